@@ -1,0 +1,65 @@
+# make            the program, and with the CUDA toolkit also the agent; installs nothing
+# make demo       capture an example and open it       (these four install missing packages)
+# make test       the tests that need no GPU
+# make test-gpu   the tests on a GPU
+# make lint       the formatter and the linters
+# make bench-gpu  the figures of docs/performance.md
+
+BUILD ?= build
+CFLAGS ?= -O2 -g
+CUDA_HOME ?= $(patsubst %/bin/nvcc,%,$(realpath $(firstword $(shell command -v nvcc) /usr/local/cuda/bin/nvcc)))
+HAVE_CUDA := $(if $(CUDA_HOME),$(wildcard $(CUDA_HOME)/include/cuda.h))
+
+PACKAGES := ncursesw libprotobuf-c libarchive libzstd
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wundef $(if $(WERROR),-Werror)
+LANGUAGE := -std=c11 -D_GNU_SOURCE -I. -I$(BUILD)/generated $(if $(HAVE_CUDA),-isystem $(CUDA_HOME)/include) \
+	$(filter -I% -DNCURSES%,$(shell pkg-config --cflags $(PACKAGES) 2>/dev/null)) -DNCURSES_WIDECHAR=1
+COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) -fPIC -fvisibility=hidden -ffunction-sections -MMD -MP $(CPPFLAGS) $(CFLAGS)
+LIBRARIES := $(shell pkg-config --libs $(PACKAGES) 2>/dev/null) -l:libstdc++.so.6 -lm -ldl -lpthread
+LINK = $(CC) $(CFLAGS) $(LDFLAGS) -Wl,--gc-sections,--as-needed
+
+JOBS := $(if $(findstring -j,$(MAKEFLAGS)),,-j$(shell nproc))
+sources = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
+objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
+
+PROTOCOLS := $(wildcard formats/*/*.proto)
+GENERATED := $(patsubst %.proto,$(BUILD)/generated/%.pb-c.c,$(PROTOCOLS))
+CORE_SOURCES := $(call sources,base analyze formats tui capture/launcher capture/ptx kernels/harness)
+CORE := $(BUILD)/libktrace-core.a
+
+.PHONY: all clean check-packages
+.SECONDARY:
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/ktrace
+
+check-packages:
+	@scripts/packages check build
+
+$(BUILD)/ktrace: $(call objects,$(call sources,cli)) $(CORE)
+	$(LINK) -o $@ $^ $(LIBRARIES)
+
+$(CORE): $(call objects,$(CORE_SOURCES)) $(GENERATED:.c=.o)
+	@rm -f $@
+	@$(AR) rcs $@ $^
+
+$(BUILD)/objects/%.o: %.c | $(GENERATED)
+	@mkdir -p $(@D)
+	@echo "CC $<"
+	@$(COMPILE) -c -o $@ $<
+
+$(BUILD)/generated/%.pb-c.c: %.proto | check-packages
+	@mkdir -p $(BUILD)/generated
+	protoc-c --c_out=$(BUILD)/generated $<
+
+$(BUILD)/generated/%.o: $(BUILD)/generated/%.c
+	@$(COMPILE) -c -o $@ $<
+
+# Files that KT_EMBED builds in.
+$(call objects,formats/html/html.c): $(wildcard formats/html/*.html formats/html/*.css formats/html/*.js)
+
+clean:
+	rm -rf $(BUILD)
+
+include $(sort $(wildcard mk/*.mk))
+-include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

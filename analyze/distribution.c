@@ -1,0 +1,72 @@
+#include "analyze/distribution.h"
+
+#include <math.h>
+
+bool kt_distribution_add(struct kt_distribution *distribution, uint64_t value)
+{
+    uint32_t at = kt_map_get(&distribution->index, value);
+    if (at == KT_NONE) {
+        at = (uint32_t)distribution->tallies.count;
+        if (!kt_array_push(&distribution->tallies, (struct kt_tally){value, 0}) ||
+            !kt_map_set(&distribution->index, value, at))
+            return false;
+    }
+    distribution->tallies.items[at].count++;
+    distribution->min = distribution->count ? KT_MIN(distribution->min, value) : value;
+    distribution->max = KT_MAX(distribution->max, value);
+    distribution->total += value;
+    distribution->count++;
+    return true;
+}
+
+static int compare_tallies(const void *a, const void *b)
+{
+    return KT_COMPARE(((const struct kt_tally *)a)->value, ((const struct kt_tally *)b)->value);
+}
+
+void kt_distribution_sort(struct kt_distribution *distribution)
+{
+    kt_array_sort(&distribution->tallies, compare_tallies);
+    kt_map_free(&distribution->index);
+}
+
+uint64_t kt_distribution_percentile(const struct kt_distribution *distribution, unsigned percent)
+{
+    uint64_t rank = (distribution->count * percent + 99) / 100, seen = 0;
+    kt_array_each (tally, &distribution->tallies) {
+        seen += tally->count;
+        if (seen >= rank)
+            return tally->value;
+    }
+    return distribution->max;
+}
+
+size_t kt_distribution_histogram(const struct kt_distribution *distribution, bool logarithmic,
+                                 struct kt_bin *bins, size_t most)
+{
+    if (!distribution->count || !most)
+        return 0;
+    uint64_t linear_width = (distribution->max - distribution->min) / most + 1;
+    size_t used = 0, tally = 0;
+    for (uint64_t low = distribution->min; low <= distribution->max; low = bins[used++].high + 1) {
+        uint64_t width = linear_width;
+        if (logarithmic) {
+            double growth =
+                pow(((double)distribution->max + 2) / ((double)low + 1), 1 / (double)(most - used));
+            width = (uint64_t)fmax(1, round(((double)low + 1) * (growth - 1)));
+        }
+        bool last = logarithmic && used + 1 == most;
+        bins[used] = (struct kt_bin){low, last ? distribution->max : low + width - 1, 0};
+        for (; tally < distribution->tallies.count &&
+               distribution->tallies.items[tally].value <= bins[used].high;
+             tally++)
+            bins[used].count += distribution->tallies.items[tally].count;
+    }
+    return used;
+}
+
+void kt_distribution_free(struct kt_distribution *distribution)
+{
+    kt_array_free(&distribution->tallies);
+    kt_map_free(&distribution->index);
+}

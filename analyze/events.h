@@ -1,0 +1,103 @@
+/* The events of one launch. Times are ticks of a clock (one per SM) and are exact; a clock's knots
+ * turn its ticks into nanoseconds since the launch began, which only places them. */
+#pragma once
+
+#include "base/array.h"
+#include "base/map.h"
+
+#include <stdint.h>
+
+#define KT_MAX_TICK ((UINT64_C(1) << 44) - 1)
+#define KT_MAX_SITES ((1U << 20) - 1)
+#define KT_MAX_DEPTH 4095
+#define KT_NO_SM UINT16_MAX
+
+/* The values of both sets of flags are stored in bundles. */
+enum kt_span_flag {
+    KT_SPAN_FREE = 1,      /* a token or any-lane range: it may cross others, and has no children */
+    KT_SPAN_UNCLOSED = 2,  /* its end never came; it is drawn to the end of its warp */
+    KT_SPAN_CUT = 4,       /* its end was lost; it is drawn to the last event kept */
+    KT_SPAN_UNCERTAIN = 8, /* its warp's clock jumped */
+    KT_SPAN_EXTRA_POP = 16, /* a pop without a push came after it */
+    KT_SPAN_UNMEASURED = KT_SPAN_UNCLOSED | KT_SPAN_CUT | KT_SPAN_UNCERTAIN,
+};
+
+enum kt_warp_flag {
+    KT_WARP_WITHOUT_LANE_0 = 1, /* it ran annotations that were not recorded */
+    KT_WARP_UNCERTAIN =
+        2, /* it changed SM, or was silent for too long to count the clock's wraps */
+    KT_WARP_NO_LIFETIME = 4, /* start and end are only those of its events */
+};
+
+/* A range or a mark, as its site says. A mark has no ticks. */
+struct kt_span {
+    __extension__ uint64_t start : 44, site : 20;
+    __extension__ uint64_t ticks : 44, depth : 12,
+        flags : 8; /* depth: pushed ranges open around it */
+};
+
+struct kt_warp {
+    uint64_t start, end;
+    uint64_t kept_until; /* what it did from here to its end is lost; else equal to `end` */
+    uint64_t lost_events;
+    uint32_t first_span, span_count; /* by start, a parent before its children */
+    uint32_t block;                  /* x + X * (y + Y * z), or KT_NONE */
+    uint32_t role;                   /* a site, or KT_NONE */
+    uint32_t index;                  /* within its block */
+    uint32_t clock;
+    uint16_t sm; /* or KT_NO_SM */
+    uint16_t flags;
+};
+
+struct kt_knot {
+    uint64_t tick;
+    int64_t ns;
+};
+
+/* At least two knots; ticks rise and ns never fall. */
+struct kt_clock {
+    uint32_t first_knot, knot_count;
+};
+
+/* All zeroes is empty. */
+struct kt_events {
+    KT_ARRAY(struct kt_warp) warps; /* by block, then index */
+    KT_ARRAY(struct kt_span) spans;
+    KT_ARRAY(uint64_t) payloads; /* of the first spans; see kt_events_payload */
+    KT_ARRAY(struct kt_clock) clocks;
+    KT_ARRAY(struct kt_knot) knots;
+};
+
+/* Bit-fields have types of their own in C, so arithmetic on a span goes through these. */
+static inline uint64_t kt_span_start(const struct kt_span *span)
+{
+    return span->start;
+}
+
+static inline uint64_t kt_span_ticks(const struct kt_span *span)
+{
+    return span->ticks;
+}
+
+static inline uint64_t kt_span_end(const struct kt_span *span)
+{
+    return kt_span_start(span) + kt_span_ticks(span);
+}
+
+/* Meaningful when the span's site has a payload type. */
+static inline uint64_t kt_events_payload(const struct kt_events *events, size_t span)
+{
+    return span < events->payloads.count ? events->payloads.items[span] : 0;
+}
+
+bool kt_events_set_payload(struct kt_events *events, size_t span, uint64_t bits);
+
+/* Never falls as the tick rises. Convert both ends of a range, never its length. */
+double kt_events_ns(const struct kt_events *events, uint32_t clock, uint64_t tick);
+/* The same, rounded: what exports write and statistics add up. */
+int64_t kt_events_whole_ns(const struct kt_events *events, uint32_t clock, uint64_t tick);
+/* The inverse of kt_events_ns. It is negative before the clock's tick 0. */
+double kt_events_tick(const struct kt_events *events, uint32_t clock, double ns);
+
+void kt_events_clear(struct kt_events *events);
+void kt_events_free(struct kt_events *events);

@@ -1,0 +1,98 @@
+#include "analyze/notices.h"
+
+#include <string.h>
+
+#define ADD(notices, ...) kt_strings_take(notices, kt_text_format(__VA_ARGS__))
+
+static const struct {
+    const char *noun, *fault;
+} problem_words[KT_PROBLEM_KINDS] = {
+    [KT_PROBLEM_NEVER_POPPED] = {"range", "pushed and never popped"},
+    [KT_PROBLEM_EXTRA_POP] = {"pop", "without a push"},
+    [KT_PROBLEM_NEVER_ENDED] = {"range", "started and never ended"},
+    [KT_PROBLEM_BAD_TOKEN] = {"token", "ended when not open"},
+    [KT_PROBLEM_WITHOUT_LANE_0] =
+        {"warp", "ran annotations without lane 0, which were not recorded; in such "
+                 "branches use KTRACE_SCOPE_ANY_LANE or KTRACE_MARK_ANY_LANE"},
+    [KT_PROBLEM_CLOCK] = {"warp", "changed SM or had no event for over 30 s, and cannot be timed"},
+    [KT_PROBLEM_DAMAGED] = {"warp", "left records that cannot be read, which count as lost"},
+};
+
+static bool add_problem(const struct kt_trace *trace, const struct kt_problem *problem,
+                        kt_strings *notices)
+{
+    struct kt_label subject =
+        kt_text_label("%s %s%s", kt_text_count(problem->count).text,
+                      problem_words[problem->kind].noun, kt_text_plural(problem->count));
+    const char *fault = problem_words[problem->kind].fault;
+    if (problem->site == KT_NONE)
+        return ADD(notices, "%s %s", subject.text, fault);
+    const struct kt_site *site = &trace->sites.items[problem->site];
+    struct kt_label place = kt_site_place(site);
+    return ADD(notices, "%s %s:%s%s%s%s%s%s", subject.text, fault,
+               problem->kind == KT_PROBLEM_EXTRA_POP ? " after" : "", *site->name ? " \"" : "",
+               site->name, *site->name ? "\"" : "", *place.text ? " at " : "", place.text);
+}
+
+static bool add_launch_notices(const struct kt_trace *trace, kt_strings *notices)
+{
+    struct kt_launch sum = {0};
+    bool added = true;
+    kt_array_each (launch, &trace->launches) {
+        sum.event_count += launch->event_count;
+        sum.lost_events += launch->lost_events;
+        sum.missing_warps += launch->missing_warps;
+        kt_array_each (problem, &launch->problems)
+            added = added && kt_launch_add_problem(&sum, *problem);
+    }
+    if (added && sum.lost_events)
+        added = ADD(
+            notices,
+            "lost %s of %s events: warps ran out of room; raise --buffer-size or --events-per-warp",
+            kt_text_count(sum.lost_events).text,
+            kt_text_count(sum.lost_events + sum.event_count).text);
+    if (added && sum.missing_warps)
+        added = ADD(notices,
+                    "missing %s warp%s that never reported an end: the kernel was cut short, or "
+                    "left before KTRACE_KERNEL() or by an exit instruction",
+                    kt_text_count(sum.missing_warps).text, kt_text_plural(sum.missing_warps));
+    kt_array_each (problem, &sum.problems)
+        added = added && add_problem(trace, problem, notices);
+    kt_array_free(&sum.problems);
+    return added;
+}
+
+static bool add_drops(const struct kt_kernel *kernel, uint64_t count, const char *cause,
+                      kt_strings *notices)
+{
+    return !count || ADD(notices, "dropped %s launch%s of %s: %s", kt_text_count(count).text,
+                         count == 1 ? "" : "es", kernel->name, cause);
+}
+
+bool kt_notices(const struct kt_trace *trace, kt_strings *notices, struct kt_error *error)
+{
+    bool added = !trace->origin || ADD(notices, "%s", trace->origin);
+    kt_array_each (process, &trace->processes)
+        if (added && *process->incomplete)
+            added = ADD(notices, "incomplete (process %lld): %s", (long long)process->pid,
+                        process->incomplete);
+    kt_array_each (kernel, &trace->kernels)
+        added =
+            added &&
+            add_drops(
+                kernel, kernel->dropped_busy,
+                "the buffer was full; raise --buffer-size, or record less with --kernel or --count",
+                notices) &&
+            add_drops(kernel, kernel->dropped_large,
+                      "too many warps for the buffer; raise --buffer-size, or sample with --blocks",
+                      notices);
+    added = added && add_launch_notices(trace, notices);
+    const char *said = "";
+    kt_array_each (process, &trace->processes) {
+        if (added && *process->sampling && strcmp(process->sampling, said) != 0) {
+            said = process->sampling;
+            added = ADD(notices, "sampled with %s", said);
+        }
+    }
+    return added || kt_fail_memory(error);
+}

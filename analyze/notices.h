@@ -1,0 +1,8 @@
+/* What a trace lacks or cannot vouch for, in sentences. Whatever shows a trace shows these. */
+#pragma once
+
+#include "analyze/trace.h"
+#include "base/file.h"
+
+/* Appends one sentence per loss or fault, the gravest first; none for a whole, clean capture. */
+bool kt_notices(const struct kt_trace *trace, kt_strings *notices, struct kt_error *error);

@@ -1,0 +1,43 @@
+#include "analyze/overview.h"
+
+void kt_overview_of_trace(const struct kt_trace *trace, struct kt_buffer *line)
+{
+    uint64_t warps = 0, events = 0;
+    kt_array_each (launch, &trace->launches) {
+        warps += launch->warp_count;
+        events += launch->event_count;
+    }
+    kt_buffer_printf(line, "%s launch%s of %zu kernel%s, %s warp%s, %s event%s",
+                     kt_text_count(trace->launches.count).text,
+                     trace->launches.count == 1 ? "" : "es", trace->kernels.count,
+                     kt_text_plural(trace->kernels.count), kt_text_count(warps).text,
+                     kt_text_plural(warps), kt_text_count(events).text, kt_text_plural(events));
+    if (trace->processes.count > 1)
+        kt_buffer_printf(line, ", in %zu processes", trace->processes.count);
+    if (trace->devices.count && *trace->devices.items[0].name)
+        kt_buffer_printf(line, ", on %s", trace->devices.items[0].name);
+}
+
+void kt_overview_of_launch(const struct kt_launch *launch, struct kt_buffer *line)
+{
+    kt_buffer_printf(line, "grid %s, block %s, %s", kt_shape_show(launch->grid).text,
+                     kt_shape_show(launch->block).text,
+                     kt_text_duration((double)launch->duration_ns).text);
+    if (launch->clock_khz > 0)
+        kt_buffer_printf(line, " at %.2f GHz", (double)launch->clock_khz / 1e6);
+}
+
+size_t kt_overview_main_launch(const struct kt_trace *trace)
+{
+    double *totals = calloc(trace->kernels.count, sizeof *totals);
+    size_t chosen = trace->launches.count - 1;
+    if (!totals)
+        return chosen;
+    kt_array_each (launch, &trace->launches)
+        totals[launch->kernel] += (double)launch->duration_ns;
+    for (size_t i = chosen; i-- > 0;)
+        if (totals[trace->launches.items[i].kernel] > totals[trace->launches.items[chosen].kernel])
+            chosen = i;
+    free(totals);
+    return chosen;
+}

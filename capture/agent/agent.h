@@ -1,0 +1,31 @@
+/* The agent's state in one process. It must never harm its host: it writes nothing to stdout,
+ * waits for none of the program's streams while that runs, and steps aside on any failure. */
+#pragma once
+
+#include "base/error.h"
+#include "capture/agent/settings.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+struct kt_agent {
+    pthread_mutex_t lock; /* held while kernels are bound and contexts come and go */
+    const char *directory;
+    struct kt_agent_settings settings;
+    atomic_uint mode; /* KTRACE_MODE_*, for launches from now on */
+    atomic_bool active;
+};
+
+extern struct kt_agent kt_agent;
+
+/* Starts the agent if need be, and says whether it is at work. */
+bool kt_agent_is_active(void);
+void kt_agent_sign(enum kt_sign sign);
+/* Prints the first warning of the process, and no other. */
+void kt_agent_warn(const struct kt_error *error);
+bool kt_agent_wants_kernel(const char *symbol);
+/* Returns whether the bits were set before. */
+bool kt_agent_set_mode(unsigned bits, bool on);
+/* Starts a thread that takes none of the program's signals. */
+bool kt_agent_spawn(pthread_t *thread, void *(*run)(void *), void *argument,
+                    struct kt_error *error);

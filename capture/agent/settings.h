@@ -1,0 +1,32 @@
+/* All that passes between the launcher and the agent: one variable, which names a directory. The
+ * launcher puts the settings there; agents add their spools, and empty files as signs of life. */
+#pragma once
+
+#include "formats/device/spool.h"
+
+#define KT_DIRECTORY_VARIABLE "KTRACE_AGENT_DIRECTORY"
+#define KT_SETTINGS_FILE "settings"
+/* The name under which the agent finds the real driver: a link beside the agent's own. */
+#define KT_REAL_DRIVER "libktrace-driver.so"
+
+struct kt_agent_settings {
+    uint64_t magic;       /* KT_SPOOL_MAGIC */
+    uint64_t buffer_size; /* 0: a share of the free memory */
+    struct kt_sampling sampling;
+    uint32_t skip, count;
+    uint32_t mode;           /* KTRACE_MODE_*, at the start */
+    char kernel_regex[1024]; /* "": every kernel */
+};
+
+/* How far the program got; the furthest explains an empty capture. */
+enum kt_sign {
+    KT_SIGN_CUDA,      /* it started the driver */
+    KT_SIGN_LAUNCH,    /* it launched a kernel */
+    KT_SIGN_ANNOTATED, /* an annotated one */
+    KT_SIGN_MATCHED,   /* that passed --kernel */
+    KT_SIGN_PAUSED,    /* it launched one while recording was off */
+    KT_SIGN_GAVE_UP,   /* an agent warned and stepped aside */
+    KT_SIGNS
+};
+
+#define KT_SIGN_FILE "%s/sign-%d"

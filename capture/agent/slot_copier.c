@@ -1,0 +1,169 @@
+#include "capture/agent/slot_copier.h"
+
+#include <string.h>
+
+enum {
+    STAGING_SIZE = 1 << KTRACE_MAX_SHIFT,
+    SPOOL_BATCH = 1 << 20,  /* small enough to stay in cache */
+    WHOLE_SLOT_PITCH = 256, /* up to here, copying the gaps beats copying row by row */
+    MAX_SITE_TEXT = 1 << 24,
+    NOT_A_SITE = 1 << 30,
+};
+
+bool kt_slot_copier_prepare(struct kt_slot_copier *copier, struct kt_error *error)
+{
+    return KT_CUDA(error, cuMemHostAlloc, (void **)&copier->staging, STAGING_SIZE, 0);
+}
+
+static bool read_device(const struct kt_slot_copier *copier, void *to, CUdeviceptr from,
+                        size_t size)
+{
+    return kt_driver.cuMemcpyDtoHAsync(to, from, size, copier->stream) == CUDA_SUCCESS &&
+           kt_driver.cuStreamSynchronize(copier->stream) == CUDA_SUCCESS;
+}
+
+bool kt_slot_copier_read_site(struct kt_slot_copier *copier, CUdeviceptr address,
+                              struct kt_site_head *head)
+{
+    struct kt_buffer *text = &copier->site_text;
+    text->size = 0;
+    if (!read_device(copier, head, address, sizeof *head) || head->magic != KTRACE_SITE_MAGIC ||
+        head->text_size < 2 || head->text_size > MAX_SITE_TEXT ||
+        !kt_buffer_reserve(text, head->text_size) ||
+        !read_device(copier, text->bytes, address + sizeof *head, head->text_size))
+        return false;
+    text->size = head->text_size;
+    return !text->bytes[text->size - 1] && strlen((const char *)text->bytes) + 1 < text->size;
+}
+
+/* Returns the type of the site that a record names, which reaches the spool before the record. */
+static uint32_t meet_site(struct kt_slot_copier *copier, const struct kt_log_entry *entry,
+                          uint32_t word)
+{
+    CUdeviceptr address = kt_log_site_address(entry, word);
+    uint32_t type = kt_map_get(&copier->site_types, address);
+    if (type != KT_NONE)
+        return type;
+    struct kt_site_head head;
+    type = kt_slot_copier_read_site(copier, address, &head) ? head.type % NOT_A_SITE : NOT_A_SITE;
+    if (type != NOT_A_SITE) {
+        kt_spool_begin(copier->spool, KT_FRAME_SITE,
+                       &(struct kt_spool_site){address, type, head.line},
+                       sizeof(struct kt_spool_site));
+        kt_buffer_append(&copier->spool->pending, copier->site_text.bytes, copier->site_text.size);
+        kt_spool_end(copier->spool);
+    }
+    copier->spool->pending.failed |= !kt_map_set(&copier->site_types, address, type);
+    return type;
+}
+
+static void spool_warp(struct kt_slot_copier *copier, const struct kt_queued_warp *warp)
+{
+    const struct kt_slot_use *use = &warp->use;
+    const struct kt_record *records = use->kept ? (const struct kt_record *)warp->copy + 1 : NULL;
+    const struct kt_any_lane_record *any_lane =
+        use->any_lane_kept ? (const void *)(warp->copy + use->any_lane_offset) : NULL;
+    for (uint32_t i = 0; i < use->kept; i++) {
+        uint32_t type =
+            records[i].word & KTRACE_WORD_POP ? 0 : meet_site(copier, warp->entry, records[i].word);
+        if (type == NOT_A_SITE)
+            break;
+        i += kt_site_extra_records(type);
+    }
+    for (uint32_t i = 0; i < use->any_lane_kept; i++)
+        meet_site(copier, warp->entry, any_lane[i].site);
+
+    struct kt_spool_warp head = {
+        .launch_number = warp->entry->number0, .index = warp->index, .header = *warp->header};
+    if (use->overflowed)
+        memcpy(&head.extras_made, warp->copy + use->any_lane_offset - KTRACE_RECORD_SIZE,
+               sizeof head.extras_made);
+    kt_spool_begin(copier->spool, KT_FRAME_WARP, &head, sizeof head);
+    kt_buffer_append(&copier->spool->pending, records, (size_t)use->kept * KTRACE_RECORD_SIZE);
+    kt_buffer_append(&copier->spool->pending, any_lane,
+                     (size_t)use->any_lane_kept * KTRACE_ANY_LANE_SIZE);
+    kt_spool_end(copier->spool);
+}
+
+/* Neighbouring slots of one size, of which the first `width` bytes are wanted. */
+struct strip {
+    uint64_t offset;
+    size_t pitch, width, rows;
+};
+
+static struct strip plan_strip(const struct kt_queued_warp *warps, size_t count, size_t room)
+{
+    unsigned shift = kt_log_shift(warps->entry);
+    struct strip strip = {.offset = kt_log_slot_offset(warps->entry, warps->index),
+                          .pitch = (size_t)1 << shift};
+    for (; strip.rows < count; strip.rows++) {
+        const struct kt_queued_warp *warp = &warps[strip.rows];
+        size_t extent = kt_slot_extent(&warp->use);
+        size_t width = KT_MAX(strip.width, extent && strip.pitch <= WHOLE_SLOT_PITCH
+                                               ? strip.pitch
+                                               : (extent + 31) / 32 * 32);
+        bool follows =
+            kt_log_shift(warp->entry) == shift &&
+            kt_log_slot_offset(warp->entry, warp->index) == strip.offset + strip.rows * strip.pitch;
+        if (!follows || width * (strip.rows + 1) > room)
+            break;
+        strip.width = width;
+    }
+    return strip;
+}
+
+static bool copy_strip(const struct kt_slot_copier *copier, const struct strip *strip, uint8_t *to,
+                       struct kt_error *error)
+{
+    CUdeviceptr from = copier->arena->control.slots + strip->offset;
+    if (!strip->width)
+        return true;
+    if (strip->width == strip->pitch || strip->rows == 1)
+        return KT_CUDA(error, cuMemcpyDtoHAsync, to, from, strip->width * strip->rows,
+                       copier->stream);
+    CUDA_MEMCPY2D copy = {.srcMemoryType = CU_MEMORYTYPE_DEVICE,
+                          .srcDevice = from,
+                          .srcPitch = strip->pitch,
+                          .dstMemoryType = CU_MEMORYTYPE_HOST,
+                          .dstHost = to,
+                          .dstPitch = strip->width,
+                          .WidthInBytes = strip->width,
+                          .Height = strip->rows};
+    return KT_CUDA(error, cuMemcpy2DAsync, &copy, copier->stream);
+}
+
+/* Copies warps from *next on until the staging memory is full, and moves *next past them. */
+static bool fill_staging(struct kt_slot_copier *copier, size_t *next, struct kt_error *error)
+{
+    for (size_t used = 0; *next < copier->queue.count;) {
+        struct strip strip = plan_strip(&copier->queue.items[*next], copier->queue.count - *next,
+                                        STAGING_SIZE - used);
+        if (!strip.rows)
+            break;
+        if (!copy_strip(copier, &strip, copier->staging + used, error))
+            return false;
+        for (size_t row = 0; row < strip.rows; row++, used += strip.width)
+            copier->queue.items[(*next)++].copy = copier->staging + used;
+    }
+    return KT_CUDA(error, cuStreamSynchronize, copier->stream);
+}
+
+bool kt_slot_copier_run(struct kt_slot_copier *copier, struct kt_error *error)
+{
+    for (size_t copied = 0, spooled = 0; spooled < copier->queue.count; spooled++) {
+        if (spooled == copied && !fill_staging(copier, &copied, error))
+            return false;
+        spool_warp(copier, &copier->queue.items[spooled]);
+        if (copier->spool->pending.size >= SPOOL_BATCH && !kt_spool_flush(copier->spool, error))
+            return false;
+    }
+    copier->queue.count = 0;
+    return true;
+}
+
+void kt_slot_copier_free(struct kt_slot_copier *copier)
+{
+    kt_array_free(&copier->queue);
+    kt_map_free(&copier->site_types);
+    kt_buffer_free(&copier->site_text);
+}

@@ -1,0 +1,33 @@
+/* Moves the records of finished warps from their slots to the spool. Only the copy engine works
+ * for this, so the program's kernels keep every SM. */
+#pragma once
+
+#include "base/array.h"
+#include "capture/agent/spool_writer.h"
+
+struct kt_queued_warp {
+    const struct kt_log_entry *entry;
+    const struct kt_warp_header *header;
+    uint32_t index;
+    struct kt_slot_use use;
+    const uint8_t *copy;
+};
+
+struct kt_slot_copier {
+    const struct kt_arena *arena;
+    struct kt_spool_writer *spool;
+    CUstream stream;
+    uint8_t *staging; /* pinned */
+    KT_ARRAY(struct kt_queued_warp) queue;
+    struct kt_map site_types; /* of the sites that the spool has, by address */
+    struct kt_buffer site_text;
+};
+
+/* Set the first three fields, then call this. */
+bool kt_slot_copier_prepare(struct kt_slot_copier *copier, struct kt_error *error);
+/* Copies and spools the queued warps, and empties the queue. */
+bool kt_slot_copier_run(struct kt_slot_copier *copier, struct kt_error *error);
+/* Leaves the site's "name\0file\0" in `site_text`. Fails if there is no site at the address. */
+bool kt_slot_copier_read_site(struct kt_slot_copier *copier, CUdeviceptr address,
+                              struct kt_site_head *head);
+void kt_slot_copier_free(struct kt_slot_copier *copier);

@@ -1,0 +1,365 @@
+/* The PTX of every probe, as inline-assembly templates: %0 is an operand and %% is a percent sign.
+ * Not an interface; docs/architecture.md explains the scheme. */
+#ifndef KTRACE_PROBE_H
+#define KTRACE_PROBE_H
+
+#include "ktrace_layout.h"
+
+/* clang-format off */
+
+#define KTRACE_QUOTE_(text) #text
+#define KTRACE_QUOTE(text) KTRACE_QUOTE_(text)
+#define KTRACE_N(name) KTRACE_QUOTE(KTRACE_##name)
+#define KTRACE_PTX_SETTING(to, name) "ld.const.u32 " to ", [%0+" KTRACE_N(CONTROL_##name) "];\n"
+#define KTRACE_PTX_ADDRESS(to, name) "ld.const.u64 " to ", [%0+" KTRACE_N(CONTROL_##name) "];\n"
+
+/* ptxas prints this name when a probe stands in a function that has no prologue. */
+#define KTRACE_PTX_CURSOR \
+    "KTRACE_needs_KTRACE_KERNEL_first_in_the_kernel_and___forceinline___on_annotated_functions"
+
+/* A record waits in ktrace_clock and ktrace_word until the next probe stores it. That store comes
+ * before the next reading of the clock, and keeps the reading from running ahead of a barrier. */
+#define KTRACE_PTX_DECLARE \
+    ".reg .b64 " KTRACE_PTX_CURSOR ";\n" \
+    ".reg .b32 ktrace_clock, ktrace_word, ktrace_end, ktrace_header, ktrace_tally;\n" \
+    ".reg .pred ktrace_room;\n"
+
+#define KTRACE_PTX_FLUSH \
+    "@ktrace_room st.global.v2.u32 [" KTRACE_PTX_CURSOR "], {ktrace_clock, ktrace_word};\n"
+
+/* The cursor keeps counting past the end, which gives the exact loss. ktrace_room never comes
+ * back once false, so a cursor that wraps cannot write. */
+#define KTRACE_PTX_ADVANCE \
+    KTRACE_PTX_FLUSH \
+    "{ .reg .b32 low, high;\n" \
+    "mov.b64 {low, high}, " KTRACE_PTX_CURSOR ";\n" \
+    "add.u32 low, low, " KTRACE_N(RECORD_SIZE) ";\n" \
+    "mov.b64 " KTRACE_PTX_CURSOR ", {low, high};\n" \
+    "setp.lt.and.u32 ktrace_room, low, ktrace_end, ktrace_room; }\n"
+
+/* Sets the waiting record to the clock and to `word` with the clock's next four bits. */
+#define KTRACE_PTX_READ_CLOCK(word) \
+    "{ .reg .b64 now; .reg .b32 high;\n" \
+    "mov.u64 now, %%clock64;\n" \
+    "mov.b64 {ktrace_clock, high}, now;\n" \
+    word \
+    "lop3.b32 ktrace_word, high, " KTRACE_N(WORD_CLOCK_MASK) ", ktrace_word, 0xe2; }\n"
+
+/* %0: the low half of the site's address.
+ * Bit 0 of ktrace_tally stays set while lane 0 takes part; the others count extra records. */
+#define KTRACE_PTX_EVENT \
+    KTRACE_PTX_ADVANCE \
+    "{ .reg .b32 active; activemask.b32 active; lop3.b32 ktrace_tally, ktrace_tally, active, 1, 0xd0; }\n" \
+    KTRACE_PTX_READ_CLOCK("mov.b32 ktrace_word, %0;\n")
+
+#define KTRACE_PTX_POP \
+    KTRACE_PTX_ADVANCE \
+    KTRACE_PTX_READ_CLOCK("mov.u32 ktrace_word, %%globaltimer_lo;\n") \
+    "or.b32 ktrace_word, ktrace_word, " KTRACE_N(WORD_POP) ";\n"
+
+/* Adds a record that belongs to the event before it. */
+#define KTRACE_PTX_EXTRA(low, high) \
+    KTRACE_PTX_ADVANCE \
+    "add.u32 ktrace_tally, ktrace_tally, 2;\n" \
+    "mov.b32 ktrace_clock, " low "; mov.b32 ktrace_word, " high ";\n"
+
+/* %0: a token, or 0. */
+#define KTRACE_PTX_ANCHOR \
+    "{ .reg .b32 timer; mov.u32 timer, %%globaltimer_lo;\n" KTRACE_PTX_EXTRA("%0", "timer") "}\n"
+
+/* %0, %1: the low and high halves of the value. */
+#define KTRACE_PTX_PAYLOAD KTRACE_PTX_EXTRA("%0", "%1")
+
+/* Sets %0 to a number that is not zero and that no other event of the warp gets. */
+#define KTRACE_PTX_TOKEN "cvt.u32.u64 %0, " KTRACE_PTX_CURSOR "; or.b32 %0, %0, 1;\n"
+
+/* A store of %0 cannot issue before the value has arrived. The next record overwrites it. */
+#define KTRACE_PTX_AWAIT "@ktrace_room st.volatile.global.u32 [" KTRACE_PTX_CURSOR "], %0;\n"
+
+/* Sets `header` to the address of this warp's header. Uses a and b. */
+#define KTRACE_PTX_FIND_HEADER \
+    KTRACE_PTX_ADDRESS("header", HEADERS) \
+    KTRACE_PTX_SETTING("a", HEADER_MASK) \
+    "and.b32 a, a, ktrace_header;\n" \
+    "mad.wide.u32 header, a, " KTRACE_N(HEADER_SIZE) ", header;\n"
+
+/* Sets a, b and c to a stamp. Uses d and now. */
+#define KTRACE_PTX_STAMP \
+    "mov.u64 now, %%clock64; mov.b64 {a, c}, now;\n" \
+    "mov.u64 now, %%globaltimer; mov.b64 {b, d}, now;\n" \
+    "and.b32 c, c, " KTRACE_N(STAMP_CLOCK_MASK) ";\n" \
+    "mad.lo.u32 c, d, 1 << " KTRACE_N(STAMP_TIMER_SHIFT) ", c;\n" \
+    "mov.u32 d, %%smid; mad.lo.u32 c, d, 1 << " KTRACE_N(STAMP_SM_SHIFT) ", c;\n" \
+    KTRACE_PTX_SETTING("d", HEADER_SHIFT) \
+    "shr.u32 d, ktrace_header, d;\n" \
+    "lop3.b32 b, d, " KTRACE_N(LAP_MASK) ", b, 0xe2;\n"
+
+/* Sets p in the first of the lanes in the mask `active`. Uses d. */
+#define KTRACE_PTX_FIRST_LANE \
+    "mov.u32 d, %%lanemask_lt; and.b32 d, d, active; setp.eq.u32 p, d, 0;\n"
+
+#define KTRACE_PTX_ANY_LANE_CLOCK KTRACE_PTX_FLUSH "mov.u64 %0, %%clock64;\n"
+
+/* %0: control block; %1: low half of the site's address; %2, %3: first and last clock; %4: payload.
+ * Lanes do not share a cursor, so they count these records in the header. */
+#define KTRACE_PTX_ANY_LANE \
+    "{ .reg .b64 header, at; .reg .b32 a, b, d, active, timer; .reg .pred p;\n" \
+    "mov.u32 timer, %%globaltimer_lo;\n" \
+    "activemask.b32 active;\n" KTRACE_PTX_FIRST_LANE \
+    "setp.ne.and.u32 p, ktrace_end, 0, p; @!p bra KTRACE_DONE;\n" \
+    KTRACE_PTX_FIND_HEADER \
+    "atom.global.add.u32 a, [header+12], 1 << " KTRACE_N(STATUS_ANY_LANE_SHIFT) ";\n" \
+    "shr.u32 a, a, " KTRACE_N(STATUS_ANY_LANE_SHIFT) "; mul.lo.u32 a, a, " KTRACE_N(ANY_LANE_SIZE) ";\n" \
+    /* The last quarter of a slot is as long as its address is aligned. */ \
+    "add.u32 b, ktrace_end, " KTRACE_N(RECORD_SIZE) "; neg.s32 d, b; and.b32 d, d, b;\n" \
+    "setp.ge.u32 p, a, d; @p bra KTRACE_DONE;\n" \
+    "add.u32 a, a, b; mov.b64 {b, d}, " KTRACE_PTX_CURSOR "; mov.b64 at, {a, d};\n" \
+    "st.global.v2.u64 [at], {%2, %3};\n" \
+    "mov.b64 {a, b}, %4; st.global.v4.u32 [at+16], {a, b, %1, timer};\n" \
+    "KTRACE_DONE: }\n"
+
+/* Sets d to the warps in a block. */
+#define KTRACE_PTX_WARPS_PER_BLOCK \
+    "mov.u32 d, %%ntid.x; mov.u32 a, %%ntid.y; mul.lo.u32 d, d, a;\n" \
+    "mov.u32 a, %%ntid.z; mad.lo.u32 d, d, a, 31; shr.u32 d, d, 5;\n"
+
+/* Replaces `count` by the number of chosen warps below it. Uses a. */
+#define KTRACE_PTX_CHOSEN_BELOW(count) \
+    "shl.b32 " count ", -1, " count ";\n" KTRACE_PTX_SETTING("a", WARP_MASK) \
+    "not.b32 " count ", " count "; and.b32 " count ", " count ", a; popc.b32 " count ", " count ";\n"
+
+/* Sets `index` to this warp's place among the recorded warps of its launch, or leaves. */
+#define KTRACE_PTX_FIND_INDEX \
+    "mov.u32 c, %%tid.z; mov.u32 a, %%ntid.y; mov.u32 b, %%tid.y; mad.lo.u32 c, c, a, b;\n" \
+    "mov.u32 a, %%ntid.x; mov.u32 b, %%tid.x; mad.lo.u32 c, c, a, b; shr.u32 c, c, 5;\n" \
+    "mov.u32 index, %%ctaid.z; mov.u32 a, %%nctaid.y; mov.u32 b, %%ctaid.y; mad.lo.u32 index, index, a, b;\n" \
+    "mov.u32 a, %%nctaid.x; mov.u32 b, %%ctaid.x; mad.lo.u32 index, index, a, b;\n" \
+    KTRACE_PTX_WARPS_PER_BLOCK \
+    KTRACE_PTX_SETTING("a", SAMPLED) "setp.eq.u32 p, a, 0; @p bra.uni KTRACE_CHOSEN;\n" \
+    KTRACE_PTX_SETTING("a", BLOCK_FIRST) "sub.u32 b, index, a;\n" \
+    KTRACE_PTX_SETTING("a", BLOCK_SPAN) "setp.ge.u32 p, b, a;\n" \
+    KTRACE_PTX_SETTING("a", BLOCK_STEP) "div.u32 index, b, a;\n" \
+    "mul.lo.u32 a, a, index; setp.ne.or.u32 p, a, b, p;\n" \
+    KTRACE_PTX_SETTING("a", WARP_MASK) "shr.u32 a, a, c; and.b32 a, a, 1; setp.eq.or.u32 p, a, 0, p;\n" \
+    "@p bra KTRACE_UNPLACED;\n" \
+    KTRACE_PTX_CHOSEN_BELOW("c") KTRACE_PTX_CHOSEN_BELOW("d") \
+    "KTRACE_CHOSEN: mad.lo.u32 index, index, d, c;\n"
+
+/* Sets `warps` to the recorded warps of the launch, or to 2^30 if they are more. */
+#define KTRACE_PTX_COUNT_WARPS \
+    "mov.u32 a, %%nctaid.y; mov.u32 b, %%nctaid.z; mul.lo.u32 a, a, b;\n" \
+    "mov.u32 b, %%nctaid.x; mul.wide.u32 at, a, b; min.u64 at, at, 0xffffffff; cvt.u32.u64 b, at;\n" \
+    KTRACE_PTX_SETTING("a", BLOCK_FIRST) "sub.u32 b, b, a;\n" \
+    KTRACE_PTX_SETTING("a", BLOCK_SPAN) "min.u32 b, b, a; sub.u32 b, b, 1;\n" \
+    KTRACE_PTX_SETTING("a", BLOCK_STEP) "div.u32 b, b, a; add.u32 b, b, 1;\n" \
+    KTRACE_PTX_WARPS_PER_BLOCK KTRACE_PTX_CHOSEN_BELOW("d") \
+    "mul.wide.u32 at, b, d; min.u64 at, at, 1 << 30; cvt.u32.u64 warps, at;\n"
+
+/* Sets `to` to the shift of the largest slots that `units` (a float) can give every warp. */
+#define KTRACE_PTX_SHIFT_FOR(to, units) \
+    "cvt.rn.f32.u32 " to ", warps; div.approx.ftz.f32 " to ", " units ", " to ";\n" \
+    "shr.u32 " to ", " to ", 23; sub.s32 " to ", " to ", 127 - " KTRACE_N(UNIT_SHIFT) ";\n"
+
+#define KTRACE_PTX_KERNEL_ROW "mad.wide.u32 at, %1, " KTRACE_N(ROW_SIZE) ", state;\n"
+#define KTRACE_PTX_ROW(field) "[at+" KTRACE_N(STATE_KERNELS) "+" KTRACE_N(ROW_##field) "]"
+#define KTRACE_PTX_STATE(field) "[state+" KTRACE_N(STATE_##field) "]"
+
+/* Sets `place` to a shift, from the free units in c and the kernel's hint in d. A launch may take
+ * a quarter of an empty arena, and much less as it fills, but never less than the kernel is known
+ * to need: it is better dropped whole than cut short. */
+#define KTRACE_PTX_CHOOSE_SHIFT \
+    KTRACE_PTX_SETTING("a", SLOT_UNITS) "cvt.rn.f32.u32 a, a; cvt.rn.f32.u32 c, c;\n" \
+    "div.approx.ftz.f32 b, c, a; setp.lt.f32 p, b, 0.7;\n" \
+    "mul.f32 c, c, b; mul.f32 c, c, b; mul.f32 c, c, 0.25;\n" \
+    KTRACE_PTX_SHIFT_FOR("place", "c") \
+    "setp.ne.and.u32 p, d, 0, p; @p sub.s32 place, place, 6;\n" \
+    "setp.eq.u32 p, d, 0; @p sub.s32 d, place, 4; @p min.s32 d, d, 14;\n" \
+    "@p max.s32 d, d, " KTRACE_N(UNIT_SHIFT) "; @p st.relaxed.gpu.global.u32 " KTRACE_PTX_ROW(SHIFT_HINT) ", d;\n" \
+    "max.s32 place, place, d;\n" \
+    KTRACE_PTX_SETTING("b", MIN_SHIFT) "max.s32 place, place, b;\n" \
+    KTRACE_PTX_SETTING("b", MAX_SHIFT) "min.s32 place, place, b;\n" \
+    "mul.f32 a, a, 0.49;\n" KTRACE_PTX_SHIFT_FOR("b", "a") "min.s32 place, place, b;\n"
+
+#define KTRACE_PTX_LOG(offset, values) \
+    "st.relaxed.sys.global.v4.u32 [at+" #offset "], {" values ", d};\n"
+
+/* Leaves if a ring's new head is further from its tail than `set_size` puts in `first`. Uses e. */
+#define KTRACE_PTX_CHECK_ROOM(head, tail_offset, set_size) \
+    "ld.relaxed.cta.global.u32 e, [state+" KTRACE_N(STATE_TAILS) "+" #tail_offset "];\n" set_size \
+    "sub.u32 e, " head ", e; setp.gt.u32 p, e, first; @p bra KTRACE_BUSY;\n"
+
+/* Takes room for the launch, or counts it as dropped. Sets `place` and `first`.
+ * Taking the lock emptied the L1 cache, so the state may be read through it. */
+#define KTRACE_PTX_RESERVE \
+    KTRACE_PTX_KERNEL_ROW \
+    "ld.relaxed.cta.global.v2.u32 {a, d}, " KTRACE_PTX_ROW(MODE) ";\n" \
+    "ld.relaxed.cta.global.u32 first, " KTRACE_PTX_STATE(ORDINAL) ";\n" \
+    "ld.relaxed.cta.global.u32 b, " KTRACE_PTX_STATE(HEADS) ";\n" \
+    "ld.relaxed.cta.global.u32 c, " KTRACE_PTX_STATE(TAILS) ";\n" \
+    "sub.u32 c, c, b; and.b32 a, a, " KTRACE_N(MODE_PAUSED) "; setp.ne.u32 p, a, 0; @p bra KTRACE_DECLINE;\n" \
+    "add.u32 a, first, 1; st.relaxed.gpu.global.u32 " KTRACE_PTX_STATE(ORDINAL) ", a;\n" \
+    KTRACE_PTX_SETTING("a", SKIP) "setp.lt.u32 p, first, a; sub.u32 b, first, a;\n" \
+    KTRACE_PTX_SETTING("a", COUNT) "setp.ge.or.u32 p, b, a, p; @p bra KTRACE_DECLINE;\n" \
+    KTRACE_PTX_SETTING("a", SLOT_UNITS) "add.u32 c, c, a;\n" \
+    KTRACE_PTX_CHOOSE_SHIFT \
+    KTRACE_PTX_SETTING("a", HEADER_MASK) "add.u32 a, a, 1; setp.gt.u32 p, warps, a;\n" \
+    "setp.lt.or.s32 p, place, " KTRACE_N(UNIT_SHIFT) ", p;\n" \
+    "@p red.global.add.u32 " KTRACE_PTX_ROW(DROPPED_LARGE) ", 1; @p bra KTRACE_DECLINE;\n" \
+    /* Slots are aligned to their size, so none crosses a multiple of 4 GiB. */ \
+    "ld.relaxed.cta.global.v4.u32 {a, b, c, d}, " KTRACE_PTX_STATE(HEADS) ";\n" \
+    "sub.u32 a, a, d; sub.u32 first, place, " KTRACE_N(UNIT_SHIFT) ";\n" \
+    "neg.s32 d, d; shr.s32 d, d, first; neg.s32 d, d; add.u32 d, d, warps; shl.b32 d, d, first;\n" \
+    "shl.b32 first, warps, first;\n" \
+    "{ .reg .b32 e;\n" \
+    KTRACE_PTX_SETTING("e", SLOT_UNITS) "setp.gt.u32 p, d, e; @p add.u32 a, a, e; @p mov.b32 d, first;\n" \
+    "add.u32 a, a, d; add.u32 b, b, warps; add.u32 c, c, 1;\n" \
+    "sub.u32 first, d, first; mad.lo.u32 place, first, 32, place;\n" \
+    KTRACE_PTX_CHECK_ROOM("a", 0, KTRACE_PTX_SETTING("first", SLOT_UNITS)) \
+    KTRACE_PTX_CHECK_ROOM("b", 4, KTRACE_PTX_SETTING("first", HEADER_MASK) "add.u32 first, first, 1;\n") \
+    KTRACE_PTX_CHECK_ROOM("c", 8, "mov.u32 first, " KTRACE_N(LOG_MASK) ";\n") "}\n" \
+    "st.relaxed.gpu.global.v4.u32 " KTRACE_PTX_STATE(HEADS) ", {a, b, c, d};\n" \
+    "sub.u32 first, b, warps; bra KTRACE_PUBLISH;\n" \
+    "KTRACE_BUSY:\n" KTRACE_PTX_KERNEL_ROW "red.global.add.u32 " KTRACE_PTX_ROW(DROPPED_BUSY) ", 1;\n" \
+    "KTRACE_DECLINE: mov.u32 place, 0; mov.u32 first, 0;\n"
+
+/* Fills the launch's mailboxes. Copy i serves the warps whose index is i modulo the copies. */
+#define KTRACE_PTX_PUBLISH \
+    "ld.relaxed.cta.global.u32 a, " KTRACE_PTX_STATE(REPLAYS) "; setp.ne.u32 p, a, 0;\n" \
+    "and.b32 a, key, " KTRACE_N(MAILBOX_MASK) "; mad.wide.u32 at, a, 16, state;\n" \
+    "add.u32 c, warps, " KTRACE_N(MAILBOX_COPIES) " - 1;\n" \
+    "KTRACE_COPY: .pragma \"nounroll\";\n" \
+    "shr.u32 d, c, " KTRACE_N(MAILBOX_COPIES_SHIFT) "; selp.b32 d, d, -1, p;\n" \
+    "st.relaxed.gpu.global.v4.u32 [at+" KTRACE_N(STATE_MAILBOXES) "], {key, first, place, d};\n" \
+    "add.u64 at, at, " KTRACE_N(MAILBOX_COPY_SIZE) "; sub.u32 c, c, 1;\n" \
+    "max.u32 a, warps, " KTRACE_N(MAILBOX_COPIES) "; setp.ge.u32 q, c, a; @q bra KTRACE_COPY;\n"
+
+#define KTRACE_PTX_LOG_LAUNCH(cluster_shape) \
+    "ld.relaxed.cta.global.u32 c, " KTRACE_PTX_STATE(HEADS) ";\n" \
+    "ld.relaxed.cta.global.u32 d, [state+" KTRACE_N(STATE_HEADS) "+8];\n" \
+    "sub.u32 a, d, 1; and.b32 a, a, " KTRACE_N(LOG_MASK) ";\n" \
+    KTRACE_PTX_ADDRESS("at", LOG) "mad.wide.u32 at, a, " KTRACE_N(LOG_ENTRY_SIZE) ", at;\n" \
+    KTRACE_PTX_LOG(0, "first, place, c") \
+    "mov.u64 now, %%globaltimer; mov.b64 {a, b}, now;\n" KTRACE_PTX_LOG(16, "a, b, warps") \
+    "mov.u64 now, %%gridid; mov.b64 {a, b}, now;\n" KTRACE_PTX_LOG(32, "a, b, %1") \
+    "mad.wide.u32 now, %1, " KTRACE_N(ROW_SIZE) ", state;\n" \
+    "ld.relaxed.cta.global.u32 c, [now+" KTRACE_N(STATE_KERNELS) "+" KTRACE_N(ROW_MODE) "];\n" \
+    "mov.b64 {a, b}, %2;\n" KTRACE_PTX_LOG(48, "a, b, c") \
+    "mov.u32 a, %%nctaid.x; mov.u32 b, %%nctaid.y; mov.u32 c, %%nctaid.z;\n" KTRACE_PTX_LOG(64, "a, b, c") \
+    "mov.u32 a, %%ntid.z; mov.u32 c, %%ntid.y; mad.lo.u32 a, a, 2048, c;\n" \
+    "mov.u32 c, %%ntid.x; mad.lo.u32 a, a, 2048, c;\n" \
+    cluster_shape \
+    "mov.u32 c, %%dynamic_smem_size;\n" KTRACE_PTX_LOG(80, "a, b, c")
+
+/* The two choices for `cluster_shape`, which sets b. Clusters exist from sm_90 on. */
+#define KTRACE_PTX_NO_CLUSTERS "mov.u32 b, 1 + 2048 + 2048 * 2048;\n"
+#define KTRACE_PTX_CLUSTERS \
+    "mov.u32 b, %%cluster_nctaid.z; mov.u32 c, %%cluster_nctaid.y; mad.lo.u32 b, b, 2048, c;\n" \
+    "mov.u32 c, %%cluster_nctaid.x; mad.lo.u32 b, b, 2048, c;\n"
+
+/* Sets `key`, which tells this launch from those that run beside it. */
+#define KTRACE_PTX_FIND_KEY \
+    "mov.u64 now, %%gridid; mov.b64 {key, a}, now;\n" \
+    "mad.lo.u32 key, a, 0x85ebca6b, key; mad.lo.u32 key, %1, 0x9e3779b1, key;\n"
+
+/* Sets `at` to this warp's mailbox. */
+#define KTRACE_PTX_FIND_MAILBOX \
+    "and.b32 a, key, " KTRACE_N(MAILBOX_MASK) "; and.b32 b, index, " KTRACE_N(MAILBOX_COPIES) " - 1;\n" \
+    "mad.lo.u32 a, b, " KTRACE_N(MAILBOX_MASK) " + 1, a; mad.wide.u32 at, a, 16, state;\n"
+
+/* Sets p if the mailbox is this launch's. One that all its warps have reached is an old replay's. */
+#define KTRACE_PTX_READ_MAILBOX(how) \
+    "ld." how ".v4.u32 {a, first, place, d}, [at+" KTRACE_N(STATE_MAILBOXES) "];\n" \
+    "setp.eq.u32 p, a, key; setp.ne.and.u32 p, d, 0, p;\n"
+
+/* Lane 0 waits for the mailbox. The first warp fills it; any other that has waited long may, since
+ * blocks can start in any order. A warp that waits in vain runs on, unrecorded. The filling stands
+ * outside the loop, or ptxas would hoist its constants into the kernel's registers. */
+#define KTRACE_PTX_AWAIT_MAILBOX(cluster_shape) \
+    "setp.eq.u32 p, index, 0; selp.b32 b, 0, 1, p; selp.b32 c, 0, 63, p;\n" \
+    "KTRACE_TRY: .pragma \"nounroll\";\n" \
+    "and.b32 a, b, c; setp.ne.u32 p, a, 0; @p bra KTRACE_POLL;\n" \
+    "atom.acquire.gpu.global.exch.b32 a, " KTRACE_PTX_STATE(LOCK) ", 1;\n" \
+    "setp.eq.u32 p, a, 0; @p bra KTRACE_LOCKED;\n" \
+    "KTRACE_POLL:\n" KTRACE_PTX_READ_MAILBOX("relaxed.gpu.global") "@p bra KTRACE_SHARE;\n" \
+    "add.u32 b, b, 1; setp.lt.u32 p, b, 1 << 24; @p bra KTRACE_TRY;\n" \
+    "bra KTRACE_GIVE_UP;\n" \
+    "KTRACE_LOCKED:\n" KTRACE_PTX_READ_MAILBOX("relaxed.gpu.global") "@p bra KTRACE_UNLOCK;\n" \
+    KTRACE_PTX_COUNT_WARPS \
+    KTRACE_PTX_RESERVE \
+    "KTRACE_PUBLISH:\n" KTRACE_PTX_PUBLISH \
+    "setp.eq.u32 p, place, 0; @p bra KTRACE_UNLOCK;\n" \
+    KTRACE_PTX_LOG_LAUNCH(cluster_shape) \
+    "KTRACE_UNLOCK: st.release.gpu.global.u32 " KTRACE_PTX_STATE(LOCK) ", 0;\n" \
+    KTRACE_PTX_FIND_KEY KTRACE_PTX_FIND_MAILBOX \
+    KTRACE_PTX_READ_MAILBOX("relaxed.gpu.global") "@p bra KTRACE_SHARE;\n" \
+    "KTRACE_GIVE_UP: mov.u32 place, 0; mov.u32 d, 0;\n"
+
+/* %0: the control block's address in constant memory; %1: the kernel's row; %2: its site's address.
+ * Follows KTRACE_PTX_DECLARE. ktrace_end stays 0 in a warp that does not record. */
+#define KTRACE_PTX_PROLOGUE(cluster_shape) \
+    "mov.b64 " KTRACE_PTX_CURSOR ", 0; mov.pred ktrace_room, 0;\n" \
+    "mov.b32 ktrace_end, 0; mov.b32 ktrace_header, 0;\n" \
+    "{ .reg .b64 state, at, now, header; .reg .pred p, q;\n" \
+    ".reg .b32 a, b, c, d, index, key, first, place, warps;\n" \
+    KTRACE_PTX_ADDRESS("state", STATE) \
+    "setp.eq.u64 p, state, 0; setp.eq.or.u32 p, %1, " KTRACE_N(KERNEL_IGNORED) ", p;\n" \
+    "@p bra.uni KTRACE_DONE;\n" \
+    KTRACE_PTX_FIND_INDEX \
+    KTRACE_PTX_FIND_KEY KTRACE_PTX_FIND_MAILBOX \
+    KTRACE_PTX_READ_MAILBOX("global.ca") "@p bra KTRACE_FOUND;\n" \
+    "activemask.b32 a; and.b32 a, a, 1; setp.eq.u32 p, a, 0; @p bra KTRACE_UNPLACED;\n" \
+    "mov.u32 a, %%laneid; setp.ne.u32 p, a, 0; @p bra KTRACE_SHARE;\n" \
+    KTRACE_PTX_AWAIT_MAILBOX(cluster_shape) \
+    "KTRACE_SHARE:\n" \
+    "shfl.sync.idx.b32 first, first, 0, 31, -1; shfl.sync.idx.b32 place, place, 0, 31, -1;\n" \
+    "KTRACE_FOUND:\n" \
+    "mov.u32 a, %%laneid; setp.eq.u32 p, a, 0; setp.gt.and.s32 p, d, 0, p; @!p bra KTRACE_PLACED;\n" \
+    KTRACE_PTX_FIND_KEY KTRACE_PTX_FIND_MAILBOX \
+    "red.relaxed.gpu.global.add.s32 [at+" KTRACE_N(STATE_MAILBOXES) "+12], -1; bra KTRACE_PLACED;\n" \
+    "KTRACE_UNPLACED: mov.u32 place, 0; mov.u32 first, 0;\n" \
+    /* No branch from here on: values set on only some paths would hold registers along the others. */ \
+    "KTRACE_PLACED:\n" \
+    "add.u32 ktrace_header, first, index;\n" \
+    "and.b32 a, place, 31; shl.b32 b, 1, a; shr.u32 a, place, 5;\n" \
+    KTRACE_PTX_ADDRESS("at", SLOTS) "mad.wide.u32 at, a, 1 << " KTRACE_N(UNIT_SHIFT) ", at;\n" \
+    "mad.wide.u32 " KTRACE_PTX_CURSOR ", index, b, at;\n" \
+    "cvt.u32.u64 a, " KTRACE_PTX_CURSOR "; shr.u32 b, b, 2; mad.lo.u32 a, b, 3, a;\n" \
+    "sub.u32 a, a, " KTRACE_N(RECORD_SIZE) "; setp.ne.u32 p, place, 0; selp.b32 ktrace_end, a, 0, p;\n" \
+    "mov.u32 a, %%laneid; setp.eq.and.u32 q, a, 0, p;\n" \
+    KTRACE_PTX_SETTING("a", RECORD_EVENTS) "setp.ne.and.u32 ktrace_room, a, 0, q;\n" \
+    KTRACE_PTX_FIND_HEADER \
+    "activemask.b32 warps; popc.b32 warps, warps; shl.b32 warps, warps, " KTRACE_N(STATUS_LANES_SHIFT) ";\n" \
+    KTRACE_PTX_STAMP \
+    "@q st.global.v4.u32 [header], {a, b, c, warps};\n" \
+    "KTRACE_DONE: }\n" \
+    "mov.b32 ktrace_clock, 0; mov.b32 ktrace_word, 0;\n" \
+    "mov.b32 ktrace_tally, 1;\n"
+
+/* %0: the control block. Lanes may get here apart and must not wait for each other: those still
+ * at work can depend on these having exited. */
+#define KTRACE_PTX_EPILOGUE \
+    "{ .reg .b64 now, header; .reg .b32 a, b, c, d, active, low; .reg .pred p, q;\n" \
+    "setp.eq.u32 p, ktrace_end, 0; @p bra KTRACE_DONE;\n" \
+    KTRACE_PTX_FLUSH \
+    "mov.u32 a, %%laneid; setp.eq.u32 q, a, 0;\n" \
+    "mov.b64 {low, b}, " KTRACE_PTX_CURSOR ";\n" \
+    KTRACE_PTX_SETTING("a", RECORD_EVENTS) "setp.ne.and.u32 p, a, 0, q;\n" \
+    "{ .reg .pred full; not.pred full, ktrace_room; and.pred p, p, full; }\n" \
+    "mov.b64 now, {ktrace_end, b}; shr.u32 a, ktrace_tally, 1; @p st.global.u32 [now], a;\n" \
+    "@p or.b32 low, low, " KTRACE_N(CURSOR_OVERFLOWED) ";\n" \
+    KTRACE_PTX_FIND_HEADER \
+    "and.b32 a, ktrace_tally, 1; setp.eq.u32 p, a, 0; @p red.global.or.b32 [header+12], " KTRACE_N(STATUS_MISSED) ";\n" \
+    KTRACE_PTX_STAMP \
+    "activemask.b32 active; setp.ne.u32 p, active, -1; @p bra KTRACE_APART;\n" \
+    "or.b32 c, c, " KTRACE_N(STAMP_WHOLE_WARP) "; @q st.global.v4.u32 [header+16], {a, b, c, low};\n" \
+    "bra KTRACE_DONE;\n" \
+    "KTRACE_APART: @q st.global.u32 [header+28], low;\n" \
+    KTRACE_PTX_FIRST_LANE \
+    "@p st.global.v2.u32 [header+16], {a, b}; @p st.global.u32 [header+24], c;\n" \
+    "popc.b32 a, active; mul.lo.s32 a, a, -(1 << " KTRACE_N(STATUS_LANES_SHIFT) ");\n" \
+    "@p red.global.add.u32 [header+12], a;\n" \
+    "KTRACE_DONE: }\n"
+
+/* clang-format on */
+
+#endif

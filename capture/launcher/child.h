@@ -1,0 +1,23 @@
+/* Runs a program in a process group of its own, so that all of it can be stopped. */
+#pragma once
+
+#include "base/buffer.h"
+
+struct kt_child_plan {
+    char *const *command, *const *environment; /* both end with NULL */
+    const char *directory;                     /* NULL: this one */
+    double timeout;                            /* seconds; 0: none */
+    struct kt_buffer *output_tail; /* if given, gets the end of the output that passes through */
+};
+
+struct kt_child_result {
+    int status; /* as a shell reports it: 128 + N for signal N, 126 or 127 if it could not start */
+    int signal; /* that ended it, or 0 */
+    int pid;
+    bool timed_out;
+    bool interrupted; /* by a signal to this process */
+};
+
+/* Fails only if the program could not be started. */
+bool kt_child_run(const struct kt_child_plan *plan, struct kt_child_result *result,
+                  struct kt_error *error);

@@ -1,0 +1,147 @@
+#include "capture/launcher/selection.h"
+
+#include <ctype.h>
+#include <regex.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MAX_EVENTS_PER_WARP = 1000000
+};
+
+static bool skip_character(const char **text, char wanted)
+{
+    bool found = **text == wanted;
+    *text += found;
+    return found;
+}
+
+static bool take_number(const char **text, uint32_t *number)
+{
+    if (!isdigit((unsigned char)**text))
+        return false;
+    unsigned long long value = strtoull(*text, (char **)text, 10);
+    *number = (uint32_t)value;
+    return value < UINT32_MAX - 1;
+}
+
+/* N, N-M, or N- for all up to `highest`. */
+static bool take_interval(const char **text, uint32_t highest, uint32_t *first, uint32_t *last)
+{
+    if (!take_number(text, first))
+        return false;
+    *last = skip_character(text, '-') ? highest : *first;
+    return (!isdigit((unsigned char)**text) || take_number(text, last)) && *first <= *last &&
+           *last <= highest;
+}
+
+static bool parse_blocks(const char *text, struct kt_sampling *sampling)
+{
+    uint32_t last;
+    if (!take_interval(&text, UINT32_MAX - 2, &sampling->block_first, &last))
+        return false;
+    sampling->block_span = last - sampling->block_first + 1;
+    return (!skip_character(&text, ':') || take_number(&text, &sampling->block_step)) &&
+           sampling->block_step && !*text;
+}
+
+static bool parse_warps(const char *text, uint32_t *mask)
+{
+    *mask = 0;
+    do {
+        uint32_t first, last;
+        if (!take_interval(&text, 31, &first, &last))
+            return false;
+        *mask |= UINT32_MAX << first & UINT32_MAX >> (31 - last);
+    } while (skip_character(&text, ','));
+    return !*text;
+}
+
+static bool parse_size(const char *text, uint64_t *size)
+{
+    static const char units[] = "KMG";
+    char *end;
+    double bytes = strtod(text, &end);
+    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    if (unit) {
+        bytes *= (double)(1 << 10 * (unit - units + 1));
+        end += 1 + (end[1] == 'i');
+    }
+    end += toupper((unsigned char)*end) == 'B';
+    if (*end || !(bytes >= 64 << 10 && bytes <= (double)(UINT64_C(16) << 30)))
+        return false;
+    *size = (uint64_t)bytes;
+    return true;
+}
+
+static bool check_regex(const char *pattern, size_t longest, struct kt_error *error)
+{
+    regex_t compiled;
+    char reason[200];
+    if (strlen(pattern) > longest)
+        return kt_fail(error, "--kernel takes at most %zu characters", longest);
+    int fault = regcomp(&compiled, pattern, REG_EXTENDED | REG_NOSUB);
+    if (!fault) {
+        regfree(&compiled);
+        return true;
+    }
+    regerror(fault, &compiled, reason, sizeof reason);
+    return kt_fail(error, "--kernel '%s' is not a regular expression: %s", pattern, reason);
+}
+
+bool kt_selection_settings(const struct kt_selection *selection, struct kt_agent_settings *settings,
+                           struct kt_error *error)
+{
+    *settings = (struct kt_agent_settings){
+        .magic = KT_SPOOL_MAGIC,
+        .sampling = KT_SAMPLING_ALL,
+        .skip = selection->skip,
+        .count = selection->count ? selection->count : UINT32_MAX,
+        .mode = (selection->start_paused ? KTRACE_MODE_PAUSED : 0) |
+                (selection->no_payloads ? KTRACE_MODE_NO_PAYLOADS : 0),
+    };
+    settings->sampling.events_per_warp = selection->events_per_warp;
+    settings->sampling.lifetimes_only = selection->lifetimes_only;
+    if (selection->events_per_warp > MAX_EVENTS_PER_WARP)
+        return kt_fail(error, "--events-per-warp goes up to %d", MAX_EVENTS_PER_WARP);
+    if (selection->blocks && !parse_blocks(selection->blocks, &settings->sampling))
+        return kt_fail(
+            error,
+            "--blocks '%s' is not a choice of blocks; write 5, 0-15, or 0-:8 for every eighth",
+            selection->blocks);
+    if (selection->warps && !parse_warps(selection->warps, &settings->sampling.warp_mask))
+        return kt_fail(error, "--warps '%s' is not a list of warps from 0 to 31, such as 0,4-7",
+                       selection->warps);
+    if (selection->buffer_size && !parse_size(selection->buffer_size, &settings->buffer_size))
+        return kt_fail(error, "--buffer-size '%s' is not a size from 64K to 16G, such as 512M",
+                       selection->buffer_size);
+    if (!selection->kernel)
+        return true;
+    strncpy(settings->kernel_regex, selection->kernel, sizeof settings->kernel_regex - 1);
+    return check_regex(selection->kernel, sizeof settings->kernel_regex - 1, error);
+}
+
+void kt_selection_describe(const struct kt_selection *selection, struct kt_buffer *words)
+{
+    const struct {
+        const char *name, *text;
+        uint32_t number;
+        bool flag;
+    } options[] = {
+        {"kernel", .text = selection->kernel},
+        {"skip", .number = selection->skip},
+        {"count", .number = selection->count},
+        {"blocks", .text = selection->blocks},
+        {"warps", .text = selection->warps},
+        {"lifetimes-only", .flag = selection->lifetimes_only},
+        {"no-payloads", .flag = selection->no_payloads},
+    };
+    for (size_t i = 0; i < sizeof options / sizeof *options; i++) {
+        if (options[i].text || options[i].number || options[i].flag)
+            kt_buffer_printf(words, "%s--%s", words->size ? " " : "", options[i].name);
+        if (options[i].text)
+            kt_buffer_printf(words, " %s", options[i].text);
+        if (options[i].number)
+            kt_buffer_printf(words, " %u", options[i].number);
+    }
+}

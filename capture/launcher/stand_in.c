@@ -1,0 +1,95 @@
+#include "capture/launcher/stand_in.h"
+
+#include "base/text.h"
+#include "capture/agent/settings.h"
+#include "capture/launcher/environment.h"
+
+#include <dlfcn.h>
+#include <libgen.h>
+#include <link.h>
+#include <string.h>
+#include <unistd.h>
+
+#define DRIVER "libcuda.so.1"
+#define AGENT "libktrace-agent.so"
+
+char *kt_stand_in_find_driver(struct kt_error *error)
+{
+    struct link_map *library;
+    void *handle = dlopen(DRIVER, RTLD_LAZY | RTLD_LOCAL);
+    char *path = handle && dlinfo(handle, RTLD_DI_LINKMAP, &library) == 0
+                     ? realpath(library->l_name, NULL)
+                     : NULL;
+    if (!path)
+        kt_error_set(error, "this machine has no NVIDIA driver (" DRIVER " did not load)");
+    return path;
+}
+
+/* The directory of the program or library that holds this code. */
+static char *own_directory(void)
+{
+    Dl_info info;
+    struct link_map *holder = NULL;
+    dladdr1((void *)own_directory, &info, (void **)&holder, RTLD_DL_LINKMAP);
+    char *path = realpath(holder && *holder->l_name ? holder->l_name : "/proc/self/exe", NULL);
+    return path ? dirname(path) : NULL;
+}
+
+char *kt_stand_in_find_agent(struct kt_error *error)
+{
+    /* In the build tree, beside an installed library, and beside an installed program. */
+    static const char *const places[] = {".", "ktrace", "../lib/ktrace"};
+    const char *chosen = getenv("KTRACE_AGENT");
+    char *home = chosen ? NULL : own_directory(), *found = chosen ? realpath(chosen, NULL) : NULL;
+    for (size_t i = 0; home && !found && i < KT_COUNT(places); i++) {
+        char *path = kt_text_format("%s/%s/" AGENT, home, places[i]);
+        found = path ? realpath(path, NULL) : NULL;
+        free(path);
+    }
+    if (!found && chosen)
+        kt_error_set_errno(error, "KTRACE_AGENT names %s", chosen);
+    else if (!found)
+        kt_error_set(error,
+                     AGENT " is not beside ktrace; install the CUDA toolkit and run make again");
+    free(home);
+    return found;
+}
+
+static bool add_link(const char *directory, const char *name, const char *target)
+{
+    char *path = kt_text_format("%s/%s", directory, name);
+    bool linked = path && symlink(target, path) == 0;
+    free(path);
+    return linked;
+}
+
+char *kt_stand_in_install(const char *agent, const char *driver, kt_strings *environment,
+                          struct kt_error *error)
+{
+    /* The loader's lists cannot quote a space or a colon. */
+    const char *parent = getenv("TMPDIR");
+    parent = parent && *parent == '/' && !strpbrk(parent, " :;$") && kt_file_is_directory(parent)
+                 ? parent
+                 : "/tmp";
+    char *directory = kt_text_format("%s/ktrace-XXXXXX", parent);
+    if (!directory || !mkdtemp(directory)) {
+        kt_error_set_errno(error, "cannot create a directory in %s", parent);
+        free(directory);
+        return NULL;
+    }
+    /* Preloading wins over a program's own search path; the search path serves "libcuda.so". */
+    char *preloaded = kt_text_format("%s/" DRIVER, directory);
+    bool installed =
+        preloaded && add_link(directory, DRIVER, agent) &&
+        add_link(directory, "libcuda.so", agent) && add_link(directory, KT_REAL_DRIVER, driver) &&
+        kt_environment_extend(environment, "LD_PRELOAD", preloaded, false) &&
+        kt_environment_extend(environment, "LD_LIBRARY_PATH", directory, true) &&
+        kt_environment_extend(environment, "ASAN_OPTIONS", "verify_asan_link_order=0", true);
+    free(preloaded);
+    if (installed)
+        return directory;
+    kt_error_set_errno(error, "cannot fill %s", directory);
+    kt_file_remove_tree(directory);
+    free(directory);
+    return NULL;
+}

@@ -1,0 +1,12 @@
+/* Makes a child load the agent wherever it would load the driver. */
+#pragma once
+
+#include "base/file.h"
+
+/* Both return a path to free, or NULL with the reason in `error`. */
+char *kt_stand_in_find_driver(struct kt_error *error);
+char *kt_stand_in_find_agent(struct kt_error *error);
+
+/* Returns a new temporary directory of links, for the caller to remove and free, or NULL. */
+char *kt_stand_in_install(const char *agent, const char *driver, kt_strings *environment,
+                          struct kt_error *error);

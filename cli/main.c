@@ -1,0 +1,84 @@
+#include "base/version.h"
+#include "cli/command.h"
+#include "cli/report.h"
+
+#include <locale.h>
+#include <string.h>
+
+/* In the order of the help. Each is defined as kt_NAME_command in cli/NAME.c. */
+/* clang-format off */
+#define COMMANDS(COMMAND) \
+    COMMAND(capture) \
+    COMMAND(view) \
+    COMMAND(stats) \
+    COMMAND(export)
+/* clang-format on */
+
+#define DECLARE(name) extern const struct kt_command kt_##name##_command;
+#define LIST(name) &kt_##name##_command,
+COMMANDS(DECLARE)
+static const struct kt_command *const commands[] = {COMMANDS(LIST)};
+
+static void print_usage(FILE *out)
+{
+    fputs("ktrace shows what every warp of a CUDA kernel was doing, to the cycle.\n\n"
+          "usage: ktrace COMMAND [ARGUMENTS]\n\n",
+          out);
+    for (size_t i = 0; i < KT_COUNT(commands); i++)
+        fprintf(out, "  %-11s %s\n", commands[i]->name, commands[i]->summary);
+    fputs("\n'ktrace COMMAND --help' lists a command's options; 'ktrace --version' gives the "
+          "version.\n",
+          out);
+}
+
+static int run_command(const char *name, char **words, struct kt_error *error)
+{
+    const struct kt_command *command = NULL;
+    for (size_t i = 0; i < KT_COUNT(commands); i++)
+        if (strcmp(commands[i]->name, name) == 0)
+            command = commands[i];
+    if (!command) {
+        kt_error_set(error, "there is no command '%s'; 'ktrace --help' lists them", name);
+        return KT_EXIT_USAGE;
+    }
+    struct kt_arguments arguments;
+    int status = KT_EXIT_OK;
+    if (!kt_arguments_parse(&arguments, command, words, error)) {
+        kt_error_set(
+            error, "%s\nTry 'ktrace %s --help'.", (struct kt_error[]) { *error } -> message, name);
+        status = KT_EXIT_USAGE;
+    } else if (kt_argument(&arguments, "help")) {
+        kt_command_print_help(command, stdout);
+    } else {
+        status = command->run(&arguments, error);
+    }
+    kt_arguments_free(&arguments);
+    return status;
+}
+
+int main(int count, char **words)
+{
+    struct kt_error error = {""};
+    int status = KT_EXIT_OK;
+    setlocale(LC_CTYPE, "");
+    if (count < 2) {
+        print_usage(stderr);
+        return KT_EXIT_USAGE;
+    }
+    bool asks_help = strcmp(words[1], "help") == 0;
+    if (asks_help && count > 2)
+        status = run_command(words[2], (char *[]){"--help", NULL}, &error);
+    else if (asks_help || strcmp(words[1], "--help") == 0 || strcmp(words[1], "-h") == 0)
+        print_usage(stdout);
+    else if (strcmp(words[1], "--version") == 0)
+        puts("ktrace " KT_VERSION);
+    else
+        status = run_command(words[1], words + 2, &error);
+    if ((fflush(stdout) != 0 || ferror(stdout)) && !status) {
+        kt_error_set_errno(&error, "cannot write the output");
+        status = KT_EXIT_FAILURE;
+    }
+    if (status && *error.message)
+        kt_say("%s", error.message);
+    return status;
+}

@@ -1,0 +1,48 @@
+#include "cli/command.h"
+#include "cli/report.h"
+#include "formats/open.h"
+#include "tui/session.h"
+
+#include <unistd.h>
+
+static bool parse_size(const char *text, struct kt_session_options *options, struct kt_error *error)
+{
+    char *end;
+    long width = strtol(text, &end, 10), height = *end == 'x' ? strtol(end + 1, &end, 10) : 0;
+    if (*end || width < 40 || width > 2000 || height < 10 || height > 2000)
+        return kt_fail(error, "--dump takes a size from 40x10 to 2000x2000, not '%s'", text);
+    options->dump_width = (int)width;
+    options->dump_height = (int)height;
+    return true;
+}
+
+static int run(const struct kt_arguments *arguments, struct kt_error *error)
+{
+    const char *dump = kt_argument(arguments, "dump");
+    struct kt_session_options options = {.keys = kt_argument(arguments, "keys")};
+    if ((dump && !parse_size(dump, &options, error)) || !kt_session_check(&options, error))
+        return KT_EXIT_USAGE;
+    struct kt_trace trace;
+    bool has_screen = dump || isatty(STDOUT_FILENO);
+    bool shown =
+        kt_trace_open(&trace, kt_argument_trace(arguments), error) &&
+        (has_screen && trace.launches.count ? kt_session_run(&trace, &options, error)
+                                            : kt_report_stats(&trace, KT_TABLE_ALIGNED, error));
+    kt_trace_free(&trace);
+    return shown ? KT_EXIT_OK : KT_EXIT_FAILURE;
+}
+
+static const struct kt_option options[] = {
+    {"keys", 0, "KEYS", "press these first: characters, and names such as <Down> or <Enter>"},
+    {"dump", 0, "WxH", "print a screen of this size as text, and leave"},
+    {0},
+};
+
+const struct kt_command kt_view_command = {
+    .name = "view",
+    .synopsis = "[TRACE] [OPTIONS]",
+    .summary = "Look through a trace in the terminal",
+    .options = options,
+    .max_operands = 1,
+    .run = run,
+};

@@ -1,0 +1,28 @@
+/* The .ktrace file; docs/format.md specifies it. */
+#pragma once
+
+#include "analyze/trace.h"
+
+#define KT_BUNDLE_SUFFIX ".ktrace"
+
+/* Whether a file starts like a bundle. */
+bool kt_bundle_recognise(const uint8_t *bytes, size_t size);
+
+/* Adds a bundle to a trace. Only its manifest is read now; each launch is checked as it loads. */
+bool kt_bundle_open(struct kt_trace *trace, const char *path, struct kt_error *error);
+/* The same, from bytes that must outlive the trace. `name` is for messages. */
+bool kt_bundle_open_memory(struct kt_trace *trace, const uint8_t *bytes, size_t size,
+                           const char *name, struct kt_error *error);
+
+struct kt_bundle_writer;
+
+struct kt_bundle_writer *kt_bundle_create(const char *path, struct kt_error *error);
+/* Adds the events of the trace's next launch. */
+bool kt_bundle_add(struct kt_bundle_writer *writer, const struct kt_trace *trace,
+                   const struct kt_events *events, struct kt_error *error);
+/* Writes the manifest, publishes the file and frees the writer. A NULL trace abandons the file. */
+bool kt_bundle_finish(struct kt_bundle_writer *writer, const struct kt_trace *trace,
+                      struct kt_error *error);
+
+/* Writes a whole trace as one bundle. */
+bool kt_bundle_write(const struct kt_trace *trace, const char *path, struct kt_error *error);

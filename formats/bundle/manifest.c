@@ -1,0 +1,247 @@
+#include "formats/bundle/manifest.h"
+
+#include "base/version.h"
+#include "formats/bundle/manifest.pb-c.h"
+
+#include <string.h>
+
+/* Each list names the fields that a message and its model struct share. */
+#define PROCESS_FIELDS(TEXT, NUMBER)                                                               \
+    TEXT(command)                                                                                  \
+    TEXT(host) TEXT(incomplete) TEXT(sampling) NUMBER(pid) NUMBER(rank) NUMBER(exit_status)
+#define DEVICE_FIELDS(TEXT, NUMBER)                                                                \
+    TEXT(name)                                                                                     \
+    TEXT(uuid)                                                                                     \
+    NUMBER(ordinal) NUMBER(compute_capability) NUMBER(driver_version) NUMBER(sm_count)             \
+        NUMBER(max_clock_khz) NUMBER(timer_step_ns) NUMBER(max_warps_per_sm)                       \
+            NUMBER(max_blocks_per_sm) NUMBER(registers_per_sm) NUMBER(shared_per_sm)
+#define KERNEL_FIELDS(TEXT, NUMBER)                                                                \
+    TEXT(symbol) TEXT(arch) NUMBER(dropped_busy) NUMBER(dropped_large)
+#define RESOURCE_FIELDS(NUMBER)                                                                    \
+    NUMBER(registers)                                                                              \
+    NUMBER(barriers)                                                                               \
+    NUMBER(static_shared) NUMBER(local) NUMBER(spill_stores) NUMBER(spill_loads) NUMBER(constant)  \
+        NUMBER(max_threads)
+#define SITE_FIELDS(TEXT, NUMBER)                                                                  \
+    TEXT(name) TEXT(file) NUMBER(line) NUMBER(kind) NUMBER(payload_type) NUMBER(is_wait)
+#define LAUNCH_FIELDS(NUMBER)                                                                      \
+    NUMBER(grid_id)                                                                                \
+    NUMBER(dynamic_shared)                                                                         \
+    NUMBER(unit) NUMBER(start_ns) NUMBER(duration_ns) NUMBER(alignment_ns)                         \
+        NUMBER(interpolation_ns) NUMBER(clock_khz) NUMBER(warp_count) NUMBER(span_count)           \
+            NUMBER(event_count) NUMBER(lost_events) NUMBER(missing_warps)
+
+#define PUT_TEXT(field) message->field = (char *)item->field;
+#define PUT_NUMBER(field) message->has_##field = true, message->field = item->field;
+#define PUT_RESOURCE(field) message->has_##field = true, message->field = item->resources.field;
+#define GET(field) .field = message->field,
+
+enum {
+    SHAPE_SIZE = 9
+};
+
+/* Memory that the messages borrow until they are packed. */
+typedef KT_ARRAY(void *) scratch;
+
+static void *borrow(scratch *memory, size_t count, size_t size)
+{
+    void *block = calloc(count + 1, size);
+    if (block && kt_array_push(memory, block))
+        return block;
+    free(block);
+    return NULL;
+}
+
+/* Returns an array of pointers to `count` messages with their defaults set, or NULL. */
+static void *new_messages(scratch *memory, const ProtobufCMessageDescriptor *type, size_t count)
+{
+    void **pointers = borrow(memory, count, sizeof *pointers);
+    char *messages = borrow(memory, count, type->sizeof_message);
+    for (size_t i = 0; pointers && messages && i < count; i++)
+        protobuf_c_message_init(type, pointers[i] = messages + i * type->sizeof_message);
+    return messages ? pointers : NULL;
+}
+
+#define NEW_LIST(parent, field, type, count)                                                       \
+    ((parent)->n_##field = (count),                                                                \
+     (parent)->field = new_messages(memory, &kt__pb__##type##__descriptor, count))
+
+static bool put_launch(scratch *memory, const struct kt_launch *item,
+                       const struct kt_extent *extent, Kt__Pb__Launch *message)
+{
+    message->kernel = item->kernel;
+    message->device = item->device;
+    LAUNCH_FIELDS(PUT_NUMBER)
+    message->chunk = extent->chunk;
+    message->offset = extent->offset;
+    message->size = extent->size;
+    message->n_shape = SHAPE_SIZE;
+    if (!(message->shape = borrow(memory, SHAPE_SIZE, sizeof *message->shape)) ||
+        (item->problems.count && !NEW_LIST(message, problems, problem, item->problems.count)))
+        return false;
+    memcpy(message->shape, item->grid, sizeof item->grid);
+    memcpy(message->shape + 3, item->block, sizeof item->block);
+    memcpy(message->shape + 6, item->cluster, sizeof item->cluster);
+    for (size_t i = 0; i < item->problems.count; i++) {
+        message->problems[i]->kind = item->problems.items[i].kind;
+        message->problems[i]->count = item->problems.items[i].count;
+        message->problems[i]->site = item->problems.items[i].site;
+        message->problems[i]->has_site = item->problems.items[i].site != KT_NONE;
+    }
+    return true;
+}
+
+static bool put_tables(scratch *memory, const struct kt_trace *trace, Kt__Pb__Manifest *manifest)
+{
+    if (!NEW_LIST(manifest, processes, process, trace->processes.count) ||
+        !NEW_LIST(manifest, devices, device, trace->devices.count) ||
+        !NEW_LIST(manifest, kernels, kernel, trace->kernels.count) ||
+        !NEW_LIST(manifest, sites, site, trace->sites.count))
+        return false;
+    kt_array_each (item, &trace->processes) {
+        Kt__Pb__Process *message = manifest->processes[item - trace->processes.items];
+        PROCESS_FIELDS(PUT_TEXT, PUT_NUMBER)
+    }
+    kt_array_each (item, &trace->devices) {
+        Kt__Pb__Device *message = manifest->devices[item - trace->devices.items];
+        message->process = item->process;
+        DEVICE_FIELDS(PUT_TEXT, PUT_NUMBER)
+    }
+    kt_array_each (item, &trace->kernels) {
+        Kt__Pb__Kernel *message = manifest->kernels[item - trace->kernels.items];
+        KERNEL_FIELDS(PUT_TEXT, PUT_NUMBER)
+        RESOURCE_FIELDS(PUT_RESOURCE)
+    }
+    kt_array_each (item, &trace->sites) {
+        Kt__Pb__Site *message = manifest->sites[item - trace->sites.items];
+        SITE_FIELDS(PUT_TEXT, PUT_NUMBER)
+    }
+    return true;
+}
+
+bool kt_manifest_pack(const struct kt_trace *trace, const kt_extents *extents,
+                      struct kt_buffer *bytes, struct kt_error *error)
+{
+    scratch blocks = {0}, *memory = &blocks;
+    Kt__Pb__Manifest manifest = KT__PB__MANIFEST__INIT;
+    manifest.version = KT_BUNDLE_VERSION;
+    manifest.writer = "ktrace " KT_VERSION;
+    manifest.origin = (char *)trace->origin;
+    bool packed = put_tables(memory, trace, &manifest) &&
+                  NEW_LIST(&manifest, launches, launch, extents->count);
+    for (size_t i = 0; packed && i < extents->count; i++)
+        packed =
+            put_launch(memory, &trace->launches.items[i], &extents->items[i], manifest.launches[i]);
+    packed = packed && kt_buffer_reserve(bytes, kt__pb__manifest__get_packed_size(&manifest));
+    if (packed)
+        bytes->size += kt__pb__manifest__pack(&manifest, bytes->bytes + bytes->size);
+    kt_array_each (block, memory)
+        free(*block);
+    kt_array_free(memory);
+    return packed || kt_fail_memory(error);
+}
+
+/* Where the tables of a manifest went in the trace. */
+struct landing {
+    struct kt_trace *trace;
+    const Kt__Pb__Manifest *manifest;
+    uint32_t first_process, first_device;
+    KT_ARRAY(uint32_t) kernels;
+    kt_site_map *sites;
+};
+
+static bool get_tables(struct landing *landing)
+{
+    const Kt__Pb__Manifest *manifest = landing->manifest;
+    struct kt_trace *trace = landing->trace;
+    bool added = !manifest->origin || (trace->origin = kt_trace_keep(trace, manifest->origin));
+    for (size_t i = 0; added && i < manifest->n_processes; i++) {
+        const Kt__Pb__Process *message = manifest->processes[i];
+        added =
+            kt_trace_add_process(trace, (struct kt_process){PROCESS_FIELDS(GET, GET)}) != KT_NONE;
+    }
+    for (size_t i = 0; added && i < manifest->n_devices; i++) {
+        const Kt__Pb__Device *message = manifest->devices[i];
+        struct kt_device device = {DEVICE_FIELDS(GET, GET).process =
+                                       landing->first_process + message->process};
+        added = message->process < manifest->n_processes &&
+                kt_trace_add_device(trace, device) != KT_NONE;
+    }
+    for (size_t i = 0; added && i < manifest->n_kernels; i++) {
+        const Kt__Pb__Kernel *message = manifest->kernels[i];
+        uint32_t index = kt_trace_add_kernel(
+            trace, (struct kt_kernel){KERNEL_FIELDS(GET, GET).resources = {RESOURCE_FIELDS(GET)}});
+        added = index != KT_NONE && kt_array_push(&landing->kernels, index);
+    }
+    for (size_t i = 0; added && i < manifest->n_sites; i++) {
+        const Kt__Pb__Site *message = manifest->sites[i];
+        bool valid = message->kind <= KT_SITE_ROLE && message->payload_type < KT_PAYLOAD_TYPES;
+        uint32_t index =
+            valid ? kt_trace_add_site(trace, (struct kt_site){SITE_FIELDS(GET, GET)}) : KT_NONE;
+        added = index != KT_NONE && kt_array_push(landing->sites, index);
+    }
+    return added;
+}
+
+static bool get_launch(struct landing *landing, const Kt__Pb__Launch *message, uint32_t source,
+                       kt_extents *extents)
+{
+    if (message->kernel >= landing->kernels.count ||
+        message->device >= landing->manifest->n_devices || message->n_shape != SHAPE_SIZE ||
+        message->unit >= KT_TICK_UNITS || message->duration_ns < 0 || message->start_ns < 0 ||
+        message->start_ns > INT64_MAX - message->duration_ns)
+        return false;
+    struct kt_launch item = {LAUNCH_FIELDS(GET).kernel = landing->kernels.items[message->kernel],
+                             .device = landing->first_device + message->device, .source = source,
+                             .source_index = (uint32_t)extents->count};
+    memcpy(item.grid, message->shape, sizeof item.grid);
+    memcpy(item.block, message->shape + 3, sizeof item.block);
+    memcpy(item.cluster, message->shape + 6, sizeof item.cluster);
+    if (!kt_array_push(extents,
+                       (struct kt_extent){message->chunk, message->offset, message->size}) ||
+        !kt_array_push(&landing->trace->launches, item))
+        return false;
+    struct kt_launch *launch = &landing->trace->launches.items[landing->trace->launches.count - 1];
+    for (size_t i = 0; i < message->n_problems; i++) {
+        const Kt__Pb__Problem *problem = message->problems[i];
+        if (problem->kind >= KT_PROBLEM_KINDS ||
+            (problem->has_site && problem->site >= landing->sites->count))
+            return false;
+        uint32_t site = problem->has_site ? landing->sites->items[problem->site] : KT_NONE;
+        if (!kt_array_push(&launch->problems,
+                           (struct kt_problem){problem->kind, site, problem->count}))
+            return false;
+    }
+    return true;
+}
+
+static bool check_version(const struct kt_buffer *bytes, struct kt_error *error)
+{
+    Kt__Pb__Version *head = kt__pb__version__unpack(NULL, bytes->size, bytes->bytes);
+    if (!head)
+        return kt_fail(error, "its manifest is damaged");
+    bool known = head->version <= KT_BUNDLE_VERSION ||
+                 kt_fail(error,
+                         "it has format version %u, from %.40s, and this ktrace reads up to "
+                         "version %d; upgrade ktrace",
+                         head->version, head->writer, KT_BUNDLE_VERSION);
+    kt__pb__version__free_unpacked(head, NULL);
+    return known;
+}
+
+bool kt_manifest_unpack(const struct kt_buffer *bytes, struct kt_trace *trace, uint32_t source,
+                        kt_extents *extents, kt_site_map *sites, struct kt_error *error)
+{
+    Kt__Pb__Manifest *manifest = kt__pb__manifest__unpack(NULL, bytes->size, bytes->bytes);
+    struct landing landing = {
+        trace, manifest, (uint32_t)trace->processes.count, (uint32_t)trace->devices.count,
+        {0},   sites};
+    bool added = manifest && manifest->version <= KT_BUNDLE_VERSION && get_tables(&landing);
+    for (size_t i = 0; added && i < manifest->n_launches; i++)
+        added = get_launch(&landing, manifest->launches[i], source, extents);
+    if (manifest)
+        kt__pb__manifest__free_unpacked(manifest, NULL);
+    kt_array_free(&landing.kernels);
+    return added || (check_version(bytes, error) &&
+                     kt_fail(error, "its manifest is damaged, or too large for this machine"));
+}

@@ -1,0 +1,29 @@
+/* A trace's tables, to and from the protobuf manifest. Private to the bundle. */
+#pragma once
+
+#include "analyze/trace.h"
+
+#define KT_MANIFEST_MEMBER "manifest.pb.zst"
+#define KT_CHUNK_MEMBER "events/%u.zst"
+/* The first member. It tells a bundle from any other tar file. */
+#define KT_SIGNATURE_MEMBER "ktrace-bundle"
+
+enum {
+    KT_BUNDLE_VERSION = 1
+};
+
+/* Where a launch's columns are. */
+struct kt_extent {
+    uint32_t chunk;
+    uint64_t offset, size;
+};
+
+typedef KT_ARRAY(struct kt_extent) kt_extents;
+/* From a bundle's sites to those of the trace that it was added to. */
+typedef KT_ARRAY(uint32_t) kt_site_map;
+
+bool kt_manifest_pack(const struct kt_trace *trace, const kt_extents *extents,
+                      struct kt_buffer *bytes, struct kt_error *error);
+/* Adds to `trace`; its launches load from `source`. */
+bool kt_manifest_unpack(const struct kt_buffer *bytes, struct kt_trace *trace, uint32_t source,
+                        kt_extents *extents, kt_site_map *sites, struct kt_error *error);

@@ -1,0 +1,34 @@
+/* Turns the raw records of a launch into its events. */
+#pragma once
+
+#include "formats/device/clock_fit.h"
+#include "formats/device/spool.h"
+
+struct kt_device_site {
+    uint32_t type;                  /* KTRACE_SITE_* */
+    uint32_t index;                 /* in the trace */
+    uint32_t index_without_payload; /* set before a launch in KTRACE_MODE_NO_PAYLOADS is decoded */
+};
+
+/* What the decoder needs to know of a context. */
+struct kt_device_context {
+    struct kt_spool_context facts;
+    KT_ARRAY(struct kt_device_site) sites;
+    struct kt_map site_by_address;
+};
+
+/* The bodies of a launch's warp frames, in order. */
+typedef KT_ARRAY(struct kt_reader) kt_raw_warps;
+
+struct kt_decoder;
+
+/* Returns NULL when memory runs out. */
+struct kt_decoder *kt_decoder_new(void);
+void kt_decoder_free(struct kt_decoder *decoder);
+
+/* Fills `events`, and all of `launch` but its kernel and device. Damaged records become problems
+ * of the launch, not errors. */
+bool kt_decoder_run(struct kt_decoder *decoder, const struct kt_device_context *context,
+                    const struct kt_device *device, const struct kt_log_entry *entry,
+                    const kt_raw_warps *warps, struct kt_launch *launch, struct kt_events *events,
+                    struct kt_error *error);

@@ -1,0 +1,32 @@
+/* Pairs the records of one warp into spans. Private to the decoder. */
+#pragma once
+
+#include "formats/device/decoder.h"
+
+struct kt_open_token {
+    uint32_t token, span;
+};
+
+struct kt_warp_decoder {
+    /* Set for the launch. */
+    const struct kt_device_context *context;
+    const struct kt_log_entry *entry;
+    struct kt_launch *launch;
+    struct kt_events *events;
+    struct kt_anchors *anchors;
+
+    /* Memory that every warp reuses. */
+    KT_ARRAY(uint32_t) pushed;
+    KT_ARRAY(struct kt_open_token) tokens;
+};
+
+/* One warp's raw material, with its stamps unwrapped. */
+struct kt_raw_warp {
+    struct kt_spool_warp head;
+    struct kt_reader body;
+    uint64_t clock_origin; /* the SM's clock at tick 0 */
+    int64_t start_ns, end_ns;
+};
+
+/* `warp` comes with its place and lifetime set. Fails only when memory runs out. */
+bool kt_warp_decode(struct kt_warp_decoder *decoder, struct kt_raw_warp *raw, struct kt_warp *warp);

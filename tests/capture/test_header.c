@@ -1,0 +1,127 @@
+/* What the compilers make of ktrace.cuh. Nothing here runs on a GPU. */
+#include "tests/support/support.h"
+
+#define NVCC "$CUDA_HOME/bin/nvcc -I. -Icapture/include -cubin "
+#define HOPPER "-gencode=arch=compute_90a,code=sm_90a "
+
+static void need_toolkit(void)
+{
+    if (run("test -x \"$CUDA_HOME/bin/nvcc\"").status)
+        skip_because("the CUDA toolkit is not installed");
+}
+
+static struct outcome compile(const char *flags, const char *source)
+{
+    need_toolkit();
+    write_file(scratch_path("kernel.cu"), source, strlen(source));
+    return run(NVCC "-include ktrace.cuh %s -o $SCRATCH/kernel.cubin $SCRATCH/kernel.cu 2>&1",
+               flags);
+}
+
+#define EVERY_ANNOTATION                                                                           \
+    "__global__ void k(float *p) { KTRACE_KERNEL(); KTRACE_ROLE(\"r\"); KTRACE_SCOPE(\"s\", p);"   \
+    "unsigned t = KTRACE_RANGE_START(\"t\", 1); KTRACE_RANGE_PUSH(\"p\"); float v = *p; "          \
+    "KTRACE_AWAIT(v);"                                                                             \
+    "KTRACE_RANGE_POP(); KTRACE_RANGE_END(t); KTRACE_MARK(\"m\", v); "                             \
+    "KTRACE_SCOPE_ANY_LANE(\"a\"); KTRACE_MARK_ANY_LANE(\"b\", 2.0); }"
+
+static void it_compiles_cleanly_for_every_architecture_and_mode(void **state)
+{
+    static const char *const flags[] = {"-DKTRACE -arch=sm_75 -std=c++14",
+                                        "-DKTRACE -arch=sm_80 -rdc=true",
+                                        "-DKTRACE -arch=sm_90 -G -std=c++20",
+                                        "-DKTRACE -arch=sm_100a -DKTRACE_PAYLOADS=0",
+                                        "-DKTRACE -arch=sm_120 -DKTRACE_EXACT_STARTS",
+                                        "-arch=sm_90"};
+    for (size_t i = 0; i < KT_COUNT(flags); i++) {
+        struct outcome outcome = compile(flags[i], EVERY_ANNOTATION);
+        assert_string_equal(outcome.out, "");
+        assert_int_equal(outcome.status, 0);
+    }
+}
+
+static void it_compiles_under_nvrtc(void **state)
+{
+    static const char driver[] = "#include <nvrtc.h>\n#include <stdio.h>\nint main(int n, const "
+                                 "char **w) { nvrtcProgram p; static char log[99999];"
+                                 "nvrtcCreateProgram(&p, w[1], \"k.cu\", 0, 0, 0); int r = "
+                                 "nvrtcCompileProgram(p, n - 2, w + 2);"
+                                 "nvrtcGetProgramLog(p, log); fputs(log, stdout); return r; }";
+    need_toolkit();
+    write_file(scratch_path("rtc.c"), driver, strlen(driver));
+    run_ok("cc -I$CUDA_HOME/include $SCRATCH/rtc.c -L$CUDA_HOME/lib64 -Wl,-rpath,$CUDA_HOME/lib64 "
+           "-lnvrtc -o $SCRATCH/rtc");
+    assert_string_equal(
+        run_ok("for arch in 75 90a 120; do $SCRATCH/rtc '#include <ktrace.cuh>\n%s' -DKTRACE "
+               "-Icapture/include -arch=sm_$arch || exit; done",
+               EVERY_ANNOTATION)
+            .out,
+        "");
+}
+
+static void misuse_fails_with_words_that_say_what_to_do(void **state)
+{
+    static const char *const mistakes[][2] = {
+        {"__global__ void k() { KTRACE_MARK(\"m\"); }", "KTRACE_KERNEL_first_in_the_kernel"},
+        {"__device__ __noinline__ void f() { KTRACE_SCOPE(\"s\"); } __global__ void k() { "
+         "KTRACE_KERNEL(); f(); }",
+         "__forceinline___on_annotated_functions"},
+        {"__global__ void k() { KTRACE_KERNEL(); KTRACE_MARK(\"m\", threadIdx); }",
+         "one integer, float or pointer"},
+        {"__global__ void k() { KTRACE_KERNEL(); KTRACE_MARK(\"m\", 1, 2); }",
+         "at most one payload"},
+    };
+    for (size_t i = 0; i < KT_COUNT(mistakes); i++) {
+        struct outcome outcome = compile("-DKTRACE", mistakes[i][0]);
+        assert_int_not_equal(outcome.status, 0);
+        assert_contains(outcome.out, mistakes[i][1]);
+    }
+}
+
+/* The machine code of a cubin's kernels, as hexadecimal. */
+#define CODE                                                                                       \
+    "code() { for s in $(readelf -SW $1 2>/dev/null | sed -n 's/.*\\[ *\\([0-9]*\\)\\] "           \
+    "\\.text\\..*/\\1/p'); do readelf -x $s $1 2>/dev/null; done; }; "
+
+static void without_the_flag_the_code_is_that_of_the_bare_source(void **state)
+{
+    need_toolkit();
+    run_ok("cp -r kernels/examples $SCRATCH/bare && sed -i '/KTRACE_\\|ktrace.cuh/d' "
+           "$SCRATCH/bare/*.cu*");
+    static const char *const examples[] = {"reduction", "hopper_gemm"};
+    for (size_t i = 0; i < KT_COUNT(examples); i++) {
+        const char *inert =
+            run_ok(CODE NVCC HOPPER "kernels/examples/%s.cu -o $SCRATCH/a && code $SCRATCH/a",
+                   examples[i])
+                .out;
+        assert_true(strlen(inert) > 4000);
+        assert_string_equal(inert, run_ok(CODE NVCC HOPPER
+                                          "$SCRATCH/bare/%s.cu -o $SCRATCH/a && code $SCRATCH/a",
+                                          examples[i])
+                                       .out);
+    }
+}
+
+static void the_hopper_gemm_neither_spills_nor_serialises(void **state)
+{
+    need_toolkit();
+    for (int rdc = 0; rdc < 2; rdc++) {
+        const char *log =
+            run_ok(NVCC HOPPER
+                   "-DKTRACE -rdc=%s -Xptxas -v kernels/examples/hopper_gemm.cu -o $SCRATCH/a 2>&1",
+                   rdc ? "true" : "false")
+                .out;
+        assert_contains(log, "0 bytes stack frame, 0 bytes spill stores");
+        assert_lacks(log, "wgmma");
+        assert_lacks(log, "smem");
+    }
+}
+
+int main(void)
+{
+    return RUN_TESTS(TEST(it_compiles_cleanly_for_every_architecture_and_mode),
+                     TEST(it_compiles_under_nvrtc),
+                     TEST(misuse_fails_with_words_that_say_what_to_do),
+                     TEST(without_the_flag_the_code_is_that_of_the_bare_source),
+                     TEST(the_hopper_gemm_neither_spills_nor_serialises));
+}

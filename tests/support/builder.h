@@ -1,0 +1,23 @@
+/* Builds the open trace of inspect.h by hand, so that a test knows the answers. Such a trace says
+ * that it is synthetic. Its clocks all run at 2 GHz from the start of the launch. */
+#pragma once
+
+#include "tests/support/inspect.h"
+
+void build_trace(void);
+void build_launch(const char *kernel, uint32_t blocks, uint32_t threads);
+/* Warps come by block and index. `role` may be NULL. The result is valid until the next warp. */
+struct kt_warp *build_warp(uint32_t block, uint32_t index, uint16_t sm, uint64_t start,
+                           uint64_t end, const char *role);
+/* Spans come by start, and nest by their times. A name's site is at synthetic.cu, on a line of its
+ * own. */
+struct kt_span *build_range(const char *name, uint64_t start, uint64_t end);
+struct kt_span *build_token_range(const char *name, uint64_t start, uint64_t end);
+struct kt_span *build_mark(const char *name, uint64_t at);
+/* Gives the latest span a payload. */
+void build_payload(enum kt_payload_type type, uint64_t bits);
+/* Completes the trace, writes it as $SCRATCH/NAME.ktrace, opens that, and returns its path. */
+const char *build_done(const char *name);
+
+/* Two launches of "demo" with two blocks of a producer and a consumer. The second lost 7 events. */
+const char *build_sample(void);
