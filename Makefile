@@ -10,7 +10,7 @@ CFLAGS ?= -O2 -g
 CUDA_HOME ?= $(patsubst %/bin/nvcc,%,$(realpath $(firstword $(shell command -v nvcc) /usr/local/cuda/bin/nvcc)))
 HAVE_CUDA := $(if $(CUDA_HOME),$(wildcard $(CUDA_HOME)/include/cuda.h))
 
-PACKAGES := ncursesw libprotobuf-c libarchive libzstd
+PACKAGES := ncursesw libprotobuf-c libarchive libzstd yajl libelf zlib
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wundef $(if $(WERROR),-Werror)
 LANGUAGE := -std=c11 -D_GNU_SOURCE -I. -I$(BUILD)/generated $(if $(HAVE_CUDA),-isystem $(CUDA_HOME)/include) \
 	$(filter -I% -DNCURSES%,$(shell pkg-config --cflags $(PACKAGES) 2>/dev/null)) -DNCURSES_WIDECHAR=1
@@ -54,9 +54,6 @@ $(BUILD)/generated/%.pb-c.c: %.proto | check-packages
 
 $(BUILD)/generated/%.o: $(BUILD)/generated/%.c
 	@$(COMPILE) -c -o $@ $<
-
-# Files that KT_EMBED builds in.
-$(call objects,formats/html/html.c): $(wildcard formats/html/*.html formats/html/*.css formats/html/*.js)
 
 clean:
 	rm -rf $(BUILD)

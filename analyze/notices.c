@@ -87,6 +87,10 @@ bool kt_notices(const struct kt_trace *trace, kt_strings *notices, struct kt_err
                       "too many warps for the buffer; raise --buffer-size, or sample with --blocks",
                       notices);
     added = added && add_launch_notices(trace, notices);
+    kt_array_each (process, &trace->processes)
+        for (const char *line = process->notes; added && *line;
+             line += strcspn(line, "\n"), line += *line == '\n')
+            added = ADD(notices, "%.*s", (int)strcspn(line, "\n"), line);
     const char *said = "";
     kt_array_each (process, &trace->processes) {
         if (added && *process->sampling && strcmp(process->sampling, said) != 0) {

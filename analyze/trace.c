@@ -95,8 +95,8 @@ uint32_t kt_trace_add_kernel(struct kt_trace *trace, struct kt_kernel kernel)
 uint32_t kt_trace_add_process(struct kt_trace *trace, struct kt_process process)
 {
     bool added = keep(trace, &process.command) && keep(trace, &process.host) &&
-                 keep(trace, &process.incomplete) && keep(trace, &process.sampling) &&
-                 kt_array_push(&trace->processes, process);
+                 keep(trace, &process.notes) && keep(trace, &process.incomplete) &&
+                 keep(trace, &process.sampling) && kt_array_push(&trace->processes, process);
     return added ? (uint32_t)trace->processes.count - 1 : KT_NONE;
 }
 
@@ -105,6 +105,26 @@ uint32_t kt_trace_add_device(struct kt_trace *trace, struct kt_device device)
     bool added = keep(trace, &device.name) && keep(trace, &device.uuid) &&
                  kt_array_push(&trace->devices, device);
     return added ? (uint32_t)trace->devices.count - 1 : KT_NONE;
+}
+
+bool kt_trace_add_activity(struct kt_trace *trace, struct kt_activity activity)
+{
+    return keep(trace, &activity.name) && kt_array_push(&trace->activities, activity);
+}
+
+bool kt_trace_add_file(struct kt_trace *trace, struct kt_file file)
+{
+    return kt_trace_file_text(trace, file.path) ||
+           (keep(trace, &file.path) && keep(trace, &file.text) &&
+            kt_array_push(&trace->files, file));
+}
+
+const char *kt_trace_file_text(const struct kt_trace *trace, const char *path)
+{
+    kt_array_each (file, &trace->files)
+        if (strcmp(file->path, path) == 0)
+            return file->text;
+    return NULL;
 }
 
 bool kt_launch_add_problem(struct kt_launch *launch, struct kt_problem problem)
@@ -143,6 +163,8 @@ void kt_trace_free(struct kt_trace *trace)
     kt_array_free(&trace->kernels);
     kt_array_free(&trace->sites);
     kt_array_free(&trace->launches);
+    kt_array_free(&trace->activities);
+    kt_array_free(&trace->files);
     kt_array_free(&trace->sources);
     kt_array_free(&trace->strings);
     kt_map_free(&trace->site_index);

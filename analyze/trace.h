@@ -55,6 +55,7 @@ struct kt_process {
     int64_t pid, rank;
     int64_t exit_status;    /* 128 + N for signal N; unknown unless ktrace started this process */
     const char *incomplete; /* why launches may be missing, or "" */
+    const char *notes;      /* what else its capture has to say, a sentence a line, or "" */
     const char *sampling;   /* the options that left data out on purpose, or "" */
 };
 
@@ -65,6 +66,8 @@ struct kt_device {
     int64_t ordinal, compute_capability /* 90 */, driver_version /* 13000 */;
     int64_t sm_count, max_clock_khz, timer_step_ns;
     int64_t max_warps_per_sm, max_blocks_per_sm, registers_per_sm, shared_per_sm;
+    int64_t
+        probe_cycles; /* what one event adds to a lone warp, as measured there; 0 if it was not */
 };
 
 /* The values are stored in bundles. */
@@ -114,6 +117,31 @@ struct kt_launch {
     uint32_t source, source_index; /* where the events are */
 };
 
+/* The values are stored in bundles. */
+enum kt_activity_kind {
+    KT_ACTIVITY_KERNEL,
+    KT_ACTIVITY_MEMCPY,
+    KT_ACTIVITY_MEMSET,
+    KT_ACTIVITY_NVTX,
+    KT_ACTIVITY_KINDS
+};
+
+/* Something on the host's timeline, annotated or not. */
+struct kt_activity {
+    enum kt_activity_kind kind;
+    const char *name;
+    uint32_t device;
+    uint64_t track;           /* its stream; for NVTX, its thread */
+    int64_t start_ns, end_ns; /* on the same axis as the launches */
+    uint64_t bytes;           /* copied or set */
+};
+
+/* A source file that holds annotations, as it was at the capture. */
+struct kt_file {
+    const char *path; /* as sites spell it */
+    const char *text;
+};
+
 /* Something that events load from. */
 struct kt_source {
     bool (*load)(void *self, const struct kt_launch *launch, struct kt_events *events,
@@ -130,6 +158,8 @@ struct kt_trace {
     KT_ARRAY(struct kt_kernel) kernels;
     KT_ARRAY(struct kt_site) sites;
     KT_ARRAY(struct kt_launch) launches;
+    KT_ARRAY(struct kt_activity) activities;
+    KT_ARRAY(struct kt_file) files;
     KT_ARRAY(struct kt_source) sources;
 
     KT_ARRAY(char *) strings;
@@ -149,6 +179,11 @@ uint32_t kt_trace_add_site(struct kt_trace *trace, struct kt_site site);
 uint32_t kt_trace_add_kernel(struct kt_trace *trace, struct kt_kernel kernel);
 uint32_t kt_trace_add_process(struct kt_trace *trace, struct kt_process process);
 uint32_t kt_trace_add_device(struct kt_trace *trace, struct kt_device device);
+/* These copy their strings too, and fail only without memory. A known path keeps its first text. */
+bool kt_trace_add_activity(struct kt_trace *trace, struct kt_activity activity);
+bool kt_trace_add_file(struct kt_trace *trace, struct kt_file file);
+/* Returns NULL if the trace does not hold the file. */
+const char *kt_trace_file_text(const struct kt_trace *trace, const char *path);
 
 /* Adds to the count of an equal problem, if there is one. */
 bool kt_launch_add_problem(struct kt_launch *launch, struct kt_problem problem);

@@ -4,13 +4,13 @@ in_tree = $(sort $(shell find base analyze formats capture kernels tui cli tests
 FORMATTED = $(call in_tree,-name '*.[ch]' -o -name '*.cu' -o -name '*.cuh')
 TIDIED = $(if $(HAVE_CUDA),$(call in_tree,-name '*.c'),$(CORE_SOURCES))
 
-.PHONY: lint lint-all lint-format lint-javascript lint-shell format
+.PHONY: lint lint-all lint-format lint-javascript lint-python lint-shell format
 
 lint:
 	@scripts/packages install build test lint
 	@$(MAKE) --no-print-directory $(JOBS) --keep-going lint-all
 
-lint-all: lint-format lint-javascript lint-shell $(patsubst %.c,$(BUILD)/tidy/%.ok,$(TIDIED))
+lint-all: lint-format lint-javascript lint-python lint-shell $(patsubst %.c,$(BUILD)/tidy/%.ok,$(TIDIED))
 
 format:
 	@clang-format -i $(FORMATTED)
@@ -20,6 +20,10 @@ lint-format:
 
 lint-javascript:
 	NODE_PATH=/usr/share/nodejs eslint $(call in_tree,-name '*.js')
+
+lint-python:
+	/usr/bin/flake8 --max-line-length=100 $(call in_tree,-name '*.py')
+	$(if $(wildcard capture/python),/usr/bin/mypy --strict --ignore-missing-imports --cache-dir=$(BUILD)/mypy capture/python)
 
 lint-shell:
 	shellcheck .ci/run $(shell grep -rlE '^#!.*(/| )(ba)?sh$$' scripts tests)

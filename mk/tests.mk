@@ -12,7 +12,7 @@ TEST_SUPPORT := $(BUILD)/libtest-support.a
 
 # Packages come first and in a make of their own, since the flags of this one were read without them.
 test:
-	@scripts/packages install build test
+	@scripts/packages install build test $(TEST_PACKAGES)
 	@$(MAKE) --no-print-directory $(JOBS) test-programs
 	@KTRACE_BUILD=$(BUILD) CUDA_HOME=$(CUDA_HOME) scripts/run-tests $(CPU_TESTS)
 

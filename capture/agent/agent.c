@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <regex.h>
 #include <signal.h>
+#include <stdarg.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -87,6 +88,23 @@ void kt_agent_warn(const struct kt_error *error)
     dprintf(STDERR_FILENO, "ktrace: warning: process %d goes on unrecorded: %s\n", (int)getpid(),
             error->message);
     kt_agent_sign(KT_SIGN_GAVE_UP);
+}
+
+void kt_agent_note(const char *format, ...)
+{
+    int saved = errno;
+    char *path = kt_text_format(KT_NOTES_FILE, kt_agent.directory, (int)getpid());
+    FILE *notes = path ? fopen(path, "ae") : NULL;
+    if (notes) {
+        va_list arguments;
+        va_start(arguments, format);
+        vfprintf(notes, format, arguments);
+        va_end(arguments);
+        fputc('\n', notes);
+        fclose(notes);
+    }
+    free(path);
+    errno = saved;
 }
 
 bool kt_agent_wants_kernel(const char *symbol)

@@ -23,6 +23,8 @@ bool kt_agent_is_active(void);
 void kt_agent_sign(enum kt_sign sign);
 /* Prints the first warning of the process, and no other. */
 void kt_agent_warn(const struct kt_error *error);
+/* Adds a sentence to those that are shown wherever the trace is. */
+void kt_agent_note(const char *format, ...) KT_PRINTF(1);
 bool kt_agent_wants_kernel(const char *symbol);
 /* Returns whether the bits were set before. */
 bool kt_agent_set_mode(unsigned bits, bool on);

@@ -8,22 +8,21 @@
 #define KT_DRIVER_CALLS(CALL)                                                                      \
     CALL(cuCtxGetCurrent)                                                                          \
     CALL(cuCtxGetDevice)                                                                           \
-    CALL(cuCtxGetStreamPriorityRange) CALL(cuCtxPopCurrent) CALL(cuCtxPushCurrent)                 \
-        CALL(cuCtxSetCurrent) CALL(cuCtxSynchronize) CALL(cuDeviceGetAttribute)                    \
-            CALL(cuDeviceGetName) CALL(cuDeviceGetUuid) CALL(cuDriverGetVersion)                   \
-                CALL(cuFuncGetAttribute) CALL(cuFuncGetModule) CALL(cuFuncGetName)                 \
-                    CALL(cuGetErrorString) CALL(cuKernelGetFunction) CALL(cuLibraryGetModule)      \
-                        CALL(cuMemAlloc) CALL(cuMemFree) CALL(cuMemGetInfo) CALL(cuMemHostAlloc)   \
-                            CALL(cuMemHostGetDevicePointer) CALL(cuMemcpy2DAsync)                  \
-                                CALL(cuMemcpyDtoHAsync) CALL(cuMemcpyHtoDAsync)                    \
-                                    CALL(cuMemsetD32Async) CALL(cuModuleGetGlobal)                 \
-                                        CALL(cuStreamCreateWithPriority) CALL(cuStreamGetCtx)      \
-                                            CALL(cuStreamIsCapturing) CALL(cuStreamSynchronize)    \
-                                                CALL(cuStreamWriteValue32)                         \
-                                                    CALL(cuThreadExchangeStreamCaptureMode)        \
-                                                        CALL(cuDevicePrimaryCtxGetState)           \
-                                                            CALL(cuDevicePrimaryCtxRetain)         \
-                                                                CALL(cuDevicePrimaryCtxRelease)
+    CALL(cuCtxGetStreamPriorityRange)                                                              \
+    CALL(cuCtxPopCurrent) CALL(cuCtxPushCurrent) CALL(cuCtxSetCurrent) CALL(cuCtxSynchronize)      \
+        CALL(cuDeviceGetAttribute) CALL(cuDeviceGetName) CALL(cuDeviceGetUuid)                     \
+            CALL(cuDriverGetVersion) CALL(cuFuncGetAttribute) CALL(cuFuncGetModule)                \
+                CALL(cuFuncGetName) CALL(cuGetErrorString) CALL(cuKernelGetFunction)               \
+                    CALL(cuLibraryGetModule) CALL(cuMemAlloc) CALL(cuMemFree) CALL(cuMemGetInfo)   \
+                        CALL(cuMemHostAlloc) CALL(cuMemHostGetDevicePointer) CALL(cuMemcpy2DAsync) \
+                            CALL(cuMemcpyDtoHAsync) CALL(cuMemcpyHtoDAsync) CALL(cuMemsetD32Async) \
+                                CALL(cuModuleGetGlobal) CALL(cuStreamCreateWithPriority)           \
+                                    CALL(cuStreamGetCtx) CALL(cuStreamIsCapturing)                 \
+                                        CALL(cuStreamSynchronize) CALL(cuStreamWriteValue32)       \
+                                            CALL(cuThreadExchangeStreamCaptureMode)                \
+                                                CALL(cuDevicePrimaryCtxGetState)                   \
+                                                    CALL(cuDevicePrimaryCtxRetain)                 \
+                                                        CALL(cuDevicePrimaryCtxRelease)
 
 struct kt_driver {
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): `name` is declared here */

@@ -15,6 +15,8 @@ struct kt_agent_settings {
     struct kt_sampling sampling;
     uint32_t skip, count;
     uint32_t mode;           /* KTRACE_MODE_*, at the start */
+    uint32_t timeline;       /* add CUPTI's activity records */
+    uint32_t auto_level;     /* what to add to kernels that nobody annotated; 0: nothing */
     char kernel_regex[1024]; /* "": every kernel */
 };
 
@@ -30,3 +32,5 @@ enum kt_sign {
 };
 
 #define KT_SIGN_FILE "%s/sign-%d"
+/* With the directory and a pid: the lines that become that process's notes. */
+#define KT_NOTES_FILE "%s/%d.notes"

@@ -14,7 +14,18 @@
 #define KTRACE_NO_RANGE 0u
 
 // Counts as a use of the value, but does not evaluate it.
-#define KTRACE_UNUSED(value) (void)(false && ((void)(value), true))
+#define KTRACE_UNUSED(value) (void)(false && ktrace_unused(value))
+#ifdef __CUDACC__
+template <class T> __host__ __device__ bool ktrace_unused(T)
+{
+    return true;
+}
+#else
+template <class T> bool ktrace_unused(T)
+{
+    return true;
+}
+#endif
 
 #if defined(KTRACE) && defined(__CUDA_ARCH__)
 

@@ -6,30 +6,28 @@
 #include <string.h>
 
 /* Each list names the fields that a message and its model struct share. */
-#define PROCESS_FIELDS(TEXT, NUMBER)                                                               \
-    TEXT(command)                                                                                  \
-    TEXT(host) TEXT(incomplete) TEXT(sampling) NUMBER(pid) NUMBER(rank) NUMBER(exit_status)
-#define DEVICE_FIELDS(TEXT, NUMBER)                                                                \
-    TEXT(name)                                                                                     \
-    TEXT(uuid)                                                                                     \
-    NUMBER(ordinal) NUMBER(compute_capability) NUMBER(driver_version) NUMBER(sm_count)             \
-        NUMBER(max_clock_khz) NUMBER(timer_step_ns) NUMBER(max_warps_per_sm)                       \
-            NUMBER(max_blocks_per_sm) NUMBER(registers_per_sm) NUMBER(shared_per_sm)
-#define KERNEL_FIELDS(TEXT, NUMBER)                                                                \
-    TEXT(symbol) TEXT(arch) NUMBER(dropped_busy) NUMBER(dropped_large)
-#define RESOURCE_FIELDS(NUMBER)                                                                    \
-    NUMBER(registers)                                                                              \
-    NUMBER(barriers)                                                                               \
-    NUMBER(static_shared) NUMBER(local) NUMBER(spill_stores) NUMBER(spill_loads) NUMBER(constant)  \
-        NUMBER(max_threads)
-#define SITE_FIELDS(TEXT, NUMBER)                                                                  \
+/* clang-format off */
+#define PROCESS_FIELDS(TEXT, NUMBER) \
+    TEXT(command) TEXT(host) TEXT(incomplete) TEXT(notes) TEXT(sampling) NUMBER(pid) NUMBER(rank) \
+    NUMBER(exit_status)
+#define DEVICE_FIELDS(TEXT, NUMBER) \
+    TEXT(name) TEXT(uuid) NUMBER(ordinal) NUMBER(compute_capability) NUMBER(driver_version) \
+    NUMBER(sm_count) NUMBER(max_clock_khz) NUMBER(timer_step_ns) NUMBER(max_warps_per_sm) \
+    NUMBER(max_blocks_per_sm) NUMBER(registers_per_sm) NUMBER(shared_per_sm) NUMBER(probe_cycles)
+#define KERNEL_FIELDS(TEXT, NUMBER) TEXT(symbol) TEXT(arch) NUMBER(dropped_busy) NUMBER(dropped_large)
+#define RESOURCE_FIELDS(NUMBER) \
+    NUMBER(registers) NUMBER(barriers) NUMBER(static_shared) NUMBER(local) NUMBER(spill_stores) \
+    NUMBER(spill_loads) NUMBER(constant) NUMBER(max_threads)
+#define SITE_FIELDS(TEXT, NUMBER) \
     TEXT(name) TEXT(file) NUMBER(line) NUMBER(kind) NUMBER(payload_type) NUMBER(is_wait)
-#define LAUNCH_FIELDS(NUMBER)                                                                      \
-    NUMBER(grid_id)                                                                                \
-    NUMBER(dynamic_shared)                                                                         \
-    NUMBER(unit) NUMBER(start_ns) NUMBER(duration_ns) NUMBER(alignment_ns)                         \
-        NUMBER(interpolation_ns) NUMBER(clock_khz) NUMBER(warp_count) NUMBER(span_count)           \
-            NUMBER(event_count) NUMBER(lost_events) NUMBER(missing_warps)
+#define LAUNCH_FIELDS(NUMBER) \
+    NUMBER(grid_id) NUMBER(dynamic_shared) NUMBER(unit) NUMBER(start_ns) NUMBER(duration_ns) \
+    NUMBER(alignment_ns) NUMBER(interpolation_ns) NUMBER(clock_khz) NUMBER(warp_count) \
+    NUMBER(span_count) NUMBER(event_count) NUMBER(lost_events) NUMBER(missing_warps)
+#define ACTIVITY_FIELDS(TEXT, NUMBER) \
+    TEXT(name) NUMBER(kind) NUMBER(track) NUMBER(start_ns) NUMBER(end_ns) NUMBER(bytes)
+#define FILE_FIELDS(TEXT) TEXT(path) TEXT(text)
+/* clang-format on */
 
 #define PUT_TEXT(field) message->field = (char *)item->field;
 #define PUT_NUMBER(field) message->has_##field = true, message->field = item->field;
@@ -96,7 +94,9 @@ static bool put_tables(scratch *memory, const struct kt_trace *trace, Kt__Pb__Ma
     if (!NEW_LIST(manifest, processes, process, trace->processes.count) ||
         !NEW_LIST(manifest, devices, device, trace->devices.count) ||
         !NEW_LIST(manifest, kernels, kernel, trace->kernels.count) ||
-        !NEW_LIST(manifest, sites, site, trace->sites.count))
+        !NEW_LIST(manifest, sites, site, trace->sites.count) ||
+        !NEW_LIST(manifest, activities, activity, trace->activities.count) ||
+        !NEW_LIST(manifest, files, file, trace->files.count))
         return false;
     kt_array_each (item, &trace->processes) {
         Kt__Pb__Process *message = manifest->processes[item - trace->processes.items];
@@ -115,6 +115,15 @@ static bool put_tables(scratch *memory, const struct kt_trace *trace, Kt__Pb__Ma
     kt_array_each (item, &trace->sites) {
         Kt__Pb__Site *message = manifest->sites[item - trace->sites.items];
         SITE_FIELDS(PUT_TEXT, PUT_NUMBER)
+    }
+    kt_array_each (item, &trace->activities) {
+        Kt__Pb__Activity *message = manifest->activities[item - trace->activities.items];
+        message->device = item->device;
+        ACTIVITY_FIELDS(PUT_TEXT, PUT_NUMBER)
+    }
+    kt_array_each (item, &trace->files) {
+        Kt__Pb__File *message = manifest->files[item - trace->files.items];
+        FILE_FIELDS(PUT_TEXT)
     }
     return true;
 }
@@ -179,6 +188,19 @@ static bool get_tables(struct landing *landing)
         uint32_t index =
             valid ? kt_trace_add_site(trace, (struct kt_site){SITE_FIELDS(GET, GET)}) : KT_NONE;
         added = index != KT_NONE && kt_array_push(landing->sites, index);
+    }
+    for (size_t i = 0; added && i < manifest->n_activities; i++) {
+        const Kt__Pb__Activity *message = manifest->activities[i];
+        bool valid = message->device < manifest->n_devices && message->kind < KT_ACTIVITY_KINDS &&
+                     message->start_ns >= 0 && message->end_ns >= message->start_ns;
+        added =
+            valid && kt_trace_add_activity(
+                         trace, (struct kt_activity){ACTIVITY_FIELDS(GET, GET).device =
+                                                         landing->first_device + message->device});
+    }
+    for (size_t i = 0; added && i < manifest->n_files; i++) {
+        const Kt__Pb__File *message = manifest->files[i];
+        added = kt_trace_add_file(trace, (struct kt_file){FILE_FIELDS(GET)});
     }
     return added;
 }

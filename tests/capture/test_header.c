@@ -22,7 +22,7 @@ static struct outcome compile(const char *flags, const char *source)
     "__global__ void k(float *p) { KTRACE_KERNEL(); KTRACE_ROLE(\"r\"); KTRACE_SCOPE(\"s\", p);"   \
     "unsigned t = KTRACE_RANGE_START(\"t\", 1); KTRACE_RANGE_PUSH(\"p\"); float v = *p; "          \
     "KTRACE_AWAIT(v);"                                                                             \
-    "KTRACE_RANGE_POP(); KTRACE_RANGE_END(t); KTRACE_MARK(\"m\", v); "                             \
+    "KTRACE_RANGE_POP(); KTRACE_RANGE_END(t); KTRACE_MARK(\"m\", v);\n"                            \
     "KTRACE_SCOPE_ANY_LANE(\"a\"); KTRACE_MARK_ANY_LANE(\"b\", 2.0); }"
 
 static void it_compiles_cleanly_for_every_architecture_and_mode(void **state)
