@@ -8,17 +8,18 @@
 
 static char *path_in(const char *directory, const char *name)
 {
-    return kt_text_format("%s%s%s", directory, kt_text_ends_with(directory, "/") ? "" : "/", name);
+    return kt_text_format("%s%strace%s", directory, kt_text_ends_with(directory, "/") ? "" : "/",
+                          name);
 }
 
 /* In a capture directory, or under a trace file's own name with the format's ending. */
 static char *path_beside(const char *trace, const struct kt_exporter *exporter)
 {
     if (kt_file_is_directory(trace))
-        return path_in(trace, exporter->file_name);
+        return path_in(trace, exporter->ending);
     const char *dot = strrchr(basename(trace), '.');
     return kt_text_format("%.*s%s", (int)(dot ? (size_t)(dot - trace) : strlen(trace)), trace,
-                          strchr(exporter->file_name, '.'));
+                          exporter->ending);
 }
 
 static int run(const struct kt_arguments *arguments, struct kt_error *error)
@@ -39,10 +40,11 @@ static int run(const struct kt_arguments *arguments, struct kt_error *error)
     for (const struct kt_exporter *exporter = kt_exporters; written && exporter->name; exporter++) {
         if (!kt_argument(arguments, exporter->name))
             continue;
-        char *path = into_directory ? path_in(output, exporter->file_name)
+        char *path = into_directory ? path_in(output, exporter->ending)
                      : output       ? strdup(output)
                                     : path_beside(source, exporter);
-        if ((written = (path || kt_fail_memory(error)) && kt_export(exporter, &trace, path, error)))
+        if ((written = (path || kt_fail_memory(error)) &&
+                       kt_export(exporter, &trace, &(struct kt_export_options){0}, path, error)))
             puts(path);
         free(path);
     }

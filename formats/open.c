@@ -34,6 +34,13 @@ static bool open_directory(struct kt_trace *trace, const char *directory, struct
 
 bool kt_trace_open(struct kt_trace *trace, const char *path, struct kt_error *error)
 {
+    return kt_trace_open_with(trace, path, &(struct kt_open_options){0}, error);
+}
+
+bool kt_trace_open_with(struct kt_trace *trace, const char *path,
+                        const struct kt_open_options *options, struct kt_error *error)
+{
+    (void)options;
     *trace = (struct kt_trace){0};
     return kt_file_is_directory(path) ? open_directory(trace, path, error)
                                       : kt_bundle_open(trace, path, error);
