@@ -1,0 +1,16 @@
+/* The levels of --auto: what is added to kernels that nobody annotated. Each includes the last. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdint.h>
+
+enum kt_auto_level {
+    KT_AUTO_OFF, /* only comment markers become probes */
+    KT_AUTO_LIFETIMES,
+    KT_AUTO_WAITS,
+    KT_AUTO_LOOPS
+};
+
+/* NULL is off, and "" the default level. */
+bool kt_auto_parse(const char *name, uint32_t *level, struct kt_error *error);
