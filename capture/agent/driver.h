@@ -5,24 +5,45 @@
 
 #include <cuda.h>
 
-#define KT_DRIVER_CALLS(CALL)                                                                      \
-    CALL(cuCtxGetCurrent)                                                                          \
-    CALL(cuCtxGetDevice)                                                                           \
-    CALL(cuCtxGetStreamPriorityRange)                                                              \
-    CALL(cuCtxPopCurrent) CALL(cuCtxPushCurrent) CALL(cuCtxSetCurrent) CALL(cuCtxSynchronize)      \
-        CALL(cuDeviceGetAttribute) CALL(cuDeviceGetName) CALL(cuDeviceGetUuid)                     \
-            CALL(cuDriverGetVersion) CALL(cuFuncGetAttribute) CALL(cuFuncGetModule)                \
-                CALL(cuFuncGetName) CALL(cuGetErrorString) CALL(cuKernelGetFunction)               \
-                    CALL(cuLibraryGetModule) CALL(cuMemAlloc) CALL(cuMemFree) CALL(cuMemGetInfo)   \
-                        CALL(cuMemHostAlloc) CALL(cuMemHostGetDevicePointer) CALL(cuMemcpy2DAsync) \
-                            CALL(cuMemcpyDtoHAsync) CALL(cuMemcpyHtoDAsync) CALL(cuMemsetD32Async) \
-                                CALL(cuModuleGetGlobal) CALL(cuStreamCreateWithPriority)           \
-                                    CALL(cuStreamGetCtx) CALL(cuStreamIsCapturing)                 \
-                                        CALL(cuStreamSynchronize) CALL(cuStreamWriteValue32)       \
-                                            CALL(cuThreadExchangeStreamCaptureMode)                \
-                                                CALL(cuDevicePrimaryCtxGetState)                   \
-                                                    CALL(cuDevicePrimaryCtxRetain)                 \
-                                                        CALL(cuDevicePrimaryCtxRelease)
+/* clang-format off */
+#define KT_DRIVER_CALLS(CALL) \
+    CALL(cuCtxGetCurrent) \
+    CALL(cuCtxGetDevice) \
+    CALL(cuCtxGetStreamPriorityRange) \
+    CALL(cuCtxPopCurrent) \
+    CALL(cuCtxPushCurrent) \
+    CALL(cuCtxSetCurrent) \
+    CALL(cuCtxSynchronize) \
+    CALL(cuDeviceGetAttribute) \
+    CALL(cuDeviceGetName) \
+    CALL(cuDeviceGetUuid) \
+    CALL(cuDevicePrimaryCtxGetState) \
+    CALL(cuDevicePrimaryCtxRelease) \
+    CALL(cuDevicePrimaryCtxRetain) \
+    CALL(cuDriverGetVersion) \
+    CALL(cuFuncGetAttribute) \
+    CALL(cuFuncGetModule) \
+    CALL(cuFuncGetName) \
+    CALL(cuGetErrorString) \
+    CALL(cuKernelGetFunction) \
+    CALL(cuLibraryGetModule) \
+    CALL(cuMemAlloc) \
+    CALL(cuMemFree) \
+    CALL(cuMemGetInfo) \
+    CALL(cuMemHostAlloc) \
+    CALL(cuMemHostGetDevicePointer) \
+    CALL(cuMemcpy2DAsync) \
+    CALL(cuMemcpyDtoHAsync) \
+    CALL(cuMemcpyHtoDAsync) \
+    CALL(cuMemsetD32Async) \
+    CALL(cuModuleGetGlobal) \
+    CALL(cuStreamCreateWithPriority) \
+    CALL(cuStreamGetCtx) \
+    CALL(cuStreamIsCapturing) \
+    CALL(cuStreamSynchronize) \
+    CALL(cuStreamWriteValue32) \
+    CALL(cuThreadExchangeStreamCaptureMode)
+/* clang-format on */
 
 struct kt_driver {
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): `name` is declared here */
