@@ -1,0 +1,28 @@
+/* What most likely makes a kernel slow, in sentences. docs/analysis.md gives each rule. */
+#pragma once
+
+#include "analyze/figures.h"
+#include "analyze/waits.h"
+
+struct kt_finding {
+    const char *rule; /* such as "last-wave" */
+    char *sentence;   /* with its numbers and source line, without the kernel's name */
+    double share;     /* of the launch's time that it concerns, from 0 to 1 */
+    double weight;    /* what ranks it: the share, times its kernel's part of the trace's time */
+    uint32_t site;    /* or KT_NONE */
+    struct kt_instance instance; /* the clearest case of it; its warp is never KT_NONE */
+};
+
+/* Ranked: the gravest is first. All zeroes is empty, and a healthy kernel has none. */
+typedef KT_ARRAY(struct kt_finding) kt_findings;
+
+/* Both append and rank again. `rules` may be NULL. */
+bool kt_findings_of_launch(kt_findings *findings, const struct kt_trace *trace, size_t launch,
+                           const struct kt_events *events, const struct kt_wait_rules *rules,
+                           struct kt_error *error);
+/* Loads the last launch of each kernel, and judges that. */
+bool kt_findings_of_trace(kt_findings *findings, const struct kt_trace *trace,
+                          const struct kt_wait_rules *rules, struct kt_error *error);
+bool kt_findings_table(const kt_findings *findings, const struct kt_trace *trace,
+                       struct kt_table *table, struct kt_error *error);
+void kt_findings_free(kt_findings *findings);

@@ -1,0 +1,64 @@
+/* How one launch filled the GPU: its blocks, its SMs, waves and tail. Times are ns since the launch
+ * began; in a launch of KT_TICKS_CYCLES_ONLY they only place things, and must not be shown. */
+#pragma once
+
+#include "analyze/figures.h"
+
+struct kt_grid_block {
+    uint32_t block;
+    uint32_t first_warp, warp_count, last_warp; /* in the events; the last is the one to end last */
+    uint32_t sm;                                /* or KT_NONE */
+    double start_ns, end_ns;
+    double ticks;
+    bool is_straggler; /* it ran over twice as long as the median block */
+};
+
+struct kt_grid_sm {
+    uint32_t sm;
+    uint32_t first_block, block_count; /* in the grid's blocks */
+    uint32_t peak_blocks;              /* resident at once */
+    double busy_ns;                    /* with at least one block */
+    double block_ns;                   /* the sum of its blocks' lives */
+    double start_ns, end_ns;
+};
+
+/* All zeroes is empty. Warps of an unknown block are left out. */
+struct kt_grid {
+    KT_ARRAY(struct kt_grid_block) blocks; /* by SM, then by start */
+    KT_ARRAY(struct kt_grid_sm) sms;       /* those that ran a block, by number */
+    struct kt_rate rate;
+    double start_ns, end_ns;
+    double median_ticks; /* of a block */
+    uint32_t stragglers;
+    uint32_t slowest; /* in `blocks`, if there are any */
+
+    uint64_t grid_blocks; /* launched; 0 if unknown */
+    uint32_t sm_count;    /* of the GPU; 0 if unknown */
+    /* Every block is there, with its SM and its lifetime. The rest is known only then. */
+    bool is_whole;
+    uint32_t peak_blocks; /* resident on one SM */
+    double waves;         /* the blocks, over what all SMs hold at that peak */
+    uint32_t last_wave_blocks, last_wave_sms;
+    double tail_ns;    /* at the end, with under half of the SMs in use still busy */
+    double idle_share; /* of all SMs' time, from 0 to 1 */
+};
+
+/* Replaces the contents of `grid`. */
+bool kt_grid_build(struct kt_grid *grid, const struct kt_trace *trace,
+                   const struct kt_launch *launch, const struct kt_events *events,
+                   struct kt_error *error);
+/* Fills `count` equal steps of a time with the mean number of blocks resident on an SM. */
+void kt_grid_residency(const struct kt_grid *grid, const struct kt_grid_sm *sm, double from_ns,
+                       double to_ns, double *resident, size_t count);
+void kt_grid_free(struct kt_grid *grid);
+
+enum kt_grid_rows {
+    KT_GRID_LAUNCHES,
+    KT_GRID_SMS,
+    KT_GRID_BLOCKS,
+    KT_GRID_RESIDENCY /* one for each stretch of time in which an SM's blocks stay the same */
+};
+
+/* Loads every launch. */
+bool kt_grid_table(const struct kt_trace *trace, enum kt_grid_rows rows, struct kt_table *table,
+                   struct kt_error *error);

@@ -1,0 +1,29 @@
+#include "cli/filter_options.h"
+
+#include "formats/open.h"
+
+bool kt_argument_filter(const struct kt_arguments *arguments, struct kt_filter *filter,
+                        struct kt_error *error)
+{
+    *filter = (struct kt_filter){.kernel = kt_argument(arguments, "kernel"),
+                                 .launches = kt_argument(arguments, "launch"),
+                                 .blocks = kt_argument(arguments, "blocks"),
+                                 .time = kt_argument(arguments, "time"),
+                                 .subtract_probes = kt_argument(arguments, "subtract-probes")};
+    return kt_filter_check(filter, error);
+}
+
+bool kt_argument_waits(const struct kt_arguments *arguments, struct kt_wait_rules *rules,
+                       struct kt_error *error)
+{
+    *rules =
+        (struct kt_wait_rules){kt_argument(arguments, "wait"), kt_argument(arguments, "not-wait")};
+    return kt_wait_rules_check(rules, error);
+}
+
+bool kt_open_filtered(struct kt_trace *trace, const char *path, const struct kt_filter *filter,
+                      struct kt_error *error)
+{
+    return kt_trace_open(trace, path, error) &&
+           (kt_filter_apply(filter, trace, error) || kt_fail_in(error, "%s", path));
+}
