@@ -127,6 +127,14 @@ const char *kt_trace_file_text(const struct kt_trace *trace, const char *path)
     return NULL;
 }
 
+const struct kt_module *kt_trace_module(const struct kt_trace *trace, uint64_t id)
+{
+    kt_array_each (module, &trace->modules)
+        if (module->id == id)
+            return module;
+    return NULL;
+}
+
 bool kt_launch_add_problem(struct kt_launch *launch, struct kt_problem problem)
 {
     kt_array_each (known, &launch->problems) {
@@ -165,6 +173,7 @@ void kt_trace_free(struct kt_trace *trace)
     kt_array_free(&trace->launches);
     kt_array_free(&trace->activities);
     kt_array_free(&trace->files);
+    kt_array_free(&trace->modules);
     kt_array_free(&trace->sources);
     kt_array_free(&trace->strings);
     kt_map_free(&trace->site_index);

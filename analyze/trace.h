@@ -36,9 +36,31 @@ struct kt_site {
     uint32_t label; /* the first site of this name and kind; statistics and colours go by it */
 };
 
+/* What the compiler, or the reading of its report, has to add. The values are stored in bundles. */
+enum kt_remark {
+    KT_REMARK_WGMMA_SERIALISED = 1,
+    KT_REMARK_WGMMA_FENCED = 2,
+    KT_REMARK_SETMAXNREG_IGNORED = 4,
+    KT_REMARK_SETMAXNREG = 8,
+    KT_REMARK_OTHER_LOSS = 16,
+    KT_REMARK_UNBOUNDED_STACK = 32,
+    KT_REMARK_NOT_LINKED = 64,
+    KT_REMARK_LINKED = 128,
+    KT_REMARK_INTERLEAVED = 256,
+    KT_REMARK_CUT_SHORT = 512,
+    KT_REMARK_ASSEMBLED = 1024,
+    KT_REMARK_UNPLACED = 2048,
+    KT_REMARK_NO_MACHINE_CODE = 4096
+};
+
+/* Sizes are in bytes. */
 struct kt_resources {
-    int64_t registers, barriers, static_shared, local, spill_stores, spill_loads, constant,
-        max_threads;
+    int64_t registers, barriers, static_shared;
+    int64_t stack, local; /* of a thread: the function's own frame, and that with its callees' */
+    int64_t spill_stores, spill_loads, callee_spill_stores, callee_spill_loads;
+    int64_t constant; /* bank 0, which holds the parameters */
+    int64_t max_threads;
+    uint64_t remarks; /* KT_REMARK_* */
 };
 
 struct kt_kernel {
@@ -46,6 +68,7 @@ struct kt_kernel {
     const char *name;   /* demangled, without parameters */
     const char *arch;   /* "sm_90"; "" when unknown */
     struct kt_resources resources;
+    uint64_t module;        /* the id of its code; 0 if the trace does not hold that */
     uint64_t dropped_busy;  /* launches not recorded because the buffer was full */
     uint64_t dropped_large; /* launches with more warps than the buffer has room for */
 };
@@ -142,6 +165,21 @@ struct kt_file {
     const char *text;
 };
 
+enum kt_code_kind {
+    KT_CODE_CUBIN,
+    KT_CODE_PTX,
+    KT_CODE_KINDS
+};
+
+/* The code of traced kernels. It stays packed until kt_bundle_load_code is asked for it. */
+struct kt_module {
+    uint64_t id;
+    struct kt_packed_code {
+        const uint8_t *bytes;
+        size_t size; /* 0: not kept */
+    } code[KT_CODE_KINDS];
+};
+
 /* Something that events load from. */
 struct kt_source {
     bool (*load)(void *self, const struct kt_launch *launch, struct kt_events *events,
@@ -160,6 +198,7 @@ struct kt_trace {
     KT_ARRAY(struct kt_launch) launches;
     KT_ARRAY(struct kt_activity) activities;
     KT_ARRAY(struct kt_file) files;
+    KT_ARRAY(struct kt_module) modules;
     KT_ARRAY(struct kt_source) sources;
 
     KT_ARRAY(char *) strings;
@@ -168,7 +207,7 @@ struct kt_trace {
 
 #define KT_RESOURCES_UNKNOWN                                                                       \
     ((struct kt_resources){KT_UNKNOWN, KT_UNKNOWN, KT_UNKNOWN, KT_UNKNOWN, KT_UNKNOWN, KT_UNKNOWN, \
-                           KT_UNKNOWN, KT_UNKNOWN})
+                           KT_UNKNOWN, KT_UNKNOWN, KT_UNKNOWN, KT_UNKNOWN, KT_UNKNOWN, 0})
 
 /* Returns a copy that the trace owns, or NULL without memory. NULL is copied as "". */
 const char *kt_trace_keep(struct kt_trace *trace, const char *text);
@@ -184,6 +223,9 @@ bool kt_trace_add_activity(struct kt_trace *trace, struct kt_activity activity);
 bool kt_trace_add_file(struct kt_trace *trace, struct kt_file file);
 /* Returns NULL if the trace does not hold the file. */
 const char *kt_trace_file_text(const struct kt_trace *trace, const char *path);
+
+/* Returns NULL if the trace does not hold the module. */
+const struct kt_module *kt_trace_module(const struct kt_trace *trace, uint64_t id);
 
 /* Adds to the count of an equal problem, if there is one. */
 bool kt_launch_add_problem(struct kt_launch *launch, struct kt_problem problem);

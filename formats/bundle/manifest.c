@@ -14,10 +14,12 @@
     TEXT(name) TEXT(uuid) NUMBER(ordinal) NUMBER(compute_capability) NUMBER(driver_version) \
     NUMBER(sm_count) NUMBER(max_clock_khz) NUMBER(timer_step_ns) NUMBER(max_warps_per_sm) \
     NUMBER(max_blocks_per_sm) NUMBER(registers_per_sm) NUMBER(shared_per_sm) NUMBER(probe_cycles)
-#define KERNEL_FIELDS(TEXT, NUMBER) TEXT(symbol) TEXT(arch) NUMBER(dropped_busy) NUMBER(dropped_large)
+#define KERNEL_FIELDS(TEXT, NUMBER) TEXT(symbol) TEXT(arch) NUMBER(dropped_busy) NUMBER(dropped_large) \
+    NUMBER(module)
 #define RESOURCE_FIELDS(NUMBER) \
     NUMBER(registers) NUMBER(barriers) NUMBER(static_shared) NUMBER(local) NUMBER(spill_stores) \
-    NUMBER(spill_loads) NUMBER(constant) NUMBER(max_threads)
+    NUMBER(spill_loads) NUMBER(constant) NUMBER(max_threads) NUMBER(stack) \
+    NUMBER(callee_spill_stores) NUMBER(callee_spill_loads) NUMBER(remarks)
 #define SITE_FIELDS(TEXT, NUMBER) \
     TEXT(name) TEXT(file) NUMBER(line) NUMBER(kind) NUMBER(payload_type) NUMBER(is_wait)
 #define LAUNCH_FIELDS(NUMBER) \

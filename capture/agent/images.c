@@ -1,0 +1,203 @@
+#include "capture/agent/images.h"
+
+#include "base/file.h"
+#include "base/map.h"
+#include "base/text.h"
+#include "capture/agent/agent.h"
+#include "capture/include/ktrace_symbols.h"
+#include "formats/cubin/image.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <link.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    MAX_COPIED_BYTES = 256 << 20,
+    MAX_DERIVATIONS = 3
+};
+
+/* What one handle came from: another handle, a file, or an image. */
+struct origin {
+    const void *parent;
+    char *path, *ptx;
+    const uint8_t *bytes;
+    size_t size;
+    bool is_copy, is_saved;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static KT_ARRAY(struct origin) origins;
+static struct kt_map origin_by_handle;
+static atomic_size_t copied_bytes;
+
+static int holds_read_only(struct dl_phdr_info *object, size_t info_size, void *wanted)
+{
+    const struct origin *origin = wanted;
+    (void)info_size;
+    for (int i = 0; i < object->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+        uintptr_t offset = (uintptr_t)origin->bytes - object->dlpi_addr - segment->p_vaddr;
+        if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W) && offset < segment->p_memsz &&
+            origin->size <= segment->p_memsz - offset)
+            return true;
+    }
+    return false;
+}
+
+static void release(struct origin *origin)
+{
+    if (origin->is_copy) {
+        copied_bytes -= origin->size;
+        free((void *)origin->bytes);
+    }
+    free(origin->path);
+    free(origin->ptx);
+    *origin = (struct origin){0};
+}
+
+static struct origin *find(const void *handle)
+{
+    uint32_t index = kt_map_get(&origin_by_handle, (uintptr_t)handle);
+    return index == KT_NONE ? NULL : &origins.items[index];
+}
+
+/* Takes over what `origin` owns. */
+static void remember(const void *handle, struct origin origin)
+{
+    pthread_mutex_lock(&lock);
+    struct origin *known = find(handle);
+    if (known) {
+        release(known);
+        *known = origin;
+    } else if (kt_array_push(&origins, origin)) {
+        kt_map_set(&origin_by_handle, (uintptr_t)handle, (uint32_t)origins.count - 1);
+    } else {
+        release(&origin);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+/* A fatbin may be compressed, and hide its symbols. */
+static bool may_be_traced(struct kt_image image)
+{
+    return image.kind == KT_IMAGE_FATBIN ||
+           memmem(image.bytes, image.size, KTRACE_CONTROL_SYMBOL, strlen(KTRACE_CONTROL_SYMBOL));
+}
+
+void kt_images_loaded(const void *handle, const void *image, const char *ptx)
+{
+    if (!kt_agent_is_active() || !image)
+        return;
+    int saved = errno;
+    struct kt_image found = kt_image_at(image);
+    struct origin origin = {.bytes = found.bytes, .size = found.size};
+    if (found.size && !dl_iterate_phdr(holds_read_only, &origin)) {
+        void *copy = copied_bytes + found.size <= MAX_COPIED_BYTES && may_be_traced(found)
+                         ? malloc(found.size)
+                         : NULL;
+        origin.bytes = copy ? memcpy(copy, found.bytes, found.size) : NULL;
+        origin.is_copy = copy != NULL;
+        copied_bytes += copy ? found.size : 0;
+    }
+    origin.ptx = ptx && origin.bytes ? strdup(ptx) : NULL;
+    remember(handle, origin);
+    errno = saved;
+}
+
+void kt_images_loaded_file(const void *handle, const char *path)
+{
+    int saved = errno;
+    if (kt_agent_is_active())
+        remember(handle, (struct origin){.path = realpath(path, NULL)});
+    errno = saved;
+}
+
+void kt_images_derived(const void *handle, const void *from)
+{
+    int saved = errno;
+    if (kt_agent.active && handle != from)
+        remember(handle, (struct origin){.parent = from});
+    errno = saved;
+}
+
+void kt_images_unloaded(const void *handle)
+{
+    if (kt_agent.active)
+        remember(handle, (struct origin){0});
+}
+
+static char *new_path(unsigned number, const char *suffix)
+{
+    return kt_text_format("%s/%d-%u%s", kt_agent.directory, (int)getpid(), number, suffix);
+}
+
+/* By write(), which fails where a copy would crash: the program may have unmapped the image. */
+static void save(unsigned number, const char *suffix, const uint8_t *bytes, size_t size)
+{
+    char *path = new_path(number, suffix);
+    int file = path ? open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666) : -1;
+    while (file >= 0 && size) {
+        ssize_t step = write(file, bytes, size);
+        if (step < 0 && errno == EINTR)
+            continue;
+        if (step <= 0) {
+            unlink(path);
+            break;
+        }
+        bytes += step;
+        size -= (size_t)step;
+    }
+    if (file >= 0)
+        close(file);
+    free(path);
+}
+
+static void save_origin(struct origin *origin)
+{
+    static unsigned saved_count;
+    struct kt_mapping file = {0};
+    struct kt_error ignored;
+    origin->is_saved = true;
+    unsigned number = ++saved_count;
+    if (origin->bytes)
+        save(number, KT_IMAGE_SUFFIX, origin->bytes, origin->size);
+    else if (kt_file_map(&file, origin->path, &ignored))
+        save(number, KT_IMAGE_SUFFIX, file.bytes, file.size);
+    if (origin->ptx)
+        save(number, KT_IMAGE_SUFFIX KT_IMAGE_PTX_SUFFIX, (const uint8_t *)origin->ptx,
+             strlen(origin->ptx));
+    kt_file_unmap(&file);
+}
+
+static bool keep(const void *handle)
+{
+    pthread_mutex_lock(&lock);
+    struct origin *origin = find(handle);
+    for (int step = 0; origin && origin->parent && step < MAX_DERIVATIONS; step++)
+        origin = find(origin->parent);
+    bool known = origin && (origin->bytes || origin->path);
+    if (known && !origin->is_saved)
+        save_origin(origin);
+    pthread_mutex_unlock(&lock);
+    return known;
+}
+
+/* Code that was loaded unseen is most often the program's own, where the launcher can look. */
+static void link_program(void)
+{
+    char *program = realpath("/proc/self/exe", NULL), *path = new_path(0, KT_IMAGE_SUFFIX);
+    if (program && path && symlink(program, path) != 0)
+        errno = 0; /* it is there already */
+    free(program);
+    free(path);
+}
+
+void kt_images_keep(CUfunction launched, CUmodule module)
+{
+    int saved = errno;
+    if (!keep(module) && !keep(launched))
+        link_program();
+    errno = saved;
+}

@@ -1,0 +1,18 @@
+/* Remembers what each module was loaded from, and leaves the code of traced kernels for the
+ * launcher. A handle is a CUmodule, CUlibrary, CUkernel or CUfunction. These have a lock of their
+ * own, keep errno, and never fail: without its code a kernel only has fewer figures. */
+#pragma once
+
+#include <cuda.h>
+
+/* After a load. An image in a program's read-only data is not copied. `ptx`, which may be NULL, is
+ * the text that a cubin was assembled from. */
+void kt_images_loaded(const void *handle, const void *image, const char *ptx);
+void kt_images_loaded_file(const void *handle, const char *path);
+/* After a call that gives a module or a kernel of a library, or the function of a kernel. */
+void kt_images_derived(const void *handle, const void *from);
+void kt_images_unloaded(const void *handle);
+
+/* A kernel will be traced. `launched` is the handle that the program gave, and `module` its module.
+ */
+void kt_images_keep(CUfunction launched, CUmodule module);

@@ -1,0 +1,160 @@
+#include "formats/cubin/fatbin.h"
+
+#include <string.h>
+#include <zstd.h>
+
+#define MAX_CODE_SIZE (UINT64_C(2) << 30)
+
+enum {
+    KIND_PTX = 1,
+    KIND_CUBIN = 2,
+    FLAG_LZ4 = 0x2000,
+    FLAG_ZSTD = 0x8000,
+    FLAG_THIS_ARCH_ONLY = 0x100000,
+    FLAG_THIS_FAMILY_ONLY = 0x200000
+};
+
+struct entry_header {
+    uint16_t kind, version;
+    uint32_t header_size;
+    uint64_t padded_size;
+    uint32_t packed_size, options_at; /* there: their offset and size */
+    uint16_t minor, major;
+    uint32_t sm, name_at, name_size;
+    uint64_t flags, unused, size;
+};
+
+static void find_options(struct kt_fatbin_entry *entry, const uint8_t *start,
+                         const struct entry_header *header)
+{
+    uint32_t place[2];
+    if (!header->options_at || header->options_at > header->header_size - sizeof place)
+        return;
+    memcpy(place, start + header->options_at, sizeof place);
+    if (place[0] <= header->header_size && place[1] <= header->header_size - place[0]) {
+        entry->options = (const char *)start + place[0];
+        entry->options_size = strnlen(entry->options, place[1]);
+    }
+}
+
+static bool read_entry(struct kt_reader *reader, struct kt_fatbin_entry *entry)
+{
+    const uint8_t *start = reader->at;
+    struct entry_header header;
+    if (!kt_reader_copy(reader, &header, sizeof header) || header.header_size < sizeof header ||
+        !kt_reader_take(reader, header.header_size - sizeof header))
+        return false;
+    const char *suffix = header.flags & FLAG_THIS_ARCH_ONLY     ? "a"
+                         : header.flags & FLAG_THIS_FAMILY_ONLY ? "f"
+                                                                : "";
+    *entry = (struct kt_fatbin_entry){.kind = header.kind == KIND_PTX     ? KT_IMAGE_PTX
+                                              : header.kind == KIND_CUBIN ? KT_IMAGE_CUBIN
+                                                                          : KT_IMAGE_OTHER,
+                                      .sm = header.sm,
+                                      .arch = kt_text_label("sm_%u%s", header.sm, suffix),
+                                      .options = "",
+                                      .packing = header.flags & FLAG_ZSTD  ? KT_PACKED_ZSTD
+                                                 : header.flags & FLAG_LZ4 ? KT_PACKED_LZ4
+                                                                           : KT_PACKED_NOT,
+                                      .packed = kt_reader_take(reader, header.padded_size)};
+    entry->packed_size = entry->packing ? header.packed_size : header.padded_size;
+    entry->size = entry->packing ? header.size : header.padded_size;
+    if (entry->kind == KT_IMAGE_PTX)
+        find_options(entry, start, &header);
+    return entry->packed && entry->packed_size <= header.padded_size;
+}
+
+bool kt_fatbin_read(struct kt_reader *reader, kt_fatbin_entries *entries, struct kt_error *error)
+{
+    struct kt_fatbin_header header;
+    if (!kt_reader_copy(reader, &header, sizeof header) || header.magic != KT_FATBIN_MAGIC ||
+        header.header_size < sizeof header)
+        return kt_fail(error, "it has no fatbin where one should start");
+    const uint8_t *start = kt_reader_take(reader, header.header_size - sizeof header)
+                               ? kt_reader_take(reader, header.size)
+                               : NULL;
+    if (!start)
+        return kt_fail(error, "its fatbin is cut short");
+    for (struct kt_reader body = {start, start + header.size, false}; kt_reader_left(&body);) {
+        struct kt_fatbin_entry entry;
+        if (!read_entry(&body, &entry))
+            return kt_fail(error, "its fatbin is damaged");
+        if (!kt_array_push(entries, entry))
+            return kt_fail_memory(error);
+    }
+    while (kt_reader_left(reader) && !*reader->at)
+        reader->at++;
+    return true;
+}
+
+static size_t lz4_length(struct kt_reader *in, size_t length)
+{
+    for (bool more = length == 15; more && kt_reader_left(in); length += *in->at++)
+        more = *in->at == 255;
+    return length;
+}
+
+/* A bare LZ4 block: runs of literals, each but the last followed by a copy of earlier output. */
+static bool unpack_lz4(struct kt_reader in, uint8_t *out, size_t size)
+{
+    size_t done = 0;
+    while (kt_reader_left(&in)) {
+        uint8_t token = *in.at++;
+        size_t length = lz4_length(&in, token >> 4);
+        if (length > size - done || !kt_reader_copy(&in, out + done, length))
+            return false;
+        done += length;
+        uint16_t distance;
+        if (done == size || !kt_reader_copy(&in, &distance, sizeof distance))
+            break;
+        length = lz4_length(&in, token & 15) + 4;
+        if (!distance || distance > done || length > size - done)
+            return false;
+        for (; length--; done++)
+            out[done] = out[done - distance];
+    }
+    return done == size;
+}
+
+bool kt_fatbin_unpack(const struct kt_fatbin_entry *entry, struct kt_buffer *code,
+                      struct kt_error *error)
+{
+    struct kt_reader in = {entry->packed, entry->packed + entry->packed_size, false};
+    code->size = 0;
+    if (entry->size > MAX_CODE_SIZE)
+        return kt_fail(error, "its code for %s would unpack to %s, past the limit of %s",
+                       entry->arch.text, kt_text_bytes(entry->size).text,
+                       kt_text_bytes(MAX_CODE_SIZE).text);
+    if (!kt_buffer_reserve(code, entry->size))
+        return kt_fail_memory(error);
+    bool whole =
+        entry->packing == KT_PACKED_ZSTD
+            ? ZSTD_decompress(code->bytes, entry->size, in.at, entry->packed_size) == entry->size
+        : entry->packing == KT_PACKED_LZ4 ? unpack_lz4(in, code->bytes, entry->size)
+                                          : kt_reader_copy(&in, code->bytes, entry->size);
+    if (!whole)
+        return kt_fail(error, "its code for %s is damaged", entry->arch.text);
+    code->size =
+        entry->kind == KT_IMAGE_PTX ? strnlen((char *)code->bytes, entry->size) : entry->size;
+    return true;
+}
+
+static bool runs_on(const struct kt_fatbin_entry *entry, uint32_t sm)
+{
+    if (kt_text_ends_with(entry->arch.text, "a"))
+        return entry->sm == sm;
+    bool any_later = entry->kind == KT_IMAGE_PTX && !kt_text_ends_with(entry->arch.text, "f");
+    return entry->sm <= sm && (any_later || entry->sm / 10 == sm / 10);
+}
+
+const struct kt_fatbin_entry *kt_fatbin_choose(const kt_fatbin_entries *entries,
+                                               enum kt_image_kind kind, uint32_t sm)
+{
+    const struct kt_fatbin_entry *best = NULL;
+    kt_array_each (entry, entries)
+        if (entry->kind == kind && runs_on(entry, sm) &&
+            (!best || entry->sm > best->sm ||
+             (entry->sm == best->sm && strlen(entry->arch.text) > strlen(best->arch.text))))
+            best = entry;
+    return best;
+}

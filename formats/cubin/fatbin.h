@@ -1,0 +1,34 @@
+/* A fatbin: one module, compiled for several architectures. Unpacking needs libzstd. */
+#pragma once
+
+#include "base/array.h"
+#include "base/buffer.h"
+#include "base/text.h"
+#include "formats/cubin/image.h"
+
+/* It points into the fatbin. */
+struct kt_fatbin_entry {
+    enum kt_image_kind kind; /* PTX, a cubin, or other */
+    uint32_t sm;             /* 90 */
+    struct kt_label arch;    /* "sm_90a" */
+    const char *options; /* for ptxas, as recorded with PTX; separated by spaces, without a NUL */
+    size_t options_size;
+    enum {
+        KT_PACKED_NOT,
+        KT_PACKED_LZ4,
+        KT_PACKED_ZSTD
+    } packing;
+    const uint8_t *packed;
+    size_t packed_size, size;
+};
+
+typedef KT_ARRAY(struct kt_fatbin_entry) kt_fatbin_entries;
+
+/* Appends the entries of the fatbin that `reader` is at, and moves on to the next, past padding. */
+bool kt_fatbin_read(struct kt_reader *reader, kt_fatbin_entries *entries, struct kt_error *error);
+/* Replaces the contents of `code`. PTX comes without its trailing NULs. */
+bool kt_fatbin_unpack(const struct kt_fatbin_entry *entry, struct kt_buffer *code,
+                      struct kt_error *error);
+/* The newest entry of a kind that a GPU of compute capability `sm` can run, or NULL. */
+const struct kt_fatbin_entry *kt_fatbin_choose(const kt_fatbin_entries *entries,
+                                               enum kt_image_kind kind, uint32_t sm);
