@@ -1,20 +1,17 @@
 #include "tui/session.h"
 
 #include "tui/terminal.h"
+#include "tui/theme.h"
 #include "tui/viewer.h"
 
-static struct kt_label take_key(const char **script)
-{
-    size_t length = kt_keys_length(*script);
-    *script += length;
-    return kt_text_label("%.*s", (int)length, *script - length);
-}
+#include <langinfo.h>
+#include <string.h>
 
 bool kt_session_check(const struct kt_session_options *options, struct kt_error *error)
 {
     for (const char *script = options->keys; script && *script;) {
-        struct kt_label key = take_key(&script);
-        if (key.text[1] && kt_keys_request(key.text) == KT_REQUEST_NONE)
+        struct kt_label key = kt_keys_take(&script);
+        if (!kt_keys_is_known(key.text))
             return kt_fail(error, "--keys: no key is called %s; the viewer's help lists them",
                            key.text);
     }
@@ -26,41 +23,53 @@ static bool play(struct kt_viewer *viewer, struct kt_grid *grid,
 {
     const char *script = options->keys ? options->keys : "";
     int width = options->dump_width, height = options->dump_height;
-    while (!viewer->finished) {
+    for (;;) {
         if (!options->dump_width)
             kt_terminal_size(&width, &height);
         if (!kt_viewer_draw(viewer, grid, width, height, error))
             return false;
         struct kt_label key;
         if (*script) {
-            key = take_key(&script);
+            key = kt_keys_take(&script);
         } else if (options->dump_width) {
-            break;
+            return true;
         } else {
-            kt_terminal_show(grid);
+            /* A held key must not queue up repaints on a slow link. */
+            if (!kt_terminal_has_key())
+                kt_terminal_show(grid);
             if (!kt_terminal_read_key(&key))
-                break;
+                return true;
+            if (kt_keys_input(NULL, key.text).request == KT_REQUEST_REDRAW)
+                kt_terminal_forget();
         }
-        if (*key.text)
-            kt_viewer_press(viewer, key.text);
+        if (*key.text && !kt_viewer_press(viewer, key.text))
+            return true;
     }
-    return true;
 }
 
-bool kt_session_run(const struct kt_trace *trace, const struct kt_session_options *options,
+static bool run_on_terminal(struct kt_viewer *viewer, struct kt_grid *grid,
+                            const struct kt_session_options *options, struct kt_error *error)
+{
+    if (!kt_terminal_open(!options->no_mouse, error))
+        return false;
+    const char *no_colour = getenv("NO_COLOR");
+    int wanted = options->colours >= 0 ? options->colours : no_colour && *no_colour ? 0 : 256;
+    grid->colours = KT_MIN(wanted, kt_terminal_colours());
+    grid->ascii |= strcmp(nl_langinfo(CODESET), "UTF-8") != 0;
+    bool played = play(viewer, grid, options, error);
+    kt_terminal_close();
+    return played;
+}
+
+bool kt_session_run(const struct kt_subject *subject, const struct kt_session_options *options,
                     struct kt_error *error)
 {
     struct kt_viewer viewer;
-    struct kt_grid grid = {0};
-    bool ran =
-        kt_viewer_open(&viewer, trace, error) && (options->dump_width || kt_terminal_open(error));
-    if (ran) {
-        ran = play(&viewer, &grid, options, error);
-        if (!options->dump_width)
-            kt_terminal_close();
-        else if (ran)
-            kt_grid_dump(&grid, stdout);
-    }
+    struct kt_grid grid = {.colours = KT_MAX(options->colours, 0), .ascii = options->ascii};
+    bool ran = kt_viewer_open(&viewer, subject, error) &&
+               (options->dump_width ? play : run_on_terminal)(&viewer, &grid, options, error);
+    if (ran && options->dump_width)
+        kt_theme_print(&grid, stdout);
     kt_grid_free(&grid);
     kt_viewer_free(&viewer);
     return ran;

@@ -1,37 +1,143 @@
 #include "tui/terminal.h"
 
-#include "analyze/palette.h"
+#include "tui/theme.h"
 
 #include <curses.h>
-#include <langinfo.h>
+#include <errno.h>
+#include <signal.h>
 #include <string.h>
+#include <termios.h>
 #include <unistd.h>
 
-static SCREEN *screen;
-static bool has_unicode, has_colour;
+/* Mouse reports are asked for in the SGR form. With many TERM values ncurses asks for the older
+ * one, which stops at column 223. */
+#define MOUSE_ON "\033[?1000h\033[?1006h"
+#define MOUSE_OFF "\033[?1006l\033[?1000l"
 
-bool kt_terminal_open(struct kt_error *error)
+enum {
+    KEY_SGR_MOUSE = KEY_MAX + 1000,
+    KEY_OLD_MOUSE,
+    WHEEL_UP_BUTTON = 64,
+    WHEEL_DOWN_BUTTON,
+    REPORT_WAIT_MS = 100
+};
+
+static const int fatal_signals[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGILL,  SIGTRAP, SIGABRT,   SIGBUS,
+                                    SIGFPE,  SIGUSR1, SIGSEGV, SIGUSR2, SIGPIPE, SIGALRM,   SIGTERM,
+                                    SIGXCPU, SIGXFSZ, SIGPROF, SIGSYS,  SIGIO,   SIGVTALRM, SIGPWR};
+
+static struct {
+    SCREEN *screen;
+    FILE *input;
+    int descriptor;
+    bool mouse;
+    struct termios modes;
+    char farewell[512]; /* what endwin would write, ready for a signal handler */
+    struct sigaction before[KT_COUNT(fatal_signals)], stop;
+} terminal;
+
+static void send(const char *text)
 {
-    FILE *input = isatty(STDIN_FILENO) ? stdin : fopen("/dev/tty", "re");
-    if (!input || !(screen = newterm(NULL, stdout, input)))
-        return kt_fail(error, "cannot use this terminal (TERM=%s); ktrace stats needs none",
+    int saved = errno;
+    (void)!write(STDOUT_FILENO, text, strlen(text));
+    errno = saved;
+}
+
+static void report_mouse(bool on)
+{
+    if (terminal.mouse)
+        send(on ? MOUSE_ON : MOUSE_OFF);
+}
+
+static void release_signals(void)
+{
+    for (size_t i = 0; i < KT_COUNT(fatal_signals); i++)
+        sigaction(fatal_signals[i], &terminal.before[i], NULL);
+}
+
+static void on_fatal_signal(int number)
+{
+    report_mouse(false);
+    send(terminal.farewell);
+    tcsetattr(terminal.descriptor, TCSAFLUSH, &terminal.modes);
+    release_signals();
+    raise(number);
+}
+
+/* The handler of ncurses puts back everything but the mouse. */
+static void on_stop(int number)
+{
+    report_mouse(false);
+    terminal.stop.sa_handler(number);
+    report_mouse(true);
+}
+
+static void catch_signals(void)
+{
+    for (size_t i = 0; i < KT_COUNT(fatal_signals); i++) {
+        sigaction(fatal_signals[i], NULL, &terminal.before[i]);
+        if (terminal.before[i].sa_handler != SIG_IGN)
+            sigaction(fatal_signals[i], &(struct sigaction){.sa_handler = on_fatal_signal}, NULL);
+    }
+}
+
+static void prepare_farewell(void)
+{
+    static const char *const capabilities[] = {"sgr0", "op", "cnorm", "rmkx", "rmcup"};
+    terminal.farewell[0] = '\0';
+    for (size_t i = 0; i < KT_COUNT(capabilities); i++) {
+        const char *text = tigetstr(capabilities[i]);
+        size_t used = strlen(terminal.farewell);
+        if (text && !strstr(text, "$<"))
+            snprintf(terminal.farewell + used, sizeof terminal.farewell - used, "%s", text);
+    }
+}
+
+bool kt_terminal_open(bool mouse, struct kt_error *error)
+{
+    terminal.input = isatty(STDIN_FILENO) ? stdin : fopen("/dev/tty", "re");
+    if (!terminal.input)
+        return kt_fail_errno(error, "cannot read keys (ktrace stats needs none): /dev/tty");
+    terminal.descriptor = fileno(terminal.input);
+    tcgetattr(terminal.descriptor, &terminal.modes);
+    catch_signals();
+    if (!(terminal.screen = newterm(NULL, stdout, terminal.input)) || !tigetstr("cup")) {
+        kt_terminal_close();
+        return kt_fail(error,
+                       "cannot draw on this terminal (TERM=%s); try TERM=xterm, or ktrace stats",
                        getenv("TERM") ? getenv("TERM") : "");
-    const char *no_colour = getenv("NO_COLOR");
-    has_unicode = strcmp(nl_langinfo(CODESET), "UTF-8") == 0;
-    has_colour = !(no_colour && *no_colour) && has_colors() && start_color() == OK &&
-                 use_default_colors() == OK;
+    }
+    prepare_farewell();
+    if (has_colors() && start_color() == OK)
+        use_default_colors();
     cbreak();
     noecho();
+    nonl();
     curs_set(0);
     keypad(stdscr, TRUE);
     set_escdelay(25);
+    define_key("\033[<", KEY_SGR_MOUSE);
+    define_key("\033[M", KEY_OLD_MOUSE);
+    terminal.mouse = mouse && tigetstr("kmous");
+    report_mouse(true);
+    sigaction(SIGTSTP, NULL, &terminal.stop);
+    if (terminal.stop.sa_handler != SIG_IGN && terminal.stop.sa_handler != SIG_DFL)
+        sigaction(SIGTSTP, &(struct sigaction){.sa_handler = on_stop, .sa_flags = SA_RESTART},
+                  NULL);
     return true;
 }
 
 void kt_terminal_close(void)
 {
-    endwin();
-    delscreen(screen);
+    report_mouse(false);
+    if (terminal.screen) {
+        endwin();
+        delscreen(terminal.screen);
+        signal(SIGTSTP, SIG_DFL);
+    }
+    release_signals();
+    if (terminal.input != stdin)
+        fclose(terminal.input);
 }
 
 void kt_terminal_size(int *width, int *height)
@@ -39,24 +145,9 @@ void kt_terminal_size(int *width, int *height)
     getmaxyx(stdscr, *height, *width);
 }
 
-static int terminal_colour(uint8_t colour)
+int kt_terminal_colours(void)
 {
-    static const int rich[] = {-1, 16, 231, 244, 203},
-                     basic[] = {-1, COLOR_BLACK, COLOR_WHITE, -1, COLOR_RED};
-    if (colour < KT_COLOUR_HUE)
-        return COLORS >= 256 ? rich[colour] : basic[colour];
-    return COLORS >= 256 ? kt_palette[colour - KT_COLOUR_HUE].xterm
-                         : kt_palette[colour - KT_COLOUR_HUE].ansi;
-}
-
-static wchar_t shown_character(uint32_t character)
-{
-    if (has_unicode || character < 0x80)
-        return (wchar_t)character;
-    return character == 0xb7                           ? '.'
-           : character == 0x25c6                       ? '*'
-           : character >= 0x2580 && character < 0x25a0 ? '#'
-                                                       : '?';
+    return COLORS >= 256 ? 256 : COLORS >= 8 ? 16 : 0;
 }
 
 void kt_terminal_show(const struct kt_grid *grid)
@@ -66,32 +157,91 @@ void kt_terminal_show(const struct kt_grid *grid)
         const struct kt_cell *cell = &grid->cells.items[i];
         if (!cell->character)
             continue;
-        int pair = has_colour ? alloc_pair(terminal_colour(cell->style.foreground),
-                                           terminal_colour(cell->style.background))
-                              : 0;
-        attr_t attributes = (cell->style.bold ? A_BOLD : 0) | (cell->style.reverse ? A_REVERSE : 0);
+        struct kt_look look = kt_theme_look(cell->style, grid->colours);
+        int pair = grid->colours ? alloc_pair(look.foreground, look.background) : 0;
+        attr_t attributes = (look.bold ? A_BOLD : 0) | (look.reverse ? A_REVERSE : 0) |
+                            (look.underline ? A_UNDERLINE : 0);
         cchar_t drawn;
-        setcchar(&drawn, (wchar_t[]){shown_character(cell->character), 0}, attributes,
+        setcchar(&drawn, (wchar_t[]){(wchar_t)cell->character, 0}, attributes,
                  (short)KT_MAX(pair, 0), NULL);
         mvadd_wch(i / grid->width, i % grid->width, &drawn);
     }
     refresh();
 }
 
-bool kt_terminal_read_key(struct kt_label *key)
+void kt_terminal_forget(void)
+{
+    clearok(curscr, TRUE);
+}
+
+/* The rest of a report is "button;column;row", then M for a press or m for a release. */
+static struct kt_label read_mouse(bool old_form)
+{
+    int fields[3] = {0}, code = 0;
+    timeout(REPORT_WAIT_MS);
+    for (size_t field = 0; field < KT_COUNT(fields);) {
+        code = getch();
+        if (old_form)
+            fields[field++] = code - ' ';
+        else if (code >= '0' && code <= '9' && fields[field] < INT16_MAX)
+            fields[field] = fields[field] * 10 + code - '0';
+        else
+            field = code == ';' ? field + 1 : KT_COUNT(fields);
+    }
+    timeout(-1);
+    const char *name = fields[0] == 0                   ? "Click"
+                       : fields[0] == WHEEL_UP_BUTTON   ? "WheelUp"
+                       : fields[0] == WHEEL_DOWN_BUTTON ? "WheelDown"
+                                                        : NULL;
+    return name && (old_form || code == 'M')
+               ? kt_text_label("<%s:%d,%d>", name, fields[1] - 1, fields[2] - 1)
+               : (struct kt_label){0};
+}
+
+static const char *name_of_key(bool is_function, wint_t code)
 {
     static const struct {
-        int code;
+        bool is_function;
+        wint_t code;
         const char *name;
     } names[] = {
-        {KEY_UP, "<Up>"},      {KEY_DOWN, "<Down>"},  {KEY_LEFT, "<Left>"}, {KEY_RIGHT, "<Right>"},
-        {KEY_PPAGE, "<PgUp>"}, {KEY_NPAGE, "<PgDn>"}, {KEY_HOME, "<Home>"}, {KEY_END, "<End>"},
-        {KEY_F(1), "<F1>"},    {'\t', "<Tab>"},       {' ', "<Space>"},
+        {true, KEY_UP, "<Up>"},         {true, KEY_DOWN, "<Down>"},
+        {true, KEY_LEFT, "<Left>"},     {true, KEY_RIGHT, "<Right>"},
+        {true, KEY_PPAGE, "<PgUp>"},    {true, KEY_NPAGE, "<PgDn>"},
+        {true, KEY_HOME, "<Home>"},     {true, KEY_END, "<End>"},
+        {true, KEY_F(1), "<F1>"},       {true, KEY_F(3), "<F3>"},
+        {true, KEY_F(4), "<F4>"},       {true, KEY_F(10), "<F10>"},
+        {true, KEY_BTAB, "<BackTab>"},  {true, KEY_BACKSPACE, "<Backspace>"},
+        {true, KEY_ENTER, "<Enter>"},   {false, '\r', "<Enter>"},
+        {false, '\n', "<Enter>"},       {false, '\t', "<Tab>"},
+        {false, ' ', "<Space>"},        {false, '\033', "<Esc>"},
+        {false, '\b', "<Backspace>"},   {false, 0x7f, "<Backspace>"},
+        {false, 'D' - '@', "<Ctrl-D>"}, {false, 'L' - '@', "<Ctrl-L>"},
+        {false, 'U' - '@', "<Ctrl-U>"},
     };
-    int code = getch();
-    *key = kt_text_label("%c", code > ' ' && code < 0x7f ? code : 0);
     for (size_t i = 0; i < KT_COUNT(names); i++)
-        if (names[i].code == code)
-            *key = kt_text_label("%s", names[i].name);
-    return code != ERR;
+        if (names[i].is_function == is_function && names[i].code == code)
+            return names[i].name;
+    return is_function || code < ' ' ? "" : NULL;
+}
+
+bool kt_terminal_read_key(struct kt_label *key)
+{
+    wint_t code = 0;
+    errno = 0;
+    int kind = get_wch(&code);
+    const char *name = name_of_key(kind == KEY_CODE_YES, code);
+    if (kind == KEY_CODE_YES && (code == KEY_SGR_MOUSE || code == KEY_OLD_MOUSE))
+        *key = read_mouse(code == KEY_OLD_MOUSE);
+    else
+        *key = name ? kt_text_label("%s", name) : kt_text_encode(code);
+    return kind != ERR || errno == EINTR || errno == EILSEQ;
+}
+
+bool kt_terminal_has_key(void)
+{
+    timeout(0);
+    int code = getch();
+    timeout(-1);
+    return code != ERR && ungetch(code) == OK;
 }

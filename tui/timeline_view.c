@@ -1,9 +1,21 @@
 /* A row for each lane of each warp, along the time of one launch. */
 #include "analyze/lanes.h"
 #include "analyze/palette.h"
-#include "tui/viewer.h"
+#include "tui/scroll.h"
+#include "tui/view.h"
 
 #include <math.h>
+
+enum {
+    KT_REQUEST_ZOOM_IN = KT_REQUEST_OWN,
+    KT_REQUEST_ZOOM_OUT,
+    KT_REQUEST_PAN_LEFT,
+    KT_REQUEST_PAN_RIGHT,
+    KT_REQUEST_SELECT_PREVIOUS,
+    KT_REQUEST_SELECT_NEXT,
+    KT_REQUEST_FIT_SELECTION,
+    KT_REQUEST_FIT_ALL
+};
 
 enum {
     GUTTER = 22,
@@ -185,8 +197,9 @@ static void draw(struct kt_viewer *viewer, void *state, struct kt_grid *grid, st
     struct timeline *timeline = state;
     struct kt_scroll *scroll = &timeline->scroll;
     draw_ruler(timeline, grid, area);
-    kt_scroll_show(scroll, timeline->rows.count, area.height - 2);
-    for (size_t i = scroll->top; i < KT_MIN(scroll->top + scroll->visible, scroll->count); i++) {
+    kt_scroll_show(scroll, timeline->rows.count,
+                   (struct kt_area){0, area.y + 1, area.width, area.height - 2});
+    for (size_t i = scroll->top; i < scroll->end; i++) {
         struct track track = open_track(viewer, timeline, timeline->rows.items[i]);
         int y = area.y + 1 + (int)(i - scroll->top);
         if (!timeline->rows.items[i].lane || i == scroll->top)
@@ -226,13 +239,14 @@ static void zoom(struct timeline *timeline, double centre_ns, double length_ns)
     timeline->start_ns = centre_ns - timeline->length_ns / 2;
 }
 
-static void handle(struct kt_viewer *viewer, void *state, enum kt_request request)
+static bool handle(struct kt_viewer *viewer, void *state, const struct kt_input *input)
 {
+    int request = input->request;
     struct timeline *timeline = state;
-    if (kt_scroll_handle(&timeline->scroll, request))
+    if (kt_scroll_handle(&timeline->scroll, input))
         timeline->selected = KT_NONE;
     if (timeline->scroll.cursor >= timeline->rows.count)
-        return;
+        return false;
     struct track track =
         open_track(viewer, timeline, timeline->rows.items[timeline->scroll.cursor]);
     const struct kt_span *span =
@@ -252,6 +266,7 @@ static void handle(struct kt_viewer *viewer, void *state, enum kt_request reques
     timeline->start_ns = fmax(0, fmin(timeline->start_ns, whole - timeline->length_ns));
     if (request == KT_REQUEST_FIT_ALL || timeline->length_ns > whole)
         fit_all(viewer, timeline);
+    return true;
 }
 
 static void release(void *state)
@@ -261,9 +276,22 @@ static void release(void *state)
     kt_lanes_free(&timeline->lanes);
 }
 
+static const struct kt_binding bindings[] = {
+    {"w +", KT_REQUEST_ZOOM_IN, "zoom in", "in"},
+    {"s -", KT_REQUEST_ZOOM_OUT, "zoom out", "out"},
+    {"a <Left>", KT_REQUEST_PAN_LEFT, "pan left", NULL},
+    {"d <Right>", KT_REQUEST_PAN_RIGHT, "pan right", NULL},
+    {",", KT_REQUEST_SELECT_PREVIOUS, "select the one before", NULL},
+    {".", KT_REQUEST_SELECT_NEXT, "select the next", "select"},
+    {"f", KT_REQUEST_FIT_SELECTION, "zoom to the selection", "fit"},
+    {"0", KT_REQUEST_FIT_ALL, "show the whole launch", "all"},
+    {0},
+};
+
 const struct kt_view kt_timeline_view = {
     .name = "timeline",
-    .hints = "w s zoom  a d pan  , . select  f fit  0 all  [ ] launch",
+    .bindings = bindings,
+    .topics = KT_TOPIC_EVENTS,
     .state_size = sizeof(struct timeline),
     .prepare = prepare,
     .draw = draw,

@@ -3,34 +3,59 @@
 #include "analyze/notices.h"
 #include "analyze/overview.h"
 #include "analyze/palette.h"
+#include "tui/frame.h"
+#include "tui/scroll.h"
+
+#include <stdarg.h>
+#include <string.h>
 
 enum {
-    MAX_NOTICE_ROWS = 3
+    NARROWEST_VIEW = 40,
+    LOWEST_VIEW = 5,
+    HELP_PAGE = 10
 };
 
-static const struct kt_view *const views[KT_VIEW_COUNT] = {&kt_timeline_view, &kt_histogram_view,
-                                                           &kt_resource_view};
-
-bool kt_viewer_open(struct kt_viewer *viewer, const struct kt_trace *trace, struct kt_error *error)
+static bool add_tabs(struct kt_viewer *viewer)
 {
-    *viewer = (struct kt_viewer){.trace = trace,
-                                 .places = kt_palette_assign(trace),
-                                 .launch = kt_overview_main_launch(trace)};
-    for (size_t i = 0; i < KT_VIEW_COUNT; i++)
-        if (!(viewer->states[i] = calloc(1, views[i]->state_size)))
-            return kt_fail_memory(error);
-    return (viewer->places || kt_fail_memory(error)) && kt_notices(trace, &viewer->notices, error);
+    struct kt_frame *frame = viewer->frame;
+    for (const struct kt_view *const *view = viewer->subject.views; *view; view++) {
+        if (frame->tab_count == KT_MAX_TABS || ((*view)->offered && !(*view)->offered(viewer)))
+            continue;
+        struct kt_tab *tab = &frame->tabs[frame->tab_count];
+        if (!(tab->state = calloc(1, (*view)->state_size)))
+            return false;
+        tab->view = *view;
+        frame->tab_count++;
+    }
+    return true;
+}
+
+bool kt_viewer_open(struct kt_viewer *viewer, const struct kt_subject *subject,
+                    struct kt_error *error)
+{
+    const struct kt_trace *trace = subject->trace;
+    *viewer = (struct kt_viewer){.subject = *subject,
+                                 .trace = trace,
+                                 .places = trace ? kt_palette_assign(trace) : NULL,
+                                 .launch = trace ? kt_overview_main_launch(trace) : 0,
+                                 .selection = KT_NO_SELECTION,
+                                 .frame = calloc(1, sizeof *viewer->frame)};
+    if (!viewer->frame || (trace && !viewer->places) || !add_tabs(viewer))
+        return kt_fail_memory(error);
+    return !trace || kt_notices(trace, &viewer->notices, error);
 }
 
 void kt_viewer_free(struct kt_viewer *viewer)
 {
-    for (size_t i = 0; i < KT_VIEW_COUNT && viewer->states[i]; i++) {
-        views[i]->release(viewer->states[i]);
-        free(viewer->states[i]);
+    for (size_t i = 0; viewer->frame && i < viewer->frame->tab_count; i++) {
+        struct kt_tab *tab = &viewer->frame->tabs[i];
+        tab->view->release(tab->state);
+        free(tab->state);
     }
     kt_strings_free(&viewer->notices);
     kt_events_free(&viewer->events);
     free(viewer->places);
+    free(viewer->frame);
 }
 
 uint8_t kt_viewer_colour(const struct kt_viewer *viewer, uint32_t site)
@@ -38,118 +63,238 @@ uint8_t kt_viewer_colour(const struct kt_viewer *viewer, uint32_t site)
     return (uint8_t)(KT_COLOUR_HUE + viewer->places[site] % KT_PALETTE_SIZE);
 }
 
-static bool prepare(struct kt_viewer *viewer, struct kt_error *error)
+static struct kt_tab *front_tab(const struct kt_viewer *viewer)
 {
-    if (!viewer->loaded) {
-        if (!kt_trace_load(viewer->trace, viewer->launch, &viewer->events, error))
-            return false;
-        viewer->loaded = true;
-        for (size_t i = 0; i < KT_VIEW_COUNT; i++)
-            viewer->prepared[i] = false;
-    }
-    const struct kt_view *view = views[viewer->view];
-    bool *prepared = &viewer->prepared[viewer->view];
-    return *prepared || (*prepared = !view->prepare ||
-                                     view->prepare(viewer, viewer->states[viewer->view], error));
+    return &viewer->frame->tabs[viewer->frame->front];
 }
 
-/* Returns the rows that it took. */
-static int draw_head(const struct kt_viewer *viewer, struct kt_grid *grid)
+void kt_viewer_refresh(struct kt_viewer *viewer)
 {
-    const struct kt_launch *launch = &viewer->trace->launches.items[viewer->launch];
-    struct kt_buffer line = {0};
-    int x = 0, y = 0;
-    for (size_t i = 0; i < KT_VIEW_COUNT; i++)
-        x = kt_grid_printf(grid, x, y, grid->width, KT_STYLE(.reverse = i == viewer->view),
-                           " %zu %s ", i + 1, views[i]->name);
-    kt_overview_of_launch(launch, &line);
-    x = kt_grid_printf(grid, 0, ++y, grid->width / 2, KT_STYLE(.bold = true), "%s",
-                       viewer->trace->kernels.items[launch->kernel].name);
-    kt_grid_printf(grid, x, y++, grid->width, KT_PLAIN, "  launch %zu of 0-%zu, %s", viewer->launch,
-                   viewer->trace->launches.count - 1, kt_buffer_text(&line));
-    kt_buffer_free(&line);
-    for (size_t i = 0; i < KT_MIN(viewer->notices.count, MAX_NOTICE_ROWS); i++)
-        kt_grid_printf(grid, 0, y++, grid->width,
-                       KT_STYLE(.foreground = KT_COLOUR_WARNING, .bold = true), "! %s",
-                       viewer->notices.items[i]);
-    return y;
+    front_tab(viewer)->prepared = false;
 }
 
-static void draw_help(struct kt_grid *grid, struct kt_area area)
+void kt_viewer_say(struct kt_viewer *viewer, const char *format, ...)
 {
-    int rows = KT_MAX(area.height - 1, 1);
-    for (int i = 0; i < KT_REQUESTS - 1; i++) {
-        int x = 2 + i / rows * 40, y = area.y + 1 + i % rows;
-        kt_grid_printf(grid, x, y, 15, KT_STYLE(.bold = true), "%s", kt_bindings[i + 1].keys);
-        kt_grid_printf(grid, x + 16, y, area.width, KT_PLAIN, "%s", kt_bindings[i + 1].help);
+    struct kt_error *message = &viewer->frame->message;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message->message, sizeof message->message, format, arguments);
+    va_end(arguments);
+}
+
+static void announce(struct kt_frame *frame, unsigned topics)
+{
+    for (size_t i = 0; i < frame->tab_count; i++)
+        frame->tabs[i].prepared &= !(frame->tabs[i].view->topics & topics);
+}
+
+void kt_viewer_set_launch(struct kt_viewer *viewer, size_t launch)
+{
+    if (!viewer->trace || launch >= viewer->trace->launches.count || launch == viewer->launch)
+        return;
+    viewer->launch = launch;
+    viewer->selection.warp = viewer->selection.span = KT_NONE;
+    viewer->frame->loaded = false;
+    announce(viewer->frame, KT_TOPIC_LAUNCH | KT_TOPIC_EVENTS);
+}
+
+static void bring_to_front(struct kt_frame *frame, size_t tab)
+{
+    frame->front = tab;
+    frame->tabs[tab].arrived = true;
+}
+
+void kt_viewer_jump(struct kt_viewer *viewer, const char *name)
+{
+    struct kt_frame *frame = viewer->frame;
+    for (size_t i = 0; i < frame->tab_count; i++) {
+        if (strcmp(frame->tabs[i].view->name, name) != 0)
+            continue;
+        if (frame->history_count == KT_MAX_HISTORY)
+            memmove(frame->history, frame->history + 1,
+                    --frame->history_count * sizeof *frame->history);
+        frame->history[frame->history_count++] = frame->before_key;
+        bring_to_front(frame, i);
     }
+}
+
+static void go_back(struct kt_viewer *viewer)
+{
+    struct kt_frame *frame = viewer->frame;
+    if (!frame->history_count)
+        return;
+    const struct kt_place *place = &frame->history[--frame->history_count];
+    kt_viewer_set_launch(viewer, place->launch);
+    viewer->selection = place->selection;
+    frame->front = place->tab;
+}
+
+static bool load(struct kt_viewer *viewer, struct kt_error *error)
+{
+    struct kt_frame *frame = viewer->frame;
+    if (!frame->loaded)
+        frame->loaded = kt_trace_load(viewer->trace, viewer->launch, &viewer->events, error);
+    return frame->loaded;
+}
+
+static void prepare(struct kt_viewer *viewer, struct kt_tab *tab)
+{
+    if (!tab->prepared) {
+        tab->failed = (tab->view->topics & KT_TOPIC_EVENTS && !load(viewer, &tab->failure)) ||
+                      !tab->view->prepare(viewer, tab->state, &tab->failure);
+        tab->prepared = tab->arrived = true;
+    }
+    if (tab->arrived && !tab->failed && tab->view->follow)
+        tab->view->follow(viewer, tab->state);
+    tab->arrived = false;
 }
 
 bool kt_viewer_draw(struct kt_viewer *viewer, struct kt_grid *grid, int width, int height,
                     struct kt_error *error)
 {
-    if (!prepare(viewer, error) || !kt_grid_reset(grid, width, height, error))
+    struct kt_frame *frame = viewer->frame;
+    struct kt_tab *tab = front_tab(viewer);
+    if (!kt_grid_reset(grid, width, height, error))
         return false;
-    const struct kt_view *view = views[viewer->view];
-    int top = draw_head(viewer, grid);
-    struct kt_area area = {0, top, width, height - top - 1};
-    if (viewer->showing_help)
-        draw_help(grid, area);
-    else if (area.height >= 4 && width >= 40)
-        view->draw(viewer, viewer->states[viewer->view], grid, area);
-    kt_grid_fill(grid, 0, height - 1, width, ' ', KT_STYLE(.reverse = true));
-    kt_grid_printf(grid, 0, height - 1, width, KT_STYLE(.reverse = true), " ? help  q leave  %s",
-                   view->hints);
+    prepare(viewer, tab);
+    struct kt_area area = kt_frame_draw_head(viewer, grid);
+    bool fits = area.width >= NARROWEST_VIEW && area.height >= LOWEST_VIEW;
+    frame->view_drawn = fits && !tab->failed && !frame->showing_help;
+    if (frame->view_drawn)
+        tab->view->draw(viewer, tab->state, grid, area);
+    else if (frame->showing_help)
+        kt_frame_draw_help(frame, grid, area);
+    else
+        kt_grid_wrap(grid, (struct kt_area){1, area.y + fits, width - 2, area.height - fits},
+                     KT_WARNING, tab->failed ? tab->failure.message : "The window is too small.");
+    kt_frame_draw_foot(viewer, grid);
     return true;
 }
 
-static void move_to_launch(struct kt_viewer *viewer, size_t launch)
+static void pass_to_view(struct kt_viewer *viewer, struct kt_input input)
 {
-    if (launch < viewer->trace->launches.count) {
-        viewer->launch = launch;
-        viewer->loaded = false;
+    struct kt_frame *frame = viewer->frame;
+    struct kt_tab *tab = front_tab(viewer);
+    input.text = frame->search.text;
+    if (kt_input_finds(&input) && !*input.text) {
+        kt_viewer_say(viewer, "Press / to say what to search for.");
+        return;
+    }
+    if (!frame->view_drawn || tab->view->handle(viewer, tab->state, &input))
+        return;
+    if (kt_input_finds(&input))
+        kt_viewer_say(viewer, "Nothing here matches '%s'.", input.text);
+    else if (input.request == KT_REQUEST_CANCEL)
+        viewer->selection = KT_NO_SELECTION;
+}
+
+static void accept_prompt(struct kt_viewer *viewer)
+{
+    struct kt_frame *frame = viewer->frame;
+    frame->asking = KT_REQUEST_NONE;
+    if (*frame->typed.text)
+        frame->search = frame->typed;
+    pass_to_view(viewer, (struct kt_input){.request = KT_REQUEST_FIND_NEXT});
+}
+
+static void type(struct kt_viewer *viewer, const char *key)
+{
+    char *typed = viewer->frame->typed.text;
+    size_t length = strlen(typed);
+    int request = *key == '<' ? kt_keys_input(NULL, key).request : KT_REQUEST_NONE;
+    if (strcmp(key, "<Space>") == 0)
+        key = " ";
+    if (request == KT_REQUEST_OPEN) {
+        accept_prompt(viewer);
+    } else if (request == KT_REQUEST_CANCEL || (request == KT_REQUEST_BACK && !length)) {
+        viewer->frame->asking = KT_REQUEST_NONE;
+    } else if (request == KT_REQUEST_BACK) {
+        while (--length && (typed[length] & 0xc0) == 0x80)
+            continue;
+        typed[length] = '\0';
+    } else if (strcmp(key, "<Ctrl-U>") == 0) {
+        *typed = '\0';
+    } else if ((*key != '<' || !key[1]) && length + strlen(key) < sizeof viewer->frame->typed) {
+        memcpy(typed + length, key, strlen(key) + 1);
     }
 }
 
-void kt_viewer_press(struct kt_viewer *viewer, const char *key)
+static void press_in_help(struct kt_frame *frame, int request)
 {
-    enum kt_request request = kt_keys_request(key);
-    if (viewer->showing_help)
-        viewer->showing_help = false;
-    else if (request == KT_REQUEST_QUIT)
-        viewer->finished = true;
-    else if (request == KT_REQUEST_HELP)
-        viewer->showing_help = true;
-    else if (request == KT_REQUEST_NEXT_VIEW || request == KT_REQUEST_VIEW_BY_NUMBER)
-        viewer->view = (request == KT_REQUEST_NEXT_VIEW ? viewer->view + 1 : (size_t)(*key - '1')) %
-                       KT_VIEW_COUNT;
-    else if (request == KT_REQUEST_PREVIOUS_LAUNCH || request == KT_REQUEST_NEXT_LAUNCH)
-        move_to_launch(viewer,
-                       request == KT_REQUEST_NEXT_LAUNCH ? viewer->launch + 1 : viewer->launch - 1);
+    if (request == KT_REQUEST_UP || request == KT_REQUEST_WHEEL_UP)
+        frame->help_top--;
+    else if (request == KT_REQUEST_DOWN || request == KT_REQUEST_WHEEL_DOWN)
+        frame->help_top++;
+    else if (request == KT_REQUEST_PAGE_UP || request == KT_REQUEST_PAGE_DOWN)
+        frame->help_top += request == KT_REQUEST_PAGE_UP ? -HELP_PAGE : HELP_PAGE;
     else
-        views[viewer->view]->handle(viewer, viewer->states[viewer->view], request);
+        frame->showing_help = false;
 }
 
-void kt_scroll_show(struct kt_scroll *scroll, size_t count, int visible)
+static void switch_view(struct kt_frame *frame, size_t tab)
 {
-    scroll->count = count;
-    scroll->visible = (size_t)KT_MAX(visible, 1);
-    scroll->cursor = KT_MIN(scroll->cursor, count ? count - 1 : 0);
-    scroll->top = KT_MIN(scroll->top, scroll->cursor);
-    if (scroll->cursor >= scroll->top + scroll->visible)
-        scroll->top = scroll->cursor + 1 - scroll->visible;
+    if (tab < frame->tab_count) {
+        bring_to_front(frame, tab);
+        frame->history_count = 0;
+    }
 }
 
-bool kt_scroll_handle(struct kt_scroll *scroll, enum kt_request request)
+static void answer(struct kt_viewer *viewer, const char *key, struct kt_input input)
 {
-    if (request < KT_REQUEST_UP || request > KT_REQUEST_LAST)
+    struct kt_frame *frame = viewer->frame;
+    switch (input.request) {
+    case KT_REQUEST_NONE:
+    case KT_REQUEST_REDRAW:
+        break;
+    case KT_REQUEST_CLOSE:
+    case KT_REQUEST_BACK:
+        go_back(viewer);
+        break;
+    case KT_REQUEST_HELP:
+        frame->showing_help = true;
+        frame->help_top = 0;
+        break;
+    case KT_REQUEST_NEXT_VIEW:
+        switch_view(frame, (frame->front + 1) % frame->tab_count);
+        break;
+    case KT_REQUEST_PREVIOUS_VIEW:
+        switch_view(frame, (frame->front ? frame->front : frame->tab_count) - 1);
+        break;
+    case KT_REQUEST_VIEW_BY_NUMBER:
+        switch_view(frame, (size_t)(*key - '1'));
+        break;
+    case KT_REQUEST_PREVIOUS_LAUNCH:
+        kt_viewer_set_launch(viewer, viewer->launch - 1);
+        break;
+    case KT_REQUEST_NEXT_LAUNCH:
+        kt_viewer_set_launch(viewer, viewer->launch + 1);
+        break;
+    case KT_REQUEST_SEARCH:
+        frame->asking = input.request;
+        frame->typed = (struct kt_line_input){0};
+        break;
+    default:
+        pass_to_view(viewer, input);
+    }
+}
+
+bool kt_viewer_press(struct kt_viewer *viewer, const char *key)
+{
+    struct kt_frame *frame = viewer->frame;
+    struct kt_input input = kt_keys_input(front_tab(viewer)->view->bindings, key);
+    for (size_t i = 0; input.request == KT_REQUEST_CLICK && i < frame->button_count; i++)
+        if (kt_area_holds(frame->buttons[i].area, input.x, input.y))
+            return kt_viewer_press(viewer, frame->buttons[i].key.text);
+    frame->message.message[0] = '\0';
+    frame->before_key = (struct kt_place){frame->front, viewer->launch, viewer->selection};
+    if (frame->asking)
+        type(viewer, key);
+    else if (frame->showing_help && input.request != KT_REQUEST_QUIT)
+        press_in_help(frame, input.request);
+    else if (input.request == KT_REQUEST_QUIT ||
+             (input.request == KT_REQUEST_CLOSE && !frame->history_count))
         return false;
-    size_t step = request <= KT_REQUEST_DOWN        ? 1
-                  : request <= KT_REQUEST_PAGE_DOWN ? scroll->visible
-                                                    : scroll->count;
-    bool back =
-        request == KT_REQUEST_UP || request == KT_REQUEST_PAGE_UP || request == KT_REQUEST_FIRST;
-    scroll->cursor = back ? scroll->cursor - KT_MIN(step, scroll->cursor) : scroll->cursor + step;
-    kt_scroll_show(scroll, scroll->count, (int)scroll->visible);
+    else
+        answer(viewer, key, input);
     return true;
 }
