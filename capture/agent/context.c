@@ -121,8 +121,9 @@ static bool add_unbound_kernel(struct kt_context *context, struct kt_error *erro
     struct kt_bound_kernel *kernel = kt_context_new_kernel(context, "", error);
     if (!kernel)
         return false;
-    uint32_t mode = kernel->mode =
-        *kt_agent.settings.kernel_regex ? KTRACE_MODE_PAUSED : kt_agent.mode;
+    uint32_t mode =
+        *kt_agent.settings.kernel_regex ? KTRACE_MODE_PAUSED : atomic_load(&kt_agent.mode);
+    kernel->mode = mode;
     kernel->may_overlap = true;
     context->kernel_count++;
     return kt_arena_write(kt_arena_row(&context->arena, 0), &mode, sizeof mode, context->stream,

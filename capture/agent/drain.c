@@ -13,7 +13,7 @@ enum {
         BATCH_WARPS / 2, /* so that a launch that is stuck leaves room for others */
 };
 
-static const double shortest_pause = 100e-6, longest_pause = 1e-3, drops_period = 0.25;
+static const double shortest_pause = 250e-6, longest_pause = 1e-3, drops_period = 0.25;
 
 struct open_launch {
     struct kt_log_entry entry;
@@ -36,7 +36,8 @@ struct kt_drain {
     struct kt_slot_copier copier;
     struct kt_warp_header *headers; /* pinned */
     struct kt_ring_marks tails;
-    uint32_t logged; /* launches from tails.log_entries up to here are open */
+    uint32_t last_slot_end; /* in units, of the launch that was freed last */
+    uint32_t logged;        /* launches from tails.log_entries up to here are open */
     struct open_launch launches[LOG_ENTRIES];
     struct drained_kernel kernels[KTRACE_MAX_KERNELS];
 };
@@ -186,9 +187,16 @@ static bool free_room(struct kt_drain *drain, struct kt_error *error)
         const struct open_launch *launch = launch_at(drain, drain->tails.log_entries);
         if (launch->next_warp < launch->entry.warps)
             break;
-        drain->tails = (struct kt_ring_marks){launch->entry.slots_head,
-                                              launch->entry.first_header + launch->entry.warps,
-                                              launch->entry.number0};
+        /* The room up to its last slot is free, with any end of the ring that it skipped. */
+        uint32_t end = (uint32_t)(kt_log_slot_offset(&launch->entry, launch->entry.warps) >>
+                                  KTRACE_UNIT_SHIFT);
+        bool wrapped =
+            kt_log_slot_offset(&launch->entry, 0) >> KTRACE_UNIT_SHIFT < drain->last_slot_end;
+        drain->tails.slot_units +=
+            end - drain->last_slot_end + (wrapped ? drain->context->arena.control.slot_units : 0);
+        drain->tails.headers = launch->entry.first_header + launch->entry.warps;
+        drain->tails.log_entries = launch->entry.number0;
+        drain->last_slot_end = end;
     }
     return before == drain->tails.log_entries ||
            kt_arena_write(drain->context->arena.control.state + KTRACE_STATE_TAILS, &drain->tails,

@@ -64,8 +64,9 @@ static void spool_warp(struct kt_slot_copier *copier, const struct kt_queued_war
     const struct kt_any_lane_record *any_lane =
         use->any_lane_kept ? (const void *)(warp->copy + use->any_lane_offset) : NULL;
     for (uint32_t i = 0; i < use->kept; i++) {
-        uint32_t type =
-            records[i].word & KTRACE_WORD_POP ? 0 : meet_site(copier, warp->entry, records[i].word);
+        uint32_t type = records[i].word & KTRACE_WORD_SITE
+                            ? meet_site(copier, warp->entry, ~records[i].word)
+                            : 0;
         if (type == NOT_A_SITE)
             break;
         i += kt_site_extra_records(type);

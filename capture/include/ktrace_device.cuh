@@ -128,7 +128,11 @@ KTRACE_INLINE void event(u64 site, payload<payload_type> value, unsigned token =
 KTRACE_INLINE void pop()
 {
     // nvcc turns %% into % only in assembly that has an operand.
+#if __CUDA_ARCH__ == 900
+    asm volatile(KTRACE_PTX_POP_HOPPER ::"n"(0) : "memory");
+#else
     asm volatile(KTRACE_PTX_POP ::"n"(0) : "memory");
+#endif
 }
 
 struct scope {

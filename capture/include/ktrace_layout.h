@@ -80,11 +80,11 @@
 #define KTRACE_CURSOR_OVERFLOWED 1
 
 /* A record is the clock and a word. The word holds four more bits of the clock and either the low
- * half of a site's address or, for a pop, the timer. Records fill three quarters of a slot;
- * any-lane records have the rest. */
+ * half of a site's address, inverted, or, for a pop, the timer. Records fill three quarters of a
+ * slot; any-lane records have the rest. */
 #define KTRACE_RECORD_SIZE 8
 #define KTRACE_WORD_CLOCK_MASK 15
-#define KTRACE_WORD_POP 16
+#define KTRACE_WORD_SITE 16 /* set in an inverted address, since sites are aligned */
 #define KTRACE_ANY_LANE_SIZE 32
 
 /* A site describes one annotation: magic, type, line, size of the text, then "name\0file\0". */

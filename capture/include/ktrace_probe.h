@@ -37,25 +37,29 @@
     "mov.b64 " KTRACE_PTX_CURSOR ", {low, high};\n" \
     "setp.lt.and.u32 ktrace_room, low, ktrace_end, ktrace_room; }\n"
 
-/* Sets the waiting record to the clock and to `word` with the clock's next four bits. */
-#define KTRACE_PTX_READ_CLOCK(word) \
-    "{ .reg .b64 now; .reg .b32 high;\n" \
+/* Sets the waiting record to the clock, and to its next four bits under the word that `set_word`
+ * gives. `table` is 0xe2 to take that word as it is, and 0xd1 to invert it. */
+#define KTRACE_PTX_READ_CLOCK(set_word, table) \
+    "{ .reg .b64 now; .reg .b32 high, word;\n" \
+    set_word \
     "mov.u64 now, %%clock64;\n" \
     "mov.b64 {ktrace_clock, high}, now;\n" \
-    word \
-    "lop3.b32 ktrace_word, high, " KTRACE_N(WORD_CLOCK_MASK) ", ktrace_word, 0xe2; }\n"
+    "lop3.b32 ktrace_word, high, " KTRACE_N(WORD_CLOCK_MASK) ", word, " #table "; }\n"
 
 /* %0: the low half of the site's address.
  * Bit 0 of ktrace_tally stays set while lane 0 takes part; the others count extra records. */
 #define KTRACE_PTX_EVENT \
     KTRACE_PTX_ADVANCE \
-    "{ .reg .b32 active; activemask.b32 active; lop3.b32 ktrace_tally, ktrace_tally, active, 1, 0xd0; }\n" \
-    KTRACE_PTX_READ_CLOCK("mov.b32 ktrace_word, %0;\n")
+    "{ .reg .b32 active; activemask.b32 active; or.b32 active, active, ~1;\n" \
+    "and.b32 ktrace_tally, ktrace_tally, active; }\n" \
+    KTRACE_PTX_READ_CLOCK("mov.b32 word, %0;\n", 0xd1)
+
+/* For sm_90 alone, whose timer is known to keep its low five bits zero. */
+#define KTRACE_PTX_POP_HOPPER \
+    KTRACE_PTX_ADVANCE KTRACE_PTX_READ_CLOCK("mov.u32 word, %%globaltimer_lo;\n", 0xe2)
 
 #define KTRACE_PTX_POP \
-    KTRACE_PTX_ADVANCE \
-    KTRACE_PTX_READ_CLOCK("mov.u32 ktrace_word, %%globaltimer_lo;\n") \
-    "or.b32 ktrace_word, ktrace_word, " KTRACE_N(WORD_POP) ";\n"
+    KTRACE_PTX_POP_HOPPER "and.b32 ktrace_word, ktrace_word, ~" KTRACE_N(WORD_SITE) ";\n"
 
 /* Adds a record that belongs to the event before it. */
 #define KTRACE_PTX_EXTRA(low, high) \
@@ -118,6 +122,10 @@
     "mov.b64 {a, b}, %4; st.global.v4.u32 [at+16], {a, b, %1, timer};\n" \
     "KTRACE_DONE: }\n"
 
+/* Does nothing, but ptxas moves no instruction past it. Left alone, it would overlap the steps of
+ * code that runs once a launch, and charge the whole kernel for the registers. */
+#define KTRACE_PTX_STEP "pmevent.mask 0;\n"
+
 /* Sets d to the warps in a block. */
 #define KTRACE_PTX_WARPS_PER_BLOCK \
     "mov.u32 d, %%ntid.x; mov.u32 a, %%ntid.y; mul.lo.u32 d, d, a;\n" \
@@ -173,7 +181,7 @@
     "mul.f32 c, c, b; mul.f32 c, c, b; mul.f32 c, c, 0.25;\n" \
     KTRACE_PTX_SHIFT_FOR("place", "c") \
     "setp.ne.and.u32 p, d, 0, p; @p sub.s32 place, place, 6;\n" \
-    "setp.eq.u32 p, d, 0; @p sub.s32 d, place, 4; @p min.s32 d, d, 14;\n" \
+    "setp.eq.u32 p, d, 0; @p min.s32 d, place, 14;\n" \
     "@p max.s32 d, d, " KTRACE_N(UNIT_SHIFT) "; @p st.relaxed.gpu.global.u32 " KTRACE_PTX_ROW(SHIFT_HINT) ", d;\n" \
     "max.s32 place, place, d;\n" \
     KTRACE_PTX_SETTING("b", MIN_SHIFT) "max.s32 place, place, b;\n" \
@@ -181,12 +189,16 @@
     "mul.f32 a, a, 0.49;\n" KTRACE_PTX_SHIFT_FOR("b", "a") "min.s32 place, place, b;\n"
 
 #define KTRACE_PTX_LOG(offset, values) \
-    "st.relaxed.sys.global.v4.u32 [at+" #offset "], {" values ", d};\n"
+    "st.relaxed.sys.global.v4.u32 [at+" #offset "], {" values ", d};\n" KTRACE_PTX_STEP
 
-/* Leaves if a ring's new head is further from its tail than `set_size` puts in `first`. Uses e. */
-#define KTRACE_PTX_CHECK_ROOM(head, tail_offset, set_size) \
-    "ld.relaxed.cta.global.u32 e, [state+" KTRACE_N(STATE_TAILS) "+" #tail_offset "];\n" set_size \
-    "sub.u32 e, " head ", e; setp.gt.u32 p, e, first; @p bra KTRACE_BUSY;\n"
+#define KTRACE_PTX_HEAD(to, offset) \
+    "ld.relaxed.cta.global.u32 " to ", [state+" KTRACE_N(STATE_HEADS) "+" #offset "];\n"
+
+/* Leaves unless a ring, whose size `set_size` puts in b, has room for `more`. Uses a and first. */
+#define KTRACE_PTX_CHECK_ROOM(offset, more, set_size) \
+    KTRACE_PTX_HEAD("a", offset) \
+    "ld.relaxed.cta.global.u32 first, [state+" KTRACE_N(STATE_TAILS) "+" #offset "];\n" set_size \
+    "sub.u32 a, a, first; add.u32 a, a, " more "; setp.gt.u32 p, a, b; @p bra KTRACE_BUSY;\n" KTRACE_PTX_STEP
 
 /* Takes room for the launch, or counts it as dropped. Sets `place` and `first`.
  * Taking the lock emptied the L1 cache, so the state may be read through it. */
@@ -201,31 +213,33 @@
     KTRACE_PTX_SETTING("a", SKIP) "setp.lt.u32 p, first, a; sub.u32 b, first, a;\n" \
     KTRACE_PTX_SETTING("a", COUNT) "setp.ge.or.u32 p, b, a, p; @p bra KTRACE_DECLINE;\n" \
     KTRACE_PTX_SETTING("a", SLOT_UNITS) "add.u32 c, c, a;\n" \
-    KTRACE_PTX_CHOOSE_SHIFT \
+    KTRACE_PTX_STEP KTRACE_PTX_CHOOSE_SHIFT KTRACE_PTX_STEP \
     KTRACE_PTX_SETTING("a", HEADER_MASK) "add.u32 a, a, 1; setp.gt.u32 p, warps, a;\n" \
     "setp.lt.or.s32 p, place, " KTRACE_N(UNIT_SHIFT) ", p;\n" \
     "@p red.global.add.u32 " KTRACE_PTX_ROW(DROPPED_LARGE) ", 1; @p bra KTRACE_DECLINE;\n" \
-    /* Slots are aligned to their size, so none crosses a multiple of 4 GiB. */ \
-    "ld.relaxed.cta.global.v4.u32 {a, b, c, d}, " KTRACE_PTX_STATE(HEADS) ";\n" \
-    "sub.u32 a, a, d; sub.u32 first, place, " KTRACE_N(UNIT_SHIFT) ";\n" \
-    "neg.s32 d, d; shr.s32 d, d, first; neg.s32 d, d; add.u32 d, d, warps; shl.b32 d, d, first;\n" \
-    "shl.b32 first, warps, first;\n" \
-    "{ .reg .b32 e;\n" \
-    KTRACE_PTX_SETTING("e", SLOT_UNITS) "setp.gt.u32 p, d, e; @p add.u32 a, a, e; @p mov.b32 d, first;\n" \
-    "add.u32 a, a, d; add.u32 b, b, warps; add.u32 c, c, 1;\n" \
-    "sub.u32 first, d, first; mad.lo.u32 place, first, 32, place;\n" \
-    KTRACE_PTX_CHECK_ROOM("a", 0, KTRACE_PTX_SETTING("first", SLOT_UNITS)) \
-    KTRACE_PTX_CHECK_ROOM("b", 4, KTRACE_PTX_SETTING("first", HEADER_MASK) "add.u32 first, first, 1;\n") \
-    KTRACE_PTX_CHECK_ROOM("c", 8, "mov.u32 first, " KTRACE_N(LOG_MASK) ";\n") "}\n" \
-    "st.relaxed.gpu.global.v4.u32 " KTRACE_PTX_STATE(HEADS) ", {a, b, c, d};\n" \
-    "sub.u32 first, b, warps; bra KTRACE_PUBLISH;\n" \
+    KTRACE_PTX_CHECK_ROOM(4, "warps", KTRACE_PTX_SETTING("b", HEADER_MASK) "add.u32 b, b, 1;\n") \
+    KTRACE_PTX_CHECK_ROOM(8, "1", "mov.u32 b, " KTRACE_N(LOG_MASK) ";\n") \
+    /* Slots are aligned to their size, so none crosses a multiple of 4 GiB. d: where they end. */ \
+    KTRACE_PTX_HEAD("c", 12) "sub.u32 first, place, " KTRACE_N(UNIT_SHIFT) ";\n" \
+    "neg.s32 d, c; shr.s32 d, d, first; sub.u32 d, warps, d; shl.b32 d, d, first;\n" \
+    "shl.b32 first, warps, first; neg.s32 c, c;\n" \
+    KTRACE_PTX_SETTING("b", SLOT_UNITS) "setp.gt.u32 p, d, b; @p add.u32 c, c, b; @p mov.b32 d, first;\n" \
+    "add.u32 c, c, d; sub.u32 first, d, first; mad.lo.u32 place, first, 32, place;\n" \
+    KTRACE_PTX_CHECK_ROOM(0, "c", "") \
+    "st.relaxed.gpu.global.u32 [state+" KTRACE_N(STATE_HEADS) "+12], d;\n" \
+    KTRACE_PTX_HEAD("first", 4) KTRACE_PTX_HEAD("number", 8) \
+    "red.global.add.u32 " KTRACE_PTX_STATE(HEADS) ", c;\n" \
+    "red.global.add.u32 [state+" KTRACE_N(STATE_HEADS) "+4], warps;\n" \
+    "add.u32 number, number, 1; st.relaxed.gpu.global.u32 [state+" KTRACE_N(STATE_HEADS) "+8], number;\n" \
+    "bra KTRACE_PUBLISH;\n" \
     "KTRACE_BUSY:\n" KTRACE_PTX_KERNEL_ROW "red.global.add.u32 " KTRACE_PTX_ROW(DROPPED_BUSY) ", 1;\n" \
     "KTRACE_DECLINE: mov.u32 place, 0; mov.u32 first, 0;\n"
 
-/* Fills the launch's mailboxes. Copy i serves the warps whose index is i modulo the copies. */
+/* Fills the launch's mailboxes. Copy i serves the warps whose index is i modulo the copies.
+ * Sets p if warps are to count themselves in. */
 #define KTRACE_PTX_PUBLISH \
     "ld.relaxed.cta.global.u32 a, " KTRACE_PTX_STATE(REPLAYS) "; setp.ne.u32 p, a, 0;\n" \
-    "and.b32 a, key, " KTRACE_N(MAILBOX_MASK) "; mad.wide.u32 at, a, 16, state;\n" \
+    KTRACE_PTX_FIND_KEY "and.b32 a, key, " KTRACE_N(MAILBOX_MASK) "; mad.wide.u32 at, a, 16, state;\n" \
     "add.u32 c, warps, " KTRACE_N(MAILBOX_COPIES) " - 1;\n" \
     "KTRACE_COPY: .pragma \"nounroll\";\n" \
     "shr.u32 d, c, " KTRACE_N(MAILBOX_COPIES_SHIFT) "; selp.b32 d, d, -1, p;\n" \
@@ -233,12 +247,12 @@
     "add.u64 at, at, " KTRACE_N(MAILBOX_COPY_SIZE) "; sub.u32 c, c, 1;\n" \
     "max.u32 a, warps, " KTRACE_N(MAILBOX_COPIES) "; setp.ge.u32 q, c, a; @q bra KTRACE_COPY;\n"
 
+/* `number` is that of the reservation. */
 #define KTRACE_PTX_LOG_LAUNCH(cluster_shape) \
-    "ld.relaxed.cta.global.u32 c, " KTRACE_PTX_STATE(HEADS) ";\n" \
-    "ld.relaxed.cta.global.u32 d, [state+" KTRACE_N(STATE_HEADS) "+8];\n" \
+    "mov.b32 d, number;\n" \
     "sub.u32 a, d, 1; and.b32 a, a, " KTRACE_N(LOG_MASK) ";\n" \
     KTRACE_PTX_ADDRESS("at", LOG) "mad.wide.u32 at, a, " KTRACE_N(LOG_ENTRY_SIZE) ", at;\n" \
-    KTRACE_PTX_LOG(0, "first, place, c") \
+    KTRACE_PTX_LOG(0, "first, place, 0") \
     "mov.u64 now, %%globaltimer; mov.b64 {a, b}, now;\n" KTRACE_PTX_LOG(16, "a, b, warps") \
     "mov.u64 now, %%gridid; mov.b64 {a, b}, now;\n" KTRACE_PTX_LOG(32, "a, b, %1") \
     "mad.wide.u32 now, %1, " KTRACE_N(ROW_SIZE) ", state;\n" \
@@ -273,25 +287,27 @@
 
 /* Lane 0 waits for the mailbox. The first warp fills it; any other that has waited long may, since
  * blocks can start in any order. A warp that waits in vain runs on, unrecorded. The filling stands
- * outside the loop, or ptxas would hoist its constants into the kernel's registers. */
+ * outside the loop, or ptxas would hoist its constants into the kernel's registers. Acquiring loads
+ * drop the empty mailbox from L1, where later warps look first. */
 #define KTRACE_PTX_AWAIT_MAILBOX(cluster_shape) \
     "setp.eq.u32 p, index, 0; selp.b32 b, 0, 1, p; selp.b32 c, 0, 63, p;\n" \
     "KTRACE_TRY: .pragma \"nounroll\";\n" \
     "and.b32 a, b, c; setp.ne.u32 p, a, 0; @p bra KTRACE_POLL;\n" \
     "atom.acquire.gpu.global.exch.b32 a, " KTRACE_PTX_STATE(LOCK) ", 1;\n" \
     "setp.eq.u32 p, a, 0; @p bra KTRACE_LOCKED;\n" \
-    "KTRACE_POLL:\n" KTRACE_PTX_READ_MAILBOX("relaxed.gpu.global") "@p bra KTRACE_SHARE;\n" \
+    "KTRACE_POLL:\n" KTRACE_PTX_READ_MAILBOX("acquire.gpu.global") "@p bra KTRACE_SHARE;\n" \
     "add.u32 b, b, 1; setp.lt.u32 p, b, 1 << 24; @p bra KTRACE_TRY;\n" \
     "bra KTRACE_GIVE_UP;\n" \
-    "KTRACE_LOCKED:\n" KTRACE_PTX_READ_MAILBOX("relaxed.gpu.global") "@p bra KTRACE_UNLOCK;\n" \
-    KTRACE_PTX_COUNT_WARPS \
+    "KTRACE_LOCKED:\n" KTRACE_PTX_READ_MAILBOX("relaxed.gpu.global") \
+    "@p st.relaxed.gpu.global.u32 " KTRACE_PTX_STATE(LOCK) ", 0; @p bra KTRACE_SHARE;\n" \
+    KTRACE_PTX_STEP KTRACE_PTX_COUNT_WARPS KTRACE_PTX_STEP \
     KTRACE_PTX_RESERVE \
-    "KTRACE_PUBLISH:\n" KTRACE_PTX_PUBLISH \
-    "setp.eq.u32 p, place, 0; @p bra KTRACE_UNLOCK;\n" \
+    "KTRACE_PUBLISH:\n" KTRACE_PTX_STEP KTRACE_PTX_PUBLISH KTRACE_PTX_STEP \
+    /* The log is across the bus, so it is written after the release, which would wait for it. */ \
+    "st.release.gpu.global.u32 " KTRACE_PTX_STATE(LOCK) ", 0;\n" \
+    "setp.eq.u32 q, place, 0; @q bra KTRACE_LOGGED;\n" \
     KTRACE_PTX_LOG_LAUNCH(cluster_shape) \
-    "KTRACE_UNLOCK: st.release.gpu.global.u32 " KTRACE_PTX_STATE(LOCK) ", 0;\n" \
-    KTRACE_PTX_FIND_KEY KTRACE_PTX_FIND_MAILBOX \
-    KTRACE_PTX_READ_MAILBOX("relaxed.gpu.global") "@p bra KTRACE_SHARE;\n" \
+    "KTRACE_LOGGED: selp.b32 d, 1, -1, p; bra KTRACE_SHARE;\n" \
     "KTRACE_GIVE_UP: mov.u32 place, 0; mov.u32 d, 0;\n"
 
 /* %0: the control block's address in constant memory; %1: the kernel's row; %2: its site's address.
@@ -300,7 +316,7 @@
     "mov.b64 " KTRACE_PTX_CURSOR ", 0; mov.pred ktrace_room, 0;\n" \
     "mov.b32 ktrace_end, 0; mov.b32 ktrace_header, 0;\n" \
     "{ .reg .b64 state, at, now, header; .reg .pred p, q;\n" \
-    ".reg .b32 a, b, c, d, index, key, first, place, warps;\n" \
+    ".reg .b32 a, b, c, d, index, key, first, place, warps, number;\n" \
     KTRACE_PTX_ADDRESS("state", STATE) \
     "setp.eq.u64 p, state, 0; setp.eq.or.u32 p, %1, " KTRACE_N(KERNEL_IGNORED) ", p;\n" \
     "@p bra.uni KTRACE_DONE;\n" \
@@ -331,7 +347,8 @@
     "activemask.b32 warps; popc.b32 warps, warps; shl.b32 warps, warps, " KTRACE_N(STATUS_LANES_SHIFT) ";\n" \
     KTRACE_PTX_STAMP \
     "@q st.global.v4.u32 [header], {a, b, c, warps};\n" \
-    "KTRACE_DONE: }\n" \
+    /* Tells ptxas that the lanes are together again, so that it goes on using uniform registers. */ \
+    "KTRACE_DONE: bar.warp.sync -1; }\n" \
     "mov.b32 ktrace_clock, 0; mov.b32 ktrace_word, 0;\n" \
     "mov.b32 ktrace_tally, 1;\n"
 

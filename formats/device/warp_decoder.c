@@ -140,8 +140,8 @@ static bool walk_records(struct walk *walk, const struct kt_record *records, uin
     uint32_t limit = walk->decoder->context->facts.sampling.events_per_warp;
     for (uint32_t i = 0; i < count; i++) {
         struct kt_record record = records[i];
-        bool is_pop = record.word & KTRACE_WORD_POP;
-        const struct kt_device_site *site = is_pop ? NULL : find_site(walk, record.word);
+        bool is_pop = !(record.word & KTRACE_WORD_SITE);
+        const struct kt_device_site *site = is_pop ? NULL : find_site(walk, ~record.word);
         uint64_t clock = kt_join(record.clock, record.word & KTRACE_WORD_CLOCK_MASK);
         uint64_t tick =
             walk->tick + ((clock - walk->raw->clock_origin - walk->tick) & RECORD_CLOCK_MASK);

@@ -12,7 +12,7 @@ static const char *written(void (*write)(FILE *, const char *), const char *text
 
 static void terminals_get_no_control_characters(void **state)
 {
-    assert_string_equal(written(kt_text_write, "a\033[2J\xc2\x9b\xe2\x80\xae\xff\xc0\xaf\xe2\x82"),
+    assert_string_equal(written(kt_text_write, "a\033[2J\xc2\x9b\xe2\x80\xa8\xff\xc0\xaf\xe2\x82"),
                         "a\uFFFD[2J\uFFFD\uFFFD\uFFFD\uFFFD\uFFFD\uFFFD\uFFFD");
     assert_string_equal(written(kt_text_write, "größe 等待 😀"), "größe 等待 😀");
 }

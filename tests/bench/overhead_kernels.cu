@@ -40,7 +40,8 @@ Workloads plain_workloads()
             chain<<<blocks, warps * 32>>>(out, cycles, turns, 0.5f);
         },
         [](float *values, int warps) {
-            elementwise < <<(warps + 7) / 8, warps<8 ? warps * 32 : 256>>>(values);
+            int threads = 32 * min(warps, 8);
+            elementwise<<<(warps + 7) / 8, threads>>>(values);
         },
         (const void *)hopper_gemm,
         (const void *)chain,

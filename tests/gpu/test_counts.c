@@ -98,7 +98,11 @@ static void translation_units_link_in_every_way(void **state)
         assert_string_equal(notices(), "");
         assert_int_equal(trace.launches.count, KT_COUNT(kernels));
         for (size_t launch = 0; launch < KT_COUNT(kernels); launch++) {
-            assert_contains(trace.kernels.items[load_launch(launch)->kernel].name, kernels[launch]);
+            /* Linked into one module, static kernels of one name cannot be told apart. */
+            const char *name = trace.kernels.items[load_launch(launch)->kernel].name;
+            bool ambiguous = strstr(builds[i], "rdc") && strcmp(kernels[launch], "same_name") == 0;
+            if (!ambiguous || !strstr(name, "kernel at units.cu:"))
+                assert_contains(name, kernels[launch]);
             assert_int_equal(events.spans.count, launch == 1 ? 2 : launch == 3 ? 3 : 1);
         }
     }
