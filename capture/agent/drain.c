@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "capture/agent/probe_cost.h"
 #include "capture/agent/slot_copier.h"
 
 #include <string.h>
@@ -282,6 +283,10 @@ static void *run(void *self)
     bool drained = KT_CUDA(&error, cuCtxSetCurrent, drain->context->handle) &&
                    KT_CUDA(&error, cuThreadExchangeStreamCaptureMode, &mode) &&
                    drain_until_told(drain, &error);
+    if (drained && drain->logged && !*drain->ending) {
+        uint32_t cycles = kt_probe_cost(drain->context, drain->copier.stream);
+        kt_spool_add(&drain->spool, KT_FRAME_PROBE_COST, &cycles, sizeof cycles, NULL);
+    }
     if (!drained) {
         kt_agent_warn(&error);
         kt_error_prefix(&error, "recording stopped early");

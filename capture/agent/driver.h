@@ -26,6 +26,7 @@
     CALL(cuFuncGetName) \
     CALL(cuGetErrorString) \
     CALL(cuKernelGetFunction) \
+    CALL(cuLaunchKernel) \
     CALL(cuLibraryGetModule) \
     CALL(cuMemAlloc) \
     CALL(cuMemFree) \
@@ -36,7 +37,9 @@
     CALL(cuMemcpyDtoHAsync) \
     CALL(cuMemcpyHtoDAsync) \
     CALL(cuMemsetD32Async) \
+    CALL(cuModuleGetFunction) \
     CALL(cuModuleGetGlobal) \
+    CALL(cuModuleLoadData) \
     CALL(cuStreamCreateWithPriority) \
     CALL(cuStreamGetCtx) \
     CALL(cuStreamIsCapturing) \

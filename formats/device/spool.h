@@ -16,6 +16,7 @@ enum kt_frame_type {
     KT_FRAME_WARP,        /* kt_spool_warp, the records kept, the any-lane records kept */
     KT_FRAME_DROPS,       /* kt_spool_drops: the totals so far */
     KT_FRAME_END,         /* why the spool is incomplete, or "" */
+    KT_FRAME_PROBE_COST,  /* uint32_t: cycles */
 };
 
 struct kt_frame_head {

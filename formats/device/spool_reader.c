@@ -154,6 +154,14 @@ static bool read_drops(struct spool *spool, struct kt_reader *body)
     return true;
 }
 
+static bool read_probe_cost(struct spool *spool, struct kt_reader *body)
+{
+    uint32_t cycles = 0;
+    kt_reader_copy(body, &cycles, sizeof cycles);
+    spool->trace->devices.items[spool->device].probe_cycles = cycles;
+    return true;
+}
+
 static bool read_end(struct spool *spool, struct kt_reader *body)
 {
     spool->incomplete = take_text(body);
@@ -166,7 +174,7 @@ static bool index_frames(struct spool *spool, struct kt_reader frames, struct kt
         [KT_FRAME_CONTEXT] = read_context, [KT_FRAME_KERNEL] = read_kernel,
         [KT_FRAME_SITE] = read_site,       [KT_FRAME_LAUNCH] = read_launch,
         [KT_FRAME_WARP] = read_warp,       [KT_FRAME_DROPS] = read_drops,
-        [KT_FRAME_END] = read_end,
+        [KT_FRAME_END] = read_end,         [KT_FRAME_PROBE_COST] = read_probe_cost,
     };
     const uint8_t *start = spool->frame = frames.at;
     struct kt_reader body;

@@ -1,4 +1,5 @@
-// c = a * transpose(b) through tiles in shared memory, for any architecture.
+// c = a * transpose(b) through tiles in shared memory, for any architecture.   tiled_gemm
+// [LAUNCHES]
 #include "example.cuh"
 #include <ktrace.cuh>
 
@@ -48,13 +49,13 @@ __global__ void tiled_gemm(const float *a, const float *b, float *c)
             c[i * SIDE * SIZE + j * SIDE] = sums[i][j];
 }
 
-int main()
+int main(int count, char **words)
 {
     std::vector<float> a = random_values<float>(SIZE * SIZE, 1),
                        b = random_values<float>(SIZE * SIZE, 2);
     float *device_a = to_device(a), *device_b = to_device(b),
           *device_c = poisoned<float>(SIZE * SIZE);
-    for (int launch = 0; launch < 3; launch++)
+    for (int launch = 0; launch < (count > 1 ? atoi(words[1]) : 3); launch++)
         tiled_gemm<<<dim3(SIZE / TILE, SIZE / TILE), dim3(SIDE, SIDE)>>>(device_a, device_b,
                                                                          device_c);
     return report("tiled_gemm", is_product(a, b, to_host(device_c, SIZE * SIZE), SIZE, 1e-3));

@@ -31,6 +31,9 @@ static void dependent_fmas_read_linear(void **state)
         "measured: chains of 10, 64, 128 and 256 FMAs read %.0f, %.0f, %.0f and %.0f cycles\n",
         cycles[0], cycles[1], cycles[2], cycles[3]);
     assert_near(each, 4, 0.25);
+    int64_t probe = trace.devices.items[0].probe_cycles;
+    print_message("measured: the capture puts an event at %d cycles\n", (int)probe);
+    assert_in_range(probe, 5, 100);
     for (size_t i = 0; i < 4; i++)
         assert_near(cycles[i], cycles[1] + each * (lengths[i] - lengths[1]), 24);
 }

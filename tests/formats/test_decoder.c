@@ -1,0 +1,99 @@
+/* The fixtures are the raw records of tests/gpu/programs, as the agent spooled them on an H100;
+ * scripts/record makes them again. */
+#include "base/file.h"
+#include "formats/bundle/bundle.h"
+#include "formats/device/spool_reader.h"
+#include "tests/support/scenarios.h"
+
+static bool add_to_bundle(void *writer, const struct kt_trace *read,
+                          const struct kt_events *decoded, struct kt_error *failure)
+{
+    return kt_bundle_add(writer, read, decoded, failure);
+}
+
+/* Opens the result as the trace of inspect.h, unless the bytes are refused. */
+static bool decode_bytes(const uint8_t *bytes, size_t size)
+{
+    struct kt_trace read = {0};
+    const char *path = scratch_path("decoded.ktrace");
+    struct kt_bundle_writer *writer = kt_bundle_create(path, &error);
+    assert_ok(writer);
+    bool decoded =
+        kt_spool_read(&read, bytes, size, &(struct kt_launch_sink){add_to_bundle, writer}, &error);
+    decoded = kt_bundle_finish(writer, decoded ? &read : NULL, &error);
+    kt_trace_free(&read);
+    if (decoded)
+        open_trace(path);
+    return decoded;
+}
+
+static struct kt_mapping fixture(const char *name)
+{
+    struct kt_mapping file;
+    assert_ok(kt_file_map(&file, text_of("tests/formats/fixtures/%s.spool", name), &error));
+    return file;
+}
+
+static void decode(const char *name)
+{
+    struct kt_mapping file = fixture(name);
+    assert_ok(decode_bytes(file.bytes, file.size));
+    kt_file_unmap(&file);
+}
+
+static void every_form_decodes(void **state)
+{
+    decode("forms");
+    check_forms();
+    assert_contains(trace.devices.items[0].name, "NVIDIA");
+    assert_contains(trace.processes.items[0].command, "counts forms");
+}
+
+static void branches_decode(void **state)
+{
+    decode("divergence");
+    check_divergence();
+}
+
+static void unbalanced_ranges_decode(void **state)
+{
+    decode("unbalanced");
+    check_unbalanced();
+}
+
+static void losses_decode(void **state)
+{
+    decode("overflow");
+    check_overflow();
+}
+
+static void wrapped_clocks_decode(void **state)
+{
+    decode("wraps");
+    check_wraps();
+}
+
+static void a_cut_spool_gives_whole_warps_and_says_so(void **state)
+{
+    struct kt_mapping file = fixture("forms");
+    size_t most_warps = 0;
+    for (size_t size = 0; size < file.size; size += 8) {
+        if (!decode_bytes(file.bytes, size))
+            continue;
+        assert_contains(notices(), "incomplete");
+        if (!trace.launches.count)
+            continue;
+        assert_int_equal(events.warps.count + trace.launches.items[0].missing_warps, 2);
+        assert_int_equal(count_spans("in_flight"), 6 * events.warps.count);
+        most_warps = events.warps.count;
+    }
+    assert_int_equal(most_warps, 2);
+    kt_file_unmap(&file);
+}
+
+int main(void)
+{
+    return RUN_TESTS(TEST(every_form_decodes), TEST(branches_decode),
+                     TEST(unbalanced_ranges_decode), TEST(losses_decode),
+                     TEST(wrapped_clocks_decode), TEST(a_cut_spool_gives_whole_warps_and_says_so));
+}
