@@ -2,19 +2,20 @@
 #include "analyze/overview.h"
 #include "cli/command.h"
 #include "cli/report.h"
+#include "formats/bundle/bundle.h"
 #include "formats/open.h"
 
-static bool read_options(const struct kt_arguments *arguments, struct kt_capture_options *options,
-                         struct kt_error *error)
+#include <string.h>
+
+enum {
+    EXIT_TIMED_OUT = 124 /* as timeout(1) has it */
+};
+
+static bool read_selection(const struct kt_arguments *arguments, struct kt_selection *selection,
+                           struct kt_error *error)
 {
-    const char *output = kt_argument(arguments, "output");
-    *options = (struct kt_capture_options){
-        .command = arguments->rest,
-        .output = output ? output : KT_DEFAULT_TRACE,
-        .clobber = kt_argument(arguments, "clobber"),
-        .keep = kt_argument(arguments, "keep"),
-    };
-    struct kt_selection *selection = &options->selection;
+    selection->auto_level = kt_argument(arguments, "auto");
+    selection->timeline = kt_argument(arguments, "timeline");
     selection->kernel = kt_argument(arguments, "kernel");
     selection->blocks = kt_argument(arguments, "blocks");
     selection->warps = kt_argument(arguments, "warps");
@@ -24,7 +25,31 @@ static bool read_options(const struct kt_arguments *arguments, struct kt_capture
     selection->start_paused = kt_argument(arguments, "start-paused");
     return kt_argument_count(arguments, "skip", 0, &selection->skip, error) &&
            kt_argument_count(arguments, "count", 1, &selection->count, error) &&
-           kt_argument_count(arguments, "events-per-warp", 1, &selection->events_per_warp, error) &&
+           kt_argument_count(arguments, "events-per-warp", 1, &selection->events_per_warp, error);
+}
+
+/* `variables` has room for every option given, and a NULL. */
+static bool read_options(const struct kt_arguments *arguments, const char **variables,
+                         struct kt_capture_options *options, struct kt_error *error)
+{
+    const char *output = kt_argument(arguments, "output"),
+               *exports = kt_argument(arguments, "export");
+    *options = (struct kt_capture_options){
+        .command = arguments->rest,
+        .output = output ? output : KT_DEFAULT_TRACE,
+        .directory = kt_argument(arguments, "cwd"),
+        .variables = variables,
+        .clobber = kt_argument(arguments, "clobber"),
+        .keep = kt_argument(arguments, "keep"),
+        .no_jit_cache = kt_argument(arguments, "no-jit-cache"),
+        .no_sources = kt_argument(arguments, "no-sources"),
+    };
+    kt_array_each (given, &arguments->options)
+        if (strcmp(given->option->name, "env") == 0)
+            *variables++ = given->value;
+    return read_selection(arguments, &options->selection, error) &&
+           (!exports || kt_formats_parse(exports, &options->exports, error)) &&
+           kt_argument_real(arguments, "timeout", &options->timeout, error) &&
            kt_capture_check(options, error);
 }
 
@@ -32,6 +57,8 @@ static bool summarise(const struct kt_capture_result *result, struct kt_error *e
 {
     if (!result->directory) {
         kt_say("nothing was recorded: %s", result->why_empty.message);
+        kt_array_each (note, &result->notes)
+            kt_say("%s", *note);
         return true;
     }
     struct kt_trace trace;
@@ -41,6 +68,11 @@ static bool summarise(const struct kt_capture_result *result, struct kt_error *e
         kt_overview_of_trace(&trace, &overview);
         kt_say("recorded %s", kt_buffer_text(&overview));
         opened = kt_report_notices(&trace, error);
+        kt_array_each (note, &result->notes)
+            kt_say("%s", *note);
+        kt_array_each (file, &result->files)
+            if (!kt_text_ends_with(*file, KT_BUNDLE_SUFFIX))
+                kt_say("exported %s", *file);
         kt_say("open it with: ktrace view %s", result->directory);
     }
     kt_buffer_free(&overview);
@@ -48,24 +80,48 @@ static bool summarise(const struct kt_capture_result *result, struct kt_error *e
     return opened;
 }
 
+static int capture(const struct kt_capture_options *options, struct kt_error *error)
+{
+    struct kt_capture_result result;
+    bool captured = kt_capture(options, &result, error);
+    if (result.run.timed_out)
+        kt_say("the program ran past --timeout %g, and was ended", options->timeout);
+    if (captured || result.directory)
+        captured = summarise(&result, error) && captured;
+    if (result.kept)
+        kt_say("the raw records are in %s", result.kept);
+    int status = result.run.timed_out ? EXIT_TIMED_OUT : result.run.status;
+    kt_capture_result_free(&result);
+    return status ? status : captured ? KT_EXIT_OK : KT_EXIT_FAILURE;
+}
+
 static int run(const struct kt_arguments *arguments, struct kt_error *error)
 {
     struct kt_capture_options options;
-    struct kt_capture_result result;
-    if (!read_options(arguments, &options, error))
-        return KT_EXIT_USAGE;
-    bool captured = kt_capture(&options, &result, error) && summarise(&result, error);
-    if (result.kept)
-        kt_say("the raw records are in %s", result.kept);
-    int status = result.run.status ? result.run.status : captured ? KT_EXIT_OK : KT_EXIT_FAILURE;
-    kt_capture_result_free(&result);
+    const char **variables = calloc(arguments->options.count + 1, sizeof *variables);
+    if (!variables) {
+        (void)kt_fail_memory(error);
+        return KT_EXIT_FAILURE;
+    }
+    int status = read_options(arguments, variables, &options, error) ? capture(&options, error)
+                                                                     : KT_EXIT_USAGE;
+    free(variables);
     return status;
 }
 
 static const struct kt_option options[] = {
-    {"output", 'o', "DIR", "where the capture goes (default: " KT_DEFAULT_TRACE ")"},
+    {"output", 'o', "DIR",
+     "where the capture goes (default: " KT_DEFAULT_TRACE "); takes %h, %p and %q{VAR}"},
+    {"export", 0, "FORMATS", "also write these, such as json,perfetto,html; or all, or none"},
     {"clobber", 0, NULL, "replace the capture that is there, if this run succeeds"},
     {"keep", 0, NULL, "keep the raw records too"},
+    {"auto", 0, "[LEVEL]", "add probes to kernels that have none: lifetimes, waits or loops"},
+    {"timeline", 0, NULL, "add every kernel, memcpy, memset and NVTX range"},
+    {"no-sources", 0, NULL, "leave the annotated source files out of the capture"},
+    {"timeout", 0, "SECONDS", "end the program and its children after this long"},
+    {"cwd", 0, "DIR", "run the program there"},
+    {"env", 0, "NAME=VALUE", "set a variable for the program; may be repeated"},
+    {"no-jit-cache", 0, NULL, "make JIT compilers build their kernels afresh"},
     {"kernel", 'k', "REGEX", "only kernels whose name or symbol matches"},
     {"skip", 0, "N", "leave out the first N launches of those"},
     {"count", 0, "N", "then record N launches"},

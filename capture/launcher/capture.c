@@ -1,13 +1,26 @@
 #include "capture/launcher/capture.h"
 
-#include "base/text.h"
 #include "capture/launcher/environment.h"
+#include "capture/launcher/jit_caches.h"
+#include "capture/launcher/output_name.h"
 #include "capture/launcher/pack.h"
 #include "capture/launcher/staging.h"
 #include "capture/launcher/stand_in.h"
+#include "formats/device/salvage.h"
+#include "formats/open.h"
 
 #include <string.h>
 #include <unistd.h>
+
+#define NVTX_VARIABLE "NVTX_INJECTION64_PATH"
+
+struct capture {
+    const struct kt_capture_options *options;
+    struct kt_capture_result *result;
+    struct kt_staging staging;
+    char *scratch; /* the agent's links, and JIT caches */
+    struct kt_buffer sampling;
+};
 
 bool kt_capture_check(const struct kt_capture_options *options, struct kt_error *error)
 {
@@ -18,129 +31,202 @@ bool kt_capture_check(const struct kt_capture_options *options, struct kt_error 
         return kt_fail(error, "the output directory has no name");
     if (getenv(KT_DIRECTORY_VARIABLE))
         return kt_fail(error, "this process is being captured already, and captures do not nest");
-    return kt_selection_settings(&options->selection, &settings, error);
+    if (options->directory && !kt_file_is_directory(options->directory))
+        return kt_fail(error, "--cwd '%s' is not a directory", options->directory);
+    if (!(options->timeout >= 0))
+        return kt_fail(error, "--timeout takes a number that is not negative");
+    for (const char *const *variable = options->variables; variable && *variable; variable++)
+        if (**variable == '=' || !strchr(*variable, '='))
+            return kt_fail(error, "--env takes NAME=VALUE, not '%s'", *variable);
+    char *output = kt_output_name_expand(options->output, error);
+    bool named = output != NULL;
+    free(output);
+    return named && kt_selection_settings(&options->selection, &settings, error);
 }
 
-static bool write_settings(const struct kt_capture_options *options, const char *directory,
-                           struct kt_error *error)
+static bool stage_file(const struct capture *capture, const char *name, const void *bytes,
+                       size_t size, struct kt_error *error)
 {
-    struct kt_agent_settings settings;
     struct kt_output output;
-    char *path = kt_text_format("%s/" KT_SETTINGS_FILE, directory);
-    bool opened = (path || kt_fail_memory(error)) &&
-                  kt_selection_settings(&options->selection, &settings, error) &&
-                  kt_output_open(&output, path, error);
+    char *path = kt_text_format("%s/%s", capture->staging.directory, name);
+    bool opened = path ? kt_output_open(&output, path, error) : kt_fail_memory(error);
     free(path);
     if (opened)
-        fwrite(&settings, sizeof settings, 1, output.stream);
+        fwrite(bytes, 1, size, output.stream);
     return opened && kt_output_close(&output, true, error);
 }
 
-/* Without a driver the program runs as it is, and `why_empty` says why nothing will be recorded. */
-static bool run_program(const struct kt_capture_options *options, const char *directory,
-                        struct kt_capture_result *result, struct kt_error *error)
+static bool begin_staging(struct capture *capture, struct kt_error *error)
 {
-    kt_strings environment = {0};
-    char *driver = kt_stand_in_find_driver(&result->why_empty), *agent = NULL, *links = NULL;
-    bool ready = (kt_environment_copy(&environment) &&
-                  kt_environment_set(&environment, KT_DIRECTORY_VARIABLE, directory)) ||
-                 kt_fail_memory(error);
-    if (ready && driver)
-        ready = write_settings(options, directory, error) &&
-                (agent = kt_stand_in_find_agent(error)) &&
-                (links = kt_stand_in_install(agent, driver, &environment, error));
-    struct kt_child_plan plan = {.command = options->command,
-                                 .environment = kt_environment_list(&environment)};
-    bool ran = ready && (plan.environment || kt_fail_memory(error)) &&
-               kt_child_run(&plan, &result->run, error);
-    if (links)
-        kt_file_remove_tree(links);
-    free(links);
+    const struct kt_capture_options *options = capture->options;
+    struct kt_agent_settings settings;
+    kt_selection_describe(&options->selection, &capture->sampling);
+    const char *sampling = kt_buffer_text(&capture->sampling);
+    char *target = kt_output_name_expand(options->output, error);
+    bool begun = target && kt_staging_begin(&capture->staging, target, options->clobber, error) &&
+                 kt_selection_settings(&options->selection, &settings, error) &&
+                 stage_file(capture, KT_SETTINGS_FILE, &settings, sizeof settings, error) &&
+                 stage_file(capture, KT_SAMPLING_FILE, sampling, strlen(sampling), error) &&
+                 (capture->scratch = kt_stand_in_make_directory(error));
+    free(target);
+    return begun;
+}
+
+static bool set_variables(const struct capture *capture, kt_strings *environment)
+{
+    const struct kt_capture_options *options = capture->options;
+    bool set = kt_environment_copy(environment) &&
+               (!options->no_jit_cache || kt_jit_caches_disable(environment, capture->scratch));
+    for (const char *const *variable = options->variables; set && variable && *variable; variable++)
+        set = kt_environment_put(environment, *variable);
+    return set &&
+           kt_environment_set(environment, KT_DIRECTORY_VARIABLE, capture->staging.directory);
+}
+
+/* Without a driver the program runs as it is, and `why_empty` says why nothing will be recorded. */
+static bool add_agent(const struct capture *capture, kt_strings *environment,
+                      struct kt_error *error)
+{
+    char *driver = kt_stand_in_find_driver(&capture->result->why_empty);
+    if (!driver)
+        return true;
+    char *agent = kt_stand_in_find_agent(error);
+    bool added = agent && kt_stand_in_install(capture->scratch, agent, driver, environment, error);
+    if (added && capture->options->selection.timeline &&
+        !kt_environment_get(environment, NVTX_VARIABLE))
+        added = kt_environment_set(environment, NVTX_VARIABLE, agent) || kt_fail_memory(error);
     free(agent);
     free(driver);
+    return added;
+}
+
+static bool run_program(const struct capture *capture, struct kt_error *error)
+{
+    const struct kt_capture_options *options = capture->options;
+    kt_strings environment = {0};
+    bool ready = (set_variables(capture, &environment) || kt_fail_memory(error)) &&
+                 add_agent(capture, &environment, error);
+    struct kt_child_plan plan = {options->command, kt_environment_list(&environment),
+                                 options->directory, options->timeout, options->output_tail};
+    bool ran = ready && (plan.environment || kt_fail_memory(error)) &&
+               kt_child_run(&plan, &capture->result->run, error);
     kt_strings_free(&environment);
     return ran;
 }
 
-static bool has_sign(const char *directory, enum kt_sign sign)
+static bool has_sign(const struct capture *capture, enum kt_sign sign)
 {
-    char *path = kt_text_format(KT_SIGN_FILE, directory, (int)sign);
+    char *path = kt_text_format(KT_SIGN_FILE, capture->staging.directory, (int)sign);
     bool found = path && access(path, F_OK) == 0;
     free(path);
     return found;
 }
 
-static const char *explain_empty(const char *directory)
+static void explain_no_annotations(const struct kt_capture_options *options, struct kt_error *why)
 {
-    if (has_sign(directory, KT_SIGN_GAVE_UP))
-        return "the agent stepped aside; its warning is above";
-    if (!has_sign(directory, KT_SIGN_CUDA))
-        return "the program did not use CUDA";
-    if (!has_sign(directory, KT_SIGN_LAUNCH))
-        return "the program launched no kernel";
-    if (!has_sign(directory, KT_SIGN_ANNOTATED))
-        return "no kernel that it launched is annotated. Start each with KTRACE_KERNEL(), and "
-               "build with -DKTRACE and this version's ktrace.cuh";
-    if (!has_sign(directory, KT_SIGN_MATCHED))
-        return "no annotated kernel matches --kernel";
-    if (has_sign(directory, KT_SIGN_PAUSED))
-        return "recording was off: the program called cudaProfilerStop, or never cudaProfilerStart";
-    return "--skip, --blocks or --warps left nothing, or no annotated kernel ran";
+    kt_error_set(
+        why, "no kernel that it launched is annotated.\n%s%s",
+        options->selection.auto_level
+            ? "--auto found none that it could add probes to."
+            : "Start each with KTRACE_KERNEL(), and build with -DKTRACE and this version's "
+              "ktrace.cuh; or let --auto add probes.",
+        options->no_jit_cache ? ""
+                              : "\nIf kernels are compiled as the program runs, a stale JIT "
+                                "cache may hold older ones: try --no-jit-cache.");
 }
 
-static bool pack(const struct kt_capture_options *options, const struct kt_staging *staging,
-                 const struct kt_child_result *run, size_t *bundles, struct kt_error *error)
+static void explain_empty(const struct capture *capture, struct kt_error *why)
 {
-    struct kt_buffer sampling = {0};
-    kt_selection_describe(&options->selection, &sampling);
-    if (has_sign(staging->directory, KT_SIGN_PAUSED))
-        kt_buffer_printf(&sampling, "%srecording turned off for some launches",
-                         sampling.size ? ", and " : "");
+    if (has_sign(capture, KT_SIGN_GAVE_UP))
+        kt_error_set(why, "the agent stepped aside; its warning is above");
+    else if (!has_sign(capture, KT_SIGN_CUDA))
+        kt_error_set(why, "the program did not use CUDA");
+    else if (!has_sign(capture, KT_SIGN_LAUNCH))
+        kt_error_set(why, "the program launched no kernel");
+    else if (!has_sign(capture, KT_SIGN_ANNOTATED))
+        explain_no_annotations(capture->options, why);
+    else if (!has_sign(capture, KT_SIGN_MATCHED))
+        kt_error_set(why, "no annotated kernel matches --kernel");
+    else if (has_sign(capture, KT_SIGN_PAUSED))
+        kt_error_set(why, "recording was off at every launch: after --start-paused, "
+                          "cudaProfilerStop or ktrace_disable, the program must turn it on");
+    else
+        kt_error_set(why, "--skip, --blocks or --warps left nothing, or no annotated kernel ran");
+}
+
+static bool pack(struct capture *capture, size_t *bundles, struct kt_error *error)
+{
+    const struct kt_child_result *run = &capture->result->run;
+    if (has_sign(capture, KT_SIGN_PAUSED))
+        kt_buffer_printf(&capture->sampling, "%srecording turned off for some launches",
+                         capture->sampling.size ? ", and " : "");
     struct kt_label ending = {""};
     if (run->timed_out)
         ending = kt_text_label("the program ran past --timeout");
     else if (run->signal)
         ending = kt_text_label("the program was ended by signal %d (%s)", run->signal,
                                strsignal(run->signal));
-    struct kt_run_facts facts = {kt_buffer_text(&sampling), ending.text, run->pid, run->status};
-    bool packed = kt_pack_spools(staging->directory, staging->results, &facts, bundles, error);
-    kt_buffer_free(&sampling);
-    return packed;
+    struct kt_run_facts facts = {.sampling = kt_buffer_text(&capture->sampling),
+                                 .ending = ending.text,
+                                 .directory = capture->options->directory,
+                                 .pid = run->pid,
+                                 .status = run->status,
+                                 .no_sources = capture->options->no_sources};
+    return kt_pack_run(capture->staging.directory, capture->staging.results, &facts, bundles,
+                       &capture->result->notes, error);
 }
 
-static bool publish(const struct kt_capture_options *options, struct kt_staging *staging,
-                    struct kt_capture_result *result, struct kt_error *error)
+static bool export(const struct capture *capture, struct kt_error *error)
 {
+    struct kt_trace trace = {0};
+    kt_strings paths = {0};
+    const char *results = capture->staging.results;
+    bool exported = !capture->options->exports ||
+                    (kt_trace_open(&trace, results, error) &&
+                     kt_export_into(capture->options->exports, &trace,
+                                    &(struct kt_export_options){0}, results, &paths, error));
+    kt_strings_free(&paths);
+    kt_trace_free(&trace);
+    return exported || kt_fail_in(error, "the capture is saved, but an export failed");
+}
+
+static bool publish(struct capture *capture, struct kt_error *error)
+{
+    struct kt_capture_result *result = capture->result;
     size_t bundles;
-    if (!pack(options, staging, &result->run, &bundles, error))
+    if (!pack(capture, &bundles, error))
         return false;
     if (!bundles) {
         if (!*result->why_empty.message)
-            kt_error_set(&result->why_empty, "%s", explain_empty(staging->directory));
+            explain_empty(capture, &result->why_empty);
         return true;
     }
-    if (!kt_staging_publish(staging, result->run.status || result->run.timed_out, &result->files,
-                            error))
+    bool exported = export(capture, error);
+    bool run_failed = result->run.status || result->run.timed_out || result->run.interrupted;
+    if (!kt_staging_publish(&capture->staging, run_failed, &result->files, error))
         return false;
     const char *file = result->files.items[0];
-    return (result->directory = strndup(file, (size_t)(strrchr(file, '/') - file) + 1)) ||
-           kt_fail_memory(error);
+    result->directory = strndup(file, (size_t)(strrchr(file, '/') - file) + 1);
+    return result->directory ? exported : kt_fail_memory(error);
 }
 
 bool kt_capture(const struct kt_capture_options *options, struct kt_capture_result *result,
                 struct kt_error *error)
 {
-    struct kt_staging staging = {0};
+    struct capture capture = {.options = options, .result = result};
     *result = (struct kt_capture_result){0};
-    bool ran = kt_capture_check(options, error) &&
-               kt_staging_begin(&staging, options->output, options->clobber, error) &&
-               run_program(options, staging.directory, result, error);
-    bool published = ran && publish(options, &staging, result, error);
+    bool ran = kt_capture_check(options, error) && begin_staging(&capture, error) &&
+               run_program(&capture, error);
+    bool published = ran && publish(&capture, error);
     /* What was recorded is not thrown away because it could not be packed. */
-    bool keep = ran && (options->keep || !published);
+    bool keep = ran && (options->keep || (!published && !result->directory));
     if (keep)
-        result->kept = strdup(staging.directory);
-    kt_staging_end(&staging, keep);
+        result->kept = strdup(capture.staging.directory);
+    kt_staging_end(&capture.staging, keep);
+    if (capture.scratch)
+        kt_file_remove_tree(capture.scratch);
+    free(capture.scratch);
+    kt_buffer_free(&capture.sampling);
     return published;
 }
 
@@ -149,4 +235,5 @@ void kt_capture_result_free(struct kt_capture_result *result)
     free(result->directory);
     free(result->kept);
     kt_strings_free(&result->files);
+    kt_strings_free(&result->notes);
 }

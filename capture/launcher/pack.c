@@ -1,50 +1,45 @@
 #include "capture/launcher/pack.h"
 
-#include "formats/bundle/bundle.h"
-#include "formats/device/spool.h"
-#include "formats/device/spool_reader.h"
+#include "capture/agent/settings.h"
+#include "capture/launcher/activities.h"
+#include "capture/launcher/sources.h"
+#include "formats/device/spool_packer.h"
 
 #include <string.h>
 #include <unistd.h>
 
-static long spool_pid(const char *path)
+enum {
+    MOST_STRAY_NOTES = 20
+};
+
+struct packing {
+    const char *directory;
+    const struct kt_run_facts *run;
+    struct kt_map packed_pids;
+};
+
+/* Most processes have none. */
+static void read_notes(const char *directory, int pid, struct kt_buffer *notes)
 {
-    return strtol(basename(path), NULL, 10);
+    struct kt_mapping file;
+    struct kt_error ignored;
+    char *path = kt_text_format(KT_NOTES_FILE, directory, pid);
+    if (path && kt_file_map(&file, path, &ignored)) {
+        kt_buffer_append(notes, file.bytes, file.size);
+        kt_file_unmap(&file);
+    }
+    free(path);
 }
 
-static bool add_to_bundle(void *writer, const struct kt_trace *trace,
-                          const struct kt_events *events, struct kt_error *error)
-{
-    return kt_bundle_add(writer, trace, events, error);
-}
-
-static bool read_spool(struct kt_trace *trace, const char *path, struct kt_bundle_writer *writer,
-                       struct kt_error *error)
-{
-    struct kt_mapping spool;
-    if (!kt_file_map(&spool, path, error))
-        return false;
-    /* An empty one is of a process that was killed as it created it. */
-    bool read = !spool.size ||
-                kt_spool_read(trace, spool.bytes, spool.size,
-                              &(struct kt_launch_sink){add_to_bundle, writer}, error) ||
-                kt_fail_in(error, "%s", path);
-    kt_file_unmap(&spool);
-    return read;
-}
-
-static bool has_news(const struct kt_trace *trace)
-{
-    return trace->launches.count || trace->kernels.count;
-}
-
-static bool describe_process(struct kt_trace *trace, const struct kt_run_facts *run)
+static bool describe_process(struct kt_trace *trace, const struct kt_run_facts *run,
+                             struct kt_buffer *notes)
 {
     struct kt_process *process = trace->processes.items;
     char host[256] = "";
     gethostname(host, sizeof host - 1);
     process->host = kt_trace_keep(trace, host);
     process->sampling = kt_trace_keep(trace, run->sampling);
+    process->notes = kt_trace_keep(trace, kt_buffer_text(notes));
     if (process->pid == run->pid)
         process->exit_status = run->status;
     if (*run->ending && *process->incomplete) {
@@ -52,58 +47,64 @@ static bool describe_process(struct kt_trace *trace, const struct kt_run_facts *
         process->incomplete = reason ? kt_trace_keep(trace, reason) : NULL;
         free(reason);
     }
-    return process->host && process->sampling && process->incomplete;
+    return process->host && process->sampling && process->notes && process->incomplete &&
+           !notes->failed;
 }
 
-/* Bundles open in the order of their names, which is then that of the ranks. */
-static bool name_bundle(const char *path, const char *directory, const struct kt_process *process,
-                        struct kt_error *error)
+static bool finish_process(void *self, struct kt_trace *trace, struct kt_error *error)
 {
-    struct kt_label rank =
-        kt_text_label(process->rank < 0 ? "%.0s" : "%srank%lld-", "", (long long)process->rank);
-    char *name = kt_text_format("%s/%spid%lld" KT_BUNDLE_SUFFIX, directory, rank.text,
-                                (long long)process->pid);
-    bool named = name ? rename(path, name) == 0 || kt_fail_errno(error, "cannot write %s", name)
-                      : kt_fail_memory(error);
-    free(name);
-    return named;
+    struct packing *packing = self;
+    const struct kt_run_facts *run = packing->run;
+    int pid = (int)trace->processes.items[0].pid;
+    struct kt_buffer notes = {0};
+    read_notes(packing->directory, pid, &notes);
+    bool finished = kt_activities_attach(trace, packing->directory, &notes) &&
+                    (run->no_sources || kt_sources_attach(trace, run->directory, &notes)) &&
+                    describe_process(trace, run, &notes) &&
+                    kt_map_set(&packing->packed_pids, (uint64_t)pid, 0);
+    kt_buffer_free(&notes);
+    return finished || kt_fail_memory(error);
 }
 
-static bool pack_process(char *const *spools, size_t count, const char *directory,
-                         const struct kt_run_facts *run, size_t *bundle_count,
-                         struct kt_error *error)
+static bool add_new_lines(kt_strings *lines, char *text)
 {
-    struct kt_trace trace = {0};
-    char *path = kt_text_format("%s/unnamed", directory);
-    struct kt_bundle_writer *writer = path ? kt_bundle_create(path, error) : NULL;
-    bool packed = path ? writer != NULL : kt_fail_memory(error);
-    for (size_t i = 0; packed && i < count; i++)
-        packed = read_spool(&trace, spools[i], writer, error);
-    if (packed && has_news(&trace)) {
-        packed = describe_process(&trace, run) || kt_fail_memory(error);
-        packed = kt_bundle_finish(writer, packed ? &trace : NULL, error) &&
-                 name_bundle(path, directory, trace.processes.items, error);
-        *bundle_count += packed;
-    } else if (writer) {
-        kt_bundle_finish(writer, NULL, error);
+    for (char *line; lines->count < MOST_STRAY_NOTES && (line = strsep(&text, "\n"));) {
+        bool known = !*line;
+        kt_array_each (earlier, lines)
+            known |= strcmp(*earlier, line) == 0;
+        if (!known && !kt_strings_take(lines, strdup(line)))
+            return false;
     }
-    kt_trace_free(&trace);
-    free(path);
-    return packed;
+    return true;
 }
 
-bool kt_pack_spools(const char *spool_directory, const char *bundle_directory,
-                    const struct kt_run_facts *run, size_t *bundle_count, struct kt_error *error)
+static bool gather_stray_notes(const struct packing *packing, kt_strings *lines,
+                               struct kt_error *error)
 {
-    kt_strings spools = {0};
-    bool packed = kt_file_list(&spools, spool_directory, KT_SPOOL_SUFFIX, error);
-    *bundle_count = 0;
-    for (size_t first = 0, end = 0; packed && first < spools.count; first = end) {
-        while (end < spools.count && spool_pid(spools.items[end]) == spool_pid(spools.items[first]))
-            end++;
-        packed = pack_process(spools.items + first, end - first, bundle_directory, run,
-                              bundle_count, error);
+    kt_strings files = {0};
+    struct kt_buffer notes = {0};
+    bool gathered = kt_file_list(&files, packing->directory, strrchr(KT_NOTES_FILE, '.'), error);
+    kt_array_each (file, &files) {
+        int pid = (int)strtol(basename(*file), NULL, 10);
+        if (kt_map_get(&packing->packed_pids, (uint64_t)pid) == KT_NONE)
+            read_notes(packing->directory, pid, &notes);
     }
-    kt_strings_free(&spools);
+    if (gathered && *kt_buffer_text(&notes))
+        gathered = add_new_lines(lines, (char *)notes.bytes) || kt_fail_memory(error);
+    kt_buffer_free(&notes);
+    kt_strings_free(&files);
+    return gathered;
+}
+
+bool kt_pack_run(const char *agent_directory, const char *bundle_directory,
+                 const struct kt_run_facts *run, size_t *bundle_count, kt_strings *stray_notes,
+                 struct kt_error *error)
+{
+    struct packing packing = {.directory = agent_directory, .run = run};
+    struct kt_trace_finisher finisher = {finish_process, &packing};
+    bool packed =
+        kt_spools_pack(agent_directory, bundle_directory, &finisher, bundle_count, error) &&
+        gather_stray_notes(&packing, stray_notes, error);
+    kt_map_free(&packing.packed_pids);
     return packed;
 }

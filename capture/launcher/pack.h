@@ -1,4 +1,4 @@
-/* Turns the spools of a run into one bundle a process. */
+/* Turns all that the agents of a run left into one bundle a process. */
 #pragma once
 
 #include "base/file.h"
@@ -6,9 +6,13 @@
 /* What only the launcher knows. */
 struct kt_run_facts {
     const char *sampling;
-    const char *ending; /* why the run was cut short, or "" */
-    int pid, status;    /* of the process that it started */
+    const char *ending;    /* why the run was cut short, or "" */
+    const char *directory; /* in which the program was started; NULL: this one */
+    int pid, status;       /* of the process that it started */
+    bool no_sources;
 };
 
-bool kt_pack_spools(const char *spool_directory, const char *bundle_directory,
-                    const struct kt_run_facts *run, size_t *bundle_count, struct kt_error *error);
+/* Appends to `stray_notes` what processes without a bundle had to say. */
+bool kt_pack_run(const char *agent_directory, const char *bundle_directory,
+                 const struct kt_run_facts *run, size_t *bundle_count, kt_strings *stray_notes,
+                 struct kt_error *error);

@@ -1,5 +1,7 @@
 #include "capture/launcher/selection.h"
 
+#include "capture/launcher/auto.h"
+
 #include <ctype.h>
 #include <regex.h>
 #include <stdlib.h>
@@ -99,9 +101,12 @@ bool kt_selection_settings(const struct kt_selection *selection, struct kt_agent
         .count = selection->count ? selection->count : UINT32_MAX,
         .mode = (selection->start_paused ? KTRACE_MODE_PAUSED : 0) |
                 (selection->no_payloads ? KTRACE_MODE_NO_PAYLOADS : 0),
+        .timeline = selection->timeline,
     };
     settings->sampling.events_per_warp = selection->events_per_warp;
     settings->sampling.lifetimes_only = selection->lifetimes_only;
+    if (!kt_auto_parse(selection->auto_level, &settings->auto_level, error))
+        return false;
     if (selection->events_per_warp > MAX_EVENTS_PER_WARP)
         return kt_fail(error, "--events-per-warp goes up to %d", MAX_EVENTS_PER_WARP);
     if (selection->blocks && !parse_blocks(selection->blocks, &settings->sampling))

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "formats/bundle/bundle.h"
+#include "formats/device/salvage.h"
 
 #include <string.h>
 #include <sys/stat.h>

@@ -4,8 +4,6 @@
 
 #include "base/file.h"
 
-#define KT_STAGING_PREFIX ".ktrace-staging-"
-
 struct kt_staging {
     char *target;
     char *directory;     /* agents write their spools here */

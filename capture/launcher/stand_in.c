@@ -63,8 +63,7 @@ static bool add_link(const char *directory, const char *name, const char *target
     return linked;
 }
 
-char *kt_stand_in_install(const char *agent, const char *driver, kt_strings *environment,
-                          struct kt_error *error)
+char *kt_stand_in_make_directory(struct kt_error *error)
 {
     /* The loader's lists cannot quote a space or a colon. */
     const char *parent = getenv("TMPDIR");
@@ -72,11 +71,16 @@ char *kt_stand_in_install(const char *agent, const char *driver, kt_strings *env
                  ? parent
                  : "/tmp";
     char *directory = kt_text_format("%s/ktrace-XXXXXX", parent);
-    if (!directory || !mkdtemp(directory)) {
-        kt_error_set_errno(error, "cannot create a directory in %s", parent);
-        free(directory);
-        return NULL;
-    }
+    if (directory && mkdtemp(directory))
+        return directory;
+    kt_error_set_errno(error, "cannot create a directory in %s", parent);
+    free(directory);
+    return NULL;
+}
+
+bool kt_stand_in_install(const char *directory, const char *agent, const char *driver,
+                         kt_strings *environment, struct kt_error *error)
+{
     /* Preloading wins over a program's own search path; the search path serves "libcuda.so". */
     char *preloaded = kt_text_format("%s/" DRIVER, directory);
     bool installed =
@@ -86,10 +90,5 @@ char *kt_stand_in_install(const char *agent, const char *driver, kt_strings *env
         kt_environment_extend(environment, "LD_LIBRARY_PATH", directory, true) &&
         kt_environment_extend(environment, "ASAN_OPTIONS", "verify_asan_link_order=0", true);
     free(preloaded);
-    if (installed)
-        return directory;
-    kt_error_set_errno(error, "cannot fill %s", directory);
-    kt_file_remove_tree(directory);
-    free(directory);
-    return NULL;
+    return installed || kt_fail_errno(error, "cannot fill %s", directory);
 }

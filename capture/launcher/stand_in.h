@@ -7,6 +7,8 @@
 char *kt_stand_in_find_driver(struct kt_error *error);
 char *kt_stand_in_find_agent(struct kt_error *error);
 
-/* Returns a new temporary directory of links, for the caller to remove and free, or NULL. */
-char *kt_stand_in_install(const char *agent, const char *driver, kt_strings *environment,
-                          struct kt_error *error);
+/* Returns a new temporary directory, for the caller to remove and free, or NULL. */
+char *kt_stand_in_make_directory(struct kt_error *error);
+/* Puts links in such a directory, and points the environment at them. */
+bool kt_stand_in_install(const char *directory, const char *agent, const char *driver,
+                         kt_strings *environment, struct kt_error *error);

@@ -1,0 +1,32 @@
+#include "base/toolkit.h"
+
+#include "base/array.h"
+#include "base/text.h"
+
+#include <dlfcn.h>
+
+void *kt_toolkit_open(const char *file)
+{
+    static const char *const places[] = {"lib64", "lib", "extras/CUPTI/lib64"};
+    const char *const homes[] = {getenv("CUDA_HOME"), getenv("CUDA_PATH"), "/usr/local/cuda"};
+    void *library = dlopen(file, RTLD_LAZY);
+    for (size_t home = 0; home < KT_COUNT(homes); home++) {
+        for (size_t i = 0; !library && homes[home] && *homes[home] && i < KT_COUNT(places); i++) {
+            char *path = kt_text_format("%s/%s/%s", homes[home], places[i], file);
+            library = path ? dlopen(path, RTLD_LAZY) : NULL;
+            free(path);
+        }
+    }
+    return library;
+}
+
+void *kt_toolkit_open_any(const char *library)
+{
+    static const char *const endings[] = {".so.13", ".so.12", ".so"};
+    void *found = NULL;
+    for (size_t i = 0; !found && i < KT_COUNT(endings); i++)
+        found = dlopen(kt_text_label("%s%s", library, endings[i]).text, RTLD_LAZY | RTLD_NOLOAD);
+    for (size_t i = 0; !found && i < KT_COUNT(endings); i++)
+        found = kt_toolkit_open(kt_text_label("%s%s", library, endings[i]).text);
+    return found;
+}

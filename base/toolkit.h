@@ -1,0 +1,8 @@
+/* Libraries of the CUDA toolkit, which are loaded only when they are needed. */
+#pragma once
+
+/* Both return dlopen's handle, or NULL. They look where the loader does, and then in the toolkit:
+ * under $CUDA_HOME, $CUDA_PATH and /usr/local/cuda. */
+void *kt_toolkit_open(const char *file);
+/* "libcupti": the version that the process has loaded, else the newest that is found. */
+void *kt_toolkit_open_any(const char *library);
