@@ -89,7 +89,7 @@ static size_t segment_end(const struct fit *fit, size_t from)
 static bool fit_clock(struct fit *fit, struct kt_clock *clock)
 {
     size_t last = fit->count - 1;
-    /* Events reach at most one spacing beyond the last anchor that was kept. */
+    /* A knot beyond the last anchor gives even a clock with one anchor a segment. */
     uint64_t beyond = fit->anchors[last].tick + (1U << KT_ANCHOR_SPACING_SHIFT);
     double start_ns;
     bool added;
@@ -147,6 +147,11 @@ bool kt_clock_fit(struct kt_anchors *anchors, const struct kt_device *device,
 {
     struct fit fit = {
         .events = events, .step = (double)device->timer_step_ns, .origin_ns = launch->start_ns};
+    for (size_t clock = 0; clock < events->clocks.count; clock++) {
+        if (anchors->latest[clock].tick && !kt_array_push(&anchors->list, anchors->latest[clock]))
+            return false;
+        anchors->latest[clock].tick = 0;
+    }
     kt_array_sort(&anchors->list, compare_anchors);
     double measured = measure_rate(anchors, fit.step);
     fit.ns_per_tick =

@@ -7,6 +7,8 @@ enum {
     STAMP_BITS = 43
 };
 
+_Static_assert((int)MAX_SMS <= (int)KT_MAX_CLOCKS, "each SM needs a clock");
+
 struct sm_clock {
     uint64_t origin; /* its reading when the launch's first warp began there */
     uint16_t sm;
