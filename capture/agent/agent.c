@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "capture/agent/driver.h"
+#include "capture/agent/timeline.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,6 +17,7 @@
 struct kt_agent kt_agent = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static regex_t kernel_pattern;
+static bool configured;
 
 static bool read_settings(struct kt_error *error)
 {
@@ -39,20 +41,38 @@ static void retire_in_child(void)
     kt_agent.active = false;
 }
 
-static void start(void)
+static void configure(void)
 {
     struct kt_error error;
     const char *directory = getenv(KT_DIRECTORY_VARIABLE);
     if (!directory || !(kt_agent.directory = strdup(directory)))
         return;
-    if (!read_settings(&error) || !kt_driver_load(&error)) {
+    configured = read_settings(&error);
+    if (!configured)
+        kt_agent_warn(&error);
+    kt_agent.mode = kt_agent.settings.mode;
+}
+
+bool kt_agent_is_configured(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, configure);
+    return configured;
+}
+
+static void start(void)
+{
+    struct kt_error error;
+    if (!kt_agent_is_configured())
+        return;
+    if (!kt_driver_load(&error)) {
         kt_agent_warn(&error);
         return;
     }
-    kt_agent.mode = kt_agent.settings.mode;
     pthread_atfork(NULL, NULL, retire_in_child);
     kt_agent_sign(KT_SIGN_CUDA);
     kt_agent.active = true;
+    kt_timeline_start();
 }
 
 bool kt_agent_is_active(void)

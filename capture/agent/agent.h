@@ -18,6 +18,8 @@ struct kt_agent {
 
 extern struct kt_agent kt_agent;
 
+/* Reads the settings if need be, and says whether this is a capture. Leaves CUDA alone. */
+bool kt_agent_is_configured(void);
 /* Starts the agent if need be, and says whether it is at work. */
 bool kt_agent_is_active(void);
 void kt_agent_sign(enum kt_sign sign);

@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "capture/agent/timeline.h"
 
 #include <string.h>
 
@@ -122,6 +123,9 @@ bool kt_arena_write(CUdeviceptr to, const void *from, size_t size, CUstream stre
 bool kt_arena_new_stream(CUstream *stream, struct kt_error *error)
 {
     int lowest, highest;
-    return KT_CUDA(error, cuCtxGetStreamPriorityRange, &lowest, &highest) &&
-           KT_CUDA(error, cuStreamCreateWithPriority, stream, CU_STREAM_NON_BLOCKING, highest);
+    if (!KT_CUDA(error, cuCtxGetStreamPriorityRange, &lowest, &highest) ||
+        !KT_CUDA(error, cuStreamCreateWithPriority, stream, CU_STREAM_NON_BLOCKING, highest))
+        return false;
+    kt_timeline_ignore_stream(*stream);
+    return true;
 }

@@ -1,6 +1,7 @@
 #include "capture/agent/context.h"
 
 #include "capture/agent/drain.h"
+#include "capture/agent/timeline.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -79,6 +80,7 @@ static void end_context(struct kt_context *context)
         kt_drain_finish(context->drain, becomes_idle(context->handle)
                                             ? ""
                                             : "kernels were still running when it ended");
+    kt_timeline_flush();
     context->handle = NULL;
     context->drain = NULL;
 }

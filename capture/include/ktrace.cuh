@@ -11,6 +11,10 @@
 #ifndef KTRACE_CUH
 #define KTRACE_CUH
 
+#ifndef __CUDACC_RTC__
+#include <stdint.h> // for tokens; under NVRTC, call them unsigned
+#endif
+
 #define KTRACE_NO_RANGE 0u
 
 // Counts as a use of the value, but does not evaluate it.
