@@ -7,6 +7,7 @@
 enum {
     HELP_COLUMN = 39,
     HELP_KEYS = 13,
+    ROWS_PER_NOTICE = 10,
     SHORT_TAB = 5
 };
 
@@ -73,13 +74,19 @@ static void draw_title(const struct kt_viewer *viewer, struct kt_grid *grid, int
     kt_buffer_free(&line);
 }
 
-static void draw_notice(const kt_strings *notices, struct kt_grid *grid, int y)
+/* Returns the row after them. */
+static int draw_notices(const kt_strings *notices, struct kt_grid *grid, int y)
 {
-    struct kt_label more = kt_text_label(" (%zu more in the summary)", notices->count - 1);
-    int right = notices->count > 1 ? kt_grid_right(grid, grid->width, y, KT_WARNING, more.text)
-                                   : grid->width;
-    kt_grid_put(grid, 1, y, '!', KT_WARNING);
-    kt_grid_wrap(grid, (struct kt_area){3, y, right - 3, 1}, KT_WARNING, notices->items[0]);
+    size_t shown = KT_MIN(notices->count, (size_t)(grid->height / ROWS_PER_NOTICE));
+    struct kt_label more = kt_text_label(" (%zu more in the summary)", notices->count - shown);
+    for (size_t i = 0; i < shown; i++, y++) {
+        int right = grid->width;
+        if (i + 1 == shown && shown < notices->count)
+            right = kt_grid_right(grid, right, y, KT_WARNING, more.text);
+        kt_grid_put(grid, 1, y, '!', KT_WARNING);
+        kt_grid_wrap(grid, (struct kt_area){3, y, right - 3, 1}, KT_WARNING, notices->items[i]);
+    }
+    return y;
 }
 
 struct kt_area kt_frame_draw_head(const struct kt_viewer *viewer, struct kt_grid *grid)
@@ -92,8 +99,7 @@ struct kt_area kt_frame_draw_head(const struct kt_viewer *viewer, struct kt_grid
         draw_title(viewer, grid, y++);
     else if (viewer->subject.title)
         kt_grid_name(grid, 1, y++, grid->width, KT_BOLD, viewer->subject.title);
-    if (viewer->notices.count)
-        draw_notice(&viewer->notices, grid, y++);
+    y = draw_notices(&viewer->notices, grid, y);
     if (*frame->filter.text)
         kt_grid_printf(grid, 1, y++, grid->width, KT_INK(KT_COLOUR_ACCENT), "filter: %s",
                        frame->filter.text);
