@@ -1,6 +1,7 @@
 #include "formats/device/salvage.h"
 
 #include "base/file.h"
+#include "base/tool.h"
 #include "formats/bundle/bundle.h"
 #include "formats/device/spool.h"
 #include "formats/device/spool_packer.h"
@@ -65,13 +66,9 @@ static bool mark_unpublished(void *directory, struct kt_trace *trace, struct kt_
 
 bool kt_salvage_open(struct kt_trace *trace, const char *directory, struct kt_error *error)
 {
-    const char *parent = getenv("TMPDIR");
-    parent = parent && kt_file_is_directory(parent) ? parent : "/tmp";
-    char *scratch = kt_text_format("%s/ktrace-XXXXXX", parent);
-    if (!scratch || !mkdtemp(scratch)) {
-        free(scratch);
-        return kt_fail_errno(error, "cannot create a directory in %s", parent);
-    }
+    char *scratch = kt_tool_make_scratch(error);
+    if (!scratch)
+        return false;
     size_t count;
     kt_strings bundles = {0};
     struct kt_trace_finisher finisher = {mark_unpublished, (void *)directory};
@@ -81,8 +78,7 @@ bool kt_salvage_open(struct kt_trace *trace, const char *directory, struct kt_er
                   kt_file_list(&bundles, scratch, KT_BUNDLE_SUFFIX, error);
     kt_array_each (bundle, &bundles)
         opened = opened && kt_bundle_open(trace, *bundle, error);
-    kt_file_remove_tree(scratch); /* what is open stays mapped */
+    kt_tool_remove_scratch(scratch); /* what is open stays mapped */
     kt_strings_free(&bundles);
-    free(scratch);
     return opened;
 }

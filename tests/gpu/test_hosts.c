@@ -1,0 +1,53 @@
+#include "tests/support/numbers.h"
+
+static void modules_and_libraries_can_be_unloaded_and_loaded_again(void **state)
+{
+    capture("", "$PROGRAMS/driver_api reloads");
+    assert_string_equal(launch_numbers(), "0 1 2 3 4 5");
+    assert_string_equal(notices(), "");
+}
+
+static void kernels_of_two_contexts_that_wait_for_each_other_finish(void **state)
+{
+    capture("", "$PROGRAMS/driver_api two_contexts");
+    assert_string_equal(launch_numbers(), "0 1");
+    assert_int_equal(trace.devices.count, 2);
+}
+
+static void forked_and_executed_children_have_a_bundle_each(void **state)
+{
+    capture("", "$PROGRAMS/host family");
+    assert_string_equal(launch_numbers(), "0 1 2");
+    assert_int_equal(trace.processes.count, 3);
+    assert_string_equal(notices(), "");
+}
+
+static void a_program_brackets_what_is_recorded(void **state)
+{
+    capture("", "$PROGRAMS/host brackets");
+    const char *numbers = "";
+    for (size_t i = 0; i < trace.launches.count; i++) {
+        load_launch(i);
+        numbers = text_of("%s[%s]", numbers, span_payload(need_span(0, "number", 0)));
+    }
+    assert_string_equal(numbers, "[1][2][][6]");
+    assert_contains(kt_trace_file_text(&trace, "tests/gpu/programs/host.cu"), "void brackets()");
+    run_ok("$BUILD/tests/gpu/programs/host brackets");
+}
+
+static void the_doctor_measures_the_timer(void **state)
+{
+    const char *table = run_ok("$KTRACE doctor --format tsv").out;
+    capture("", "$PROGRAMS/host rank");
+    assert_contains(tsv_field(table, "check", "timer", "found"),
+                    kt_text_duration((double)trace.devices.items[0].timer_step_ns).text);
+}
+
+int main(void)
+{
+    return RUN_TESTS(TEST(modules_and_libraries_can_be_unloaded_and_loaded_again),
+                     TEST(kernels_of_two_contexts_that_wait_for_each_other_finish),
+                     TEST(forked_and_executed_children_have_a_bundle_each),
+                     TEST(a_program_brackets_what_is_recorded),
+                     TEST(the_doctor_measures_the_timer));
+}
