@@ -38,6 +38,8 @@ double kt_percent(double part, double whole);
 void kt_table_add_time(struct kt_table *table, const struct kt_rate *rate, double ticks);
 void kt_table_add_distribution(struct kt_table *table, const struct kt_rate *rate,
                                const struct kt_distribution *ticks);
+/* NaN is unknown. */
+void kt_table_add_rounded(struct kt_table *table, double count);
 /* Both take KT_NONE for unknown. */
 void kt_table_add_index(struct kt_table *table, uint32_t index);
 void kt_table_add_place(struct kt_table *table, const struct kt_trace *trace, uint32_t site);

@@ -1,5 +1,6 @@
 #include "analyze/filter.h"
 
+#include "analyze/numbers.h"
 #include "analyze/pattern.h"
 #include "analyze/probes.h"
 
@@ -7,76 +8,14 @@
 #include <math.h>
 #include <string.h>
 
-struct stride {
-    uint32_t first, last, step;
-};
-
-/* Empty holds every number. */
-typedef KT_ARRAY(struct stride) number_list;
-
 /* The source that stands in front of a filtered trace's own. */
 struct narrowing {
-    number_list launches, blocks;
+    kt_numbers launches, blocks;
     bool last_launches, has_time, subtract_probes;
     double from_ns, to_ns;
     /* A shallow copy, which borrows all but its launches. The trace itself may be moved. */
     struct kt_trace whole;
 };
-
-static bool skip(const char **text, char wanted)
-{
-    *text += strspn(*text, " ");
-    bool found = **text == wanted;
-    *text += found;
-    *text += strspn(*text, " ");
-    return found;
-}
-
-static bool take_number(const char **text, uint32_t *number)
-{
-    if (!isdigit((unsigned char)**text))
-        return false;
-    unsigned long long value = strtoull(*text, (char **)text, 10);
-    *number = (uint32_t)value;
-    return value < KT_NONE;
-}
-
-static bool take_stride(const char **text, struct stride *stride)
-{
-    stride->step = 1;
-    if (!take_number(text, &stride->first))
-        return false;
-    bool is_interval = skip(text, '-');
-    stride->last = is_interval ? KT_NONE - 1 : stride->first;
-    if (is_interval && isdigit((unsigned char)**text) && !take_number(text, &stride->last))
-        return false;
-    return (!skip(text, ':') || take_number(text, &stride->step)) && stride->step &&
-           stride->first <= stride->last;
-}
-
-static bool parse_list(number_list *list, const char *option, const char *text,
-                       struct kt_error *error)
-{
-    const char *at = text;
-    bool valid = true;
-    for (bool more = text; valid && more; more = skip(&at, ',')) {
-        struct stride stride;
-        valid = take_stride(&at, &stride);
-        if (valid && !kt_array_push(list, stride))
-            return kt_fail_memory(error);
-    }
-    return !text || (valid && !*at) ||
-           kt_fail(error, "%s takes numbers such as 3, 0,4-7 or 0-:16, not '%s'", option, text);
-}
-
-static bool list_holds(const number_list *list, size_t number)
-{
-    kt_array_each (stride, list)
-        if (number >= stride->first && number <= stride->last &&
-            (number - stride->first) % stride->step == 0)
-            return true;
-    return !list->count;
-}
 
 /* Leaves *number alone if there is none, and *scale if it has no unit. */
 static void take_time(const char **text, double *number, double *scale)
@@ -106,7 +45,10 @@ static bool parse_time(struct narrowing *narrowing, const char *text, struct kt_
     const char *at = text;
     double from = 0, to = INFINITY, from_scale = NAN, to_scale = NAN;
     take_time(&at, &from, &from_scale);
-    bool has_dash = skip(&at, '-');
+    at += strspn(at, " ");
+    bool has_dash = *at == '-';
+    at += has_dash;
+    at += strspn(at, " ");
     take_time(&at, &to, &to_scale);
     narrowing->has_time = true;
     narrowing->from_ns = from ? from * (isnan(from_scale) ? to_scale : from_scale) : 0;
@@ -125,8 +67,8 @@ static bool parse(struct narrowing *narrowing, const struct kt_filter *filter,
     narrowing->last_launches = filter->launches && strcmp(filter->launches, "last") == 0;
     return kt_pattern_check("--kernel", filter->kernel, error) &&
            (narrowing->last_launches ||
-            parse_list(&narrowing->launches, "--launch", filter->launches, error)) &&
-           parse_list(&narrowing->blocks, "--blocks", filter->blocks, error) &&
+            kt_numbers_parse(&narrowing->launches, "--launch", filter->launches, error)) &&
+           kt_numbers_parse(&narrowing->blocks, "--blocks", filter->blocks, error) &&
            parse_time(narrowing, filter->time, error);
 }
 
@@ -202,7 +144,7 @@ static bool narrow_events(const struct narrowing *narrowing, struct kt_events *e
     struct kt_events kept = {.clocks = events->clocks, .knots = events->knots};
     bool copied = true;
     kt_array_each (warp, &events->warps)
-        if (copied && list_holds(&narrowing->blocks, warp->block) &&
+        if (copied && kt_numbers_hold(&narrowing->blocks, warp->block) &&
             (!narrowing->has_time || clip_warp(narrowing, events, warp)))
             copied = keep_warp(narrowing, &kept, events, *warp);
     kt_array_free(&events->warps);
@@ -215,6 +157,17 @@ static bool narrow_events(const struct narrowing *narrowing, struct kt_events *e
 static bool drops_events(const struct narrowing *narrowing)
 {
     return narrowing->blocks.count || narrowing->has_time;
+}
+
+bool kt_filter_events(const struct kt_filter *filter, struct kt_events *events,
+                      struct kt_error *error)
+{
+    struct narrowing narrowing = {0};
+    bool narrowed =
+        parse(&narrowing, filter, error) &&
+        (!drops_events(&narrowing) || narrow_events(&narrowing, events) || kt_fail_memory(error));
+    release(&narrowing);
+    return narrowed;
 }
 
 static bool load(void *self, const struct kt_launch *launch, struct kt_events *events,
@@ -268,7 +221,7 @@ static bool choose_launches(const struct narrowing *narrowing, const char *kerne
             trace->kernels.items[i].dropped_busy = trace->kernels.items[i].dropped_large = 0;
     for (size_t i = trace->launches.count; i-- > 0;) {
         struct kt_launch *launch = &trace->launches.items[i];
-        bool chosen = wanted[launch->kernel] && list_holds(&narrowing->launches, i);
+        bool chosen = wanted[launch->kernel] && kt_numbers_hold(&narrowing->launches, i);
         launch->source = chosen ? (uint32_t)trace->sources.count - 1 : KT_NONE;
         launch->source_index = (uint32_t)i;
         if (narrowing->last_launches)

@@ -19,5 +19,8 @@ bool kt_filter_check(const struct kt_filter *filter, struct kt_error *error);
  * warp that does so loses its lifetime. Fails if no launch is left. Call it once. */
 bool kt_filter_apply(const struct kt_filter *filter, struct kt_trace *trace,
                      struct kt_error *error);
+/* Applies the filter's blocks and time to events that are already loaded. */
+bool kt_filter_events(const struct kt_filter *filter, struct kt_events *events,
+                      struct kt_error *error);
 /* The number by which users know a launch: its index before any filter. */
 size_t kt_launch_number(const struct kt_trace *trace, size_t launch);

@@ -4,7 +4,7 @@
 
 #include "analyze/figures.h"
 
-struct kt_grid_block {
+struct kt_schedule_block {
     uint32_t block;
     uint32_t first_warp, warp_count, last_warp; /* in the events; the last is the one to end last */
     uint32_t sm;                                /* or KT_NONE */
@@ -13,7 +13,7 @@ struct kt_grid_block {
     bool is_straggler; /* it ran over twice as long as the median block */
 };
 
-struct kt_grid_sm {
+struct kt_schedule_sm {
     uint32_t sm;
     uint32_t first_block, block_count; /* in the grid's blocks */
     uint32_t peak_blocks;              /* resident at once */
@@ -23,9 +23,9 @@ struct kt_grid_sm {
 };
 
 /* All zeroes is empty. Warps of an unknown block are left out. */
-struct kt_grid {
-    KT_ARRAY(struct kt_grid_block) blocks; /* by SM, then by start */
-    KT_ARRAY(struct kt_grid_sm) sms;       /* those that ran a block, by number */
+struct kt_schedule {
+    KT_ARRAY(struct kt_schedule_block) blocks; /* by SM, then by start */
+    KT_ARRAY(struct kt_schedule_sm) sms;       /* those that ran a block, by number */
     struct kt_rate rate;
     double start_ns, end_ns;
     double median_ticks; /* of a block */
@@ -39,26 +39,37 @@ struct kt_grid {
     uint32_t peak_blocks; /* resident on one SM */
     double waves;         /* the blocks, over what all SMs hold at that peak */
     uint32_t last_wave_blocks, last_wave_sms;
-    double tail_ns;    /* at the end, with under half of the SMs in use still busy */
-    double idle_share; /* of all SMs' time, from 0 to 1 */
+    double tail_ns;    /* at the end, with under half as many SMs busy as at the most */
+    double idle_share; /* of all SMs' time, from 0 to 1; NaN without sm_count */
 };
 
-/* Replaces the contents of `grid`. */
-bool kt_grid_build(struct kt_grid *grid, const struct kt_trace *trace,
-                   const struct kt_launch *launch, const struct kt_events *events,
-                   struct kt_error *error);
-/* Fills `count` equal steps of a time with the mean number of blocks resident on an SM. */
-void kt_grid_residency(const struct kt_grid *grid, const struct kt_grid_sm *sm, double from_ns,
-                       double to_ns, double *resident, size_t count);
-void kt_grid_free(struct kt_grid *grid);
+/* From this time to the next step's, an SM holds `count` blocks. The last step's is 0. */
+struct kt_schedule_step {
+    double ns;
+    int32_t count;
+};
 
-enum kt_grid_rows {
-    KT_GRID_LAUNCHES,
-    KT_GRID_SMS,
-    KT_GRID_BLOCKS,
-    KT_GRID_RESIDENCY /* one for each stretch of time in which an SM's blocks stay the same */
+typedef KT_ARRAY(struct kt_schedule_step) kt_schedule_steps;
+
+/* Replaces the contents of `grid`. */
+bool kt_schedule_build(struct kt_schedule *grid, const struct kt_trace *trace,
+                       const struct kt_launch *launch, const struct kt_events *events,
+                       struct kt_error *error);
+/* Replaces the contents of `steps`. Fails only without memory. */
+bool kt_schedule_steps_of(const struct kt_schedule *grid, const struct kt_schedule_sm *sm,
+                          kt_schedule_steps *steps);
+/* Fills `count` equal steps of a time with the mean number of blocks resident on an SM. */
+void kt_schedule_residency(const struct kt_schedule *grid, const struct kt_schedule_sm *sm,
+                           double from_ns, double to_ns, double *resident, size_t count);
+void kt_schedule_free(struct kt_schedule *grid);
+
+enum kt_schedule_rows {
+    KT_SCHEDULE_LAUNCHES,
+    KT_SCHEDULE_SMS,
+    KT_SCHEDULE_BLOCKS,
+    KT_SCHEDULE_RESIDENCY /* one for each stretch of time in which an SM's blocks stay the same */
 };
 
 /* Loads every launch. */
-bool kt_grid_table(const struct kt_trace *trace, enum kt_grid_rows rows, struct kt_table *table,
-                   struct kt_error *error);
+bool kt_schedule_table(const struct kt_trace *trace, enum kt_schedule_rows rows,
+                       struct kt_table *table, struct kt_error *error);

@@ -1,0 +1,40 @@
+/* Which warp arrives last at a barrier. A barrier is a wait that several warps of a block are in at
+ * once, each for the nth time. */
+#pragma once
+
+#include "analyze/walk.h"
+
+enum {
+    KT_MAX_BLOCK_WARPS = 32
+};
+
+struct kt_barrier_row {
+    uint32_t kernel;
+    uint32_t site; /* where the last warp waits */
+    struct kt_rate rate;
+    struct kt_distribution spread; /* from the first arrival to the last */
+    uint64_t times_last[KT_MAX_BLOCK_WARPS];
+    double lead_ticks; /* summed: from the arrival before the last to the last */
+    /* What the others waited for the last warp, where it then went on sooner than they had. */
+    double held_ticks;
+    struct kt_instance widest; /* the last warp's wait, in the meeting of the widest spread */
+};
+
+/* Set `waits`, which says of each site whether it is one; the rest starts as zeroes. */
+struct kt_barriers {
+    const bool *waits;
+    KT_ARRAY(struct kt_barrier_row) rows;
+    struct kt_map index;
+};
+
+/* A kt_launch_visitor. */
+bool kt_barriers_add(void *barriers, const struct kt_loaded *loaded);
+/* Call once, after the last launch. Rows then come by kernel, those that hold most first. */
+void kt_barriers_finish(struct kt_barriers *barriers);
+/* The index in its block of the warp that is last most often; KT_NONE if none ever is. */
+uint32_t kt_barrier_last_warp(const struct kt_barrier_row *row);
+void kt_barriers_free(struct kt_barriers *barriers);
+
+/* Loads every launch. */
+bool kt_barrier_table(const struct kt_trace *trace, const bool *waits, struct kt_table *table,
+                      struct kt_error *error);

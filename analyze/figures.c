@@ -1,0 +1,130 @@
+#include "analyze/figures.h"
+
+#include <math.h>
+#include <string.h>
+
+void kt_rate_add(struct kt_rate *rate, const struct kt_events *events, uint32_t clock,
+                 uint64_t from, uint64_t to)
+{
+    rate->ticks += (double)(to - from);
+    rate->ns += kt_events_ns(events, clock, to) - kt_events_ns(events, clock, from);
+}
+
+double kt_rate_ns(const struct kt_rate *rate, double ticks)
+{
+    if (rate->unit == KT_TICKS_CYCLES_ONLY)
+        return NAN;
+    return rate->unit == KT_TICKS_NS || ticks == 0 ? ticks : ticks * rate->ns / rate->ticks;
+}
+
+struct kt_label kt_rate_show(const struct kt_rate *rate, double ticks)
+{
+    double ns = kt_rate_ns(rate, ticks);
+    return isfinite(ns) ? kt_text_duration(ns)
+                        : kt_text_label("%s cycles", kt_text_count((uint64_t)llrint(ticks)).text);
+}
+
+double kt_percent(double part, double whole)
+{
+    return whole > 0 ? 100 * part / whole : NAN;
+}
+
+void kt_table_add_rounded(struct kt_table *table, double count)
+{
+    kt_table_add_count(table, isfinite(count) ? llrint(count) : KT_UNKNOWN);
+}
+
+void kt_table_add_time(struct kt_table *table, const struct kt_rate *rate, double ticks)
+{
+    kt_table_add_rounded(table, rate->unit == KT_TICKS_NS ? NAN : ticks);
+    kt_table_add_rounded(table, kt_rate_ns(rate, ticks));
+}
+
+void kt_table_add_distribution(struct kt_table *table, const struct kt_rate *rate,
+                               const struct kt_distribution *ticks)
+{
+    const double figures[] = {(double)ticks->min,
+                              (double)ticks->total / (double)KT_MAX(ticks->count, 1),
+                              (double)kt_distribution_percentile(ticks, 50),
+                              (double)kt_distribution_percentile(ticks, 90),
+                              (double)kt_distribution_percentile(ticks, 99),
+                              (double)ticks->max};
+    for (size_t i = 0; i < KT_COUNT(figures); i++)
+        kt_table_add_time(table, rate, ticks->count ? figures[i] : NAN);
+}
+
+void kt_table_add_index(struct kt_table *table, uint32_t index)
+{
+    kt_table_add_count(table, index == KT_NONE ? KT_UNKNOWN : (int64_t)index);
+}
+
+void kt_table_add_place(struct kt_table *table, const struct kt_trace *trace, uint32_t site)
+{
+    bool known = site != KT_NONE && *trace->sites.items[site].file;
+    kt_table_add_text(table, known ? kt_site_place(&trace->sites.items[site]).text : NULL);
+}
+
+static bool is_known(const struct kt_table *table, size_t column)
+{
+    for (size_t row = 0; row < kt_table_rows(table); row++)
+        if (kt_table_cell(table, row, column)->type != KT_CELL_UNKNOWN)
+            return true;
+    return false;
+}
+
+static bool starts_time(const struct kt_table *table, size_t column)
+{
+    return table->columns[column].heading && column + 1 < table->column_count &&
+           kt_text_ends_with(table->columns[column].key, "_cycles") &&
+           kt_text_ends_with(table->columns[column + 1].key, "_ns");
+}
+
+/* Moves the headings of times to their ns, where those are wanted and known. */
+static const char *choose_unit(const struct kt_table *table, bool prefer_ns,
+                               struct kt_column *shown)
+{
+    bool has_cycles = false, has_ns = false;
+    for (size_t column = 0; column < table->column_count; column++) {
+        if (starts_time(table, column)) {
+            has_cycles = has_cycles || is_known(table, column);
+            has_ns = has_ns || is_known(table, column + 1);
+        }
+    }
+    if (!has_ns || (has_cycles && !prefer_ns))
+        return has_cycles ? "cycles" : NULL;
+    for (size_t column = table->column_count; column-- > 0;) {
+        if (starts_time(table, column)) {
+            shown[column + 1].heading = shown[column].heading;
+            shown[column].heading = NULL;
+        }
+    }
+    return "ns";
+}
+
+static int width_of(const struct kt_table *table)
+{
+    int width = -2;
+    for (size_t column = 0; column < table->column_count; column++)
+        if (table->columns[column].heading)
+            width += 2 + kt_table_column_width(table, column);
+    return width;
+}
+
+const char *kt_table_fit(const struct kt_table *table, bool prefer_ns, int width,
+                         struct kt_column *shown)
+{
+    static const char *const spared_first[] = {"p90",   "min", "mean",   "probe%",
+                                               "total", "max", "noise%", "source"};
+    memmove(shown, table->columns, table->column_count * sizeof *shown);
+    const char *unit = choose_unit(table, prefer_ns, shown);
+    for (size_t column = 0; kt_table_rows(table) && column < table->column_count; column++)
+        if (!is_known(table, column))
+            shown[column].heading = NULL;
+    struct kt_table fitted = *table;
+    fitted.columns = shown;
+    for (size_t i = 0; i < KT_COUNT(spared_first) && width_of(&fitted) > width; i++)
+        for (size_t column = 0; column < table->column_count; column++)
+            if (shown[column].heading && strcmp(shown[column].heading, spared_first[i]) == 0)
+                shown[column].heading = NULL;
+    return unit;
+}

@@ -1,0 +1,23 @@
+/* Where the warps of a block reach the same point: the nth span of one name in each of them. */
+#pragma once
+
+#include "analyze/walk.h"
+
+/* Ticks are those of the clock of the block's first warp. */
+struct kt_meeting {
+    uint32_t label, warps;
+    double first, before_last, last; /* arrivals, which are the spans' starts */
+    double arrivals;                 /* their sum */
+    double first_leave;              /* the earliest end */
+    const struct kt_warp *last_warp;
+    const struct kt_span *last_span;
+    uint32_t next; /* the following meeting of this name, or KT_NONE */
+};
+
+/* Fails only when memory runs out. */
+typedef bool kt_meeting_visitor(void *self, const struct kt_loaded *loaded,
+                                const struct kt_meeting *meeting);
+
+/* Visits the meetings of two warps or more. `chosen` says of each site whether it takes part. */
+bool kt_walk_meetings(const struct kt_loaded *loaded, const bool *chosen, kt_meeting_visitor *visit,
+                      void *self);

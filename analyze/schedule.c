@@ -1,0 +1,238 @@
+#include "analyze/schedule.h"
+
+#include "analyze/walk.h"
+
+#include <math.h>
+
+enum {
+    STRAGGLER_FACTOR = 2
+};
+
+static bool add_block(struct kt_schedule *grid, const struct kt_events *events, uint32_t first,
+                      uint32_t end)
+{
+    const struct kt_warp *warps = events->warps.items;
+    uint32_t clock = warps[first].clock;
+    struct kt_schedule_block block = {.block = warps[first].block,
+                                      .first_warp = first,
+                                      .warp_count = end - first,
+                                      .last_warp = first,
+                                      .sm = warps[first].sm == KT_NO_SM ? KT_NONE : warps[first].sm,
+                                      .start_ns = INFINITY};
+    double start_tick = INFINITY, end_tick = -INFINITY;
+    for (const struct kt_warp *warp = warps + first; warp < warps + end; warp++) {
+        double warp_end = kt_tick_on(events, clock, warp, warp->end);
+        start_tick = fmin(start_tick, kt_tick_on(events, clock, warp, warp->start));
+        block.start_ns = fmin(block.start_ns, kt_events_ns(events, warp->clock, warp->start));
+        if (warp_end > end_tick) {
+            end_tick = warp_end;
+            block.end_ns = kt_events_ns(events, warp->clock, warp->end);
+            block.last_warp = (uint32_t)(warp - warps);
+        }
+        grid->is_whole = grid->is_whole && kt_warp_has_lifetime(warp) && block.sm != KT_NONE;
+    }
+    block.ticks = end_tick - start_tick;
+    grid->rate.ticks += block.ticks;
+    grid->rate.ns += block.end_ns - block.start_ns;
+    grid->start_ns = grid->blocks.count ? fmin(grid->start_ns, block.start_ns) : block.start_ns;
+    grid->end_ns = fmax(grid->end_ns, block.end_ns);
+    return kt_array_push(&grid->blocks, block);
+}
+
+static int by_ticks(const void *a, const void *b)
+{
+    return KT_COMPARE(((const struct kt_schedule_block *)a)->ticks,
+                      ((const struct kt_schedule_block *)b)->ticks);
+}
+
+static int by_start(const void *left, const void *right)
+{
+    const struct kt_schedule_block *a = left, *b = right;
+    return a->start_ns != b->start_ns ? KT_COMPARE(a->start_ns, b->start_ns)
+                                      : KT_COMPARE(a->block, b->block);
+}
+
+static int by_sm(const void *left, const void *right)
+{
+    const struct kt_schedule_block *a = left, *b = right;
+    return a->sm != b->sm ? KT_COMPARE(a->sm, b->sm) : by_start(a, b);
+}
+
+static void find_stragglers(struct kt_schedule *grid)
+{
+    kt_array_sort(&grid->blocks, by_ticks);
+    grid->median_ticks = grid->blocks.items[(grid->blocks.count - 1) / 2].ticks;
+    kt_array_each (block, &grid->blocks) {
+        block->is_straggler = block->ticks > STRAGGLER_FACTOR * grid->median_ticks;
+        grid->stragglers += block->is_straggler;
+    }
+    kt_array_sort(&grid->blocks, by_sm);
+    kt_array_each (block, &grid->blocks)
+        if (block->ticks > grid->blocks.items[grid->slowest].ticks)
+            grid->slowest = (uint32_t)(block - grid->blocks.items);
+}
+
+/* Ends come before starts at the same time. */
+static int compare_steps(const void *left, const void *right)
+{
+    const struct kt_schedule_step *a = left, *b = right;
+    return a->ns != b->ns ? KT_COMPARE(a->ns, b->ns) : KT_COMPARE(a->count, b->count);
+}
+
+static bool add_stretch(kt_schedule_steps *steps, double start_ns, double end_ns)
+{
+    return kt_array_push(steps, (struct kt_schedule_step){start_ns, 1}) &&
+           kt_array_push(steps, (struct kt_schedule_step){end_ns, -1});
+}
+
+/* Turns changes of one into the count that holds from each moment on. */
+static void accumulate(kt_schedule_steps *steps)
+{
+    size_t kept = 0;
+    int32_t count = 0;
+    kt_array_sort(steps, compare_steps);
+    for (size_t i = 0; i < steps->count; i++) {
+        count += steps->items[i].count;
+        if ((i + 1 == steps->count || steps->items[i + 1].ns > steps->items[i].ns) &&
+            count != (kept ? steps->items[kept - 1].count : 0))
+            steps->items[kept++] = (struct kt_schedule_step){steps->items[i].ns, count};
+    }
+    steps->count = kept;
+}
+
+bool kt_schedule_steps_of(const struct kt_schedule *grid, const struct kt_schedule_sm *sm,
+                          kt_schedule_steps *steps)
+{
+    const struct kt_schedule_block *blocks = grid->blocks.items + sm->first_block;
+    steps->count = 0;
+    for (uint32_t i = 0; i < sm->block_count; i++)
+        if (!add_stretch(steps, blocks[i].start_ns, blocks[i].end_ns))
+            return false;
+    accumulate(steps);
+    return true;
+}
+
+static bool list_sms(struct kt_schedule *grid)
+{
+    kt_array_each (block, &grid->blocks) {
+        if (block->sm == KT_NONE)
+            break;
+        bool is_new = !grid->sms.count || grid->sms.items[grid->sms.count - 1].sm != block->sm;
+        struct kt_schedule_sm fresh = {.sm = block->sm,
+                                       .first_block = (uint32_t)(block - grid->blocks.items),
+                                       .start_ns = block->start_ns};
+        if (is_new && !kt_array_push(&grid->sms, fresh))
+            return false;
+        struct kt_schedule_sm *sm = &grid->sms.items[grid->sms.count - 1];
+        sm->block_count++;
+        sm->block_ns += block->end_ns - block->start_ns;
+        sm->end_ns = fmax(sm->end_ns, block->end_ns);
+    }
+    return true;
+}
+
+/* Also adds the SM's busy stretches to `busy`. */
+static bool measure_sm(struct kt_schedule_sm *sm, const kt_schedule_steps *steps,
+                       kt_schedule_steps *busy)
+{
+    for (size_t i = 0; i + 1 < steps->count; i++) {
+        const struct kt_schedule_step *step = &steps->items[i];
+        if (step->count <= 0)
+            continue;
+        sm->peak_blocks = KT_MAX(sm->peak_blocks, (uint32_t)step->count);
+        sm->busy_ns += step[1].ns - step->ns;
+        if (!add_stretch(busy, step->ns, step[1].ns))
+            return false;
+    }
+    return true;
+}
+
+static bool measure_sms(struct kt_schedule *grid)
+{
+    kt_schedule_steps steps = {0}, busy = {0};
+    bool measured = list_sms(grid);
+    double busy_ns = 0;
+    kt_array_each (sm, &grid->sms) {
+        measured =
+            measured && kt_schedule_steps_of(grid, sm, &steps) && measure_sm(sm, &steps, &busy);
+        grid->peak_blocks = KT_MAX(grid->peak_blocks, sm->peak_blocks);
+        busy_ns += sm->busy_ns;
+    }
+    accumulate(&busy);
+    int32_t most = 0;
+    kt_array_each (step, &busy)
+        most = KT_MAX(most, step->count);
+    for (size_t i = busy.count; i-- > 0 && 2 * busy.items[i].count < most;)
+        grid->tail_ns = grid->end_ns - busy.items[i].ns;
+    grid->idle_share = fmax(0, 1 - busy_ns / (grid->sm_count * (grid->end_ns - grid->start_ns)));
+    if (!grid->sm_count)
+        grid->idle_share = NAN;
+    kt_array_free(&steps);
+    kt_array_free(&busy);
+    return measured;
+}
+
+/* The last wave is the blocks that started last. */
+static bool count_waves(struct kt_schedule *grid)
+{
+    size_t room = (size_t)grid->peak_blocks * KT_MAX(grid->sm_count, grid->sms.count);
+    if (!grid->is_whole || !room)
+        return true;
+    struct kt_map sms = {0};
+    bool counted = true;
+    grid->waves = (double)grid->blocks.count / (double)room;
+    grid->last_wave_blocks = (uint32_t)((grid->blocks.count - 1) % room + 1);
+    kt_array_sort(&grid->blocks, by_start);
+    for (size_t i = grid->blocks.count - grid->last_wave_blocks; i < grid->blocks.count; i++)
+        counted = counted && kt_map_set(&sms, grid->blocks.items[i].sm, 0);
+    kt_array_sort(&grid->blocks, by_sm);
+    grid->last_wave_sms = (uint32_t)sms.count;
+    kt_map_free(&sms);
+    return counted;
+}
+
+bool kt_schedule_build(struct kt_schedule *grid, const struct kt_trace *trace,
+                       const struct kt_launch *launch, const struct kt_events *events,
+                       struct kt_error *error)
+{
+    kt_schedule_free(grid);
+    grid->rate.unit = launch->unit;
+    grid->grid_blocks = (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2];
+    grid->sm_count = (uint32_t)KT_MAX(trace->devices.items[launch->device].sm_count, 0);
+    grid->is_whole = !launch->missing_warps && launch->unit != KT_TICKS_CYCLES_ONLY;
+    for (uint32_t first = 0, end; first < events->warps.count; first = end) {
+        end = kt_block_end(events, first);
+        if (events->warps.items[first].block != KT_NONE && !add_block(grid, events, first, end))
+            return kt_fail_memory(error);
+    }
+    grid->is_whole =
+        grid->is_whole && grid->blocks.count && grid->blocks.count == grid->grid_blocks;
+    if (!grid->blocks.count)
+        return true;
+    find_stragglers(grid);
+    return (measure_sms(grid) && count_waves(grid)) || kt_fail_memory(error);
+}
+
+void kt_schedule_residency(const struct kt_schedule *grid, const struct kt_schedule_sm *sm,
+                           double from_ns, double to_ns, double *resident, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        resident[i] = 0;
+    if (!(to_ns > from_ns))
+        return;
+    double steps_per_ns = (double)count / (to_ns - from_ns);
+    for (uint32_t i = 0; i < sm->block_count; i++) {
+        const struct kt_schedule_block *block = &grid->blocks.items[sm->first_block + i];
+        double start = fmax(0, (block->start_ns - from_ns) * steps_per_ns);
+        double end = fmin((double)count, (block->end_ns - from_ns) * steps_per_ns);
+        for (size_t step = (size_t)start; start < end && (double)step < end; step++)
+            resident[step] += fmin(end, (double)step + 1) - fmax(start, (double)step);
+    }
+}
+
+void kt_schedule_free(struct kt_schedule *grid)
+{
+    kt_array_free(&grid->blocks);
+    kt_array_free(&grid->sms);
+    *grid = (struct kt_schedule){0};
+}

@@ -1,0 +1,59 @@
+/* The ways in which analyses step through a trace: launch by launch, and block by block. */
+#pragma once
+
+#include "analyze/figures.h"
+
+/* One loaded launch. */
+struct kt_loaded {
+    const struct kt_trace *trace;
+    const struct kt_launch *launch;
+    const struct kt_events *events;
+};
+
+/* Fails only when memory runs out. */
+typedef bool kt_launch_visitor(void *self, const struct kt_loaded *loaded);
+
+/* Holds one launch in memory at a time. */
+bool kt_walk_launches(const struct kt_trace *trace, kt_launch_visitor *visit, void *self,
+                      struct kt_error *error);
+
+/* The index after the last warp of the block that `first` begins. A warp of an unknown block
+ * stands alone. */
+uint32_t kt_block_end(const struct kt_events *events, uint32_t first);
+/* A warp's tick on another clock, such as that of its block's first warp. */
+double kt_tick_on(const struct kt_events *events, uint32_t clock, const struct kt_warp *warp,
+                  uint64_t tick);
+
+static inline bool kt_warp_has_lifetime(const struct kt_warp *warp)
+{
+    return !(warp->flags & (KT_WARP_NO_LIFETIME | KT_WARP_UNCERTAIN));
+}
+
+/* The part of a warp's life whose events were kept. */
+static inline uint64_t kt_warp_kept_ticks(const struct kt_warp *warp)
+{
+    return warp->kept_until - warp->start;
+}
+
+/* Either pointer may be NULL. */
+struct kt_instance kt_instance_of(const struct kt_loaded *loaded, const struct kt_warp *warp,
+                                  const struct kt_span *span);
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): `span` is declared here */
+#define kt_warp_each(span, events, warp)                                                           \
+    for (const struct kt_span *span =                                                              \
+             (warp)->span_count ? (events)->spans.items + (warp)->first_span : NULL;               \
+         span && span < (events)->spans.items + (warp)->first_span + (warp)->span_count; span++)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* Measures the union of stretches that come by their start. All zeroes is empty. */
+struct kt_cover {
+    uint64_t ticks, reach;
+};
+
+static inline void kt_cover_add(struct kt_cover *cover, const struct kt_span *span)
+{
+    uint64_t start = KT_MAX(kt_span_start(span), cover->reach);
+    cover->reach = KT_MAX(kt_span_end(span), start);
+    cover->ticks += cover->reach - start;
+}
