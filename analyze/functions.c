@@ -43,3 +43,29 @@ void kt_functions_free(kt_functions *functions)
         free(function->symbol);
     kt_array_free(functions);
 }
+
+uint32_t kt_arch_number(const char *arch)
+{
+    const char *number = strchr(arch, '_');
+    return number ? (uint32_t)strtoul(number + 1, NULL, 10) : 0;
+}
+
+/* clang-format off */
+#define FIGURES(DO) \
+    DO(registers) DO(barriers) DO(static_shared) DO(stack) DO(local) DO(spill_stores) \
+    DO(spill_loads) DO(callee_spill_stores) DO(callee_spill_loads) DO(constant) DO(max_threads)
+#define AGREE(name) resources->name = resources->name == other->name ? other->name : KT_UNKNOWN;
+#define FILL(name) resources->name = resources->name < 0 ? other->name : resources->name;
+/* clang-format on */
+
+void kt_resources_agree(struct kt_resources *resources, const struct kt_resources *other)
+{
+    FIGURES(AGREE)
+    resources->remarks &= other->remarks;
+}
+
+void kt_resources_fill(struct kt_resources *resources, const struct kt_resources *other)
+{
+    FIGURES(FILL)
+    resources->remarks |= other->remarks;
+}

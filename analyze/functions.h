@@ -10,6 +10,7 @@ struct kt_function {
     bool is_kernel;
     uint32_t caller; /* of a callee: the kernel that holds it, or KT_NONE */
     struct kt_resources resources;
+    uint64_t code_hash; /* of its machine code; 0 when unknown */
 };
 
 /* All zeroes is an empty list. */
@@ -22,3 +23,10 @@ void kt_functions_link(kt_functions *functions, uint32_t callee, uint32_t kernel
 /* The last kernel with this symbol, or NULL. */
 const struct kt_function *kt_functions_find(const kt_functions *functions, const char *symbol);
 void kt_functions_free(kt_functions *functions);
+
+/* 90 for "sm_90a" or "compute_90"; 0 for anything else. */
+uint32_t kt_arch_number(const char *arch);
+/* Makes unknown each figure on which the two differ. */
+void kt_resources_agree(struct kt_resources *resources, const struct kt_resources *other);
+/* Takes from `other` each figure that is unknown, and its remarks. */
+void kt_resources_fill(struct kt_resources *resources, const struct kt_resources *other);

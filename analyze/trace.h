@@ -58,7 +58,7 @@ struct kt_resources {
     int64_t registers, barriers, static_shared;
     int64_t stack, local; /* of a thread: the function's own frame, and that with its callees' */
     int64_t spill_stores, spill_loads, callee_spill_stores, callee_spill_loads;
-    int64_t constant; /* bank 0, which holds the parameters */
+    int64_t constant; /* the kernel's own, with its parameters */
     int64_t max_threads;
     uint64_t remarks; /* KT_REMARK_* */
 };

@@ -2,6 +2,7 @@
 
 #include "capture/agent/settings.h"
 #include "capture/launcher/activities.h"
+#include "capture/launcher/modules.h"
 #include "capture/launcher/sources.h"
 #include "formats/device/spool_packer.h"
 
@@ -58,7 +59,8 @@ static bool finish_process(void *self, struct kt_trace *trace, struct kt_error *
     int pid = (int)trace->processes.items[0].pid;
     struct kt_buffer notes = {0};
     read_notes(packing->directory, pid, &notes);
-    bool finished = kt_activities_attach(trace, packing->directory, &notes) &&
+    bool finished = kt_modules_attach(trace, packing->directory, pid, error) &&
+                    kt_activities_attach(trace, packing->directory, &notes) &&
                     (run->no_sources || kt_sources_attach(trace, run->directory, &notes)) &&
                     describe_process(trace, run, &notes) &&
                     kt_map_set(&packing->packed_pids, (uint64_t)pid, 0);

@@ -14,6 +14,13 @@ bool kt_bundle_open(struct kt_trace *trace, const char *path, struct kt_error *e
 bool kt_bundle_open_memory(struct kt_trace *trace, const uint8_t *bytes, size_t size,
                            const char *name, struct kt_error *error);
 
+/* Replaces the contents of `code`, which stays empty if the module has none of this kind. */
+bool kt_bundle_load_code(const struct kt_module *module, enum kt_code_kind kind,
+                         struct kt_buffer *code, struct kt_error *error);
+/* Packs a module's code into the trace, to be written with it. Either may be empty. */
+bool kt_bundle_keep_code(struct kt_trace *trace, uint64_t id,
+                         const struct kt_buffer code[KT_CODE_KINDS], struct kt_error *error);
+
 struct kt_bundle_writer;
 
 struct kt_bundle_writer *kt_bundle_create(const char *path, struct kt_error *error);

@@ -5,6 +5,9 @@
 
 #define KT_MANIFEST_MEMBER "manifest.pb.zst"
 #define KT_CHUNK_MEMBER "events/%u.zst"
+/* With a module's id, and "cubin" or "ptx". */
+#define KT_CODE_MEMBER "code/%016llx.%s.zst"
+#define KT_CODE_ENDING(kind) ((kind) == KT_CODE_CUBIN ? "cubin" : "ptx")
 /* The first member. It tells a bundle from any other tar file. */
 #define KT_SIGNATURE_MEMBER "ktrace-bundle"
 

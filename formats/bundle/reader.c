@@ -9,6 +9,7 @@
 #include <zstd.h>
 
 #define MAX_MANIFEST_SIZE (UINT64_C(1) << 30)
+#define MAX_CODE_SIZE (UINT64_C(1) << 30)
 #define MAX_CHUNK_SIZE (UINT64_C(8) << 30)
 
 struct member {
@@ -17,7 +18,7 @@ struct member {
 };
 
 struct bundle {
-    const struct kt_trace *trace;
+    struct kt_trace *trace;
     char *name;
     struct kt_mapping mapping; /* empty when the bytes are the caller's */
     struct member manifest;
@@ -55,6 +56,15 @@ static bool decompress(const struct member *member, uint64_t limit, struct kt_bu
         return kt_fail(error, "damaged: %s", ZSTD_getErrorName(result));
     out->size = result;
     return true;
+}
+
+bool kt_bundle_load_code(const struct kt_module *module, enum kt_code_kind kind,
+                         struct kt_buffer *code, struct kt_error *error)
+{
+    struct member member = {module->code[kind].bytes, module->code[kind].size};
+    code->size = 0;
+    return !member.size || decompress(&member, MAX_CODE_SIZE, code, error) ||
+           kt_fail_in(error, "the capture's %s", KT_CODE_ENDING(kind));
 }
 
 static bool load_launch(void *self, const struct kt_launch *launch, struct kt_events *events,
@@ -96,6 +106,21 @@ static void close_bundle(void *self)
     free(bundle);
 }
 
+static bool add_code(struct kt_trace *trace, const char *name, struct member member)
+{
+    unsigned long long id = strtoull(name + strlen("code/"), NULL, 16);
+    for (enum kt_code_kind kind = 0; kind < KT_CODE_KINDS; kind++) {
+        if (strcmp(name, kt_text_label(KT_CODE_MEMBER, id, KT_CODE_ENDING(kind)).text) != 0)
+            continue;
+        if (!kt_trace_module(trace, id) &&
+            !kt_array_push(&trace->modules, (struct kt_module){.id = id}))
+            return false;
+        size_t index = (size_t)(kt_trace_module(trace, id) - trace->modules.items);
+        trace->modules.items[index].code[kind] = (struct kt_packed_code){member.bytes, member.size};
+    }
+    return true;
+}
+
 /* Members stay where they are in the file. Those of other names are left for later versions. */
 static bool find_members(struct bundle *bundle, const uint8_t *bytes, size_t size,
                          struct kt_error *error)
@@ -113,6 +138,8 @@ static bool find_members(struct bundle *bundle, const uint8_t *bytes, size_t siz
         struct member member = {bytes + offset, length};
         if (strcmp(name, KT_MANIFEST_MEMBER) == 0)
             bundle->manifest = member;
+        else if (strncmp(name, "code/", strlen("code/")) == 0)
+            listed = add_code(bundle->trace, name, member);
         else if (strcmp(name,
                         kt_text_label(KT_CHUNK_MEMBER, (unsigned)bundle->chunks.count).text) == 0)
             listed = kt_array_push(&bundle->chunks, member);

@@ -14,6 +14,11 @@ enum {
     CHUNK_SIZE = 256 << 10,
     COMPRESSION_LEVEL = 3
 };
+/* Code is packed harder while that takes no time. */
+enum {
+    SMALL_CODE_SIZE = 1 << 20,
+    SMALL_CODE_LEVEL = 12
+};
 /* A column this long gets a compressed block, and so a code table, of its own. */
 enum {
     OWN_BLOCK_SIZE = 1024
@@ -141,11 +146,62 @@ bool kt_bundle_add(struct kt_bundle_writer *writer, const struct kt_trace *trace
     return writer->chunk.size < CHUNK_SIZE || flush_events(writer, error);
 }
 
+static bool pack_code(struct kt_trace *trace, const struct kt_buffer *code,
+                      struct kt_packed_code *packed)
+{
+    size_t room = ZSTD_compressBound(code->size);
+    char *bytes = malloc(room);
+    if (!bytes || !kt_array_push(&trace->strings, bytes)) {
+        free(bytes);
+        return false;
+    }
+    ZSTD_CCtx *compressor = ZSTD_createCCtx();
+    if (!compressor)
+        return false;
+    ZSTD_CCtx_setParameter(compressor, ZSTD_c_compressionLevel,
+                           code->size < SMALL_CODE_SIZE ? SMALL_CODE_LEVEL : COMPRESSION_LEVEL);
+    ZSTD_CCtx_setParameter(compressor, ZSTD_c_checksumFlag, 1);
+    size_t size = ZSTD_compress2(compressor, bytes, room, code->bytes, code->size);
+    ZSTD_freeCCtx(compressor);
+    *packed = (struct kt_packed_code){(const uint8_t *)bytes, size};
+    return !ZSTD_isError(size);
+}
+
+bool kt_bundle_keep_code(struct kt_trace *trace, uint64_t id,
+                         const struct kt_buffer code[KT_CODE_KINDS], struct kt_error *error)
+{
+    struct kt_module module = {.id = id};
+    if (kt_trace_module(trace, id))
+        return true;
+    for (enum kt_code_kind kind = 0; kind < KT_CODE_KINDS; kind++)
+        if (code[kind].size && !pack_code(trace, &code[kind], &module.code[kind]))
+            return kt_fail_memory(error);
+    return kt_array_push(&trace->modules, module) || kt_fail_memory(error);
+}
+
+static bool write_code(struct kt_bundle_writer *writer, const struct kt_trace *trace,
+                       struct kt_error *error)
+{
+    kt_array_each (module, &trace->modules) {
+        bool is_used = false;
+        kt_array_each (kernel, &trace->kernels)
+            is_used |= kernel->module == module->id;
+        for (enum kt_code_kind kind = 0; is_used && kind < KT_CODE_KINDS; kind++) {
+            const struct kt_packed_code *code = &module->code[kind];
+            struct kt_label name =
+                kt_text_label(KT_CODE_MEMBER, (unsigned long long)module->id, KT_CODE_ENDING(kind));
+            if (code->size && !write_member(writer, name.text, code->bytes, code->size, error))
+                return false;
+        }
+    }
+    return true;
+}
+
 bool kt_bundle_finish(struct kt_bundle_writer *writer, const struct kt_trace *trace,
                       struct kt_error *error)
 {
     bool written =
-        trace && flush_events(writer, error) &&
+        trace && flush_events(writer, error) && write_code(writer, trace, error) &&
         kt_manifest_pack(trace, &writer->extents, &writer->chunk, error) &&
         write_chunk(writer, KT_MANIFEST_MEMBER, error) &&
         (archive_write_close(writer->archive) == ARCHIVE_OK || fail_archive(writer, error));

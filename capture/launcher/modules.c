@@ -1,0 +1,202 @@
+#include "capture/launcher/modules.h"
+
+#include "base/file.h"
+#include "formats/bundle/bundle.h"
+#include "formats/cubin/binary.h"
+#include "formats/cubin/cubin.h"
+
+#include <string.h>
+
+/* Larger code gives its figures, and is not kept. */
+enum {
+    MAX_KEPT_SIZE = 64 << 20
+};
+
+/* What the images say of one kernel. Several may hold a kernel of its name and size. */
+struct match {
+    bool found, is_ambiguous, is_ptx_only;
+    uint64_t module, code_hash;
+    struct kt_label arch;
+    struct kt_resources resources;
+};
+
+struct search {
+    struct kt_trace *trace;
+    struct match *matches; /* by kernel */
+    struct kt_mapping loose_ptx;
+    struct kt_buffer code[KT_CODE_KINDS];
+};
+
+static bool same_or_unknown(int64_t a, int64_t b)
+{
+    return a < 0 || b < 0 || a == b;
+}
+
+/* The driver's own figures tell builds of one name apart. */
+static bool is_build_of(const struct kt_function *function, const struct kt_kernel *kernel)
+{
+    const struct kt_resources *built = &function->resources, *loaded = &kernel->resources;
+    return function->is_kernel && strcmp(function->symbol, kernel->symbol) == 0 &&
+           same_or_unknown(built->registers, loaded->registers) &&
+           same_or_unknown(built->static_shared, loaded->static_shared) &&
+           (built->max_threads < 0 || loaded->max_threads <= built->max_threads);
+}
+
+static void add_match(struct match *match, struct match found)
+{
+    if (!match->found || (match->is_ptx_only && !found.is_ptx_only)) {
+        *match = found;
+    } else if (match->code_hash != found.code_hash && match->is_ptx_only == found.is_ptx_only) {
+        match->is_ambiguous = true;
+        kt_resources_agree(&match->resources, &found.resources);
+    }
+}
+
+static uint64_t id_of(const struct kt_buffer *code)
+{
+    return kt_hash(code->bytes, code->size, 0) | 1;
+}
+
+static void load_ptx(struct search *search, const kt_fatbin_entries *entries, uint32_t sm)
+{
+    const struct kt_fatbin_entry *entry = kt_fatbin_choose(entries, KT_IMAGE_PTX, sm);
+    struct kt_buffer *ptx = &search->code[KT_CODE_PTX];
+    struct kt_error ignored;
+    ptx->size = 0;
+    if (search->loose_ptx.size)
+        kt_buffer_append(ptx, search->loose_ptx.bytes, search->loose_ptx.size);
+    else if (entry)
+        kt_fatbin_unpack(entry, ptx, &ignored);
+}
+
+static bool keep_code(struct search *search, uint64_t id, struct kt_error *error)
+{
+    return search->code[KT_CODE_CUBIN].size + search->code[KT_CODE_PTX].size > MAX_KEPT_SIZE ||
+           kt_bundle_keep_code(search->trace, id, search->code, error);
+}
+
+static bool search_cubin(struct search *search, const kt_fatbin_entries *entries,
+                         const struct kt_fatbin_entry *entry, uint32_t sm, struct kt_error *error)
+{
+    struct kt_buffer *cubin = &search->code[KT_CODE_CUBIN], *ptx = &search->code[KT_CODE_PTX];
+    kt_functions functions = {0};
+    struct kt_error ignored;
+    uint64_t id = 0;
+    if (!kt_fatbin_unpack(entry, cubin, &ignored) ||
+        !kt_cubin_read(cubin->bytes, cubin->size, &functions, &ignored))
+        kt_functions_free(&functions);
+    kt_array_each (function, &functions)
+        for (size_t i = 0; i < search->trace->kernels.count; i++)
+            if (is_build_of(function, &search->trace->kernels.items[i]))
+                add_match(&search->matches[i],
+                          (struct match){.found = true,
+                                         .module = id ? id : (id = id_of(cubin)),
+                                         .code_hash = function->code_hash,
+                                         .arch = function->arch,
+                                         .resources = function->resources});
+    kt_functions_free(&functions);
+    if (!id)
+        return true;
+    ptx->size = 0;
+    kt_cubin_read_ptx(cubin->bytes, cubin->size, NULL, ptx, &ignored);
+    if (ptx->size)
+        ptx->size = 0; /* it need not be kept twice */
+    else
+        load_ptx(search, entries, sm);
+    return keep_code(search, id, error);
+}
+
+static bool has_entry(const char *ptx, const char *symbol)
+{
+    for (const char *at = ptx; (at = strstr(at, ".entry"));) {
+        at += strlen(".entry");
+        at += strspn(at, " \t\r\n");
+        if (strcspn(at, "( \t\r\n") == strlen(symbol) && strncmp(at, symbol, strlen(symbol)) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* The driver compiled it, and keeps the machine code to itself. */
+static bool search_ptx(struct search *search, const kt_fatbin_entries *entries, uint32_t sm,
+                       struct kt_error *error)
+{
+    struct kt_buffer *ptx = &search->code[KT_CODE_PTX];
+    uint64_t id = 0;
+    search->code[KT_CODE_CUBIN].size = 0;
+    load_ptx(search, entries, sm);
+    for (size_t i = 0; ptx->size && i < search->trace->kernels.count; i++) {
+        if (!has_entry(kt_buffer_text(ptx), search->trace->kernels.items[i].symbol))
+            continue;
+        id = id ? id : id_of(ptx);
+        struct match found = {.found = true,
+                              .is_ptx_only = true,
+                              .module = id,
+                              .code_hash = id,
+                              .resources = KT_RESOURCES_UNKNOWN};
+        found.resources.remarks = KT_REMARK_NO_MACHINE_CODE;
+        add_match(&search->matches[i], found);
+    }
+    return !id || keep_code(search, id, error);
+}
+
+static bool search_image(struct search *search, const char *path, struct kt_error *error)
+{
+    struct kt_mapping image;
+    kt_binary_modules modules = {0};
+    struct kt_error ignored;
+    char *ptx_path = kt_text_format("%s" KT_IMAGE_PTX_SUFFIX, path);
+    bool searched = ptx_path || kt_fail_memory(error);
+    if (kt_file_map(&image, path, &ignored) && ptx_path) {
+        kt_binary_read(image.bytes, image.size, &modules, &ignored);
+        kt_file_map(&search->loose_ptx, ptx_path, &ignored);
+    }
+    kt_array_each (device, &search->trace->devices) {
+        uint32_t sm = (uint32_t)device->compute_capability;
+        if (device > search->trace->devices.items && device[-1].compute_capability == sm)
+            continue;
+        kt_array_each (entries, &modules) {
+            const struct kt_fatbin_entry *cubin = kt_fatbin_choose(entries, KT_IMAGE_CUBIN, sm);
+            searched = searched && (cubin ? search_cubin(search, entries, cubin, sm, error)
+                                          : search_ptx(search, entries, sm, error));
+        }
+    }
+    kt_binary_free(&modules);
+    kt_file_unmap(&search->loose_ptx);
+    kt_file_unmap(&image);
+    free(ptx_path);
+    return searched;
+}
+
+static bool apply(struct kt_trace *trace, struct kt_kernel *kernel, const struct match *match)
+{
+    struct kt_resources *resources = &kernel->resources;
+    if (match->found) {
+        resources->constant = KT_UNKNOWN; /* the driver's figure is the module's */
+        kt_resources_fill(resources, &match->resources);
+        if (!match->is_ambiguous && kt_trace_module(trace, match->module))
+            kernel->module = match->module;
+    }
+    return !*match->arch.text || (kernel->arch = kt_trace_keep(trace, match->arch.text));
+}
+
+bool kt_modules_attach(struct kt_trace *trace, const char *directory, long pid,
+                       struct kt_error *error)
+{
+    struct search search = {
+        trace, calloc(trace->kernels.count + 1, sizeof(struct match)), {0}, {{0}}};
+    kt_strings images = {0};
+    bool attached = search.matches || kt_fail_memory(error);
+    kt_file_list(&images, directory, KT_IMAGE_SUFFIX, &(struct kt_error){""});
+    kt_array_each (path, &images)
+        if (attached && strtol(basename(*path), NULL, 10) == pid)
+            attached = search_image(&search, *path, error);
+    for (size_t i = 0; attached && i < trace->kernels.count; i++)
+        attached =
+            apply(trace, &trace->kernels.items[i], &search.matches[i]) || kt_fail_memory(error);
+    for (enum kt_code_kind kind = 0; kind < KT_CODE_KINDS; kind++)
+        kt_buffer_free(&search.code[kind]);
+    kt_strings_free(&images);
+    free(search.matches);
+    return attached;
+}

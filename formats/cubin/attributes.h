@@ -1,0 +1,53 @@
+/* The records of .nv.info sections. NVIDIA does not document them; the names are cuobjdump's.
+ * Private to this folder. */
+#pragma once
+
+#include "base/text.h"
+#include "formats/cubin/sections.h"
+
+#include <string.h>
+
+enum {
+    KT_ATTRIBUTE_MAX_THREADS = 0x05,
+    KT_ATTRIBUTE_REQNTID = 0x10,
+    KT_ATTRIBUTE_FRAME_SIZE = 0x11,
+    KT_ATTRIBUTE_MIN_STACK_SIZE = 0x12,
+    KT_ATTRIBUTE_REGCOUNT = 0x2f,
+    KT_ATTRIBUTE_NUM_BARRIERS = 0x4c,
+    KT_ATTRIBUTE_REG_RECONFIG = 0x54,
+    KT_ATTRIBUTE_ANNOTATIONS = 0x55,
+
+    KT_FORMAT_BYTE = 2,
+    KT_FORMAT_PAYLOAD = 4,
+    /* Cubins of this ELF ABI version and later keep the architecture and barriers elsewhere. */
+    KT_CUBIN_NEW_ABI = 8
+};
+
+struct kt_attribute {
+    uint8_t format, name;
+    uint16_t value;
+    const uint8_t *payload; /* of `value` bytes, or NULL */
+};
+
+static inline bool kt_attribute_next(struct kt_reader *reader, struct kt_attribute *attribute)
+{
+    const uint8_t *head = kt_reader_left(reader) ? kt_reader_take(reader, 4) : NULL;
+    if (!head)
+        return false;
+    *attribute = (struct kt_attribute){
+        head[0], head[1], (uint16_t)(head[2] | (head[0] == KT_FORMAT_BYTE ? 0 : head[3] << 8)),
+        NULL};
+    return attribute->format != KT_FORMAT_PAYLOAD ||
+           (attribute->payload = kt_reader_take(reader, attribute->value));
+}
+
+/* A 32-bit word of the payload; 0 past its end. */
+static inline uint32_t kt_attribute_word(const struct kt_attribute *attribute, size_t index)
+{
+    uint32_t word = 0;
+    if (attribute->payload && index < attribute->value / sizeof word)
+        memcpy(&word, attribute->payload + index * sizeof word, sizeof word);
+    return word;
+}
+
+struct kt_label kt_elf_arch(const struct kt_elf *elf);

@@ -1,0 +1,402 @@
+/* Puts messages together into reports. A "Used" line names no kernel, so when several kernels wait
+ * for one, they get only the figures on which all of those lines agree. */
+#include "formats/ptxas/log.h"
+
+#include "formats/ptxas/messages.h"
+
+#include <string.h>
+
+/* More than this many unfinished reports are not parallel jobs: the oldest was cut short. */
+enum {
+    MAX_OPEN_REPORTS = 256
+};
+
+struct report {
+    struct kt_function function; /* `caller` counts reports */
+    enum {
+        ONLY_WARNED,
+        AWAITS_PROPERTIES,
+        AWAITS_USED,
+        COMPLETE,
+        DISCARDED
+    } state;
+    bool is_linker;
+    bool has_twin;  /* another of its name was open when its frame came */
+    uint32_t index; /* in the result */
+};
+
+typedef KT_ARRAY(uint32_t) indices;
+
+/* Messages that are known to belong together: those of one tool, MSBuild job and linker target. */
+struct stream {
+    indices open;
+    uint32_t named; /* whose frame comes next */
+    /* The "Used" lines that have not been placed. */
+    size_t used_count;
+    struct kt_resources used;
+    /* The kernel that ended last, which a callee may lie in, and the message before. */
+    uint32_t host;
+    enum kt_message_kind previous;
+    /* Notes that name no function come before a run's reports. */
+    uint64_t coming_remarks, run_remarks;
+    uint32_t first_of_run;
+};
+
+struct parser {
+    KT_ARRAY(struct report) reports;
+    KT_ARRAY(struct stream) streams;
+    struct kt_map stream_by_key, warned_by_name, reported_names;
+};
+
+static uint64_t key_of(const char *name, const char *arch)
+{
+    return kt_hash_text(arch, kt_hash_text(name, 0));
+}
+
+static struct stream *stream_of(struct parser *parser, const struct kt_message *message)
+{
+    uint64_t key = kt_hash_text(message->is_linker ? message->arch.text : "ptxas", message->job);
+    uint32_t index = kt_map_get(&parser->stream_by_key, key);
+    if (index != KT_NONE)
+        return &parser->streams.items[index];
+    index = (uint32_t)parser->streams.count;
+    struct stream stream = {.named = KT_NONE, .host = KT_NONE, .first_of_run = KT_NONE};
+    return kt_array_push(&parser->streams, stream) && kt_map_set(&parser->stream_by_key, key, index)
+               ? &parser->streams.items[index]
+               : NULL;
+}
+
+static uint32_t add_report(struct parser *parser, const struct kt_message *message, int state)
+{
+    struct report report = {.function = {.symbol = strdup(message->name),
+                                         .arch = message->arch,
+                                         .is_kernel = true,
+                                         .caller = KT_NONE,
+                                         .resources = KT_RESOURCES_UNKNOWN},
+                            .state = state,
+                            .is_linker = message->is_linker};
+    if (report.function.symbol && kt_array_push(&parser->reports, report))
+        return (uint32_t)parser->reports.count - 1;
+    free(report.function.symbol);
+    return KT_NONE;
+}
+
+/* Warnings come before the report of their function, which takes their place. */
+static uint32_t begin_report(struct parser *parser, const struct kt_message *message, int state)
+{
+    uint64_t key = key_of(message->name, "");
+    uint32_t index = add_report(parser, message, state);
+    if (index == KT_NONE || !kt_map_set(&parser->reported_names, key, index))
+        return KT_NONE;
+    uint32_t warned = kt_map_get(&parser->warned_by_name, key);
+    if (warned != KT_NONE && parser->reports.items[warned].state == ONLY_WARNED) {
+        parser->reports.items[warned].state = DISCARDED;
+        parser->reports.items[index].function.resources.remarks =
+            parser->reports.items[warned].function.resources.remarks;
+    }
+    return index;
+}
+
+static bool read_warning(struct parser *parser, struct stream *stream,
+                         const struct kt_message *message)
+{
+    if (!*message->name) {
+        stream->coming_remarks |= message->figures.remarks;
+        return true;
+    }
+    uint64_t key = key_of(message->name, "");
+    uint32_t index = kt_map_get(&parser->warned_by_name, key);
+    const struct report *known = index == KT_NONE ? NULL : &parser->reports.items[index];
+    /* A figure that comes twice is that of another architecture. */
+    if (!known || known->state != ONLY_WARNED ||
+        (message->figures.stack >= 0 && known->function.resources.stack >= 0) ||
+        (message->figures.spill_stores >= 0 && known->function.resources.spill_stores >= 0))
+        index = add_report(parser, message, ONLY_WARNED);
+    if (index == KT_NONE)
+        return false;
+    kt_resources_fill(&parser->reports.items[index].function.resources, &message->figures);
+    return kt_map_set(&parser->warned_by_name, key, index);
+}
+
+static bool open_report(struct stream *stream, uint32_t index)
+{
+    if (stream->open.count == MAX_OPEN_REPORTS)
+        memmove(stream->open.items, stream->open.items + 1, --stream->open.count * sizeof index);
+    return index != KT_NONE && kt_array_push(&stream->open, index);
+}
+
+static bool read_entry(struct parser *parser, struct stream *stream,
+                       const struct kt_message *message)
+{
+    stream->named = stream->host = KT_NONE;
+    if (!*message->name)
+        return true;
+    uint32_t index = begin_report(parser, message, AWAITS_PROPERTIES);
+    if (!open_report(stream, index))
+        return false;
+    struct kt_resources *resources = &parser->reports.items[index].function.resources;
+    stream->run_remarks |= stream->coming_remarks;
+    stream->coming_remarks = 0;
+    resources->remarks |= stream->run_remarks;
+    if (stream->first_of_run == KT_NONE) {
+        stream->first_of_run = index;
+    } else if (stream->run_remarks) {
+        resources->remarks |= KT_REMARK_UNPLACED;
+        parser->reports.items[stream->first_of_run].function.resources.remarks |=
+            stream->run_remarks | KT_REMARK_UNPLACED;
+    }
+    return true;
+}
+
+static bool is_named(const struct report *report, const struct kt_message *message)
+{
+    const char *symbol = report->function.symbol;
+    return strcmp(symbol, message->name) == 0 || strcmp(symbol, message->longer_name) == 0;
+}
+
+static bool read_properties(struct parser *parser, struct stream *stream,
+                            const struct kt_message *message)
+{
+    struct report *first = NULL;
+    stream->named = KT_NONE;
+    kt_array_each (index, &stream->open) {
+        struct report *report = &parser->reports.items[*index];
+        if (report->state != AWAITS_PROPERTIES || !is_named(report, message))
+            continue;
+        if (first) {
+            first->has_twin = report->has_twin = true;
+        } else {
+            first = report;
+            stream->named = *index;
+        }
+    }
+    if (first)
+        first->state = AWAITS_USED;
+    if (first || !*message->name)
+        return true;
+    stream->named = begin_report(parser, message, message->is_linker ? AWAITS_USED : COMPLETE);
+    if (message->is_linker)
+        return open_report(stream, stream->named);
+    if (stream->named == KT_NONE)
+        return false;
+    parser->reports.items[stream->named].function.is_kernel = false;
+    parser->reports.items[stream->named].function.caller = stream->host;
+    return true;
+}
+
+static bool may_take_used(const struct report *report)
+{
+    return report->state == AWAITS_USED || report->has_twin;
+}
+
+/* Twins may have had each other's frame. */
+static void settle_twins(struct parser *parser, const struct stream *stream, struct report *report)
+{
+    kt_array_each (index, &stream->open) {
+        struct report *other = &parser->reports.items[*index];
+        if (other->has_twin && strcmp(other->function.symbol, report->function.symbol) == 0) {
+            uint64_t remarks = report->function.resources.remarks;
+            kt_resources_agree(&report->function.resources, &other->function.resources);
+            report->function.resources.remarks = remarks;
+        }
+    }
+}
+
+/* Ends the reports that the waiting "Used" lines belong to, one way or another. */
+static void settle(struct parser *parser, struct stream *stream, bool is_ambiguous)
+{
+    kt_array_each (index, &stream->open)
+        if (parser->reports.items[*index].has_twin)
+            settle_twins(parser, stream, &parser->reports.items[*index]);
+    size_t kept = 0;
+    kt_array_each (index, &stream->open) {
+        struct report *report = &parser->reports.items[*index];
+        if (!may_take_used(report)) {
+            stream->open.items[kept++] = *index;
+            continue;
+        }
+        kt_resources_fill(&report->function.resources, &stream->used);
+        report->function.resources.remarks |= is_ambiguous ? KT_REMARK_INTERLEAVED : 0;
+        report->state = COMPLETE;
+        stream->host = is_ambiguous ? KT_NONE : *index;
+    }
+    stream->open.count = kept;
+    stream->used_count = 0;
+}
+
+static size_t count_takers(const struct parser *parser, const struct stream *stream)
+{
+    size_t count = 0;
+    kt_array_each (index, &stream->open)
+        count += may_take_used(&parser->reports.items[*index]);
+    return count;
+}
+
+static bool read_used(struct parser *parser, struct stream *stream,
+                      const struct kt_message *message)
+{
+    size_t takers = count_takers(parser, stream);
+    if (!takers && stream->named != KT_NONE &&
+        !parser->reports.items[stream->named].function.is_kernel) {
+        /* The log starts after this kernel's first line. */
+        struct report *report = &parser->reports.items[stream->named];
+        report->function.is_kernel = true;
+        report->function.caller = KT_NONE;
+        report->state = AWAITS_USED;
+        if (!open_report(stream, stream->named))
+            return false;
+    } else if (!takers) {
+        /* Old compilers print no properties, and grep may have dropped them. */
+        kt_array_each (index, &stream->open)
+            parser->reports.items[*index].state = AWAITS_USED;
+    }
+    stream->named = KT_NONE;
+    if (!(takers = count_takers(parser, stream)))
+        return true;
+    if (stream->used_count++)
+        kt_resources_agree(&stream->used, &message->figures);
+    else
+        stream->used = message->figures;
+    if (stream->used_count >= takers)
+        settle(parser, stream, takers > 1);
+    return true;
+}
+
+/* A callee within a kernel follows the kernel's time, and has none of its own. Logs from before
+ * CUDA 12.8 have no times, and so do not say whose a callee is. */
+static void read_time(struct parser *parser, struct stream *stream)
+{
+    if (stream->previous == KT_MESSAGE_USED)
+        return;
+    if (stream->named != KT_NONE)
+        parser->reports.items[stream->named].function.caller = KT_NONE;
+    stream->host = KT_NONE;
+}
+
+static bool read_message(struct parser *parser, struct stream *stream,
+                         const struct kt_message *message)
+{
+    if (stream->previous == KT_MESSAGE_USED && message->kind != KT_MESSAGE_TIME)
+        stream->host = KT_NONE;
+    switch (message->kind) {
+    case KT_MESSAGE_MODULE:
+        stream->named = stream->host = stream->first_of_run = KT_NONE;
+        stream->run_remarks = stream->coming_remarks;
+        stream->coming_remarks = 0;
+        return true;
+    case KT_MESSAGE_ENTRY:
+        return read_entry(parser, stream, message);
+    case KT_MESSAGE_PROPERTIES:
+        return read_properties(parser, stream, message);
+    case KT_MESSAGE_FRAME:
+        if (stream->named != KT_NONE && stream->previous == KT_MESSAGE_PROPERTIES)
+            kt_resources_fill(&parser->reports.items[stream->named].function.resources,
+                              &message->figures);
+        return true;
+    case KT_MESSAGE_USED:
+        return read_used(parser, stream, message);
+    case KT_MESSAGE_TIME:
+        read_time(parser, stream);
+        return true;
+    default:
+        return read_warning(parser, stream, message);
+    }
+}
+
+/* nvlink's figures replace the provisional ones of ptxas, which alone knows the spills. */
+static bool merge_linked(struct parser *parser)
+{
+    struct kt_map compiled = {0};
+    bool merged = true;
+    kt_array_each (report, &parser->reports) {
+        struct kt_function *function = &report->function;
+        uint32_t index = (uint32_t)(report - parser->reports.items);
+        if (report->state == DISCARDED || report->state == ONLY_WARNED || !function->is_kernel)
+            continue;
+        if (!report->is_linker) {
+            merged = merged &&
+                     kt_map_set(&compiled, key_of(function->symbol, function->arch.text), index) &&
+                     kt_map_set(&compiled, key_of(function->symbol, ""), index);
+            continue;
+        }
+        function->resources.local = function->resources.stack;
+        function->resources.remarks |= KT_REMARK_LINKED;
+        index = kt_map_get(&compiled, key_of(function->symbol, function->arch.text));
+        if (index == KT_NONE)
+            continue;
+        struct kt_function *earlier = &parser->reports.items[index].function;
+        function->arch = earlier->arch;
+        function->resources.spill_stores = earlier->resources.spill_stores;
+        function->resources.spill_loads = earlier->resources.spill_loads;
+        function->resources.remarks |= earlier->resources.remarks;
+        if (!(earlier->resources.remarks & KT_REMARK_LINKED)) {
+            earlier->resources = function->resources;
+            report->state = DISCARDED;
+        }
+    }
+    kt_map_free(&compiled);
+    return merged;
+}
+
+static void finish_reports(struct parser *parser)
+{
+    kt_array_each (stream, &parser->streams) {
+        if (stream->used_count) {
+            stream->used = KT_RESOURCES_UNKNOWN;
+            settle(parser, stream, true);
+        }
+    }
+    kt_array_each (report, &parser->reports) {
+        struct kt_resources *resources = &report->function.resources;
+        uint32_t full = kt_map_get(&parser->reported_names, key_of(report->function.symbol, ""));
+        if (report->state == ONLY_WARNED && full != KT_NONE) {
+            parser->reports.items[full].function.resources.remarks |= resources->remarks;
+            report->state = DISCARDED;
+        } else if (report->state != COMPLETE && report->state != DISCARDED) {
+            resources->remarks |= KT_REMARK_CUT_SHORT;
+        }
+    }
+}
+
+static bool hand_over(struct parser *parser, kt_functions *functions)
+{
+    kt_array_each (report, &parser->reports) {
+        uint32_t caller = report->function.caller;
+        if (report->state == DISCARDED)
+            continue;
+        report->index = (uint32_t)functions->count;
+        report->function.caller = KT_NONE;
+        if (!kt_array_push(functions, report->function))
+            return false;
+        report->function.symbol = NULL;
+        if (caller != KT_NONE && parser->reports.items[caller].state != DISCARDED)
+            kt_functions_link(functions, report->index, parser->reports.items[caller].index);
+    }
+    return true;
+}
+
+bool kt_ptxas_log_read(const uint8_t *bytes, size_t size, kt_functions *functions,
+                       struct kt_error *error)
+{
+    struct parser parser = {0};
+    struct kt_message_reader reader;
+    bool read = kt_messages_open(&reader, bytes, size);
+    for (struct kt_message message; read && kt_messages_next(&reader, &message);) {
+        struct stream *stream = stream_of(&parser, &message);
+        if ((read = stream && read_message(&parser, stream, &message)))
+            stream->previous = message.kind;
+    }
+    finish_reports(&parser);
+    read = kt_messages_close(&reader) && read && merge_linked(&parser) &&
+           hand_over(&parser, functions);
+    kt_array_each (report, &parser.reports)
+        free(report->function.symbol);
+    kt_array_each (stream, &parser.streams)
+        kt_array_free(&stream->open);
+    kt_array_free(&parser.reports);
+    kt_array_free(&parser.streams);
+    kt_map_free(&parser.stream_by_key);
+    kt_map_free(&parser.warned_by_name);
+    kt_map_free(&parser.reported_names);
+    return read || kt_fail_memory(error);
+}

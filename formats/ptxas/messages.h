@@ -1,0 +1,38 @@
+/* Picks the compiler's messages out of a build log, whatever surrounds and wraps them. Private to
+ * this folder. */
+#pragma once
+
+#include "analyze/functions.h"
+
+enum kt_message_kind {
+    KT_MESSAGE_MODULE, /* "N bytes gmem", which starts the reports of a run */
+    KT_MESSAGE_ENTRY,
+    KT_MESSAGE_PROPERTIES,
+    KT_MESSAGE_FRAME,
+    KT_MESSAGE_USED,
+    KT_MESSAGE_TIME,
+    KT_MESSAGE_WARNING /* or a note */
+};
+
+/* It is valid until the next one is read. */
+struct kt_message {
+    enum kt_message_kind kind;
+    bool is_linker;
+    uint32_t job;     /* MSBuild's "3>"; else 0 */
+    const char *name; /* "" if it gives none */
+    /* An unquoted name with the word that follows, in case a line break split it. */
+    const char *longer_name;
+    struct kt_label arch;
+    struct kt_resources figures;
+};
+
+struct kt_message_reader {
+    struct kt_buffer text, joined, name, longer_name;
+    char *next_line;
+};
+
+/* Fails only without memory. */
+bool kt_messages_open(struct kt_message_reader *reader, const uint8_t *bytes, size_t size);
+bool kt_messages_next(struct kt_message_reader *reader, struct kt_message *message);
+/* Returns false if memory ran out on the way. */
+bool kt_messages_close(struct kt_message_reader *reader);
