@@ -20,6 +20,7 @@ static void write_kernel(struct kt_buffer *ptx, const char *pop)
                      "add.u64 " KTRACE_PTX_CURSOR ", base, 8; add.u32 ktrace_end, %%0, 4096;\n"
                      "mov.u32 first, %%laneid; setp.eq.u32 ktrace_room, first, 0;\n"
                      "mov.u32 ktrace_clock, 0; mov.u32 ktrace_word, 0; mov.u32 ktrace_tally, 1;\n"
+                     "mov.u32 ktrace_lag, 0;\n"
                      "ROUND: .pragma \"nounroll\"; mov.u32 first, %%clock;\n",
                      KTRACE_PTX_DECLARE);
     for (int range = 0; range < RANGES; range++)

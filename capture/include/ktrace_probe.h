@@ -21,21 +21,33 @@
  * before the next reading of the clock, and keeps the reading from running ahead of a barrier. */
 #define KTRACE_PTX_DECLARE \
     ".reg .b64 " KTRACE_PTX_CURSOR ";\n" \
-    ".reg .b32 ktrace_clock, ktrace_word, ktrace_end, ktrace_header, ktrace_tally;\n" \
+    ".reg .b32 ktrace_clock, ktrace_word, ktrace_end, ktrace_header, ktrace_tally, ktrace_lag;\n" \
     ".reg .pred ktrace_room;\n"
-
-#define KTRACE_PTX_FLUSH \
-    "@ktrace_room st.global.v2.u32 [" KTRACE_PTX_CURSOR "], {ktrace_clock, ktrace_word};\n"
 
 /* The cursor keeps counting past the end, which gives the exact loss. ktrace_room never comes
  * back once false, so a cursor that wraps cannot write. */
-#define KTRACE_PTX_ADVANCE \
-    KTRACE_PTX_FLUSH \
+#define KTRACE_PTX_MOVE(bytes, then) \
     "{ .reg .b32 low, high;\n" \
-    "mov.b64 {low, high}, " KTRACE_PTX_CURSOR ";\n" \
-    "add.u32 low, low, " KTRACE_N(RECORD_SIZE) ";\n" \
+    "mov.b64 {low, high}, " KTRACE_PTX_CURSOR "; add.u32 low, low, " bytes ";\n" \
     "mov.b64 " KTRACE_PTX_CURSOR ", {low, high};\n" \
-    "setp.lt.and.u32 ktrace_room, low, ktrace_end, ktrace_room; }\n"
+    then "setp.lt.and.u32 ktrace_room, low, ktrace_end, ktrace_room; }\n"
+
+/* A push leaves the cursor one record behind, by ktrace_lag, and its pop moves it for both. Where
+ * ptxas can see which came before, the lag costs nothing and a range is checked only once. */
+#define KTRACE_PTX_CATCH_UP \
+    "{ .reg .pred behind; setp.ne.u32 behind, ktrace_lag, 0;\n" \
+    KTRACE_PTX_MOVE("ktrace_lag", "@behind ") "mov.u32 ktrace_lag, 0; }\n"
+
+#define KTRACE_PTX_FLUSH \
+    KTRACE_PTX_CATCH_UP \
+    "@ktrace_room st.global.v2.u32 [" KTRACE_PTX_CURSOR "], {ktrace_clock, ktrace_word};\n"
+
+/* The record after the last that fits may land on the word at ktrace_end, which is written later.
+ * Moving before storing spares ptxas a copy of the cursor. */
+#define KTRACE_PTX_ADVANCE \
+    "{ .reg .b32 bytes; add.u32 bytes, ktrace_lag, " KTRACE_N(RECORD_SIZE) "; mov.u32 ktrace_lag, 0;\n" \
+    KTRACE_PTX_MOVE("bytes", "@ktrace_room st.global.v2.u32 [" KTRACE_PTX_CURSOR "+-8], {ktrace_clock, ktrace_word};\n") \
+    "}\n"
 
 /* Sets the waiting record to the clock, and to its next four bits under the word that `set_word`
  * gives. `table` is 0xe2 to take that word as it is, and 0xd1 to invert it. */
@@ -49,7 +61,7 @@
 /* %0: the low half of the site's address.
  * Bit 0 of ktrace_tally stays set while lane 0 takes part; the others count extra records. */
 #define KTRACE_PTX_EVENT \
-    KTRACE_PTX_ADVANCE \
+    KTRACE_PTX_FLUSH "mov.u32 ktrace_lag, " KTRACE_N(RECORD_SIZE) ";\n" \
     "{ .reg .b32 active; activemask.b32 active; or.b32 active, active, ~1;\n" \
     "and.b32 ktrace_tally, ktrace_tally, active; }\n" \
     KTRACE_PTX_READ_CLOCK("mov.b32 word, %0;\n", 0xd1)
@@ -75,10 +87,11 @@
 #define KTRACE_PTX_PAYLOAD KTRACE_PTX_EXTRA("%0", "%1")
 
 /* Sets %0 to a number that is not zero and that no other event of the warp gets. */
-#define KTRACE_PTX_TOKEN "cvt.u32.u64 %0, " KTRACE_PTX_CURSOR "; or.b32 %0, %0, 1;\n"
+#define KTRACE_PTX_TOKEN KTRACE_PTX_CATCH_UP "cvt.u32.u64 %0, " KTRACE_PTX_CURSOR "; or.b32 %0, %0, 1;\n"
 
 /* A store of %0 cannot issue before the value has arrived. The next record overwrites it. */
-#define KTRACE_PTX_AWAIT "@ktrace_room st.volatile.global.u32 [" KTRACE_PTX_CURSOR "], %0;\n"
+#define KTRACE_PTX_AWAIT \
+    KTRACE_PTX_CATCH_UP "@ktrace_room st.volatile.global.u32 [" KTRACE_PTX_CURSOR "], %0;\n"
 
 /* Sets `header` to the address of this warp's header. Uses a and b. */
 #define KTRACE_PTX_FIND_HEADER \
@@ -350,7 +363,7 @@
     /* Tells ptxas that the lanes are together again, so that it goes on using uniform registers. */ \
     "KTRACE_DONE: bar.warp.sync -1; }\n" \
     "mov.b32 ktrace_clock, 0; mov.b32 ktrace_word, 0;\n" \
-    "mov.b32 ktrace_tally, 1;\n"
+    "mov.b32 ktrace_tally, 1; mov.b32 ktrace_lag, 0;\n"
 
 /* %0: the control block. Lanes may get here apart and must not wait for each other: those still
  * at work can depend on these having exited. */
@@ -360,6 +373,10 @@
     KTRACE_PTX_FLUSH \
     "mov.u32 a, %%laneid; setp.eq.u32 q, a, 0;\n" \
     "mov.b64 {low, b}, " KTRACE_PTX_CURSOR ";\n" \
+    /* Memory must read a sector back to store a part of it, so the last one is filled up. */ \
+    "and.b32 a, low, 8; setp.eq.and.u32 p, a, 0, ktrace_room; @p st.global.u64 [" KTRACE_PTX_CURSOR "+8], 0;\n" \
+    "and.b32 a, low, 16; setp.eq.and.u32 p, a, 0, ktrace_room; and.b64 now, " KTRACE_PTX_CURSOR ", -32;\n" \
+    "mov.u64 header, 0; @p st.global.v2.u64 [now+16], {header, header};\n" \
     KTRACE_PTX_SETTING("a", RECORD_EVENTS) "setp.ne.and.u32 p, a, 0, q;\n" \
     "{ .reg .pred full; not.pred full, ktrace_room; and.pred p, p, full; }\n" \
     "mov.b64 now, {ktrace_end, b}; shr.u32 a, ktrace_tally, 1; @p st.global.u32 [now], a;\n" \
