@@ -1,2 +1,4 @@
 # The files that KT_EMBED builds into the HTML export.
-$(call objects,formats/html/html.c): $(wildcard formats/html/*.html formats/html/*.css formats/html/*.js)
+$(call objects,formats/html/html.c): formats/html/page.html formats/html/page.css $(wildcard formats/html/script/*.js)
+
+TEST_PACKAGES += chromium

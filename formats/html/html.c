@@ -1,174 +1,141 @@
 #include "formats/html/html.h"
 
-#include "analyze/lanes.h"
 #include "analyze/notices.h"
 #include "analyze/overview.h"
 #include "analyze/palette.h"
-#include "analyze/resources.h"
-#include "analyze/stats.h"
 #include "base/embed.h"
+#include "formats/html/page.h"
 
-#include <inttypes.h>
+#include <string.h>
 
 KT_EMBED(page_body, "formats/html/page.html");
 KT_EMBED(page_style, "formats/html/page.css");
-KT_EMBED(page_script, "formats/html/page.js");
+KT_EMBED(common_script, "formats/html/script/common.js");
+KT_EMBED(state_script, "formats/html/script/state.js");
+KT_EMBED(unpack_script, "formats/html/script/unpack.js");
+KT_EMBED(rows_script, "formats/html/script/rows.js");
+KT_EMBED(paint_script, "formats/html/script/paint.js");
+KT_EMBED(timeline_script, "formats/html/script/timeline.js");
+KT_EMBED(pointer_script, "formats/html/script/pointer.js");
+KT_EMBED(source_script, "formats/html/script/source.js");
+KT_EMBED(tables_script, "formats/html/script/tables.js");
+KT_EMBED(histograms_script, "formats/html/script/histograms.js");
+KT_EMBED(heat_script, "formats/html/script/heat.js");
+KT_EMBED(page_script, "formats/html/script/page.js");
+KT_EMBED(keys_script, "formats/html/script/keys.js");
 
-enum {
-    HISTOGRAM_BINS = 48,
-    MAX_TIMELINE_SPANS = 1000000
+/* In the order in which they run. */
+static const char *const scripts[] = {
+    common_script,   state_script,   unpack_script, rows_script,   paint_script,
+    timeline_script, pointer_script, source_script, tables_script, histograms_script,
+    heat_script,     page_script,    keys_script,
 };
 
-static void write_text_field(FILE *out, const char *name, const char *text)
-{
-    fprintf(out, "\"%s\":", name);
-    kt_text_write_json(out, text);
-    fputc(',', out);
-}
+enum {
+    MAX_SOURCE_BYTES = 1 << 20
+};
 
-static bool write_head(const struct kt_trace *trace, FILE *out, struct kt_error *error)
+static bool write_heading(const struct kt_trace *trace, FILE *out, struct kt_error *error)
 {
     struct kt_buffer line = {0};
     kt_strings notices = {0};
-    uint32_t *places = kt_palette_assign(trace);
-    bool written = (places || kt_fail_memory(error)) && kt_notices(trace, &notices, error);
+    bool written = kt_notices(trace, &notices, error);
+    const struct kt_launch *main_launch =
+        trace->launches.count ? &trace->launches.items[kt_overview_main_launch(trace)] : NULL;
+    kt_html_write_text(
+        out, "title", main_launch ? trace->kernels.items[main_launch->kernel].name : "No launches");
     kt_overview_of_trace(trace, &line);
-    write_text_field(out, "overview", kt_buffer_text(&line));
+    kt_html_write_text(out, "overview", kt_buffer_text(&line));
     fputs("\"notices\":[", out);
     kt_array_each (notice, &notices) {
         fputs(notice > notices.items ? "," : "", out);
         kt_text_write_json(out, *notice);
     }
-    fputs("],\"sites\":[", out);
-    for (size_t i = 0; written && i < trace->sites.count; i++) {
-        const struct kt_hue *hue = &kt_palette[places[i] % KT_PALETTE_SIZE];
-        fputs(i ? ",{" : "{", out);
-        write_text_field(out, "name", trace->sites.items[i].name);
-        write_text_field(out, "place", kt_site_place(&trace->sites.items[i]).text);
-        write_text_field(out, "kind", kt_site_kind_name(trace->sites.items[i].kind));
-        fprintf(out, "\"colour\":\"%s\",\"dark\":%d}", hue->css, hue->dark);
+    fputs("],\n\"kernels\":[", out);
+    kt_array_each (kernel, &trace->kernels) {
+        fputs(kernel > trace->kernels.items ? "," : "", out);
+        kt_text_write_json(out, kernel->name);
     }
-    fputs("],", out);
-    free(places);
+    fputs("],\n\"palette\":[", out);
+    for (size_t i = 0; i < KT_PALETTE_SIZE; i++)
+        fprintf(out, "%s{\"colour\":\"%s\",\"dark\":%d}", i ? "," : "", kt_palette[i].css,
+                kt_palette[i].dark);
+    fputs("],\n", out);
+    written = written && (!line.failed || kt_fail_memory(error));
     kt_buffer_free(&line);
     kt_strings_free(&notices);
     return written;
 }
 
-static void write_table(FILE *out, const char *name, const struct kt_table *table)
+/* The text is the trace's own. A path in a trace never leads to a file of this machine. */
+static void write_file(const struct kt_trace *trace, const char *path, size_t *room, FILE *out)
 {
-    fprintf(out, "\"%s\":{\"headings\":{", name);
-    for (size_t i = 0; i < table->column_count; i++)
-        if (table->columns[i].heading)
-            fprintf(out, "%s\"%s\":\"%s\"", i ? "," : "", table->columns[i].key,
-                    table->columns[i].heading);
-    fputs("},\"rows\":", out);
-    kt_table_print(table, KT_TABLE_JSON, out);
-    fputs("},", out);
-}
-
-static void write_histogram(FILE *out, const struct kt_stats_row *row)
-{
-    struct kt_bin bins[HISTOGRAM_BINS];
-    size_t count = kt_distribution_histogram(&row->ticks, true, bins, HISTOGRAM_BINS);
-    fprintf(out, "{\"site\":%u,\"bins\":[", row->site);
-    for (size_t i = 0; i < count; i++)
-        fprintf(out, "%s[%" PRIu64 ",%" PRIu64 ",%" PRIu64 "]", i ? "," : "", bins[i].low,
-                bins[i].high, bins[i].count);
-    fputs("]}", out);
-}
-
-static bool write_figures(const struct kt_trace *trace, FILE *out, struct kt_error *error)
-{
-    struct kt_stats stats = {0};
-    struct kt_table figures = {0}, resources = {0};
-    bool written = kt_stats_of_trace(&stats, trace, error) &&
-                   kt_stats_table(&stats, trace, &figures, error) &&
-                   kt_resources_table(trace, &resources, error);
-    if (written) {
-        write_table(out, "stats", &figures);
-        write_table(out, "resources", &resources);
-        fputs("\"histograms\":[", out);
-        kt_array_each (row, &stats.rows) {
-            fputs(row > stats.rows.items ? "," : "", out);
-            write_histogram(out, row);
-        }
-        fputs("],", out);
-    }
-    kt_table_free(&figures);
-    kt_table_free(&resources);
-    kt_stats_free(&stats);
-    return written;
-}
-
-/* A lane is a flat list with five numbers a span: site, start and length in ns, ticks, flags. */
-static void write_warp(FILE *out, const struct kt_trace *trace, const struct kt_launch *launch,
-                       const struct kt_events *events, const struct kt_warp *warp,
-                       const struct kt_lanes *lanes)
-{
+    const char *text = kt_trace_file_text(trace, path);
+    bool fits = text && strlen(text) <= *room;
+    *room -= fits ? strlen(text) : 0;
     fputc('{', out);
-    write_text_field(out, "name",
-                     kt_text_label("SM %u b%s w%u %s", warp->sm,
-                                   kt_block_show(launch, warp->block).text, warp->index,
-                                   warp->role == KT_NONE ? "" : trace->sites.items[warp->role].name)
-                         .text);
-    fprintf(out, "\"start\":%" PRId64 ",\"end\":%" PRId64 ",\"keptUntil\":%" PRId64 ",\"lanes\":[",
-            kt_events_whole_ns(events, warp->clock, warp->start),
-            kt_events_whole_ns(events, warp->clock, warp->end),
-            kt_events_whole_ns(events, warp->clock, warp->kept_until));
-    kt_array_each (lane, &lanes->lanes) {
-        fputs(lane > lanes->lanes.items ? ",[" : "[", out);
-        for (uint32_t i = 0; i < lane->count; i++) {
-            const struct kt_span *span = &events->spans.items[lanes->spans.items[lane->first + i]];
-            int64_t start = kt_events_whole_ns(events, warp->clock, kt_span_start(span));
-            fprintf(out, "%s%u,%" PRId64 ",%" PRId64 ",%" PRIu64 ",%d", i ? "," : "",
-                    (unsigned)span->site, start,
-                    kt_events_whole_ns(events, warp->clock, kt_span_end(span)) - start,
-                    kt_span_ticks(span), (span->flags & KT_SPAN_UNMEASURED) != 0);
-        }
-        fputc(']', out);
-    }
-    fputs("]}", out);
+    kt_html_write_text(out, "path", path);
+    kt_html_write_text(out, "note",
+                       fits   ? ""
+                       : text ? "The text of this file is left out, to keep the page small."
+                              : "The trace does not hold the text of this file.");
+    fputs("\"text\":", out);
+    kt_text_write_json(out, fits ? text : "");
+    fputc('}', out);
 }
 
-static bool write_timeline(const struct kt_trace *trace, FILE *out, struct kt_error *error)
+/* Lists the files that sites name, and maps the hash of each one's path to its place. */
+static bool write_files(const struct kt_trace *trace, struct kt_map *files, FILE *out)
 {
-    size_t number = kt_overview_main_launch(trace);
-    const struct kt_launch *launch = &trace->launches.items[number];
-    struct kt_events events = {0};
-    struct kt_lanes lanes = {0};
-    struct kt_buffer title = {0};
-    kt_buffer_printf(&title, "launch %zu: %s, ", number, trace->kernels.items[launch->kernel].name);
-    kt_overview_of_launch(launch, &title);
-    fputc('{', out);
-    write_text_field(out, "title", kt_buffer_text(&title));
-    fprintf(out, "\"duration\":%" PRId64 ",\"warpCount\":%" PRIu64 ",\"warps\":[",
-            launch->duration_ns, launch->warp_count);
-    bool written = kt_trace_load(trace, number, &events, error);
-    for (size_t i = 0; written && i < events.warps.count &&
-                       events.warps.items[i].first_span + i < MAX_TIMELINE_SPANS;
-         i++) {
-        fputs(i ? "," : "", out);
-        if ((written = kt_lanes_build(&lanes, trace, &events, &events.warps.items[i]) ||
-                       kt_fail_memory(error)))
-            write_warp(out, trace, launch, &events, &events.warps.items[i], &lanes);
+    size_t room = MAX_SOURCE_BYTES;
+    fputs("\"files\":[", out);
+    kt_array_each (site, &trace->sites) {
+        uint64_t key = kt_hash_text(site->file, 0);
+        if (!*site->file || !site->line || kt_map_get(files, key) != KT_NONE)
+            continue;
+        fputs(files->count ? ",\n" : "", out);
+        write_file(trace, site->file, &room, out);
+        if (!kt_map_set(files, key, (uint32_t)files->count))
+            return false;
     }
-    fputs("]}", out);
-    kt_buffer_free(&title);
-    kt_lanes_free(&lanes);
-    kt_events_free(&events);
-    return written;
+    fputs("],\n", out);
+    return true;
+}
+
+static bool write_sites(const struct kt_trace *trace, FILE *out, struct kt_error *error)
+{
+    struct kt_map files = {0};
+    uint32_t *places = kt_palette_assign(trace);
+    bool written = places && write_files(trace, &files, out);
+    fputs("\"sites\":[", out);
+    for (size_t i = 0; written && i < trace->sites.count; i++) {
+        const struct kt_site *site = &trace->sites.items[i];
+        fputs(i ? ",{" : "{", out);
+        kt_html_write_text(out, "name", site->name);
+        kt_html_write_text(out, "kind", kt_site_kind_name(site->kind));
+        kt_html_write_text(out, "place", kt_site_place(site).text);
+        kt_html_write_index(out, "file",
+                            site->line ? kt_map_get(&files, kt_hash_text(site->file, 0)) : KT_NONE);
+        fprintf(out, "\"line\":%u,\"label\":%u,\"hue\":%u,\"payload\":%d}", site->line, site->label,
+                places[i] % KT_PALETTE_SIZE, site->payload_type != KT_PAYLOAD_NONE);
+    }
+    fputs("],\n", out);
+    free(places);
+    kt_map_free(&files);
+    return written || kt_fail_memory(error);
 }
 
 bool kt_html_write(const struct kt_trace *trace, FILE *out, struct kt_error *error)
 {
+    struct kt_html_page page = {.trace = trace, .out = out};
     fprintf(out, "%s<style>\n%s</style>\n<script id=\"data\" type=\"application/json\">{",
             page_body, page_style);
-    if (!write_head(trace, out, error) || !write_figures(trace, out, error))
-        return false;
-    fputs(trace->launches.count ? "\"launch\":" : "\"launch\":null", out);
-    if (trace->launches.count && !write_timeline(trace, out, error))
-        return false;
-    fprintf(out, "}</script>\n<script>\n%s</script>\n", page_script);
-    return true;
+    bool written = write_heading(trace, out, error) && write_sites(trace, out, error) &&
+                   kt_html_write_figures(&page, error) && kt_html_write_launches(&page, error) &&
+                   (!page.failed || kt_fail_memory(error));
+    kt_array_free(&page.links);
+    fputs("}</script>\n", out);
+    for (size_t i = 0; i < KT_COUNT(scripts); i++)
+        fprintf(out, "<script>\n%s</script>\n", scripts[i]);
+    return written;
 }

@@ -1,0 +1,190 @@
+#include "formats/html/packing.h"
+
+#include "analyze/lanes.h"
+
+#include <math.h>
+#include <string.h>
+#include <zlib.h>
+
+/* Like values stand together, so that they deflate well. Each column follows its size. */
+enum column {
+    WARPS,
+    SITES,
+    FLAGS,
+    GAPS, /* ns since the end of the span before, in the same lane */
+    TICKS,
+    LENGTHS,
+    TEXTS, /* a line for each warp's block and for each payload */
+    COLUMNS
+};
+
+struct packer {
+    const struct kt_trace *trace;
+    const struct kt_launch *launch;
+    const struct kt_events *events;
+    struct kt_html_packed *packed;
+    struct kt_lanes lanes;
+    struct kt_buffer columns[COLUMNS];
+};
+
+static void add_line(struct packer *packer, const char *text)
+{
+    kt_buffer_append(&packer->columns[TEXTS], text, strlen(text));
+    kt_buffer_append(&packer->columns[TEXTS], "\n", 1);
+}
+
+static void pack_lane(struct packer *packer, const struct kt_warp *warp, const struct kt_lane *lane)
+{
+    const struct kt_events *events = packer->events;
+    struct kt_buffer *columns = packer->columns;
+    uint64_t before = (uint64_t)kt_events_whole_ns(events, warp->clock, warp->start);
+    kt_buffer_varint(&columns[WARPS], lane->kind);
+    kt_buffer_varint(&columns[WARPS], lane->count);
+    for (uint32_t i = 0; i < lane->count; i++) {
+        uint32_t index = packer->lanes.spans.items[lane->first + i];
+        const struct kt_span *span = &events->spans.items[index];
+        uint64_t start = (uint64_t)kt_events_whole_ns(events, warp->clock, kt_span_start(span));
+        uint64_t end = (uint64_t)kt_events_whole_ns(events, warp->clock, kt_span_end(span));
+        uint64_t expected = (uint64_t)((double)kt_span_ticks(span) * packer->packed->ns_per_tick);
+        kt_buffer_varint(&columns[SITES], span->site);
+        kt_buffer_varint(&columns[FLAGS], span->flags);
+        kt_buffer_varint(&columns[GAPS], kt_zigzag(start - before));
+        kt_buffer_varint(&columns[TICKS], kt_span_ticks(span));
+        kt_buffer_varint(&columns[LENGTHS], kt_zigzag(end - start - expected));
+        enum kt_payload_type type = packer->trace->sites.items[span->site].payload_type;
+        if (type != KT_PAYLOAD_NONE)
+            add_line(packer, kt_payload_show(type, kt_events_payload(events, index)).text);
+        before = end;
+        packer->packed->span_places.items[index] = (uint32_t)++packer->packed->spans;
+    }
+}
+
+static bool pack_warp(struct packer *packer, const struct kt_warp *whole, uint64_t most_spans)
+{
+    const struct kt_events *events = packer->events;
+    struct kt_warp warp = *whole;
+    uint64_t shown_until = warp.end;
+    if (warp.span_count > most_spans) {
+        warp.span_count = (uint32_t)most_spans;
+        shown_until = kt_span_start(&events->spans.items[warp.first_span + most_spans]);
+        packer->packed->cut = true;
+    }
+    if (!kt_lanes_build(&packer->lanes, packer->trace, events, &warp))
+        return false;
+    const uint64_t times[] = {warp.start, warp.end, warp.kept_until, shown_until};
+    for (size_t i = 0; i < KT_COUNT(times); i++)
+        kt_buffer_varint(&packer->columns[WARPS],
+                         kt_zigzag((uint64_t)kt_events_whole_ns(events, warp.clock, times[i])));
+    /* Adding one turns "none" into zero. */
+    const uint64_t facts[] = {warp.index,
+                              (uint16_t)(warp.sm + 1),
+                              warp.role + 1,
+                              warp.flags,
+                              warp.end - warp.start,
+                              warp.lost_events,
+                              packer->lanes.lanes.count};
+    for (size_t i = 0; i < KT_COUNT(facts); i++)
+        kt_buffer_varint(&packer->columns[WARPS], facts[i]);
+    add_line(packer, warp.block == KT_NONE ? "" : kt_block_show(packer->launch, warp.block).text);
+    kt_array_each (lane, &packer->lanes.lanes)
+        pack_lane(packer, &warp, lane);
+    packer->packed->warp_places.items[whole - events->warps.items] =
+        (uint32_t)++packer->packed->warps;
+    packer->packed->weight += warp.span_count + KT_HTML_WARP_WEIGHT;
+    return true;
+}
+
+/* A warp whose block is unknown stands alone. */
+static size_t measure_block(const struct kt_events *events, size_t first, uint64_t *weight)
+{
+    const struct kt_warp *warps = events->warps.items;
+    size_t end = first;
+    *weight = 0;
+    do
+        *weight += warps[end++].span_count + KT_HTML_WARP_WEIGHT;
+    while (end < events->warps.count && warps[end].block == warps[first].block &&
+           warps[end].block != KT_NONE);
+    return end - first;
+}
+
+static bool pack_warps(struct packer *packer, size_t first, size_t count, uint64_t most_spans)
+{
+    for (size_t i = first; i < first + count; i++)
+        if (!pack_warp(packer, &packer->events->warps.items[i], most_spans))
+            return false;
+    return true;
+}
+
+static bool pack_blocks(struct packer *packer, uint64_t allowance)
+{
+    const struct kt_events *events = packer->events;
+    uint64_t total = events->spans.count + events->warps.count * KT_HTML_WARP_WEIGHT;
+    uint64_t passed = 0, weight;
+    double share = total <= allowance ? 1 : (double)allowance / (double)total;
+    for (size_t first = 0, count; first < events->warps.count; first += count, passed += weight) {
+        count = measure_block(events, first, &weight);
+        if (!first && weight > allowance) {
+            count = KT_MIN(count, allowance / (2 * KT_HTML_WARP_WEIGHT));
+            return !count || pack_warps(packer, 0, count, allowance / count - KT_HTML_WARP_WEIGHT);
+        }
+        uint64_t spent = packer->packed->weight;
+        if ((double)spent <= share * (double)passed && spent + weight <= allowance &&
+            !pack_warps(packer, first, count, UINT64_MAX))
+            return false;
+    }
+    return true;
+}
+
+static bool deflate_columns(struct packer *packer)
+{
+    struct kt_buffer joined = {0}, *bytes = &packer->packed->bytes;
+    for (enum column i = 0; i < COLUMNS; i++) {
+        kt_buffer_varint(&joined, packer->columns[i].size);
+        if (packer->columns[i].size)
+            kt_buffer_append(&joined, packer->columns[i].bytes, packer->columns[i].size);
+        joined.failed |= packer->columns[i].failed;
+    }
+    uLongf size = compressBound(joined.size);
+    /* Higher levels take three times as long, to save a twentieth. */
+    bool deflated = !joined.failed && kt_buffer_reserve(bytes, size) &&
+                    compress2(bytes->bytes, &size, joined.bytes, joined.size, 4) == Z_OK;
+    bytes->size = deflated ? size : 0;
+    kt_buffer_free(&joined);
+    return deflated;
+}
+
+/* A multiple of 2^-16, so that the page's product with a tick count is the same as ours. */
+static double estimate_ns_per_tick(const struct kt_events *events)
+{
+    if (!events->warps.count)
+        return 1;
+    const struct kt_warp *warp = events->warps.items;
+    double ns = kt_events_ns(events, warp->clock, warp->end + 1) -
+                kt_events_ns(events, warp->clock, warp->start);
+    double ratio = ns / (double)(warp->end + 1 - warp->start);
+    return ratio > 0 && ratio < 256 ? ldexp(round(ldexp(ratio, 16)), -16) : 1;
+}
+
+bool kt_html_pack(struct kt_html_packed *packed, const struct kt_trace *trace,
+                  const struct kt_launch *launch, const struct kt_events *events,
+                  uint64_t allowance, struct kt_error *error)
+{
+    kt_html_packed_free(packed);
+    packed->ns_per_tick = estimate_ns_per_tick(events);
+    struct packer packer = {.trace = trace, .launch = launch, .events = events, .packed = packed};
+    bool done = kt_array_resize(&packed->warp_places, events->warps.count) &&
+                kt_array_resize(&packed->span_places, events->spans.count) &&
+                pack_blocks(&packer, allowance) && deflate_columns(&packer);
+    for (enum column i = 0; i < COLUMNS; i++)
+        kt_buffer_free(&packer.columns[i]);
+    kt_lanes_free(&packer.lanes);
+    return done || kt_fail_memory(error);
+}
+
+void kt_html_packed_free(struct kt_html_packed *packed)
+{
+    kt_buffer_free(&packed->bytes);
+    kt_array_free(&packed->warp_places);
+    kt_array_free(&packed->span_places);
+    *packed = (struct kt_html_packed){0};
+}

@@ -1,0 +1,25 @@
+/* One launch's timeline, packed for the page. script/unpack.js reads it. */
+#pragma once
+
+#include "analyze/trace.h"
+
+/* A warp takes about as much room as this many spans. */
+#define KT_HTML_WARP_WEIGHT 6
+
+/* All zeroes is empty. */
+struct kt_html_packed {
+    struct kt_buffer bytes; /* a zlib stream */
+    uint64_t warps, spans;  /* those kept */
+    uint64_t weight;
+    double ns_per_tick; /* lengths in ns are stored as what this leaves unexplained */
+    bool cut;           /* the later spans of the warps kept are left out too */
+    /* For each warp and span of the events: its number in the page plus one, or 0. */
+    KT_ARRAY(uint32_t) warp_places, span_places;
+};
+
+/* Keeps at most `allowance` of weight: whole blocks, evenly spread, or the beginning of the first
+ * block if even that is too much. Replaces the contents of `packed`. */
+bool kt_html_pack(struct kt_html_packed *packed, const struct kt_trace *trace,
+                  const struct kt_launch *launch, const struct kt_events *events,
+                  uint64_t allowance, struct kt_error *error);
+void kt_html_packed_free(struct kt_html_packed *packed);

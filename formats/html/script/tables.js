@@ -1,0 +1,81 @@
+// The statistics, which sort and filter, and each kernel's resources.
+/* global data, byId, add, count, swatch, state, update, onUpdate, timeline, showSource */
+/* exported matchesFilter, showCell */
+"use strict";
+
+const matchesFilter = (texts) => texts.some((text) => text.toLowerCase().includes(state.filter.toLowerCase()));
+
+function showCell(value, { decimals }) {
+  if (typeof value !== "number") return value === null ? "–" : value;
+  return decimals ? value.toFixed(decimals) : count(value);
+}
+
+// Unknown figures come last, whichever way the rest go.
+function sortRows(rows, columns) {
+  const column = columns.findIndex(({ key }) => key === state.sort.replace(/^-/, ""));
+  const sign = state.sort.startsWith("-") ? -1 : 1, { compare } = new Intl.Collator("en", { numeric: true });
+  if (column < 0) return rows;
+  return rows.sort(({ cells: { [column]: a } }, { cells: { [column]: b } }) => {
+    if (a === null || b === null) return (a === null) - (b === null);
+    return sign * (columns[column].isText ? compare(a, b) : a - b);
+  });
+}
+
+function addHeading(line, { key, heading, isText }) {
+  const cell = add(line, "th", "", { className: isText ? "" : "number", scope: "col" });
+  const [first, second] = isText ? [key, `-${key}`] : [`-${key}`, key];
+  const onclick = () => update({ sort: state.sort === first ? second : first });
+  add(cell, "button", heading, { className: "plain", id: `sort-${key}`, title: `Sort by ${key}`, onclick });
+  if (state.sort === first || state.sort === second) cell.setAttribute("aria-sort", state.sort === key ? "ascending" : "descending");
+}
+
+function addRow(body, { cells, site, longest }, columns) {
+  const line = add(body, "tr");
+  columns.forEach((column, i) => {
+    const text = showCell(cells[i], column), cell = add(line, "td", "", { className: column.isText ? "" : "number" });
+    if (column.key === "name" && site >= 0) swatch(cell, site);
+    if (column.key === "source" && site >= 0) showSource.link(cell, site);
+    if (!cell.textContent) cell.append(text);
+    if (column.isText) cell.title = text;
+    if (column.heading.includes("%") && cells[i] !== null) {
+      cell.classList.add("meter");
+      cell.style.setProperty("--part", `${cells[i]}%`);
+    }
+  });
+  timeline.link(add(line, "td"), longest, "show longest");
+}
+
+function showStatistics() {
+  if (state.tab !== "statistics") return;
+  const { columns, rows, note } = data.tables.find(({ id }) => id === state.table) || data.tables[0];
+  const table = byId("stats"), focused = document.activeElement.id;
+  table.replaceChildren();
+  const head = add(add(table, "thead"), "tr"), body = add(table, "tbody");
+  for (const column of columns) addHeading(head, column);
+  add(head, "th");
+  const kept = rows.filter(({ cells }) => matchesFilter(["", ...cells.filter((cell) => typeof cell === "string")]));
+  for (const row of sortRows(kept, columns)) addRow(body, row, columns);
+  byId("table-note").textContent = kept.length ? note : "No rows.";
+  if (focused.startsWith("sort-") && byId(focused)) byId(focused).focus();
+}
+
+function showResources({ columns, rows, note }) {
+  for (const { cells } of rows) {
+    const card = add(byId("resources"), "article");
+    add(card, "h2", cells[0]);
+    const table = add(card, "table");
+    columns.forEach((column, i) => {
+      if (!i) return;
+      const line = add(table, "tr"), spills = column.key.startsWith("spill") && cells[i] > 0;
+      add(line, "th", column.heading, { scope: "row" });
+      add(line, "td", cells[i] === null ? "unknown" : showCell(cells[i], column), {
+        className: `number ${spills ? "warning" : cells[i] === null ? "faint" : ""}`,
+      });
+    });
+  }
+  for (const line of note.split("\n")) add(byId("resources"), "p", line, { className: "faint" });
+}
+
+for (const { id, title } of data.tables) add(byId("table-choice"), "option", title, { value: id });
+showResources(data.resources);
+onUpdate(["tab", "table", "sort", "filter"], showStatistics);

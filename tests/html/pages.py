@@ -1,0 +1,259 @@
+"""Works the pages that test_html.c left in $SCRATCH. NAME.json is `ktrace stats` of NAME.html."""
+
+import json
+import os
+import unittest
+
+from browser import CTRL, Browser
+
+SCRATCH = os.environ["SCRATCH"]
+HOSTILE = "</script><img src=x onerror=alert(1)>\"'\x01\ufffd=1"
+page = None
+
+
+def setUpModule():
+    global page
+    page = Browser()
+    unittest.addModuleCleanup(page.close)
+
+
+def point_at(row, ns):
+    return page.value(f"""(() => {{
+        const box = byId("canvas").getBoundingClientRect(), {{ painter, rowHeight }} = timeline;
+        const y = RULER + ({row} - timeline.top + 0.5) * rowHeight;
+        return [box.x + painter.gutter + painter.xOf({ns}), box.y + y];
+    }})()""")
+
+
+def colour_at(point):
+    return page.value(f"""(() => {{
+        const box = byId("canvas").getBoundingClientRect();
+        const pen = new OffscreenCanvas(1, 1).getContext("2d");
+        pen.drawImage(byId("canvas"), Math.ceil(box.x - {point[0]}), Math.ceil(box.y - {point[1]}));
+        const [red, green, blue] = pen.getImageData(0, 0, 1, 1).data;
+        return "#" + (1 << 24 | red << 16 | green << 8 | blue).toString(16).slice(1);
+    }})()""")
+
+
+def view():
+    return page.value("[timeline.view.from, timeline.view.to]")
+
+
+def column(key):
+    return page.value(f"""[...byId("stats").tBodies[0].rows].map((row) =>
+        row.cells[byId("sort-{key}").parentNode.cellIndex].textContent)""")
+
+
+def fragment():
+    page.wait_for("new URLSearchParams(location.hash.slice(1)).get('to') == (state.to || null)")
+    return page.value("location.hash.slice(1)")
+
+
+class Case(unittest.TestCase):
+    def open(self, name, place=""):
+        page.open(f"{SCRATCH}/{name}.html", place)
+        with open(f"{SCRATCH}/{name}.json", encoding="utf-8") as file:
+            self.stats = json.load(file)
+
+    def tearDown(self):
+        faults, page.faults = page.faults, []
+        self.assertEqual(faults, [])
+
+    def assert_shows(self, selector, *parts):
+        for part in parts:
+            self.assertIn(part, page.text(selector))
+
+    def assert_table_is_stats(self):
+        page.click("#tab-statistics")
+        for key in "count", "total_cycles", "p50_cycles":
+            expected = {row["name"]: f"{row[key]:,}" for row in self.stats
+                        if row["kind"] == "range"}
+            self.assertLessEqual(expected.items(), dict(zip(column("name"), column(key))).items())
+
+    def assert_timeline_is_stats(self):
+        totals = page.value("""(() => {
+            const totals = {}, { site, ticks, start, end } = timeline.spans;
+            site.forEach((number, i) => {
+                const total = (totals[data.sites[number].name] ??= [0, 0, 0]);
+                total[0]++, total[1] += ticks[i], total[2] += end[i] - start[i];
+            });
+            return totals;
+        })()""")
+        for row in self.stats:
+            if row["kind"] == "range":
+                self.assertEqual(totals[row["name"]],
+                                 [row["count"], row["total_cycles"], row["total_ns"]])
+
+
+class Sample(Case):
+    """Rows: 0 and 1 in_flight; 2 tile; 3 wait and work; 4 done; then the same for block 1."""
+
+    def setUp(self):
+        self.open("sample")
+
+    def test_losses_and_origin_are_told(self):
+        self.assert_shows("#notices", "lost 7 of 51 events", "synthetic")
+        page.hover(point_at(7, 4900))
+        self.assert_shows("#tooltip", "block 1, warp 1", "lost 7 events")
+
+    def test_pointing_and_clicking(self):
+        page.hover(point_at(2, 2000))
+        self.assert_shows("#tooltip", "tile", "8,000 cycles, 4,000 ns", "payload -5",
+                          "SM 0, block 0, warp 1, consumer", "synthetic.cu:4")
+        page.click(point_at(3, 3000), clicks=2)
+        self.assert_shows("#detail", "work", "4,000 cycles")
+        self.assertEqual(view(), [1700, 4300])
+
+    def test_wheel_and_drag(self):
+        page.wheel(point_at(0, 1000), -100, CTRL)
+        start, end = view()
+        self.assertLess(end - start, 4000)
+        self.assertAlmostEqual((1000 - start) / (end - start), 0.2, delta=0.01)
+        page.drag(point_at(0, 2000), point_at(0, 1500))
+        self.assertAlmostEqual(view()[0], start + 500, delta=5)
+        page.click("#zoom-all")
+        self.assertEqual(view(), [0, 5000])
+
+    def test_keys(self):
+        page.press("w", "d")
+        self.assertEqual(view(), [1875, 4375])
+        page.press("0", "j", "j", "j", "ArrowDown", ",")
+        self.assert_shows("#detail", "wait", "3,000 cycles")
+        page.press(".", "Enter")
+        self.assert_shows("#listing .chosen", "work", "4,000")
+        self.assert_shows("#source-note", "does not hold the text")
+        page.press("1", "[")
+        self.assertEqual(page.value("document.querySelector('.launch').selectedIndex"), 0)
+        page.press("?")
+        self.assert_shows("dialog[open]", "Zoom in or out")
+
+    def test_search_dims_counts_and_steps(self):
+        work = point_at(3, 3000)
+        self.assertEqual(colour_at(point_at(0, 2000)), "#87afd7")
+        self.assertEqual(colour_at(work), "#d75f00")
+        page.press("/", *"WAI", "Enter")
+        self.assertEqual(page.text("#found"), "2 found")
+        self.assertEqual(colour_at(work), "#ccd1d8")
+        for key, block in ("n", 1), ("n", 0), ("N", 1), ("N", 0):
+            page.press(key)
+            self.assert_shows("#detail", "wait", f"block {block}")
+
+    def test_the_fragment_keeps_the_view(self):
+        page.press("[", "j", "f")
+        before = view(), page.text("#detail")
+        self.open("sample", fragment())
+        self.assertEqual((view(), page.text("#detail")), before)
+        page.press("3")
+        page.value("history.back()")
+        page.wait_for("!byId('timeline').hidden")
+        self.assertEqual(view(), before[0])
+
+    def test_a_wrong_fragment_does_no_harm(self):
+        self.open("sample", "tab=x&launch=9&from=-1e300&to=NaN&row=1e9&span=0.5&order=valueOf&%")
+        self.assertEqual(view(), [0, 5000])
+        page.press(*"j23456")
+
+    def test_sorting_and_filtering(self):
+        self.assert_table_is_stats()
+        page.click("#sort-p50_cycles")
+        self.assertEqual(column("name")[0], "tile")
+        page.press("Enter")
+        self.assertEqual((column("name")[0], column("name")[-1]), ("wait", "done"))
+        page.press("/", *"wai")
+        self.assertEqual(column("name"), ["wait"])
+        page.click("#stats td:last-child .link")
+        page.wait_for("timeline.selection")
+        self.assert_shows("#detail", "wait", "4,000 cycles", "block 1")
+
+    def test_histograms_and_sms(self):
+        page.press("3", "/", *"wait", "Escape")
+        page.hover(page.middle_of(".bin"))
+        self.assert_shows("#tooltip", "3,000 to", "2 ranges")
+        page.press("4")
+        page.click(".tiles button:nth-child(2)")
+        self.assertEqual(page.value("timeline.rows.map((row) => row.warp.sm)"), [1] * 5)
+
+    def test_themes(self):
+        def background():
+            page.settle()
+            return page.value("getComputedStyle(document.body).backgroundColor")
+        page.prefer("dark")
+        self.addCleanup(page.prefer, "light")
+        self.assertEqual(background(), "rgb(20, 23, 28)")
+        self.assertEqual(colour_at(point_at(0, 3800)), "#252a32")
+        page.press("t")
+        self.assertEqual(background(), "rgb(255, 255, 255)")
+
+
+class Gemm(Case):
+    def test_a_real_capture(self):
+        self.open("gemm")
+        page.wheel(point_at(3, 0), 360)
+        page.wait_for("timeline.top === 20")
+        page.press("G")
+        self.assertEqual(page.value("timeline.top"), page.value("timeline.lastTop"))
+        self.assert_table_is_stats()
+        page.press("4")
+        self.assertEqual(page.value("document.querySelectorAll('.tiles button').length"), 132)
+        page.press("5")
+        self.assert_shows("#resources", "hopper_gemm", "168")
+
+
+class Odd(Case):
+    def test_names_stay_text(self):
+        self.open("hostile")
+        page.press("j")
+        for selector in "#title", "#legend button", "#detail b":
+            self.assertEqual(page.value(f"document.querySelector('{selector}').textContent"),
+                             HOSTILE)
+        self.assert_shows("#detail", "payload 18446744073709551615")
+        page.press(".")
+        self.assert_shows("#detail", "never ended")
+        self.assertNotIn("cycles", page.text("#detail"))
+        page.press("j", ",")
+        self.assert_shows("#detail", "at 300 ns")
+        page.press(".")
+        self.assert_shows("#detail", "at 301 ns")
+        page.press(*"23456")
+        self.assert_shows("#listing", "</script><img", "<!--<script>")
+        self.assertEqual(page.value("document.images.length"), 0)
+
+    def test_what_is_unknown_is_not_invented(self):
+        for launch, known, unknown in (0, "500 ns", "cycles"), (1, "1,000 cycles", " ns"):
+            self.open("bare", f"launch={launch}")
+            page.press("j")
+            self.assert_shows("#detail", known)
+            for part in unknown, "SM", "block":
+                self.assertNotIn(part, page.text("#detail"))
+        page.press(*"23564")
+        self.assert_shows("#heat", "does not say")
+
+    def test_an_empty_trace(self):
+        self.open("empty")
+        page.press(*"wj]234561")
+        self.assert_shows("#detail", "no launch")
+
+
+class Large(Case):
+    def test_a_million_ranges_are_all_there(self):
+        self.open("million")
+        self.assertNotIn("thinned", page.text("body"))
+        self.assert_timeline_is_stats()
+
+    def test_a_long_warp_is_cut(self):
+        self.open("dense")
+        self.assert_shows("#thinned", "the beginning of its first block", "of 700,000 ranges")
+        page.hover(point_at(0, "timeline.end * 0.98"))
+        self.assert_shows("#tooltip", "left out of this page")
+        self.assert_table_is_stats()
+
+    def test_blocks_and_launches_are_sampled(self):
+        self.open("many")
+        self.assert_shows("#notices", "of 1,600,300 ranges", "200 of 301 launches")
+        self.assert_shows("#thinned", "of 4,000 warps")
+        self.assertGreater(page.value("Number(timeline.warps.at(-1).block)"), 3990)
+        self.assert_table_is_stats()
+
+
+if __name__ == "__main__":
+    unittest.main()

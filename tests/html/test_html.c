@@ -1,0 +1,130 @@
+/* Exports traces, and has pages.py work each page in a browser. */
+#include "analyze/trace.h"
+#include "tests/support/builder.h"
+
+#include <sys/stat.h>
+
+#define HOSTILE "</script><img src=x onerror=alert(1)>\"'\x01\xff=1"
+
+static uint64_t next_random(void)
+{
+    static uint64_t state = 1;
+    return (state = state * 6364136223846793005U + 1442695040888963407U) >> 11;
+}
+
+static off_t export_page(const char *path, const char *name)
+{
+    struct stat status;
+    run_ok("$KTRACE export %s --html -o $SCRATCH/%s.html && $KTRACE stats %s --format json "
+           ">$SCRATCH/%s.json",
+           path, name, path, name);
+    assert_int_equal(stat(scratch_path(text_of("%s.html", name)), &status), 0);
+    return status.st_size;
+}
+
+static void browse(const char *cases)
+{
+    struct outcome outcome = run("python3 -B tests/html/pages.py %s", cases);
+    if (outcome.status) {
+        fputs(outcome.err, stderr);
+        fail();
+    }
+}
+
+static void add_source(const char *text)
+{
+    assert_true(kt_trace_add_file(&trace, (struct kt_file){"synthetic.cu", text}));
+}
+
+static void build_hostile(void)
+{
+    build_trace();
+    add_source("// " HOSTILE "\r\n<!--<script>\r\n");
+    build_launch(HOSTILE, 1, 32);
+    trace.launches.items[0].start_ns = 1800000000000000001;
+    build_warp(0, 0, 0, 0, 1000, HOSTILE);
+    build_range(HOSTILE, 0, 400);
+    build_payload(KT_PAYLOAD_U64, UINT64_MAX);
+    build_range("open", 500, 1000)->flags = KT_SPAN_UNCLOSED;
+    build_mark("tick", 600);
+    build_mark("tick", 602);
+}
+
+static void build_bare(const char *kernel, enum kt_tick_unit unit)
+{
+    build_launch(kernel, 0, 0);
+    trace.launches.items[trace.launches.count - 1].unit = unit;
+    struct kt_warp *warp = build_warp(KT_NONE, 0, 0, 0, 1000, NULL);
+    warp->sm = KT_NO_SM;
+    warp->flags = KT_WARP_NO_LIFETIME;
+    build_range("step", 0, 1000);
+    trace.sites.items[0].file = "";
+}
+
+static void the_page_answers_clicks_and_keys(void **state)
+{
+    export_page(build_sample(), "sample");
+    export_page("kernels/recorded/hopper_gemm", "gemm");
+    build_hostile();
+    export_page(build_done("hostile"), "hostile");
+    build_trace();
+    build_bare("in_ns", KT_TICKS_NS);
+    build_bare("in_cycles", KT_TICKS_CYCLES_ONLY);
+    export_page(build_done("bare"), "bare");
+    build_trace();
+    export_page(build_done("empty"), "empty");
+    browse("Sample Gemm Odd");
+}
+
+static void build_loops(uint32_t blocks, uint32_t turns, bool with_payloads)
+{
+    static const char *const names[] = {"load", "wait", "multiply", "store"};
+    build_launch("loops", blocks, 32);
+    for (uint32_t block = 0; block < blocks; block++) {
+        build_warp(block, 0, block % 4, 0, turns * UINT64_C(2100), NULL);
+        for (uint64_t turn = 0, now = 0; turn < turns; turn++) {
+            uint64_t start = now + next_random() % 50;
+            build_range(names[next_random() % 4], start, now = start + 1 + next_random() % 2000);
+            if (with_payloads)
+                build_payload(KT_PAYLOAD_U64, next_random());
+        }
+    }
+}
+
+static void large_traces_stay_small_and_say_what_is_left_out(void **state)
+{
+    build_trace();
+    build_loops(40, 25000, false);
+    assert_in_range(export_page(build_done("million"), "million"), 1000000, 9999999);
+    /* Random payloads do not deflate, and no sample of blocks can make one warp smaller. */
+    build_trace();
+    build_loops(1, 700000, true);
+    assert_in_range(export_page(build_done("dense"), "dense"), 1000000, 9999999);
+    build_trace();
+    for (int launch = 0; launch < 300; launch++)
+        build_loops(1, 1, false);
+    build_loops(4000, 400, false);
+    assert_in_range(export_page(build_done("many"), "many"), 1000000, 9999999);
+    browse("Large");
+}
+
+static void no_local_file_gets_into_the_page(void **state)
+{
+    write_file(scratch_path("secret.cu"), "a local secret\n", 15);
+    build_trace();
+    build_launch("k", 1, 32);
+    build_warp(0, 0, 0, 0, 10, NULL);
+    build_range("r", 0, 10);
+    trace.sites.items[0].file = scratch_path("secret.cu");
+    export_page(build_done("paths"), "paths");
+    const char *page = read_file(scratch_path("paths.html"));
+    assert_contains(page, "secret.cu");
+    assert_lacks(page, "a local secret");
+}
+
+int main(void)
+{
+    return RUN_TESTS(TEST(the_page_answers_clicks_and_keys),
+                     TEST(large_traces_stay_small_and_say_what_is_left_out),
+                     TEST(no_local_file_gets_into_the_page));
+}
