@@ -1,0 +1,124 @@
+/* What a capture leaves on the disk, however it ends. */
+#include "tests/support/mock.h"
+
+#define CAPTURE "$KTRACE capture -o $SCRATCH/out "
+
+static const char *numbers_in(const char *directory)
+{
+    open_trace(scratch_path(directory));
+    return launch_numbers();
+}
+
+static const char *listing(void)
+{
+    return run_ok("LC_ALL=C ls -A $SCRATCH/out | sed 's/pid[0-9]*/pid/' | xargs").out;
+}
+
+static void exports_are_published_with_the_bundle(void **state)
+{
+    use_mock_driver();
+    assert_contains(capture("--export perfetto,html", "$MOCK 1").err, "out/trace.html\n");
+    assert_string_equal(listing(), ".ktrace-files pid.ktrace trace.html trace.pftrace\n");
+    run_ok(CAPTURE "--clobber --export none -- $MOCK 2");
+    assert_string_equal(listing(), ".ktrace-files pid.ktrace\n");
+    assert_string_equal(numbers_in("out"), "2");
+}
+
+static void a_capture_needs_clobber_and_survives_a_failed_run(void **state)
+{
+    use_mock_driver();
+    capture("", "$MOCK 1");
+    struct outcome refused = run(CAPTURE "-- echo started");
+    assert_int_equal(refused.status, 1);
+    assert_string_equal(refused.out, "");
+    assert_contains(refused.err, "--clobber");
+    run_ok(CAPTURE "--clobber -- $MOCK bare");
+    assert_int_equal(run(CAPTURE "--clobber -- $MOCK 2 fail").status, 3);
+    assert_string_equal(numbers_in("out"), "1");
+    run_ok("mv $SCRATCH/out/failed-* $SCRATCH/failed");
+    assert_string_equal(numbers_in("failed"), "2");
+}
+
+static void clobber_leaves_what_ktrace_did_not_write(void **state)
+{
+    use_mock_driver();
+    capture("", "$MOCK 1");
+    run_ok("echo mine >$SCRATCH/out/trace.html; " CAPTURE "--clobber --export html -- $MOCK 2");
+    assert_string_equal(read_file(scratch_path("out/trace.html")), "mine\n");
+    assert_string_equal(listing(), ".ktrace-files 2-trace.html pid.ktrace trace.html\n");
+    assert_contains(
+        run("cp $SCRATCH/out/*.ktrace $SCRATCH/out/saved.ktrace; " CAPTURE "--clobber -- $MOCK 3")
+            .err,
+        "saved.ktrace was not put there");
+}
+
+static void ranks_name_their_directories_and_open_together(void **state)
+{
+    use_mock_driver();
+    run_ok("for r in 0 1; do RANK=$r $KTRACE capture -o $SCRATCH/out/%%h-%%q{RANK}-%%p%%%% -- "
+           "$MOCK $r & "
+           "done; wait; test -d $SCRATCH/out/$(uname -n)-1-$!%%");
+    assert_string_equal(numbers_in("out"), "0 1");
+}
+
+static void drained_launches_survive_a_kill_and_a_timeout(void **state)
+{
+    use_mock_driver();
+    capture_ending_in(137, "", "$MOCK 1 2 drain kill");
+    assert_string_equal(launch_numbers(), "1 2");
+    assert_contains(notices(), "ended by signal 9");
+    capture_ending_in(124, "--timeout 1.5", "$MOCK 3 hang");
+    assert_string_equal(launch_numbers(), "3");
+    assert_contains(notices(), "past --timeout");
+}
+
+static void drained_launches_open_after_ktrace_itself_was_killed(void **state)
+{
+    use_mock_driver();
+    run("TMPDIR=$SCRATCH " CAPTURE "--kernel num -- $MOCK 1 2 drain hang >$SCRATCH/said & "
+        "for i in $(seq 500); do test -s $SCRATCH/said && break; sleep 0.02; done; kill -KILL $!; "
+        "wait");
+    assert_string_equal(numbers_in("out"), "1 2");
+    assert_contains(notices(), "incomplete");
+    assert_contains(notices(), "did not publish");
+    assert_contains(notices(), "sampled with --kernel num");
+    run_ok(CAPTURE "-- $MOCK 3");
+    assert_string_equal(numbers_in("out"), "3");
+}
+
+static void a_write_that_fails_keeps_the_launches_before_it(void **state)
+{
+    use_mock_driver();
+    capture("", "sh -c 'ulimit -f 4; exec $MOCK 1 drain threads 2>/dev/null'");
+    assert_contains(launch_numbers(), "1");
+    assert_contains(notices(), "File too large");
+}
+
+static void keep_leaves_the_raw_records(void **state)
+{
+    use_mock_driver();
+    assert_contains(capture("--keep", "$MOCK 1").err, "the raw records are in");
+    run_ok("ls $SCRATCH/out/.ktrace-staging-*/*.spool");
+}
+
+static void sources_are_embedded_unless_refused(void **state)
+{
+    use_mock_driver();
+    capture("", "$MOCK 1");
+    assert_string_equal(kt_trace_file_text(&trace, "tests/mock/driver.c"),
+                        read_file("tests/mock/driver.c"));
+    capture("--no-sources", "$MOCK 1");
+    assert_int_equal(trace.files.count, 0);
+}
+
+int main(void)
+{
+    return RUN_TESTS(TEST(exports_are_published_with_the_bundle),
+                     TEST(a_capture_needs_clobber_and_survives_a_failed_run),
+                     TEST(clobber_leaves_what_ktrace_did_not_write),
+                     TEST(ranks_name_their_directories_and_open_together),
+                     TEST(drained_launches_survive_a_kill_and_a_timeout),
+                     TEST(drained_launches_open_after_ktrace_itself_was_killed),
+                     TEST(a_write_that_fails_keeps_the_launches_before_it),
+                     TEST(keep_leaves_the_raw_records), TEST(sources_are_embedded_unless_refused));
+}

@@ -1,0 +1,13 @@
+/* The calls that the agent wants to find and the mock driver does not model. */
+#include "capture/agent/driver.h"
+
+#define QUOTE(name) #name
+#define REFUSE(name)                                                                               \
+    __attribute__((weak, visibility("default")))                                                   \
+    CUresult refuse_##name(void) __asm__(QUOTE(name));                                             \
+    CUresult refuse_##name(void)                                                                   \
+    {                                                                                              \
+        return CUDA_ERROR_NOT_SUPPORTED;                                                           \
+    }
+
+KT_DRIVER_CALLS(REFUSE)
