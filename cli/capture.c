@@ -131,7 +131,7 @@ static const struct kt_option options[] = {
     {"buffer-size", 0, "SIZE", "GPU memory to use (default: 1/16 of what is free, up to 4G)"},
     {"lifetimes-only", 0, NULL, "only when each warp began and ended"},
     {"no-payloads", 0, NULL, "leave payloads out"},
-    {"start-paused", 0, NULL, "record nothing until cudaProfilerStart"},
+    {"start-paused", 0, NULL, "record nothing until cudaProfilerStart or ktrace_enable"},
     {0},
 };
 

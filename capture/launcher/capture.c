@@ -87,7 +87,7 @@ static bool set_variables(const struct capture *capture, kt_strings *environment
 static bool add_agent(const struct capture *capture, kt_strings *environment,
                       struct kt_error *error)
 {
-    char *driver = kt_stand_in_find_driver(&capture->result->why_empty);
+    char *driver = kt_stand_in_find_driver(environment, &capture->result->why_empty);
     if (!driver)
         return true;
     char *agent = kt_stand_in_find_agent(error);

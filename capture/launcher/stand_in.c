@@ -13,8 +13,35 @@
 #define DRIVER "libcuda.so.1"
 #define AGENT "libktrace-agent.so"
 
-char *kt_stand_in_find_driver(struct kt_error *error)
+static bool is_64_bit_library(const char *path)
 {
+    struct kt_mapping file;
+    struct kt_error ignored;
+    bool is = kt_file_map(&file, path, &ignored) && file.size > EI_CLASS &&
+              memcmp(file.bytes, ELFMAG, SELFMAG) == 0 && file.bytes[EI_CLASS] == ELFCLASS64;
+    kt_file_unmap(&file);
+    return is;
+}
+
+/* The loader knows only the search path that this process started with. */
+static char *search_driver(const char *list)
+{
+    char *found = NULL;
+    while (!found && list && *list) {
+        int length = (int)strcspn(list, ":;");
+        char *path = length ? kt_text_format("%.*s/" DRIVER, length, list) : NULL;
+        found = path && is_64_bit_library(path) ? realpath(path, NULL) : NULL;
+        free(path);
+        list += length + (list[length] != 0);
+    }
+    return found;
+}
+
+char *kt_stand_in_find_driver(const kt_strings *environment, struct kt_error *error)
+{
+    char *chosen = search_driver(kt_environment_get(environment, "LD_LIBRARY_PATH"));
+    if (chosen)
+        return chosen;
     struct link_map *library;
     void *handle = dlopen(DRIVER, RTLD_LAZY | RTLD_LOCAL);
     char *path = handle && dlinfo(handle, RTLD_DI_LINKMAP, &library) == 0

@@ -4,7 +4,7 @@
 #include "base/file.h"
 
 /* Both return a path to free, or NULL with the reason in `error`. */
-char *kt_stand_in_find_driver(struct kt_error *error);
+char *kt_stand_in_find_driver(const kt_strings *environment, struct kt_error *error);
 char *kt_stand_in_find_agent(struct kt_error *error);
 
 /* Returns a new temporary directory, for the caller to remove and free, or NULL. */
