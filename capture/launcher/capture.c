@@ -56,6 +56,18 @@ static bool stage_file(const struct capture *capture, const char *name, const vo
     return opened && kt_output_close(&output, true, error);
 }
 
+/* They are hidden, and may be large. */
+static bool mention_old_records(const struct capture *capture)
+{
+    char *old = kt_salvage_find(capture->staging.target);
+    bool mentioned =
+        !old ||
+        kt_strings_take(&capture->result->notes,
+                        kt_text_format("the raw records of another run are still in %s", old));
+    free(old);
+    return mentioned;
+}
+
 static bool begin_staging(struct capture *capture, struct kt_error *error)
 {
     const struct kt_capture_options *options = capture->options;
@@ -64,6 +76,7 @@ static bool begin_staging(struct capture *capture, struct kt_error *error)
     const char *sampling = kt_buffer_text(&capture->sampling);
     char *target = kt_output_name_expand(options->output, error);
     bool begun = target && kt_staging_begin(&capture->staging, target, options->clobber, error) &&
+                 (mention_old_records(capture) || kt_fail_memory(error)) &&
                  kt_selection_settings(&options->selection, &settings, error) &&
                  stage_file(capture, KT_SETTINGS_FILE, &settings, sizeof settings, error) &&
                  stage_file(capture, KT_SAMPLING_FILE, sampling, strlen(sampling), error) &&

@@ -22,7 +22,7 @@ struct kt_capture_result {
     char *directory;           /* where the capture is; NULL if nothing was recorded */
     kt_strings files;          /* their paths */
     struct kt_error why_empty; /* if nothing was recorded */
-    kt_strings notes;          /* of the processes that recorded nothing */
+    kt_strings notes;          /* for the user, beside those that the trace holds */
     char *kept;                /* the staging directory, if it was left */
 };
 

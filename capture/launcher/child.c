@@ -165,8 +165,7 @@ static void supervise(struct child *child, struct kt_child_result *result)
     }
     result->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
     result->status = result->signal ? 128 + result->signal : WEXITSTATUS(status);
-    /* Ctrl-C on the terminal reaches only the program's group, and Python turns it into status 130.
-     */
+    /* Ctrl-C reaches only the program's group, and Python turns it into status 130. */
     if (!isinf(kill_at) || result->signal || result->status == 128 + SIGINT)
         end_group(child, fmin(kill_at, kt_now() + GRACE_SECONDS));
     for (int turn = 0; turn < 64 && pass_output(child, 0); turn++) {
@@ -178,7 +177,7 @@ bool kt_child_run(const struct kt_child_plan *plan, struct kt_child_result *resu
 {
     struct child child = {
         .plan = plan, .has_terminal = owns_terminal(), .outputs = {{.fd = -1}, {.fd = -1}}};
-    struct sigaction before[KT_COUNT(ending_signals)];
+    struct sigaction before[KT_COUNT(ending_signals)], on_child;
     *result = (struct kt_child_result){.status = 126};
     caught_signal = 0;
     for (size_t i = 0; i < KT_COUNT(ending_signals); i++) {
@@ -186,6 +185,10 @@ bool kt_child_run(const struct kt_child_plan *plan, struct kt_child_result *resu
         if (before[i].sa_handler != SIG_IGN)
             sigaction(ending_signals[i], &(struct sigaction){.sa_handler = catch_signal}, NULL);
     }
+    /* While SIGCHLD is ignored, a child's status is thrown away. */
+    sigaction(SIGCHLD, NULL, &on_child);
+    if (on_child.sa_handler == SIG_IGN)
+        signal(SIGCHLD, SIG_DFL);
     bool started = start(&child, result, error);
     if (started) {
         result->pid = child.pid;
@@ -198,5 +201,6 @@ bool kt_child_run(const struct kt_child_plan *plan, struct kt_child_result *resu
             close(child.outputs[i].fd);
     for (size_t i = 0; i < KT_COUNT(ending_signals); i++)
         sigaction(ending_signals[i], &before[i], NULL);
+    sigaction(SIGCHLD, &on_child, NULL);
     return started;
 }

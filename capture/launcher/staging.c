@@ -4,7 +4,9 @@
 #include "formats/bundle/bundle.h"
 #include "formats/device/salvage.h"
 
+#include <fcntl.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -24,17 +26,18 @@ static bool exists(const char *path)
     return lstat(path, &status) == 0;
 }
 
-static bool read_list(struct kt_staging *staging)
+/* Appends the listed names that are still files. */
+static bool read_list(const char *directory, kt_strings *names)
 {
-    char *path = kt_text_format("%s/" LIST_FILE, staging->target), *line = NULL;
+    char *path = kt_text_format("%s/" LIST_FILE, directory), *line = NULL;
     FILE *list = path ? fopen(path, "re") : NULL;
     size_t capacity = 0;
     bool read = path != NULL;
     while (read && list && getline(&line, &capacity, list) > 0) {
         line[strcspn(line, "\r\n")] = 0;
-        char *file = kt_text_format("%s/%s", staging->target, line);
+        char *file = kt_text_format("%s/%s", directory, line);
         read = file && (strchr(line, '/') || kt_file_is_directory(file) || !exists(file) ||
-                        kt_strings_take(&staging->previous, strdup(line)));
+                        kt_strings_take(names, strdup(line)));
         free(file);
     }
     if (list)
@@ -48,7 +51,7 @@ static bool read_list(struct kt_staging *staging)
 static bool check_target(struct kt_staging *staging, bool clobber, struct kt_error *error)
 {
     kt_strings bundles = {0};
-    bool usable = (read_list(staging) || kt_fail_memory(error)) &&
+    bool usable = (read_list(staging->target, &staging->previous) || kt_fail_memory(error)) &&
                   kt_file_list(&bundles, staging->target, KT_BUNDLE_SUFFIX, error);
     if (usable && bundles.count && !clobber)
         usable = kt_fail(error,
@@ -101,17 +104,24 @@ static char *free_path(const struct kt_staging *staging, const char *directory, 
     return path;
 }
 
-static bool write_list(const char *directory, const kt_strings *paths, struct kt_error *error)
+/* Another ktrace may have published there meanwhile, and its files stay on the list. */
+static bool write_list(const struct kt_staging *staging, const char *directory,
+                       const kt_strings *paths, struct kt_error *error)
 {
     struct kt_output output;
+    kt_strings others = {0};
     char *path = kt_text_format("%s/" LIST_FILE, directory);
-    bool opened = path ? kt_output_open(&output, path, error) : kt_fail_memory(error);
-    free(path);
-    if (!opened)
-        return false;
+    bool opened = path && read_list(directory, &others) ? kt_output_open(&output, path, error)
+                                                        : kt_fail_memory(error);
+    kt_array_each (name, &others)
+        if (opened && !is_previous(staging, *name))
+            fprintf(output.stream, "%s\n", *name);
     kt_array_each (listed, paths)
-        fprintf(output.stream, "%s\n", basename(*listed));
-    return kt_output_close(&output, true, error);
+        if (opened)
+            fprintf(output.stream, "%s\n", basename(*listed));
+    kt_strings_free(&others);
+    free(path);
+    return opened && kt_output_close(&output, true, error);
 }
 
 static void remove_previous(const struct kt_staging *staging, const kt_strings *published)
@@ -135,6 +145,9 @@ bool kt_staging_publish(struct kt_staging *staging, bool run_failed, kt_strings 
                                              strrchr(staging->directory, '-') + 1)
                             : strdup(staging->target);
     kt_strings results = {0};
+    int lock = open(staging->target, O_RDONLY | O_CLOEXEC);
+    if (lock >= 0)
+        flock(lock, LOCK_EX);
     bool moved = (directory || kt_fail_memory(error)) &&
                  kt_file_make_directories(directory, error) &&
                  kt_file_list(&results, staging->results, "", error);
@@ -147,7 +160,9 @@ bool kt_staging_publish(struct kt_staging *staging, bool run_failed, kt_strings 
     }
     if (moved && !aside)
         remove_previous(staging, published);
-    moved = moved && write_list(directory, published, error);
+    moved = moved && write_list(staging, directory, published, error);
+    if (lock >= 0)
+        close(lock);
     kt_strings_free(&results);
     free(directory);
     return moved;

@@ -61,6 +61,17 @@ static void ranks_name_their_directories_and_open_together(void **state)
     assert_string_equal(numbers_in("out"), "0 1");
 }
 
+static void captures_that_share_a_directory_can_be_replaced_together(void **state)
+{
+    use_mock_driver();
+    run_ok("for r in 0 1; do " CAPTURE "-- sh -c 'touch $SCRATCH/began$0; for i in $(seq 500); do "
+           "test -e $SCRATCH/began$((1 - $0)) && break; sleep 0.01; done; exec $MOCK $0' $r & "
+           "done; wait");
+    assert_string_equal(numbers_in("out"), "0 1");
+    run_ok(CAPTURE "--clobber -- $MOCK 2");
+    assert_string_equal(numbers_in("out"), "2");
+}
+
 static void drained_launches_survive_a_kill_and_a_timeout(void **state)
 {
     use_mock_driver();
@@ -82,7 +93,7 @@ static void drained_launches_open_after_ktrace_itself_was_killed(void **state)
     assert_contains(notices(), "incomplete");
     assert_contains(notices(), "did not publish");
     assert_contains(notices(), "sampled with --kernel num");
-    run_ok(CAPTURE "-- $MOCK 3");
+    assert_contains(run_ok(CAPTURE "-- $MOCK 3").err, "another run are still in");
     assert_string_equal(numbers_in("out"), "3");
 }
 
@@ -117,6 +128,7 @@ int main(void)
                      TEST(a_capture_needs_clobber_and_survives_a_failed_run),
                      TEST(clobber_leaves_what_ktrace_did_not_write),
                      TEST(ranks_name_their_directories_and_open_together),
+                     TEST(captures_that_share_a_directory_can_be_replaced_together),
                      TEST(drained_launches_survive_a_kill_and_a_timeout),
                      TEST(drained_launches_open_after_ktrace_itself_was_killed),
                      TEST(a_write_that_fails_keeps_the_launches_before_it),

@@ -12,6 +12,7 @@ static void input_output_and_status_pass_through(void **state)
     assert_string_equal(outcome.out, "hello\n");
     assert_contains(outcome.err, "oh\nktrace: nothing was recorded");
     assert_int_equal(run(CAPTURE "-- ./no-such-program").status, 127);
+    assert_int_equal(run("env --ignore-signal=CHLD " CAPTURE "-- false").status, 1);
     run_ok("test ! -e $SCRATCH/out");
 }
 
