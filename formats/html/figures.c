@@ -244,13 +244,17 @@ static bool write_findings(struct kt_html_page *page, struct kt_error *error)
 static bool write_resources(struct kt_html_page *page, struct kt_error *error)
 {
     struct kt_table table = {0};
-    bool written = kt_resources_table(page->trace, &table, error);
+    struct kt_buffer notes = {0};
+    kt_resources_explain(page->trace, &notes);
+    bool written =
+        (!notes.failed || kt_fail_memory(error)) && kt_resources_table(page->trace, &table, error);
     if (written) {
         fputs("\"resources\":{", page->out);
-        kt_html_write_text(page->out, "note", "");
+        kt_html_write_text(page->out, "note", kt_buffer_text(&notes));
         write_table(page, &table, NULL, kt_table_rows(&table));
         fputs(",\n", page->out);
     }
+    kt_buffer_free(&notes);
     kt_table_free(&table);
     return written;
 }

@@ -1,16 +1,10 @@
 /* Exports traces, and has pages.py work each page in a browser. */
-#include "analyze/trace.h"
 #include "tests/support/builder.h"
+#include "tests/support/random.h"
 
 #include <sys/stat.h>
 
 #define HOSTILE "</script><img src=x onerror=alert(1)>\"'\x01\xff=1"
-
-static uint64_t next_random(void)
-{
-    static uint64_t state = 1;
-    return (state = state * 6364136223846793005U + 1442695040888963407U) >> 11;
-}
 
 static off_t export_page(const char *path, const char *name)
 {
@@ -79,14 +73,16 @@ static void the_page_answers_clicks_and_keys(void **state)
 static void build_loops(uint32_t blocks, uint32_t turns, bool with_payloads)
 {
     static const char *const names[] = {"load", "wait", "multiply", "store"};
+    uint64_t seed = 1;
     build_launch("loops", blocks, 32);
     for (uint32_t block = 0; block < blocks; block++) {
         build_warp(block, 0, block % 4, 0, turns * UINT64_C(2100), NULL);
         for (uint64_t turn = 0, now = 0; turn < turns; turn++) {
-            uint64_t start = now + next_random() % 50;
-            build_range(names[next_random() % 4], start, now = start + 1 + next_random() % 2000);
+            uint64_t start = now + next_random(&seed) % 50;
+            build_range(names[next_random(&seed) % 4], start,
+                        now = start + 1 + next_random(&seed) % 2000);
             if (with_payloads)
-                build_payload(KT_PAYLOAD_U64, next_random());
+                build_payload(KT_PAYLOAD_U64, next_random(&seed));
         }
     }
 }

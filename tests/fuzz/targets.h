@@ -1,0 +1,28 @@
+/* A target feeds bytes to one parser, uses what comes out, and aborts if a promise is broken. The
+ * fuzzer mutates inputs for them; test_fixtures.c replays those kept in fixtures/NAME. */
+#pragma once
+
+#include "analyze/trace.h"
+
+struct fuzz_target {
+    const char *name;
+    void (*run)(const uint8_t *bytes, size_t size);
+};
+
+/* Ends with a row of zeroes. */
+extern const struct fuzz_target fuzz_targets[];
+
+#define fuzz_require(condition) ((condition) ? (void)0 : fuzz_abort(#condition, __FILE__, __LINE__))
+_Noreturn void fuzz_abort(const char *condition, const char *file, int line);
+
+/* Requires what analyze/events.h promises. */
+void fuzz_check_events(const struct kt_trace *trace, const struct kt_launch *launch,
+                       const struct kt_events *events);
+/* Checks every launch, and writes the trace in each format. */
+void fuzz_use_trace(const struct kt_trace *trace);
+
+void fuzz_bundle(const uint8_t *bytes, size_t size);
+/* Behind the checksums: a varint, a manifest of that size, and then the columns. */
+void fuzz_contents(const uint8_t *bytes, size_t size);
+void fuzz_spool(const uint8_t *bytes, size_t size);
+void fuzz_import(const uint8_t *bytes, size_t size);

@@ -1,0 +1,128 @@
+/* The targets that give a trace. */
+#include "formats/bundle/bundle.h"
+#include "formats/bundle/manifest.h"
+#include "formats/device/spool_reader.h"
+#include "formats/export.h"
+#include "tests/fuzz/targets.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+#include <string.h>
+#include <zstd.h>
+
+static void check_warp(const struct kt_trace *trace, const struct kt_events *events,
+                       const struct kt_warp *warp)
+{
+    fuzz_require(warp->start <= warp->kept_until && warp->kept_until <= warp->end);
+    fuzz_require(warp->end <= KT_MAX_TICK && warp->clock < events->clocks.count);
+    fuzz_require(warp->role == KT_NONE || warp->role < trace->sites.count);
+    fuzz_require((uint64_t)warp->first_span + warp->span_count <= events->spans.count);
+    uint64_t earliest = warp->start;
+    for (uint32_t i = 0; i < warp->span_count; i++) {
+        const struct kt_span *span = &events->spans.items[warp->first_span + i];
+        fuzz_require(span->site < trace->sites.count);
+        fuzz_require(trace->sites.items[span->site].kind != KT_SITE_ROLE);
+        fuzz_require(trace->sites.items[span->site].kind == KT_SITE_RANGE || !span->ticks);
+        fuzz_require(earliest <= kt_span_start(span) && kt_span_end(span) <= warp->end);
+        earliest = kt_span_start(span);
+    }
+}
+
+void fuzz_check_events(const struct kt_trace *trace, const struct kt_launch *launch,
+                       const struct kt_events *events)
+{
+    fuzz_require(launch->kernel < trace->kernels.count && launch->device < trace->devices.count);
+    fuzz_require(launch->warp_count == events->warps.count);
+    fuzz_require(launch->span_count == events->spans.count);
+    kt_array_each (clock, &events->clocks) {
+        const struct kt_knot *knots = &events->knots.items[clock->first_knot];
+        fuzz_require(clock->knot_count >= 2);
+        for (uint32_t i = 1; i < clock->knot_count; i++)
+            fuzz_require(knots[i - 1].tick < knots[i].tick && knots[i - 1].ns <= knots[i].ns);
+    }
+    kt_array_each (warp, &events->warps)
+        check_warp(trace, events, warp);
+}
+
+void fuzz_use_trace(const struct kt_trace *trace)
+{
+    struct kt_error error;
+    struct kt_events events = {0};
+    bool whole = true;
+    for (size_t i = 0; i < trace->launches.count; i++) {
+        if (kt_trace_load(trace, i, &events, &error))
+            fuzz_check_events(trace, &trace->launches.items[i], &events);
+        else
+            whole = false;
+    }
+    kt_events_free(&events);
+    FILE *nowhere = fopen("/dev/null", "w");
+    fuzz_require(nowhere);
+    for (const struct kt_exporter *exporter = kt_exporters; whole && exporter->name; exporter++)
+        if (exporter->write)
+            exporter->write(trace, &(struct kt_export_options){0}, nowhere, &error);
+    fclose(nowhere);
+}
+
+void fuzz_bundle(const uint8_t *bytes, size_t size)
+{
+    struct kt_error error;
+    struct kt_trace trace = {0};
+    if (kt_bundle_open_memory(&trace, bytes, size, "input", &error))
+        fuzz_use_trace(&trace);
+    kt_trace_free(&trace);
+}
+
+static void add_member(struct archive *archive, const char *name, const uint8_t *bytes, size_t size)
+{
+    static ZSTD_CCtx *compressor;
+    if (!compressor)
+        compressor = ZSTD_createCCtx();
+    uint8_t *frame = malloc(ZSTD_compressBound(size));
+    struct archive_entry *entry = archive_entry_new();
+    fuzz_require(compressor && frame && entry);
+    ZSTD_CCtx_setParameter(compressor, ZSTD_c_checksumFlag, 1);
+    size = ZSTD_compress2(compressor, frame, ZSTD_compressBound(size), bytes, size);
+    archive_entry_set_pathname(entry, name);
+    archive_entry_set_mode(entry, AE_IFREG);
+    archive_entry_set_size(entry, (la_int64_t)size);
+    fuzz_require(archive_write_header(archive, entry) == ARCHIVE_OK &&
+                 archive_write_data(archive, frame, size) == (la_ssize_t)size);
+    archive_entry_free(entry);
+    free(frame);
+}
+
+void fuzz_contents(const uint8_t *bytes, size_t size)
+{
+    struct kt_reader rest = {bytes, bytes + size, false};
+    uint64_t manifest_size = kt_reader_varint(&rest);
+    const uint8_t *manifest = kt_reader_take(&rest, manifest_size);
+    if (rest.failed)
+        return;
+    size_t room = 2 * size + 16384, used;
+    uint8_t *tar = malloc(room);
+    struct archive *archive = archive_write_new();
+    fuzz_require(tar && archive && archive_write_set_format_ustar(archive) == ARCHIVE_OK &&
+                 archive_write_open_memory(archive, tar, room, &used) == ARCHIVE_OK);
+    add_member(archive, KT_SIGNATURE_MEMBER, bytes, 0);
+    add_member(archive, kt_text_label(KT_CHUNK_MEMBER, 0).text, rest.at, kt_reader_left(&rest));
+    add_member(archive, KT_MANIFEST_MEMBER, manifest, manifest_size);
+    archive_write_free(archive);
+    fuzz_bundle(tar, used);
+    free(tar);
+}
+
+static bool check_launch(void *self, const struct kt_trace *trace, const struct kt_events *events,
+                         struct kt_error *error)
+{
+    fuzz_check_events(trace, &trace->launches.items[trace->launches.count - 1], events);
+    return true;
+}
+
+void fuzz_spool(const uint8_t *bytes, size_t size)
+{
+    struct kt_error error;
+    struct kt_trace trace = {0};
+    kt_spool_read(&trace, bytes, size, &(struct kt_launch_sink){check_launch, NULL}, &error);
+    kt_trace_free(&trace);
+}
