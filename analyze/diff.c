@@ -7,6 +7,8 @@
 #include <math.h>
 #include <string.h>
 
+#define LAUNCH_NAME "(launch)"
+
 enum measure {
     CYCLES,
     NS,
@@ -210,7 +212,7 @@ static bool compare_series(const struct pair *pair, const struct series *old, st
                                                                        : NS_EACH;
     struct kt_diff_row row = {
         .kernel = pair->name,
-        .name = is_launch ? "(launch)" : (old ? before : after)->sites.items[label].name,
+        .name = is_launch ? LAUNCH_NAME : (old ? before : after)->sites.items[label].name,
         .kind = is_launch ? KT_DIFF_LAUNCH : KT_DIFF_RANGE,
         .unit = units[measure],
         .count_before = is_launch && old ? (double)old->samples.count
@@ -360,12 +362,25 @@ static bool compare_sides(struct kt_diff *diff, struct side *before, struct side
     return compared;
 }
 
+static void drop_launch_rows(struct kt_diff *diff)
+{
+    size_t kept = 0;
+    kt_array_each (row, &diff->rows)
+        if (row->kind != KT_DIFF_LAUNCH)
+            diff->rows.items[kept++] = *row;
+    diff->rows.count = kept;
+}
+
 bool kt_diff_build(struct kt_diff *diff, const struct kt_trace *before,
                    const struct kt_trace *after, const char *names, struct kt_error *error)
 {
     struct side old = {.trace = before}, new = {.trace = after};
     bool built = load_side(&old, names, error) && load_side(&new, names, error) &&
                  (compare_sides(diff, &old, &new) || kt_fail_memory(error));
+    bool with_launches = true;
+    built = built && (!names || kt_pattern_match(names, LAUNCH_NAME, &with_launches, error));
+    if (!with_launches)
+        drop_launch_rows(diff);
     free_side(&old);
     free_side(&new);
     return built;

@@ -1,5 +1,6 @@
 #include "analyze/finding_rules.h"
 
+#include "analyze/outliers.h"
 #include "analyze/probes.h"
 
 #include <math.h>
@@ -12,7 +13,7 @@ static const double empty_sms_share = 0.25, tail_share = 0.15, waiting_share = 0
 static const double unblocked_share = 0.05;
 
 enum {
-    OUTLIER_FACTOR = 5,
+    /* More than this are no outliers, but a second kind of work. */
     OUTLIER_PERCENT = 10
 };
 
@@ -214,29 +215,12 @@ static bool waiting_role(const struct kt_evidence *evidence, struct kt_finding *
     return finding->share >= waiting_share;
 }
 
-struct outliers {
-    const struct kt_stats_row *row;
-    uint64_t median, count, excess_ticks;
-};
-
-static struct outliers outliers_of(const struct kt_stats_row *row)
-{
-    struct outliers outliers = {.row = row, .median = kt_distribution_percentile(&row->ticks, 50)};
-    kt_array_each (tally, &row->ticks.tallies) {
-        if (tally->value > OUTLIER_FACTOR * outliers.median) {
-            outliers.count += tally->count;
-            outliers.excess_ticks += tally->count * (tally->value - outliers.median);
-        }
-    }
-    return outliers;
-}
-
 static bool slow_ranges(const struct kt_evidence *evidence, struct kt_finding *finding,
                         struct kt_buffer *sentence)
 {
-    struct outliers worst = {0};
+    struct kt_outliers worst = {0};
     kt_array_each (row, &evidence->stats.rows) {
-        struct outliers outliers = outliers_of(row);
+        struct kt_outliers outliers = kt_outliers_of(row);
         if (evidence->loaded.trace->sites.items[row->site].kind == KT_SITE_RANGE &&
             !evidence->waits[row->site] && outliers.excess_ticks > worst.excess_ticks &&
             100 * outliers.count <= OUTLIER_PERCENT * row->ticks.count)

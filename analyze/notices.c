@@ -69,6 +69,18 @@ static bool add_drops(const struct kt_kernel *kernel, uint64_t count, const char
                          count == 1 ? "" : "es", kernel->name, cause);
 }
 
+static bool spans_gpus(const struct kt_trace *trace)
+{
+    const char *first = "";
+    kt_array_each (launch, &trace->launches) {
+        const char *uuid = trace->devices.items[launch->device].uuid;
+        if (*first && *uuid && strcmp(first, uuid) != 0)
+            return true;
+        first = *uuid ? uuid : first;
+    }
+    return false;
+}
+
 bool kt_notices(const struct kt_trace *trace, kt_strings *notices, struct kt_error *error)
 {
     bool added = !trace->origin || ADD(notices, "%s", trace->origin);
@@ -91,6 +103,9 @@ bool kt_notices(const struct kt_trace *trace, kt_strings *notices, struct kt_err
         for (const char *line = process->notes; added && *line;
              line += strcspn(line, "\n"), line += *line == '\n')
             added = ADD(notices, "%.*s", (int)strcspn(line, "\n"), line);
+    if (added && spans_gpus(trace))
+        added = ADD(notices, "each GPU has its own timer, and ktrace does not align them: compare "
+                             "durations across GPUs, not instants");
     const char *said = "";
     kt_array_each (process, &trace->processes) {
         if (added && *process->sampling && strcmp(process->sampling, said) != 0) {

@@ -3,15 +3,20 @@
 void kt_overview_of_trace(const struct kt_trace *trace, struct kt_buffer *line)
 {
     uint64_t warps = 0, events = 0;
+    struct kt_map launched = {0};
+    bool counted = true;
     kt_array_each (launch, &trace->launches) {
+        counted = counted && kt_map_set(&launched, launch->kernel, 0);
         warps += launch->warp_count;
         events += launch->event_count;
     }
+    size_t kernels = counted ? launched.count : trace->kernels.count;
+    kt_map_free(&launched);
     kt_buffer_printf(line, "%s launch%s of %zu kernel%s, %s warp%s, %s event%s",
                      kt_text_count(trace->launches.count).text,
-                     trace->launches.count == 1 ? "" : "es", trace->kernels.count,
-                     kt_text_plural(trace->kernels.count), kt_text_count(warps).text,
-                     kt_text_plural(warps), kt_text_count(events).text, kt_text_plural(events));
+                     trace->launches.count == 1 ? "" : "es", kernels, kt_text_plural(kernels),
+                     kt_text_count(warps).text, kt_text_plural(warps), kt_text_count(events).text,
+                     kt_text_plural(events));
     if (trace->processes.count > 1)
         kt_buffer_printf(line, ", in %zu processes", trace->processes.count);
     if (trace->devices.count && *trace->devices.items[0].name)

@@ -29,6 +29,16 @@ static bool matches(const regex_t *compiled, const char *pattern, const char *na
     return strcmp(pattern, name) == 0 || regexec(compiled, name, 0, NULL, 0) == 0;
 }
 
+bool kt_pattern_match(const char *pattern, const char *name, bool *matched, struct kt_error *error)
+{
+    regex_t compiled;
+    if (!compile(&compiled, pattern, error))
+        return false;
+    *matched = matches(&compiled, pattern, name);
+    regfree(&compiled);
+    return true;
+}
+
 static bool *match_all(const struct kt_trace *trace, bool kernels, const char *pattern,
                        struct kt_error *error)
 {

@@ -163,8 +163,11 @@ static bool measure(struct gatherer *gatherer, struct kt_stats_row *row, const s
         row->self_ticks += end - start;
         row->probe_ticks += events_in_token(gatherer, span) * gatherer->probe_cost;
     }
-    if (!row->ticks.count || end - start > row->ticks.max)
+    if (!row->ticks.count || end - start > row->ticks.max) {
         row->longest = kt_instance_of(&gatherer->loaded, warp, span);
+        row->longest_block = warp->block;
+        row->longest_warp = warp->index;
+    }
     return kt_distribution_add(&row->ticks, end - start);
 }
 

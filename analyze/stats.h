@@ -54,7 +54,8 @@ struct kt_stats_row {
     uint64_t self_ticks;  /* outside the ranges nested in it */
     uint64_t probe_ticks; /* estimated: of its own probes and of those inside it */
     uint64_t unmeasured;  /* ranges without a trustworthy end, which no other figure includes */
-    struct kt_instance longest; /* if ticks.count is not 0 */
+    struct kt_instance longest;           /* if ticks.count is not 0 */
+    uint32_t longest_block, longest_warp; /* as users number them */
 };
 
 /* All zeroes is empty; set the options before adding to it. */

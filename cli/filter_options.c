@@ -1,7 +1,5 @@
 #include "cli/filter_options.h"
 
-#include "formats/open.h"
-
 bool kt_argument_filter(const struct kt_arguments *arguments, struct kt_filter *filter,
                         struct kt_error *error)
 {
@@ -24,6 +22,13 @@ bool kt_argument_waits(const struct kt_arguments *arguments, struct kt_wait_rule
 bool kt_open_filtered(struct kt_trace *trace, const char *path, const struct kt_filter *filter,
                       struct kt_error *error)
 {
-    return kt_trace_open(trace, path, error) &&
+    return kt_open_filtered_with(trace, path, &(struct kt_open_options){0}, filter, error);
+}
+
+bool kt_open_filtered_with(struct kt_trace *trace, const char *path,
+                           const struct kt_open_options *options, const struct kt_filter *filter,
+                           struct kt_error *error)
+{
+    return kt_trace_open_with(trace, path, options, error) &&
            (kt_filter_apply(filter, trace, error) || kt_fail_in(error, "%s", path));
 }

@@ -3,7 +3,7 @@
 
 #include "analyze/filter.h"
 #include "analyze/waits.h"
-#include "cli/command.h"
+#include "cli/open_options.h"
 
 /* clang-format off */
 #define KT_FILTER_OPTIONS                                                                          \
@@ -15,7 +15,12 @@
 #define KT_WAIT_OPTIONS                                                                            \
     {"wait", 0, "REGEX", "count ranges whose name matches as waits too"},                          \
     {"not-wait", 0, "REGEX", "never count ranges whose name matches as waits"}
+
+#define KT_SUBTRACT_OPTION                                                                         \
+    {"subtract-probes", 0, NULL, "take the probes' estimated cost out of every time"}
 /* clang-format on */
+
+#define KT_SUBTRACTION_NOTICE "times are estimates: the cost of the probes was subtracted"
 
 /* A failure of these two is a mistake of usage. The results point into the arguments. */
 bool kt_argument_filter(const struct kt_arguments *arguments, struct kt_filter *filter,
@@ -26,3 +31,6 @@ bool kt_argument_waits(const struct kt_arguments *arguments, struct kt_wait_rule
 /* Opens a trace and applies the filter. Free the trace whatever the result. */
 bool kt_open_filtered(struct kt_trace *trace, const char *path, const struct kt_filter *filter,
                       struct kt_error *error);
+bool kt_open_filtered_with(struct kt_trace *trace, const char *path,
+                           const struct kt_open_options *options, const struct kt_filter *filter,
+                           struct kt_error *error);

@@ -1,11 +1,18 @@
 #include "cli/report.h"
 
+#include "analyze/findings.h"
 #include "analyze/notices.h"
 #include "analyze/overview.h"
-#include "analyze/stats.h"
 
 #include <stdarg.h>
 #include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+enum {
+    PAGE_WIDTH = 100,
+    SHOWN_FINDINGS = 5
+};
 
 void kt_say(const char *format, ...)
 {
@@ -35,23 +42,144 @@ bool kt_report_notices(const struct kt_trace *trace, struct kt_error *error)
     return listed;
 }
 
-bool kt_report_stats(const struct kt_trace *trace, enum kt_table_format format,
-                     struct kt_error *error)
+static int page_width(void)
 {
-    struct kt_stats stats = {0};
+    struct winsize size;
+    return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : PAGE_WIDTH;
+}
+
+static const char *kernel_of(const struct kt_table *table, size_t row)
+{
+    return (const char *)table->texts.bytes + kt_table_cell(table, row, 0)->text_offset;
+}
+
+static void print_part(const struct kt_table *table, size_t first, size_t end, bool prefer_ns)
+{
+    struct kt_column shown[table->column_count];
+    struct kt_table part = *table;
+    part.cells.items += first * table->column_count;
+    part.cells.count = (end - first) * table->column_count;
+    memcpy(shown, table->columns, sizeof shown);
+    shown[0].heading = NULL;
+    part.columns = shown;
+    const char *unit = kt_table_fit(&part, prefer_ns, page_width(), shown);
+    fputs(first ? "\n" : "", stdout);
+    kt_text_write(stdout, kernel_of(table, first));
+    printf("%s%s\n", unit ? ", in " : "", unit ? unit : "");
+    kt_table_print(&part, KT_TABLE_ALIGNED, stdout);
+}
+
+void kt_report_table(const struct kt_table *table, struct kt_report_style style)
+{
+    if (style.format != KT_TABLE_ALIGNED) {
+        kt_table_print(table, style.format, stdout);
+        return;
+    }
+    for (size_t first = 0, end, rows = kt_table_rows(table); first < rows; first = end) {
+        for (end = first;
+             end < rows && strcmp(kernel_of(table, first), kernel_of(table, end)) == 0;)
+            end++;
+        print_part(table, first, end, style.prefer_ns);
+    }
+}
+
+bool kt_report_ranges(const struct kt_trace *trace, struct kt_stats_options options,
+                      struct kt_report_style style, struct kt_error *error)
+{
+    struct kt_stats stats = {.options = options};
     struct kt_table table = {0};
-    struct kt_buffer overview = {0};
     bool made =
         kt_stats_of_trace(&stats, trace, error) && kt_stats_table(&stats, trace, &table, error);
-    if (made && format == KT_TABLE_ALIGNED) {
-        kt_overview_of_trace(trace, &overview);
-        kt_text_write(stdout, kt_buffer_text(&overview));
-        fputs("\n\n", stdout);
-    }
     if (made)
-        kt_table_print(&table, format, stdout);
-    kt_buffer_free(&overview);
+        kt_report_table(&table, style);
     kt_table_free(&table);
     kt_stats_free(&stats);
-    return made && kt_report_notices(trace, error);
+    return made;
+}
+
+/* Breaks lines between words, and indents all but the first. Writes into `text`. */
+static void print_wrapped(char *text, int indent)
+{
+    int width = page_width(), column = 0;
+    for (char *word; (word = strsep(&text, " "));) {
+        int length = kt_text_width(word);
+        if (column > indent && column + 1 + length > width)
+            column = printf("\n%*s", indent, "") - 1;
+        else if (column)
+            column += printf(" ");
+        kt_text_write(stdout, word);
+        column += length;
+    }
+    putchar('\n');
+}
+
+static bool print_findings(const kt_findings *findings, const struct kt_trace *trace, size_t most,
+                           struct kt_error *error)
+{
+    puts(findings->count ? "Findings, in the last launch of each kernel" : "No findings.");
+    for (size_t i = 0; i < KT_MIN(findings->count, most); i++) {
+        const struct kt_finding *finding = &findings->items[i];
+        const struct kt_launch *launch = &trace->launches.items[finding->instance.launch];
+        char *line = kt_text_format("%zu. %s: %s.", i + 1,
+                                    trace->kernels.items[launch->kernel].name, finding->sentence);
+        if (!line)
+            return kt_fail_memory(error);
+        print_wrapped(line, (int)strcspn(line, " ") + 1);
+        free(line);
+    }
+    if (findings->count > most)
+        printf("'ktrace stats --report findings' has %zu more.\n", findings->count - most);
+    return true;
+}
+
+static bool report_findings(const struct kt_trace *trace, const struct kt_wait_rules *rules,
+                            enum kt_table_format format, size_t most, struct kt_error *error)
+{
+    kt_findings findings = {0};
+    struct kt_table table = {0};
+    bool made = kt_findings_of_trace(&findings, trace, rules, error) &&
+                (format == KT_TABLE_ALIGNED ? print_findings(&findings, trace, most, error)
+                                            : kt_findings_table(&findings, trace, &table, error));
+    if (made && format != KT_TABLE_ALIGNED)
+        kt_table_print(&table, format, stdout);
+    kt_table_free(&table);
+    kt_findings_free(&findings);
+    return made;
+}
+
+bool kt_report_findings(const struct kt_trace *trace, const struct kt_wait_rules *rules,
+                        enum kt_table_format format, struct kt_error *error)
+{
+    return report_findings(trace, rules, format, SIZE_MAX, error);
+}
+
+void kt_report_overview(const struct kt_trace *trace)
+{
+    struct kt_buffer overview = {0};
+    kt_overview_of_trace(trace, &overview);
+    kt_text_write(stdout, kt_buffer_text(&overview));
+    fputs("\n\n", stdout);
+    kt_buffer_free(&overview);
+}
+
+bool kt_report_summary(const struct kt_trace *trace, const struct kt_wait_rules *rules,
+                       struct kt_error *error)
+{
+    kt_report_overview(trace);
+    if (!kt_report_ranges(trace, (struct kt_stats_options){.uncovered_rows = true},
+                          (struct kt_report_style){0}, error))
+        return false;
+    putchar('\n');
+    return report_findings(trace, rules, KT_TABLE_ALIGNED, SHOWN_FINDINGS, error) &&
+           kt_report_notices(trace, error);
+}
+
+bool kt_report_diff(const struct kt_diff *diff, enum kt_table_format format, struct kt_error *error)
+{
+    struct kt_table table = {0};
+    bool made = kt_diff_table(diff, format == KT_TABLE_ALIGNED, &table, error);
+    if (made)
+        kt_report_table(&table, (struct kt_report_style){.format = format});
+    kt_table_free(&table);
+    return made;
 }

@@ -42,10 +42,9 @@ static int run(const struct kt_arguments *arguments, struct kt_error *error)
     struct kt_trace trace;
     struct kt_subject subject = {.views = kt_trace_views, .trace = &trace};
     bool has_screen = options.dump_width || isatty(STDOUT_FILENO);
-    bool shown =
-        kt_trace_open(&trace, kt_argument_trace(arguments), error) &&
-        (has_screen && trace.launches.count ? kt_session_run(&subject, &options, error)
-                                            : kt_report_stats(&trace, KT_TABLE_ALIGNED, error));
+    bool shown = kt_trace_open(&trace, kt_argument_trace(arguments), error) &&
+                 (has_screen && trace.launches.count ? kt_session_run(&subject, &options, error)
+                                                     : kt_report_summary(&trace, NULL, error));
     kt_trace_free(&trace);
     return shown ? KT_EXIT_OK : KT_EXIT_FAILURE;
 }

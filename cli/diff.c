@@ -1,0 +1,121 @@
+#include "analyze/notices.h"
+#include "analyze/pattern.h"
+#include "cli/filter_options.h"
+#include "cli/report.h"
+
+#include <math.h>
+
+struct request {
+    enum kt_table_format format;
+    struct kt_open_options open;
+    struct kt_filter filter;
+    const char *names;
+    double fail_above; /* NaN: never */
+};
+
+static bool read_limit(const struct kt_arguments *arguments, double *limit, struct kt_error *error)
+{
+    const char *text = kt_argument(arguments, "fail-above");
+    if (!text)
+        return true;
+    char *end;
+    *limit = strtod(text, &end);
+    return (end != text && !end[*end == '%'] && isfinite(*limit) && *limit >= 0) ||
+           kt_fail(error, "--fail-above takes a percentage such as 5 or 2.5%%, not '%s'", text);
+}
+
+static bool read_request(const struct kt_arguments *arguments, struct request *request,
+                         struct kt_error *error)
+{
+    *request = (struct request){.names = kt_argument(arguments, "name"), .fail_above = NAN};
+    return kt_argument_format(arguments, &request->format, error) &&
+           kt_argument_open_options(arguments, &request->open, error) &&
+           kt_argument_filter(arguments, &request->filter, error) &&
+           kt_pattern_check("--name", request->names, error) &&
+           read_limit(arguments, &request->fail_above, error);
+}
+
+static bool say_notices(const char *path, const struct kt_trace *trace, struct kt_error *error)
+{
+    kt_strings notices = {0};
+    bool listed = kt_notices(trace, &notices, error);
+    kt_array_each (notice, &notices)
+        kt_say("%s: %s", path, *notice);
+    kt_strings_free(&notices);
+    return listed;
+}
+
+static void say_caveats(const struct request *request, const struct kt_diff *diff)
+{
+    bool is_unsure = false;
+    kt_array_each (row, &diff->rows)
+        is_unsure = is_unsure || row->verdict == KT_VERDICT_UNSURE;
+    if (is_unsure)
+        kt_say("unsure: one launch on each side shows no noise to judge by; capture five or more");
+    if (request->filter.subtract_probes)
+        kt_say(KT_SUBTRACTION_NOTICE);
+}
+
+/* A check that compared nothing has not passed. */
+static bool check(const struct kt_diff *diff, double limit, struct kt_error *error)
+{
+    size_t compared = 0, regressed = 0;
+    kt_array_each (row, &diff->rows) {
+        compared += row->kind != KT_DIFF_RESOURCE && !isnan(row->change_percent);
+        if (!kt_diff_row_regressed(row, limit))
+            continue;
+        regressed++;
+        if (isfinite(row->change_percent))
+            kt_say("%s: %s takes %.1f%% longer", row->kernel, row->name, row->change_percent);
+        else
+            kt_say("%s: %s took no time before", row->kernel, row->name);
+    }
+    if (!compared)
+        return kt_fail(error, "the traces have no time in common for --fail-above to check; choose "
+                              "a kernel of each with --kernel, and ranges of both with --name");
+    return !regressed || kt_fail(error, "%zu time%s grew by more than %g%%", regressed,
+                                 kt_text_plural(regressed), limit);
+}
+
+static int run(const struct kt_arguments *arguments, struct kt_error *error)
+{
+    struct request request;
+    if (!read_request(arguments, &request, error))
+        return KT_EXIT_USAGE;
+    char *const *paths = arguments->operands.items;
+    struct kt_trace before = {0}, after = {0};
+    struct kt_diff diff = {0};
+    bool printed =
+        kt_open_filtered_with(&before, paths[0], &request.open, &request.filter, error) &&
+        kt_open_filtered_with(&after, paths[1], &request.open, &request.filter, error) &&
+        kt_diff_build(&diff, &before, &after, request.names, error) &&
+        kt_report_diff(&diff, request.format, error) && say_notices(paths[0], &before, error) &&
+        say_notices(paths[1], &after, error);
+    if (printed)
+        say_caveats(&request, &diff);
+    bool passed = printed && (isnan(request.fail_above) || check(&diff, request.fail_above, error));
+    kt_diff_free(&diff);
+    kt_trace_free(&before);
+    kt_trace_free(&after);
+    return passed ? KT_EXIT_OK : KT_EXIT_FAILURE;
+}
+
+static const struct kt_option options[] = {
+    KT_FORMAT_OPTION,
+    {"fail-above", 0, "PCT", "exit with 1 if a time grew by more than this, and beyond its noise"},
+    {"name", 'n', "REGEX", "only ranges whose name matches; a whole launch is '(launch)'"},
+    KT_FILTER_OPTIONS,
+    KT_SUBTRACT_OPTION,
+    KT_TIME_UNIT_OPTION,
+    {0},
+};
+
+const struct kt_command kt_diff_command = {
+    .name = "diff",
+    .synopsis = "BEFORE AFTER [OPTIONS]",
+    .summary = "Compare two traces range by range, telling change from noise",
+    .options = options,
+    .min_operands = 2,
+    .max_operands = 2,
+    .run = run,
+};
