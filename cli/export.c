@@ -1,54 +1,115 @@
 #include "formats/export.h"
-#include "base/file.h"
-#include "cli/command.h"
+#include "cli/filter_options.h"
+#include "cli/open_options.h"
 #include "cli/report.h"
-#include "formats/open.h"
 
 #include <string.h>
 
-static char *path_in(const char *directory, const char *name)
+/* Browsers begin to fail at about this many slices. */
+#define MANY_SLICES 5000000
+
+struct request {
+    const char *source, *output;
+    kt_formats formats;
+    const struct kt_exporter *only; /* when one format was chosen */
+    struct kt_export_options options;
+    struct kt_open_options open_options;
+    struct kt_filter filter;
+};
+
+static bool holds(kt_formats formats, const char *list)
 {
-    return kt_text_format("%s%strace%s", directory, kt_text_ends_with(directory, "/") ? "" : "/",
-                          name);
+    kt_formats named;
+    struct kt_error unused;
+    return kt_formats_parse(list, &named, &unused) && formats & named;
 }
 
-/* In a capture directory, or under a trace file's own name with the format's ending. */
-static char *path_beside(const char *trace, const struct kt_exporter *exporter)
+static bool read_formats(const struct kt_arguments *arguments, struct request *request,
+                         struct kt_error *error)
 {
-    if (kt_file_is_directory(trace))
-        return path_in(trace, exporter->ending);
-    const char *dot = strrchr(basename(trace), '.');
-    return kt_text_format("%.*s%s", (int)(dot ? (size_t)(dot - trace) : strlen(trace)), trace,
-                          exporter->ending);
+    if (!kt_formats_parse(kt_argument(arguments, "all") ? "all" : "none", &request->formats, error))
+        return false;
+    for (unsigned row = 0; kt_exporters[row].name; row++)
+        request->formats |= kt_argument(arguments, kt_exporters[row].name) ? 1U << row : 0;
+    for (unsigned row = 0; kt_exporters[row].name; row++)
+        request->only = request->formats == 1U << row ? &kt_exporters[row] : request->only;
+    return request->formats ||
+           kt_fail(
+               error,
+               "choose a format: --html, --perfetto, --json, --chrome, --csv, --bundle or --all");
+}
+
+static bool read_request(const struct kt_arguments *arguments, struct request *request,
+                         struct kt_error *error)
+{
+    *request = (struct request){
+        .source = kt_argument_trace(arguments),
+        .output = kt_argument(arguments, "output"),
+        .options = {.gzip = kt_argument(arguments, "gzip"),
+                    .by_role = kt_argument(arguments, "by-role"),
+                    .cycles = kt_argument(arguments, "cycles")},
+    };
+    if (!read_formats(arguments, request, error))
+        return false;
+    if ((request->options.by_role || request->options.cycles) &&
+        !holds(request->formats, "perfetto"))
+        return kt_fail(error, "--by-role and --cycles go with --perfetto");
+    if (request->options.gzip && !holds(request->formats, "perfetto,json,chrome,csv"))
+        return kt_fail(error, "--gzip goes with --perfetto, --json, --chrome and --csv");
+    if (request->output && !*request->output)
+        return kt_fail(error, "--output needs a path");
+    if (request->output && strcmp(request->output, "-") == 0 && !request->only)
+        return kt_fail(error, "only one format can go to standard output");
+    return kt_argument_open_options(arguments, &request->open_options, error) &&
+           kt_argument_filter(arguments, &request->filter, error);
+}
+
+static bool write_files(const struct request *request, const struct kt_trace *trace,
+                        kt_strings *paths, struct kt_error *error)
+{
+    const char *output = request->output;
+    if (!output)
+        return kt_export_beside(request->formats, trace, &request->options, request->source, paths,
+                                error);
+    if (request->only && (strcmp(output, "-") == 0 || strcmp(output, "/dev/stdout") == 0))
+        return kt_export_to_stream(request->only, trace, &request->options, stdout, error);
+    if (!request->only || kt_text_ends_with(output, "/") || kt_file_is_directory(output))
+        return kt_file_make_directories(output, error) &&
+               kt_export_into(request->formats, trace, &request->options, output, paths, error);
+    if (kt_export_would_replace(output, request->source))
+        return kt_fail(error, "%s is the trace itself; give -o another path", output);
+    return kt_export(request->only, trace, &request->options, output, error) &&
+           (kt_strings_take(paths, strdup(output)) || kt_fail_memory(error));
+}
+
+static void warn_of_size(const struct request *request, const struct kt_trace *trace)
+{
+    uint64_t spans = 0;
+    kt_array_each (launch, &trace->launches)
+        spans += launch->span_count;
+    if (spans > MANY_SLICES && holds(request->formats, "perfetto,chrome"))
+        kt_say("%s ranges and marks may be more than a browser can load; --kernel, --launch, "
+               "--blocks and --time export a part",
+               kt_text_count(spans).text);
 }
 
 static int run(const struct kt_arguments *arguments, struct kt_error *error)
 {
-    const char *source = kt_argument_trace(arguments), *output = kt_argument(arguments, "output");
-    size_t chosen = 0;
-    for (const struct kt_exporter *exporter = kt_exporters; exporter->name; exporter++)
-        chosen += kt_argument(arguments, exporter->name) != NULL;
-    if (!chosen) {
-        kt_error_set(error, "choose a format: --html or --perfetto");
+    struct request request;
+    if (!read_request(arguments, &request, error))
         return KT_EXIT_USAGE;
-    }
     struct kt_trace trace;
-    bool into_directory =
-        output && (chosen > 1 || kt_text_ends_with(output, "/") || kt_file_is_directory(output));
-    bool written = kt_trace_open(&trace, source, error) &&
-                   (!into_directory || kt_file_make_directories(output, error));
-    for (const struct kt_exporter *exporter = kt_exporters; written && exporter->name; exporter++) {
-        if (!kt_argument(arguments, exporter->name))
-            continue;
-        char *path = into_directory ? path_in(output, exporter->ending)
-                     : output       ? strdup(output)
-                                    : path_beside(source, exporter);
-        if ((written = (path || kt_fail_memory(error)) &&
-                       kt_export(exporter, &trace, &(struct kt_export_options){0}, path, error)))
-            puts(path);
-        free(path);
-    }
+    kt_strings paths = {0};
+    bool written = kt_trace_open_with(&trace, request.source, &request.open_options, error) &&
+                   (kt_filter_apply(&request.filter, &trace, error) ||
+                    kt_fail_in(error, "%s", request.source));
+    if (written)
+        warn_of_size(&request, &trace);
+    written = written && write_files(&request, &trace, &paths, error);
+    kt_array_each (path, &paths)
+        puts(*path);
     written = written && kt_report_notices(&trace, error);
+    kt_strings_free(&paths);
     kt_trace_free(&trace);
     return written ? KT_EXIT_OK : KT_EXIT_FAILURE;
 }
@@ -56,8 +117,19 @@ static int run(const struct kt_arguments *arguments, struct kt_error *error)
 static const struct kt_option options[] = {
     {"html", 0, NULL, "one page that works offline"},
     {"perfetto", 0, NULL, "a trace for ui.perfetto.dev"},
+    {"json", 0, NULL, "JSON in the schema of NVIDIA's run-iket"},
+    {"chrome", 0, NULL, "Chrome trace JSON"},
+    {"csv", 0, NULL, "a row for each range and mark"},
+    {"all", 0, NULL, "the five above"},
+    {"bundle", 0, NULL, "ktrace's own compact file"},
     {"output", 'o', "PATH",
-     "the file; with several formats, their directory (default: beside the trace)"},
+     "the file, or - for stdout; with several formats, their directory (default: beside the "
+     "trace)"},
+    {"gzip", 'z', NULL, "compress all but the page and the bundle"},
+    {"by-role", 0, NULL, "Perfetto: group warps by role, not by SM and block"},
+    {"cycles", 0, NULL, "Perfetto: let one ns stand for one cycle"},
+    KT_FILTER_OPTIONS,
+    KT_TIME_UNIT_OPTION,
     {0},
 };
 

@@ -1,28 +1,38 @@
 #include "formats/export.h"
 
 #include "formats/bundle/bundle.h"
+#include "formats/chrome/chrome.h"
+#include "formats/csv/csv.h"
 #include "formats/html/html.h"
+#include "formats/iket/iket.h"
+#include "formats/open.h"
 #include "formats/perfetto/perfetto.h"
+#include "formats/stream/gzip.h"
 
+#include <inttypes.h>
 #include <string.h>
+#include <sys/stat.h>
 
-static bool write_html(const struct kt_trace *trace, const struct kt_export_options *options,
-                       FILE *out, struct kt_error *error)
-{
-    (void)options;
-    return kt_html_write(trace, out, error);
-}
+#define WITHOUT_OPTIONS(name)                                                                      \
+    static bool write_##name(const struct kt_trace *trace,                                         \
+                             const struct kt_export_options *options, FILE *out,                   \
+                             struct kt_error *error)                                               \
+    {                                                                                              \
+        (void)options;                                                                             \
+        return kt_##name##_write(trace, out, error);                                               \
+    }
 
-static bool write_perfetto(const struct kt_trace *trace, const struct kt_export_options *options,
-                           FILE *out, struct kt_error *error)
-{
-    (void)options;
-    return kt_perfetto_write(trace, out, error);
-}
+WITHOUT_OPTIONS(html)
+WITHOUT_OPTIONS(iket)
+WITHOUT_OPTIONS(chrome)
+WITHOUT_OPTIONS(csv)
 
 const struct kt_exporter kt_exporters[] = {
     {"html", ".html", false, write_html},
-    {"perfetto", ".pftrace", true, write_perfetto},
+    {"perfetto", ".pftrace", true, kt_perfetto_write},
+    {"json", ".trace.json", true, write_iket},
+    {"chrome", ".chrome.json", true, write_chrome},
+    {"csv", ".csv", true, write_csv},
     {"bundle", KT_BUNDLE_SUFFIX, false, NULL},
     {0},
 };
@@ -54,30 +64,161 @@ bool kt_formats_parse(const char *list, kt_formats *formats, struct kt_error *er
     return true;
 }
 
+bool kt_export_to_stream(const struct kt_exporter *exporter, const struct kt_trace *trace,
+                         const struct kt_export_options *options, FILE *out, struct kt_error *error)
+{
+    if (!exporter->write)
+        return kt_fail(error, "a bundle needs a file; give -o a path");
+    if (!options->gzip)
+        return exporter->write(trace, options, out, error);
+    FILE *packer = kt_gzip_open(out);
+    if (!packer)
+        return kt_fail_memory(error);
+    bool written = exporter->write(trace, options, packer, error);
+    /* This fails only when `out` does, which its owner checks. */
+    fclose(packer);
+    return written;
+}
+
 bool kt_export(const struct kt_exporter *exporter, const struct kt_trace *trace,
                const struct kt_export_options *options, const char *path, struct kt_error *error)
 {
     if (!exporter->write)
         return kt_bundle_write(trace, path, error);
+    struct kt_export_options chosen = *options;
+    chosen.gzip = (options->gzip && exporter->can_gzip) || kt_text_ends_with(path, ".gz");
     struct kt_output output;
     return kt_output_open(&output, path, error) &&
-           kt_output_close(&output, exporter->write(trace, options, output.stream, error), error);
+           kt_output_close(
+               &output, kt_export_to_stream(exporter, trace, &chosen, output.stream, error), error);
+}
+
+bool kt_export_would_replace(const char *path, const char *source)
+{
+    struct stat a, b;
+    return stat(path, &a) == 0 && stat(source, &b) == 0 && S_ISREG(a.st_mode) &&
+           a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+struct job {
+    const struct kt_exporter *exporter;
+    const struct kt_export_options *options;
+    const char *source; /* the file that the trace came from, or NULL */
+    kt_strings *paths;
+};
+
+/* A name that ktrace chooses is never that of its input, or of another tool's trace. */
+static bool export_as(const struct job *job, const struct kt_trace *trace, const char *stem,
+                      struct kt_error *error)
+{
+    const char *ending = job->exporter->ending;
+    const char *packed = job->options->gzip && job->exporter->can_gzip ? ".gz" : "";
+    char *path = kt_text_format("%s%s%s", stem, ending, packed);
+    if (path && (kt_file_kind(path) == KT_FILE_FOREIGN_JSON ||
+                 (job->source && kt_export_would_replace(path, job->source)))) {
+        free(path);
+        path = kt_text_format("%s.export%s%s", stem, ending, packed);
+    }
+    if (!path)
+        return kt_fail_memory(error);
+    if (kt_export(job->exporter, trace, job->options, path, error))
+        return kt_strings_take(job->paths, path) || kt_fail_memory(error);
+    free(path);
+    return false;
+}
+
+static bool export_in(const struct job *job, const struct kt_trace *trace, const char *directory,
+                      const char *name, struct kt_error *error)
+{
+    char *stem =
+        kt_text_format("%s%s%s", directory, kt_text_ends_with(directory, "/") ? "" : "/", name);
+    bool written = stem ? export_as(job, trace, stem, error) : kt_fail_memory(error);
+    free(stem);
+    return written;
+}
+
+/* Processes on different hosts may share an id. */
+static struct kt_label name_like_iket(const struct kt_trace *trace, uint32_t process)
+{
+    int64_t pid = trace->processes.items[process].pid;
+    bool is_shared = false;
+    for (uint32_t i = 0; i < process; i++)
+        is_shared = is_shared || trace->processes.items[i].pid == pid;
+    return kt_text_label("iket_pid_0x%" PRIx64 "%s", (uint64_t)KT_MAX(pid, 0),
+                         is_shared ? kt_text_label("_%u", process).text : "");
+}
+
+/* Scripts look for a file for each process, under the name that run-iket gives it. */
+static bool export_each_process(const struct job *job, const struct kt_trace *trace,
+                                const char *directory, struct kt_error *error)
+{
+    struct kt_trace part = *trace; /* borrows all but its launches */
+    bool written = true;
+    memset(&part.launches, 0, sizeof part.launches);
+    for (uint32_t process = 0; written && process < trace->processes.count; process++) {
+        part.launches.count = 0;
+        kt_array_each (launch, &trace->launches)
+            if (written && trace->devices.items[launch->device].process == process)
+                written = kt_array_push(&part.launches, *launch) || kt_fail_memory(error);
+        written =
+            written && export_in(job, &part, directory, name_like_iket(trace, process).text, error);
+    }
+    kt_array_free(&part.launches);
+    return written;
 }
 
 bool kt_export_into(kt_formats formats, const struct kt_trace *trace,
                     const struct kt_export_options *options, const char *directory,
                     kt_strings *paths, struct kt_error *error)
 {
-    for (unsigned row = 0; kt_exporters[row].name; row++) {
-        if (!(formats >> row & 1))
-            continue;
-        char *path =
-            kt_text_format("%s%strace%s", directory, kt_text_ends_with(directory, "/") ? "" : "/",
-                           kt_exporters[row].ending);
-        if (!kt_strings_take(paths, path))
-            return kt_fail_memory(error);
-        if (!kt_export(&kt_exporters[row], trace, options, path, error))
-            return false;
+    bool written = true;
+    for (unsigned row = 0; written && kt_exporters[row].name; row++) {
+        struct job job = {&kt_exporters[row], options, NULL, paths};
+        if (formats >> row & 1)
+            written = job.exporter->write == write_iket
+                          ? export_each_process(&job, trace, directory, error)
+                          : export_in(&job, trace, directory, "trace", error);
     }
-    return true;
+    return written;
+}
+
+static size_t stem_length(const char *path)
+{
+    static const char *const endings[] = {".gz",     ".json",         ".trace",
+                                          ".chrome", ".chrome_trace", KT_BUNDLE_SUFFIX};
+    size_t length = strlen(path), least = (size_t)(basename(path) - path);
+    for (size_t i = 0; i < KT_COUNT(endings); i++) {
+        size_t size = strlen(endings[i]);
+        if (length > least + size && strncmp(path + length - size, endings[i], size) == 0)
+            length -= size;
+    }
+    return length;
+}
+
+/* Inside the directory, a bundle would be read along with the traces that it repeats. */
+static char *stem_beside_directory(const char *directory)
+{
+    size_t length = strlen(directory);
+    while (length > 1 && directory[length - 1] == '/')
+        length--;
+    return directory[length - 1] == '.' ? realpath(directory, NULL) : strndup(directory, length);
+}
+
+bool kt_export_beside(kt_formats formats, const struct kt_trace *trace,
+                      const struct kt_export_options *options, const char *source,
+                      kt_strings *paths, struct kt_error *error)
+{
+    bool is_directory = kt_file_is_directory(source);
+    char *stem =
+        is_directory ? stem_beside_directory(source) : strndup(source, stem_length(source));
+    bool written = stem || kt_fail_memory(error);
+    for (unsigned row = 0; written && kt_exporters[row].name; row++) {
+        struct job job = {&kt_exporters[row], options, source, paths};
+        if (formats >> row & 1)
+            written = is_directory && job.exporter->write
+                          ? kt_export_into(1U << row, trace, options, source, paths, error)
+                          : export_as(&job, trace, stem, error);
+    }
+    free(stem);
+    return written;
 }

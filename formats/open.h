@@ -23,3 +23,19 @@ struct kt_open_options {
 bool kt_trace_open(struct kt_trace *trace, const char *path, struct kt_error *error);
 bool kt_trace_open_with(struct kt_trace *trace, const char *path,
                         const struct kt_open_options *options, struct kt_error *error);
+/* The same, from the bytes of one file. `name` is for messages. */
+bool kt_trace_open_memory(struct kt_trace *trace, const uint8_t *bytes, size_t size,
+                          const char *name, const struct kt_open_options *options,
+                          struct kt_error *error);
+
+/* What the first bytes of a file say. Of a directory's files, only the first kind there is read. */
+enum kt_file_kind {
+    KT_FILE_BUNDLE,
+    KT_FILE_FOREIGN_JSON,
+    KT_FILE_OWN_IKET,
+    KT_FILE_OWN_CHROME,
+    KT_FILE_OTHER
+};
+
+/* What is absent, unreadable or no regular file is KT_FILE_OTHER. */
+enum kt_file_kind kt_file_kind(const char *path);

@@ -1,251 +1,390 @@
 #include "formats/perfetto/perfetto.h"
 
-#include "analyze/lanes.h"
 #include "analyze/notices.h"
-#include "formats/perfetto/perfetto.pb-c.h"
+#include "analyze/waits.h"
+#include "formats/perfetto/counters.h"
+#include "formats/tour.h"
+#include "formats/words.h"
 
+#include <inttypes.h>
+#include <math.h>
+
+/* Counters come before the other tracks of a launch, and the host's timeline before launches. */
 enum {
-    BEGIN = 1,
-    END = 2,
-    INSTANT = 3
-};
-enum {
-    STATE_CLEARED = 1,
-    NEEDS_STATE = 2
-};
-enum {
-    EXPLICIT_ORDER = 3
+    RANKS_BEFORE = 2
 };
 
 struct writer {
-    FILE *out;
-    const struct kt_trace *trace;
-    struct kt_buffer packet;
-    uint64_t track_count;
-    int64_t origin_ns;
-
-    const struct kt_launch *launch;
-    struct kt_events events;
+    struct kt_tour tour;
+    struct kt_export_options options;
+    struct kt_packets packets;
+    bool *is_wait;                   /* for each site */
+    double cycles_per_ns;            /* of the fastest launch; with `cycles` it spaces launches */
+    KT_ARRAY(uint64_t) roots;        /* the track of each process */
+    KT_ARRAY(uint64_t) clock_starts; /* with `cycles`, the time of each clock's tick 0 */
+    KT_ARRAY(uint64_t) groups;       /* the launch's tracks for SMs or roles */
+    struct kt_map group_index;
     struct kt_lanes lanes;
-    KT_ARRAY(uint64_t) open_ends; /* in ticks, of the slices open on the track in hand */
+    struct kt_buffer name;
+    struct kt_counter counter;
 };
 
-/* A file is a run of packets, each field 1 of the Trace message. */
-static void write_packet(struct writer *writer, Kt__Perfetto__Packet *packet)
+static uint64_t scale(double ns, double rate)
 {
-    struct kt_buffer *bytes = &writer->packet;
-    packet->has_sequence_id = true;
-    packet->sequence_id = 1;
-    size_t size = kt__perfetto__packet__get_packed_size(packet);
-    bytes->size = 0;
-    kt_buffer_varint(bytes, 1 << 3 | 2);
-    kt_buffer_varint(bytes, size);
-    if (kt_buffer_reserve(bytes, size))
-        fwrite(bytes->bytes, 1,
-               bytes->size + kt__perfetto__packet__pack(packet, bytes->bytes + bytes->size),
-               writer->out);
+    return (uint64_t)llrint(fmin(fmax(ns * rate, 0), 0x1p61));
 }
 
-static void intern_names(struct writer *writer)
+/* `ns` is on a device's timer. */
+static uint64_t place(const struct writer *writer, int64_t ns)
 {
-    Kt__Perfetto__Packet packet = KT__PERFETTO__PACKET__INIT;
-    packet.has_sequence_flags = true;
-    packet.sequence_flags = STATE_CLEARED;
-    write_packet(writer, &packet);
-    for (size_t i = 0; i < writer->trace->sites.count; i++) {
-        Kt__Perfetto__Name name = KT__PERFETTO__NAME__INIT, *names = &name;
-        Kt__Perfetto__Interned interned = KT__PERFETTO__INTERNED__INIT;
-        name.has_iid = true;
-        name.iid = i + 1;
-        name.text = (char *)writer->trace->sites.items[i].name;
-        interned.n_event_names = 1;
-        interned.event_names = &names;
-        packet.sequence_flags = NEEDS_STATE;
-        packet.interned = &interned;
-        write_packet(writer, &packet);
-    }
+    uint64_t passed =
+        (uint64_t)KT_MAX(ns, writer->tour.origin_ns) - (uint64_t)writer->tour.origin_ns;
+    return writer->options.cycles ? scale((double)passed, writer->cycles_per_ns) : passed;
 }
 
-static uint64_t add_track(struct writer *writer, uint64_t parent, uint32_t rank, const char *name)
+static uint64_t time_of(const struct writer *writer, const struct kt_warp *warp, uint64_t tick)
 {
-    Kt__Perfetto__Packet packet = KT__PERFETTO__PACKET__INIT;
-    Kt__Perfetto__Track track = KT__PERFETTO__TRACK__INIT;
-    track.has_uuid = track.has_child_ordering = track.has_sibling_order_rank = true;
-    track.uuid = ++writer->track_count;
-    track.has_parent_uuid = parent != 0;
-    track.parent_uuid = parent;
-    track.child_ordering = EXPLICIT_ORDER;
-    track.sibling_order_rank = (int32_t)rank;
-    track.name = (char *)name;
-    packet.track = &track;
-    write_packet(writer, &packet);
-    return track.uuid;
+    return writer->options.cycles ? writer->clock_starts.items[warp->clock] + tick
+                                  : place(writer, kt_tour_ns(&writer->tour, warp, tick));
 }
 
-static void write_event(struct writer *writer, uint64_t track, unsigned type, int64_t ns,
-                        Kt__Perfetto__Event event)
+static double clock_rate(const struct kt_launch *launch)
 {
-    Kt__Perfetto__Packet packet = KT__PERFETTO__PACKET__INIT;
-    event.has_type = event.has_track_uuid = packet.has_timestamp = packet.has_sequence_flags = true;
-    event.type = type;
-    event.track_uuid = track;
-    packet.timestamp = (uint64_t)ns;
-    packet.sequence_flags = NEEDS_STATE;
-    packet.event = &event;
-    write_packet(writer, &packet);
+    return launch->clock_khz > 0 ? (double)launch->clock_khz / 1e6 : 1;
 }
 
-static Kt__Perfetto__Event named_event(const char *name)
+static bool place_clocks(struct writer *writer)
 {
-    Kt__Perfetto__Event event = KT__PERFETTO__EVENT__INIT;
-    event.name = (char *)name;
-    return event;
-}
-
-static int64_t time_of(const struct writer *writer, const struct kt_warp *warp, uint64_t tick)
-{
-    return writer->launch->start_ns - writer->origin_ns +
-           kt_events_whole_ns(&writer->events, warp->clock, tick);
-}
-
-static void begin_span(struct writer *writer, uint64_t track, const struct kt_warp *warp,
-                       uint32_t index)
-{
-    const struct kt_span *span = &writer->events.spans.items[index];
-    const struct kt_site *site = &writer->trace->sites.items[span->site];
-    struct kt_label payload =
-        kt_payload_show(site->payload_type, kt_events_payload(&writer->events, index));
-    Kt__Perfetto__Annotation length = KT__PERFETTO__ANNOTATION__INIT, value = length,
-                             *annotations[2];
-    Kt__Perfetto__Event event = named_event(NULL);
-    event.has_name_iid = true;
-    event.name_iid = (uint64_t)span->site + 1;
-    event.annotations = annotations;
-    if (site->kind == KT_SITE_RANGE &&
-        (writer->launch->unit != KT_TICKS_NS || span->flags & KT_SPAN_UNMEASURED)) {
-        length.name = span->flags & KT_SPAN_UNMEASURED ? "unmeasured" : "cycles";
-        length.has_unsigned_value = true;
-        length.unsigned_value = span->flags & KT_SPAN_UNMEASURED ? 1 : kt_span_ticks(span);
-        annotations[event.n_annotations++] = &length;
-    }
-    if (site->payload_type != KT_PAYLOAD_NONE) {
-        value.name = "payload";
-        value.string_value = payload.text;
-        annotations[event.n_annotations++] = &value;
-    }
-    write_event(writer, track, site->kind == KT_SITE_MARK ? INSTANT : BEGIN,
-                time_of(writer, warp, kt_span_start(span)), event);
-}
-
-static void end_slices(struct writer *writer, uint64_t track, const struct kt_warp *warp,
-                       size_t depth)
-{
-    while (writer->open_ends.count > depth)
-        write_event(writer, track, END,
-                    time_of(writer, warp, writer->open_ends.items[--writer->open_ends.count]),
-                    named_event(NULL));
-}
-
-/* Ties keep the order of the file, so slices go out in the order in which they nest. */
-static bool write_nested(struct writer *writer, uint64_t track, const struct kt_warp *warp)
-{
-    for (uint32_t index = warp->first_span; index < warp->first_span + warp->span_count; index++) {
-        const struct kt_span *span = &writer->events.spans.items[index];
-        if (span->flags & KT_SPAN_FREE)
-            continue;
-        end_slices(writer, track, warp, span->depth);
-        begin_span(writer, track, warp, index);
-        if (writer->trace->sites.items[span->site].kind == KT_SITE_RANGE &&
-            !kt_array_push(&writer->open_ends, kt_span_end(span)))
+    const struct kt_tour *tour = &writer->tour;
+    writer->clock_starts.count = 0;
+    for (uint32_t clock = 0; clock < tour->events.clocks.count; clock++) {
+        uint64_t start = place(writer, tour->launch->start_ns) +
+                         scale(kt_events_ns(&tour->events, clock, 0), clock_rate(tour->launch));
+        if (!kt_array_push(&writer->clock_starts, start))
             return false;
     }
-    end_slices(writer, track, warp, 0);
     return true;
 }
 
-/* An end closes the innermost slice of its track, so ranges that cross need tracks of their own. */
-static bool write_warp(struct writer *writer, uint64_t block, const struct kt_warp *warp)
+static void write_own_slice(struct writer *writer, struct kt_slice slice, uint64_t start,
+                            uint64_t end)
 {
-    struct kt_label name =
-        kt_text_label("warp %u %s", warp->index,
-                      warp->role == KT_NONE ? "" : writer->trace->sites.items[warp->role].name);
-    uint64_t track = add_track(writer, block, warp->index, name.text);
-    if (!write_nested(writer, track, warp) ||
-        !kt_lanes_build(&writer->lanes, writer->trace, &writer->events, warp))
-        return false;
-    kt_array_each (lane, &writer->lanes.lanes) {
-        if (lane->kind != KT_LANE_FREE)
+    kt_packets_begin(&writer->packets, start, &slice);
+    kt_packets_end(&writer->packets, end);
+}
+
+static void begin_span(struct writer *writer, const struct kt_warp *warp, size_t index)
+{
+    const struct kt_tour *tour = &writer->tour;
+    const struct kt_span *span = &tour->events.spans.items[index];
+    const struct kt_site *site = &tour->trace->sites.items[span->site];
+    struct kt_slice slice = {.site = span->site, .is_instant = site->kind == KT_SITE_MARK};
+    if (span->flags & KT_SPAN_UNMEASURED)
+        slice.arguments[slice.argument_count++] = (struct kt_slice_argument){
+            KT_ARGUMENT_UNMEASURED, KT_PAYLOAD_NONE, 0, kt_unmeasured_word(span)};
+    else if (!slice.is_instant && tour->launch->unit != KT_TICKS_NS)
+        slice.arguments[slice.argument_count++] = (struct kt_slice_argument){
+            KT_ARGUMENT_CYCLES, KT_PAYLOAD_U64, kt_span_ticks(span), NULL};
+    if (site->payload_type != KT_PAYLOAD_NONE)
+        slice.arguments[slice.argument_count++] = (struct kt_slice_argument){
+            KT_ARGUMENT_PAYLOAD, site->payload_type, kt_events_payload(&tour->events, index), NULL};
+    kt_packets_begin(&writer->packets, time_of(writer, warp, kt_span_start(span)), &slice);
+}
+
+/* Order is decided in ticks, before rounding can make ties. */
+static void write_nested(struct writer *writer, const struct kt_warp *warp)
+{
+    const struct kt_tour *tour = &writer->tour;
+    const struct kt_span *open[KT_MAX_DEPTH + 1];
+    size_t depth = 0;
+    for (size_t i = warp->first_span; i < (size_t)warp->first_span + warp->span_count; i++) {
+        const struct kt_span *span = &tour->events.spans.items[i];
+        if (kt_tour_is_free_range(tour, i))
             continue;
-        track = add_track(writer, block, warp->index, name.text);
-        for (uint32_t i = 0; i < lane->count; i++) {
-            uint32_t index = writer->lanes.spans.items[lane->first + i];
-            begin_span(writer, track, warp, index);
-            write_event(writer, track, END,
-                        time_of(writer, warp, kt_span_end(&writer->events.spans.items[index])),
-                        named_event(NULL));
+        while (depth &&
+               (open[depth - 1]->depth >= span->depth ||
+                kt_span_end(open[depth - 1]) < kt_span_start(span)) &&
+               (kt_span_end(open[depth - 1]) <= kt_span_start(span) || depth > KT_MAX_DEPTH))
+            kt_packets_end(&writer->packets, time_of(writer, warp, kt_span_end(open[--depth])));
+        begin_span(writer, warp, i);
+        if (tour->trace->sites.items[span->site].kind == KT_SITE_RANGE && depth <= KT_MAX_DEPTH)
+            open[depth++] = span;
+    }
+    while (depth)
+        kt_packets_end(&writer->packets, time_of(writer, warp, kt_span_end(open[--depth])));
+}
+
+static void write_free_lane(struct writer *writer, const struct kt_warp *warp,
+                            const struct kt_lane *lane)
+{
+    for (uint32_t i = 0; i < lane->count; i++) {
+        uint32_t index = writer->lanes.spans.items[lane->first + i];
+        begin_span(writer, warp, index);
+        kt_packets_end(&writer->packets,
+                       time_of(writer, warp, kt_span_end(&writer->tour.events.spans.items[index])));
+    }
+}
+
+/* An end closes the innermost slice of its track, so ranges that cross need tracks of their own.
+ * Perfetto draws siblings of one name as one track. */
+static bool write_warp(struct writer *writer, const struct kt_warp *warp, uint64_t parent)
+{
+    const struct kt_tour *tour = &writer->tour;
+    bool by_role = writer->options.by_role;
+    if (!kt_lanes_build(&writer->lanes, tour->trace, &tour->events, warp))
+        return false;
+    struct kt_track track = {
+        .parent = parent,
+        .rank = by_role ? (uint32_t)(warp - tour->events.warps.items) : warp->index,
+        .name = kt_tour_warp_name(tour, warp, by_role ? KT_TOUR_SM : KT_TOUR_WARP, &writer->name),
+        .slice_count = KT_MAX(warp->span_count, 1)};
+    kt_packets_track(&writer->packets, track);
+    write_nested(writer, warp);
+    if (!warp->span_count)
+        write_own_slice(writer, (struct kt_slice){.name = "ktrace: lifetime"},
+                        time_of(writer, warp, warp->start), time_of(writer, warp, warp->end));
+    kt_array_each (lane, &writer->lanes.lanes) {
+        if (lane->kind == KT_LANE_FREE) {
+            track.slice_count = lane->count;
+            kt_packets_track(&writer->packets, track);
+            write_free_lane(writer, warp, lane);
         }
     }
     if (warp->lost_events) {
-        track = add_track(writer, block, warp->index, name.text);
-        write_event(writer, track, BEGIN, time_of(writer, warp, warp->kept_until),
-                    named_event(kt_text_label("ktrace: lost %s events",
-                                              kt_text_count(warp->lost_events).text)
-                                    .text));
-        write_event(writer, track, END, time_of(writer, warp, warp->end), named_event(NULL));
+        track.slice_count = 1;
+        kt_packets_track(&writer->packets, track);
+        write_own_slice(writer, (struct kt_slice){.name = kt_tour_loss_name(warp).text},
+                        time_of(writer, warp, warp->kept_until), time_of(writer, warp, warp->end));
     }
     return true;
 }
 
-static bool write_launch(struct writer *writer, uint64_t root, size_t number)
+/* The track of a warp's SM or role. Returns 0 without memory. */
+static uint64_t find_group(struct writer *writer, const struct kt_warp *warp, uint64_t launch)
 {
-    const struct kt_launch *launch = writer->launch = &writer->trace->launches.items[number];
-    char *name =
-        kt_text_format("launch %zu: %s", number, writer->trace->kernels.items[launch->kernel].name);
-    uint64_t launch_track = add_track(writer, root, (uint32_t)number, name), block_track = 0;
-    uint64_t *sm_tracks = calloc(writer->events.clocks.count + 1, sizeof *sm_tracks);
-    bool written = name && sm_tracks;
-    kt_array_each (warp, &writer->events.warps) {
-        if (!written)
-            break;
-        if (!sm_tracks[warp->clock])
-            sm_tracks[warp->clock] =
-                add_track(writer, launch_track, warp->sm, kt_text_label("SM %u", warp->sm).text);
-        if (!block_track || warp->block != warp[-1].block)
-            block_track =
-                add_track(writer, sm_tracks[warp->clock], warp->block,
-                          kt_text_label("block %s", kt_block_show(launch, warp->block).text).text);
-        written = write_warp(writer, block_track, warp);
+    const struct kt_site *role =
+        warp->role == KT_NONE ? NULL : &writer->tour.trace->sites.items[warp->role];
+    bool by_role = writer->options.by_role;
+    if (!by_role && warp->sm == KT_NO_SM)
+        return launch;
+    uint32_t key = !by_role ? warp->sm : role ? role->label : KT_MAX_SITES;
+    uint32_t index = kt_map_get(&writer->group_index, key);
+    if (index != KT_NONE)
+        return writer->groups.items[index];
+    struct kt_label sm = kt_text_label("SM %u", warp->sm);
+    uint64_t track =
+        kt_packets_track(&writer->packets, (struct kt_track){launch, RANKS_BEFORE + key,
+                                                             !by_role ? sm.text
+                                                             : role   ? role->name
+                                                                      : "no role",
+                                                             .is_parent = true});
+    return kt_map_set(&writer->group_index, key, (uint32_t)writer->groups.count) &&
+                   kt_array_push(&writer->groups, track)
+               ? track
+               : 0;
+}
+
+static bool write_warps(struct writer *writer, uint64_t launch)
+{
+    struct kt_tour *tour = &writer->tour;
+    uint64_t block = 0;
+    writer->groups.count = 0;
+    kt_map_free(&writer->group_index);
+    kt_array_each (warp, &tour->events.warps) {
+        uint64_t group = find_group(writer, warp, launch);
+        if (writer->options.by_role || warp->block == KT_NONE) {
+            block = group;
+        } else if (!block || warp->block != warp[-1].block || warp->sm != warp[-1].sm) {
+            struct kt_label name =
+                kt_text_label("block %s", kt_block_show(tour->launch, warp->block).text);
+            block =
+                kt_packets_track(&writer->packets, (struct kt_track){group, warp->block, name.text,
+                                                                     .is_parent = true});
+        }
+        if (!group || !write_warp(writer, warp, block))
+            return false;
+        kt_tour_pass(tour, warp);
     }
-    free(sm_tracks);
-    free(name);
+    return true;
+}
+
+/* Waits within waits count once. A free range need not hold its warp up, and does not count. */
+static bool count_waits(struct writer *writer, const struct kt_warp *warp)
+{
+    uint64_t counted = 0;
+    bool found = false;
+    for (size_t i = warp->first_span; i < (size_t)warp->first_span + warp->span_count; i++) {
+        const struct kt_span *span = &writer->tour.events.spans.items[i];
+        if (!writer->is_wait[span->site] || span->flags & KT_SPAN_FREE ||
+            kt_span_end(span) <= counted)
+            continue;
+        kt_counter_add(&writer->counter,
+                       time_of(writer, warp, KT_MAX(kt_span_start(span), counted)),
+                       time_of(writer, warp, kt_span_end(span)));
+        counted = kt_span_end(span);
+        found = true;
+    }
+    return found;
+}
+
+static void write_counter(struct writer *writer, uint64_t launch, uint32_t rank, const char *what)
+{
+    const struct kt_counter *counter = &writer->counter;
+    bool in_cycles = writer->options.cycles || writer->tour.launch->unit == KT_TICKS_CYCLES_ONLY;
+    struct kt_label name = kt_text_label("%s (mean over %" PRIu64 " %s)", what, counter->step,
+                                         in_cycles ? "cycles" : "ns");
+    kt_packets_track(&writer->packets, (struct kt_track){launch, rank, name.text,
+                                                         counter->step_count / 2 + 1, true, false});
+    kt_counter_write(counter, &writer->packets);
+}
+
+static void write_counters(struct writer *writer, uint64_t launch, uint64_t start, uint64_t end)
+{
+    const struct kt_events *events = &writer->tour.events;
+    bool has_lifetimes = false, has_waits = false;
+    kt_counter_begin(&writer->counter, start, end, events->spans.count);
+    kt_array_each (warp, &events->warps) {
+        kt_counter_add(&writer->counter, time_of(writer, warp, warp->start),
+                       time_of(writer, warp, warp->end));
+        has_lifetimes = has_lifetimes || !(warp->flags & KT_WARP_NO_LIFETIME);
+    }
+    write_counter(writer, launch, 0,
+                  has_lifetimes ? "resident warps" : "resident warps, by their events");
+    kt_counter_begin(&writer->counter, start, end, events->spans.count);
+    kt_array_each (warp, &events->warps)
+        has_waits = count_waits(writer, warp) || has_waits;
+    if (has_waits)
+        write_counter(writer, launch, 1, "waiting warps");
+}
+
+static void write_launch_slice(struct writer *writer, uint64_t start, uint64_t end)
+{
+    const struct kt_launch *launch = writer->tour.launch;
+    struct kt_label grid = kt_shape_show(launch->grid), block = kt_shape_show(launch->block);
+    struct kt_slice slice = {
+        .name = kt_buffer_text(&writer->name),
+        .arguments = {{KT_ARGUMENT_GRID, KT_PAYLOAD_NONE, 0, grid.text},
+                      {KT_ARGUMENT_BLOCK, KT_PAYLOAD_NONE, 0, block.text},
+                      {KT_ARGUMENT_START, KT_PAYLOAD_I64, (uint64_t)launch->start_ns, NULL},
+                      {KT_ARGUMENT_SYMBOL, KT_PAYLOAD_NONE, 0,
+                       writer->tour.trace->kernels.items[launch->kernel].symbol}},
+        .argument_count = 4};
+    write_own_slice(writer, slice, start, end);
+}
+
+static bool write_launch(void *self)
+{
+    struct writer *writer = self;
+    const struct kt_tour *tour = &writer->tour;
+    if (writer->options.cycles && !place_clocks(writer))
+        return false;
+    uint64_t start = UINT64_MAX, end = place(writer, tour->launch->start_ns);
+    kt_array_each (warp, &tour->events.warps) {
+        start = KT_MIN(start, time_of(writer, warp, warp->start));
+        end = KT_MAX(end, time_of(writer, warp, warp->end));
+    }
+    start = KT_MIN(start, end);
+    writer->name.size = 0;
+    kt_buffer_printf(&writer->name, "launch %zu: %s", tour->number,
+                     tour->trace->kernels.items[tour->launch->kernel].name);
+    uint64_t root = writer->roots.items[tour->trace->devices.items[tour->launch->device].process];
+    uint64_t track = kt_packets_track(
+        &writer->packets, (struct kt_track){root, RANKS_BEFORE + (uint32_t)tour->number,
+                                            kt_buffer_text(&writer->name), 1, false, true});
+    write_launch_slice(writer, start, end);
+    write_counters(writer, track, start, end);
+    return write_warps(writer, track) && !writer->name.failed;
+}
+
+static bool write_roots(struct writer *writer)
+{
+    const struct kt_trace *trace = writer->tour.trace;
+    bool *in_cycles = calloc(trace->processes.count + 1, sizeof *in_cycles), written = in_cycles;
+    kt_array_each (launch, &trace->launches)
+        if (in_cycles && launch->unit == KT_TICKS_CYCLES_ONLY)
+            in_cycles[trace->devices.items[launch->device].process] = true;
+    for (uint32_t i = 0; written && i < trace->processes.count; i++) {
+        writer->name.size = 0;
+        kt_buffer_printf(&writer->name, "%s%s", kt_tour_process_name(trace, i).text,
+                         writer->options.cycles || in_cycles[i] ? " (1 ns is 1 cycle)" : "");
+        uint64_t track = kt_packets_track(
+            &writer->packets,
+            (struct kt_track){0, i + 1, kt_buffer_text(&writer->name), .is_parent = true});
+        written = kt_array_push(&writer->roots, track);
+    }
+    free(in_cycles);
     return written;
 }
 
+static bool write_activities(struct writer *writer)
+{
+    const struct kt_trace *trace = writer->tour.trace;
+    kt_placed_activities placed = {0};
+    bool listed = kt_tour_place_activities(trace, &placed);
+    for (size_t i = 0; listed && i < placed.count; i++) {
+        const struct kt_placed_activity *item = &placed.items[i];
+        const struct kt_activity *activity = item->activity;
+        const struct kt_device *device = &trace->devices.items[activity->device];
+        struct kt_label name = kt_tour_activity_track(trace, activity);
+        if (!i || item->track != item[-1].track)
+            kt_packets_track(&writer->packets,
+                             (struct kt_track){writer->roots.items[device->process],
+                                               activity->kind != KT_ACTIVITY_NVTX, name.text,
+                                               .slice_count = 1});
+        struct kt_slice slice = {
+            .name = activity->name,
+            .arguments = {{KT_ARGUMENT_BYTES, KT_PAYLOAD_U64, activity->bytes, NULL}},
+            .argument_count = activity->bytes != 0};
+        write_own_slice(writer, slice, place(writer, activity->start_ns),
+                        place(writer, activity->end_ns));
+    }
+    kt_array_free(&placed);
+    return listed;
+}
+
+/* Each is the name of a track at the top, where it is read without a click. */
 static bool write_notices(struct writer *writer, struct kt_error *error)
 {
     kt_strings notices = {0};
-    bool listed = kt_notices(writer->trace, &notices, error);
-    kt_array_each (notice, &notices)
-        write_event(writer, add_track(writer, 0, 0, *notice), INSTANT, 0, named_event(*notice));
+    bool listed = kt_notices(writer->tour.trace, &notices, error);
+    kt_array_each (notice, &notices) {
+        kt_packets_track(&writer->packets, (struct kt_track){.name = *notice, .slice_count = 1});
+        kt_packets_begin(&writer->packets, 0,
+                         &(struct kt_slice){.name = *notice, .is_instant = true});
+    }
     kt_strings_free(&notices);
     return listed;
 }
 
-bool kt_perfetto_write(const struct kt_trace *trace, FILE *out, struct kt_error *error)
+static bool check_cycles(struct writer *writer, struct kt_error *error)
 {
-    struct writer writer = {.out = out, .trace = trace, .origin_ns = INT64_MAX};
-    kt_array_each (launch, &trace->launches)
-        writer.origin_ns = KT_MIN(writer.origin_ns, launch->start_ns);
-    intern_names(&writer);
-    bool written = write_notices(&writer, error);
-    uint64_t root = add_track(&writer, 0, 1, "ktrace");
-    for (size_t i = 0; written && i < trace->launches.count; i++)
-        written =
-            kt_trace_load(trace, i, &writer.events, error) &&
-            ((write_launch(&writer, root, i) && !writer.packet.failed) || kt_fail_memory(error));
-    kt_buffer_free(&writer.packet);
-    kt_events_free(&writer.events);
+    kt_array_each (launch, &writer->tour.trace->launches) {
+        if (writer->options.cycles && launch->unit == KT_TICKS_NS)
+            return kt_fail(error, "this trace holds ns but no cycles; leave out --cycles");
+        writer->cycles_per_ns = fmax(writer->cycles_per_ns, clock_rate(launch));
+    }
+    return true;
+}
+
+bool kt_perfetto_write(const struct kt_trace *trace, const struct kt_export_options *options,
+                       FILE *out, struct kt_error *error)
+{
+    struct writer writer = {.tour = kt_tour_begin(trace, out, "ktrace: writing for Perfetto"),
+                            .options = *options,
+                            .packets = {.out = out, .trace = trace},
+                            .cycles_per_ns = 1};
+    bool written = check_cycles(&writer, error) &&
+                   (writer.is_wait = kt_waits_assign(trace, NULL, error)) &&
+                   write_notices(&writer, error) &&
+                   ((write_roots(&writer) && write_activities(&writer)) || kt_fail_memory(error)) &&
+                   kt_tour_run(&writer.tour, write_launch, &writer, error);
+    written = (kt_packets_finish(&writer.packets) || kt_fail_memory(error)) && written;
+    free(writer.is_wait);
+    kt_array_free(&writer.roots);
+    kt_array_free(&writer.clock_starts);
+    kt_array_free(&writer.groups);
+    kt_map_free(&writer.group_index);
     kt_lanes_free(&writer.lanes);
-    kt_array_free(&writer.open_ends);
+    kt_buffer_free(&writer.name);
     return written;
 }

@@ -1,6 +1,7 @@
-/* Perfetto's protobuf trace: a track for each launch, SM, block and warp. */
+/* Perfetto's protobuf trace; docs/exports.md describes its tracks. */
 #pragma once
 
-#include "analyze/trace.h"
+#include "formats/export.h"
 
-bool kt_perfetto_write(const struct kt_trace *trace, FILE *out, struct kt_error *error);
+bool kt_perfetto_write(const struct kt_trace *trace, const struct kt_export_options *options,
+                       FILE *out, struct kt_error *error);

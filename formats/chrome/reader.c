@@ -1,0 +1,131 @@
+#include "formats/chrome/reading.h"
+
+/* clang-format off */
+enum {
+    EVENTS = 1, EVENT, TOP_EVENT, EXTRAS, NOTICES, NOTICE, PHASE, TIME, DURATION, ARGS,
+    TEXTS, NUMBERS = TEXTS + KT_CHROME_TEXTS
+};
+
+/* `args` belong to each tool, so one of another type is no error. */
+#define TEXT_ARGUMENT(key) {ARGS, key, KT_JSON_SCALAR | KT_JSON_OR_SKIP, 0}
+#define NUMBER_ARGUMENT(key) {ARGS, key, KT_JSON_NUMBER | KT_JSON_BOOLEAN | KT_JSON_OR_SKIP, 0}
+
+static const struct kt_json_rule rules[] = {
+    [EVENTS] = {KT_JSON_ROOT, "traceEvents", KT_JSON_ARRAY, 0},
+    [EVENT] = {EVENTS, NULL, KT_JSON_OBJECT, 0},
+    [TOP_EVENT] = {KT_JSON_ROOT, NULL, KT_JSON_OBJECT, EVENT},
+    [EXTRAS] = {KT_JSON_ROOT, "ktraceChrome", KT_JSON_OBJECT, 0},
+    [NOTICES] = {EXTRAS, "notices", KT_JSON_ARRAY, 0},
+    [NOTICE] = {NOTICES, NULL, KT_JSON_STRING, 0},
+    [PHASE] = {EVENT, "ph", KT_JSON_STRING, 0},
+    [TIME] = {EVENT, "ts", KT_JSON_SCALAR, 0},
+    [DURATION] = {EVENT, "dur", KT_JSON_SCALAR, 0},
+    [ARGS] = {EVENT, "args", KT_JSON_OBJECT | KT_JSON_OR_SKIP, 0},
+    [TEXTS + KT_CHROME_NAME] = {EVENT, "name", KT_JSON_SCALAR, 0},
+    [TEXTS + KT_CHROME_CATEGORY] = {EVENT, "cat", KT_JSON_SCALAR | KT_JSON_OR_SKIP, 0},
+    [TEXTS + KT_CHROME_PID] = {EVENT, "pid", KT_JSON_SCALAR, 0},
+    [TEXTS + KT_CHROME_TID] = {EVENT, "tid", KT_JSON_SCALAR, 0},
+    [TEXTS + KT_CHROME_GIVEN_NAME] = TEXT_ARGUMENT("name"),
+    [TEXTS + KT_CHROME_KERNEL] = TEXT_ARGUMENT("symbol"),
+    [TEXTS + KT_CHROME_ROLE] = TEXT_ARGUMENT("role"),
+    [TEXTS + KT_CHROME_FILE] = TEXT_ARGUMENT("file"),
+    [TEXTS + KT_CHROME_PAYLOAD] = TEXT_ARGUMENT("payload"),
+    [TEXTS + KT_CHROME_UNMEASURED] = TEXT_ARGUMENT("unmeasured"),
+    [TEXTS + KT_CHROME_INIT_TIME] = TEXT_ARGUMENT("Init Time (ns)"),
+    [NUMBERS + KT_CHROME_SM] = NUMBER_ARGUMENT("sm"),
+    [NUMBERS + KT_CHROME_BLOCK] = NUMBER_ARGUMENT("block"),
+    [NUMBERS + KT_CHROME_WARP] = NUMBER_ARGUMENT("warp"),
+    [NUMBERS + KT_CHROME_LINE] = NUMBER_ARGUMENT("line"),
+    [NUMBERS + KT_CHROME_IS_WAIT] = NUMBER_ARGUMENT("wait"),
+    [NUMBERS + KT_CHROME_LANE] = NUMBER_ARGUMENT("lane"),
+    [NUMBERS + KT_CHROME_START] = NUMBER_ARGUMENT("start_ns"),
+    [NUMBERS + KT_CHROME_END] = NUMBER_ARGUMENT("end_ns"),
+    [NUMBERS + KT_CHROME_KEPT_UNTIL] = NUMBER_ARGUMENT("kept_until_ns"),
+    [NUMBERS + KT_CHROME_LOST_EVENTS] = NUMBER_ARGUMENT("lost_events"),
+    [NUMBERS + KT_CHROME_EVENT_COUNT] = NUMBER_ARGUMENT("event_count"),
+    [NUMBERS + KT_CHROME_CYCLES_ONLY] = NUMBER_ARGUMENT("durations_are_cycles"),
+};
+/* clang-format on */
+
+struct reader {
+    struct kt_chrome_builder builder; /* first, since it begins with the kt_import */
+    struct kt_chrome_event event;
+};
+
+static void clear_event(struct kt_chrome_event *event)
+{
+    event->phase = 0;
+    event->has_time = event->has_duration = false;
+    for (size_t i = 0; i < KT_CHROME_TEXTS; i++)
+        event->texts[i].size = 0;
+    for (size_t i = 0; i < KT_CHROME_NUMBERS; i++)
+        event->numbers[i] = -1;
+}
+
+static bool begin(void *self, unsigned rule, const struct kt_json_value *value,
+                  struct kt_error *error)
+{
+    struct reader *reader = self;
+    struct kt_chrome_event *event = &reader->event;
+    struct kt_import *import = reader->builder.import;
+    if (rule >= NUMBERS) {
+        (void)kt_json_integer(value, 0, KT_DRAFT_MAX_TIME, &event->numbers[rule - NUMBERS], error);
+        return true;
+    }
+    if (rule >= TEXTS)
+        return kt_json_text(value, &event->texts[rule - TEXTS], error);
+    switch (rule) {
+    case EXTRAS:
+        reader->builder.dialect =
+            reader->builder.dialect ? reader->builder.dialect : KT_CHROME_KTRACE;
+        return true;
+    case EVENTS:
+        import->recognised = true;
+        return true;
+    case NOTICE:
+        return kt_import_given_note(import, value, error);
+    case EVENT:
+        clear_event(event);
+        return true;
+    case PHASE:
+        import->recognised = true;
+        event->phase = (char)(value->size == 1 && *value->text ? *value->text : '?');
+        return true;
+    case TIME:
+        event->has_time = true;
+        return kt_json_decimal(value, &event->time, error);
+    case DURATION:
+        event->has_duration = true;
+        return kt_json_decimal(value, &event->duration, error);
+    default:
+        return true;
+    }
+}
+
+/* Writers end a list with {} to be rid of the last comma. */
+static bool end(void *self, unsigned rule, struct kt_error *error)
+{
+    struct reader *reader = self;
+    if (rule != EVENT)
+        return true;
+    if (reader->event.phase)
+        return kt_chrome_add(&reader->builder, &reader->event, error);
+    return (reader->builder.import->recognised && !reader->event.has_time) ||
+           kt_fail(error, "it has no \"ph\", so it is no event of a Chrome trace");
+}
+
+static bool finish(void *self, struct kt_error *error)
+{
+    return kt_chrome_finish(&((struct reader *)self)->builder, error);
+}
+
+static void release(void *self)
+{
+    struct reader *reader = self;
+    for (size_t i = 0; i < KT_CHROME_TEXTS; i++)
+        kt_buffer_free(&reader->event.texts[i]);
+    kt_chrome_builder_free(&reader->builder);
+}
+
+const struct kt_importer kt_chrome_importer = {
+    {rules, KT_COUNT(rules), begin, end, NULL}, sizeof(struct reader), finish, release};

@@ -1,0 +1,107 @@
+/* Events of Chrome JSON on their way from the text to launches. Private to the reader. */
+#pragma once
+
+#include "formats/import/importer.h"
+
+enum kt_chrome_text {
+    KT_CHROME_NAME,
+    KT_CHROME_CATEGORY,
+    KT_CHROME_PID,
+    KT_CHROME_TID,
+    /* Those of `args`. */
+    KT_CHROME_GIVEN_NAME,
+    KT_CHROME_KERNEL,
+    KT_CHROME_ROLE,
+    KT_CHROME_FILE,
+    KT_CHROME_PAYLOAD,
+    KT_CHROME_UNMEASURED,
+    KT_CHROME_INIT_TIME,
+    KT_CHROME_TEXTS
+};
+
+/* All are of `args`. */
+enum kt_chrome_number {
+    KT_CHROME_SM,
+    KT_CHROME_BLOCK,
+    KT_CHROME_WARP,
+    KT_CHROME_LINE,
+    KT_CHROME_IS_WAIT,
+    KT_CHROME_LANE,
+    KT_CHROME_START,
+    KT_CHROME_END,
+    KT_CHROME_KEPT_UNTIL,
+    KT_CHROME_LOST_EVENTS,
+    KT_CHROME_EVENT_COUNT,
+    KT_CHROME_CYCLES_ONLY,
+    KT_CHROME_NUMBERS
+};
+
+struct kt_chrome_event {
+    char phase;
+    bool has_time, has_duration;
+    kt_billionths time, duration;
+    struct kt_buffer texts[KT_CHROME_TEXTS];
+    int64_t numbers[KT_CHROME_NUMBERS]; /* negative when absent */
+};
+
+enum kt_chrome_dialect {
+    KT_CHROME_UNDECIDED,
+    KT_CHROME_PLAIN,
+    KT_CHROME_PROTON,
+    KT_CHROME_IKP,
+    KT_CHROME_KTRACE
+};
+
+/* A pair of pid and tid. */
+struct kt_chrome_track {
+    char *key;
+    uint32_t launch, warp; /* KT_NONE before its first span */
+    uint32_t role;
+    bool is_free;
+    KT_ARRAY(uint32_t) begun; /* spans of its launch that wait for their E */
+};
+
+struct kt_chrome_launch {
+    struct kt_draft draft;
+    int64_t event_count; /* as ktrace stated it, or 0 */
+};
+
+/* Proton gives no launch id. A launch ends where another kernel comes, or a block comes again. */
+struct kt_chrome_proton {
+    struct kt_buffer kernel,
+        block; /* of the latest event; the block is its pid and its init time */
+    uint32_t warp;
+    struct kt_map blocks_seen;
+};
+
+struct kt_chrome_builder {
+    struct kt_import *import;
+    enum kt_chrome_dialect dialect;
+    KT_ARRAY(struct kt_chrome_launch) launches;
+    KT_ARRAY(struct kt_chrome_track) tracks;
+    struct kt_map track_index;
+    struct kt_chrome_proton proton;
+    uint64_t skipped;
+};
+
+bool kt_chrome_add(struct kt_chrome_builder *builder, struct kt_chrome_event *event,
+                   struct kt_error *error);
+bool kt_chrome_finish(struct kt_chrome_builder *builder, struct kt_error *error);
+void kt_chrome_builder_free(struct kt_chrome_builder *builder);
+
+/* For the two files of the builder. */
+
+static inline const char *kt_chrome_text(struct kt_chrome_event *event, enum kt_chrome_text text)
+{
+    return kt_buffer_text(&event->texts[text]);
+}
+
+enum kt_chrome_dialect kt_chrome_detect(struct kt_chrome_event *event);
+/* Returns NULL after a failure. The track moves when another is added. */
+struct kt_chrome_track *kt_chrome_find_track(struct kt_chrome_builder *builder,
+                                             struct kt_chrome_event *event, struct kt_error *error);
+/* Gives the track the launch and the warp that the event belongs to. */
+bool kt_chrome_place(struct kt_chrome_builder *builder, struct kt_chrome_track *track,
+                     struct kt_chrome_event *event, struct kt_error *error);
+bool kt_chrome_read_metadata(struct kt_chrome_builder *builder, struct kt_chrome_event *event,
+                             struct kt_error *error);

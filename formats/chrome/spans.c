@@ -1,0 +1,234 @@
+/* Turns events into spans, in the unit that the tool or the user means. */
+#include "formats/chrome/chrome.h"
+#include "formats/chrome/reading.h"
+#include "formats/words.h"
+
+#include <errno.h>
+#include <string.h>
+
+/* An E looks this far down for a B of its name. */
+enum {
+    MAX_SEARCH = 64
+};
+
+struct unit {
+    int64_t ticks; /* in 1 of ts or dur */
+    enum kt_tick_unit tick;
+    const char *statement;
+};
+
+static struct unit choose_unit(const struct kt_chrome_builder *builder)
+{
+    enum kt_time_unit given = builder->import->options->time_unit;
+    if (builder->dialect == KT_CHROME_PROTON && (!given || given == KT_TIME_UNIT_CYCLES))
+        return (struct unit){1000, KT_TICKS_CYCLES_ONLY,
+                             "durations are cycles and ns are unknown; launches are told apart by "
+                             "the order of their blocks"};
+    if (builder->dialect == KT_CHROME_IKP && !given)
+        return (struct unit){1, KT_TICKS_NS, "times are taken as ns (see --time-unit)"};
+    switch (given) {
+    case KT_TIME_UNIT_NS:
+        return (struct unit){1, KT_TICKS_NS, "times are read as ns, as --time-unit says"};
+    case KT_TIME_UNIT_US:
+        return (struct unit){1000, KT_TICKS_NS, "times are read as us, as --time-unit says"};
+    case KT_TIME_UNIT_MS:
+        return (struct unit){1000000, KT_TICKS_NS, "times are read as ms, as --time-unit says"};
+    case KT_TIME_UNIT_CYCLES:
+        return (struct unit){1, KT_TICKS_CYCLES_ONLY,
+                             "times are read as cycles, as --time-unit says"};
+    default:
+        return (struct unit){1000, KT_TICKS_NS,
+                             "times are taken as microseconds (us); if its tool wrote ns, add "
+                             "--time-unit ns"};
+    }
+}
+
+/* Both ends of a range are rounded, never its length, so ranges that touch still do. */
+static bool to_ticks(const struct kt_chrome_builder *builder, kt_billionths time, int64_t *ticks,
+                     struct kt_error *error)
+{
+    kt_billionths scaled = time * choose_unit(builder).ticks + KT_BILLION / 2;
+    scaled = scaled / KT_BILLION - (scaled % KT_BILLION < 0);
+    *ticks = (int64_t)scaled;
+    return (scaled <= KT_DRAFT_MAX_TIME && scaled >= -KT_DRAFT_MAX_TIME) ||
+           kt_fail(error, "its time is over 146 years; if the tool wrote ns, add --time-unit ns");
+}
+
+static enum kt_payload_type parse_payload(const char *text, uint64_t *bits)
+{
+    char *end;
+    bool is_pointer = strncmp(text, "0x", 2) == 0;
+    errno = 0;
+    *bits = *text == '-' ? (uint64_t)strtoll(text, &end, 10)
+                         : strtoull(text, &end, is_pointer ? 16 : 10);
+    if (*text && !*end && !errno)
+        return is_pointer                           ? KT_PAYLOAD_POINTER
+               : *text == '-' || *bits <= INT64_MAX ? KT_PAYLOAD_I64
+                                                    : KT_PAYLOAD_U64;
+    double real = strtod(text, &end);
+    memcpy(bits, &real, sizeof real);
+    return *text && !*end ? KT_PAYLOAD_F64 : KT_PAYLOAD_NONE;
+}
+
+static bool describe_span(struct kt_chrome_builder *builder, struct kt_chrome_event *event,
+                          struct kt_draft_span *span, struct kt_error *error)
+{
+    const struct kt_buffer *unmeasured = &event->texts[KT_CHROME_UNMEASURED];
+    struct kt_site site = {.name = kt_chrome_text(event, KT_CHROME_NAME),
+                           .kind = strchr("XB", event->phase) ? KT_SITE_RANGE : KT_SITE_MARK};
+    if (builder->dialect == KT_CHROME_KTRACE) {
+        site.file = kt_chrome_text(event, KT_CHROME_FILE);
+        site.line = (uint32_t)KT_MAX(event->numbers[KT_CHROME_LINE], 0);
+        site.is_wait = event->numbers[KT_CHROME_IS_WAIT] > 0;
+        if (unmeasured->size)
+            span->flags |= kt_unmeasured_flag((const char *)unmeasured->bytes, unmeasured->size);
+    }
+    if (event->texts[KT_CHROME_PAYLOAD].size)
+        site.payload_type = parse_payload(kt_chrome_text(event, KT_CHROME_PAYLOAD), &span->payload);
+    uint32_t index = kt_import_site(builder->import, site, error);
+    span->site = index;
+    return index != KT_NONE;
+}
+
+static bool add_span(struct kt_chrome_builder *builder, struct kt_chrome_track *track,
+                     struct kt_chrome_event *event, int64_t start, struct kt_error *error)
+{
+    struct kt_draft *draft = &builder->launches.items[track->launch].draft;
+    struct kt_draft_span span = {.start = start, .end = start, .warp = track->warp};
+    bool is_whole = event->phase == 'X' && event->has_duration && event->duration != -KT_BILLION;
+    if (is_whole && !to_ticks(builder, event->time + event->duration, &span.end, error))
+        return false;
+    if (!is_whole && strchr("XB", event->phase))
+        span.flags |= KT_SPAN_UNCLOSED;
+    if (track->is_free && is_whole)
+        span.flags |= KT_SPAN_FREE;
+    if (event->phase == 'B' && !kt_array_push(&track->begun, (uint32_t)draft->spans.count))
+        return kt_fail_memory(error);
+    return describe_span(builder, event, &span, error) &&
+           kt_import_span(builder->import, draft, span, error);
+}
+
+/* An E closes the latest B of its name, or else the latest of all. */
+static bool end_span(struct kt_chrome_builder *builder, struct kt_chrome_track *track,
+                     struct kt_chrome_event *event, int64_t end, struct kt_error *error)
+{
+    struct kt_draft *draft = &builder->launches.items[track->launch].draft;
+    const struct kt_site *sites = builder->import->trace->sites.items;
+    const char *name = kt_chrome_text(event, KT_CHROME_NAME);
+    uint32_t *begun = track->begun.items;
+    size_t count = track->begun.count, found = count - 1;
+    if (!count)
+        return kt_launch_add_problem(&draft->launch,
+                                     (struct kt_problem){KT_PROBLEM_EXTRA_POP, KT_NONE, 1}) ||
+               kt_fail_memory(error);
+    for (size_t i = count - KT_MIN(count, MAX_SEARCH); *name && i < count; i++)
+        if (strcmp(sites[draft->spans.items[begun[i]].site].name, name) == 0)
+            found = i;
+    struct kt_draft_span *span = &draft->spans.items[begun[found]];
+    memmove(begun + found, begun + found + 1, (--track->begun.count - found) * sizeof *begun);
+    span->flags &= ~KT_SPAN_UNCLOSED;
+    span->end = KT_MAX(end, span->start);
+    if (end < span->start) {
+        span->flags |= KT_SPAN_UNCERTAIN;
+        builder->import->reversed_spans++;
+    }
+    return true;
+}
+
+bool kt_chrome_add(struct kt_chrome_builder *builder, struct kt_chrome_event *event,
+                   struct kt_error *error)
+{
+    if (event->phase == 'M')
+        return kt_chrome_read_metadata(builder, event, error);
+    if (builder->dialect == KT_CHROME_KTRACE &&
+        strcmp(kt_chrome_text(event, KT_CHROME_CATEGORY), KT_CHROME_OWN_CATEGORY) == 0)
+        return true;
+    if (!strchr("XBEiIR", event->phase)) {
+        builder->skipped++;
+        return true;
+    }
+    if (!event->has_time)
+        return kt_fail(error, "it has no \"ts\"");
+    builder->dialect = builder->dialect ? builder->dialect : kt_chrome_detect(event);
+    struct kt_chrome_track *track = kt_chrome_find_track(builder, event, error);
+    int64_t time;
+    if (!track || !to_ticks(builder, event->time, &time, error) ||
+        !kt_chrome_place(builder, track, event, error))
+        return false;
+    return event->phase == 'E' ? end_span(builder, track, event, time, error)
+                               : add_span(builder, track, event, time, error);
+}
+
+static int64_t find_earliest(const struct kt_chrome_builder *builder)
+{
+    int64_t earliest = 0;
+    kt_array_each (launch, &builder->launches)
+        kt_array_each (span, &launch->draft.spans)
+            earliest = KT_MIN(earliest, span->start);
+    return earliest;
+}
+
+/* Times move up until none is negative. */
+static bool commit(struct kt_chrome_builder *builder, struct kt_chrome_launch *launch,
+                   int64_t earliest, struct kt_error *error)
+{
+    struct kt_draft *draft = &launch->draft;
+    struct kt_trace *trace = builder->import->trace;
+    kt_array_each (span, &draft->spans) {
+        span->start -= earliest;
+        span->end -= earliest;
+        /* Problems are kept in a list, so only those of the first names name their site. */
+        uint32_t site = draft->launch.problems.count < MAX_SEARCH ? span->site : KT_NONE;
+        if (span->flags & KT_SPAN_UNCLOSED && builder->dialect != KT_CHROME_KTRACE &&
+            !kt_launch_add_problem(&draft->launch,
+                                   (struct kt_problem){KT_PROBLEM_NEVER_ENDED, site, 1}))
+            return kt_fail_memory(error);
+    }
+    if (draft->launch.unit == KT_TICKS_CYCLES_ONLY)
+        builder->import->times = "durations are cycles, and ns are unknown";
+    else
+        draft->launch.unit = choose_unit(builder).tick;
+    if (!kt_draft_commit(draft, trace, error))
+        return false;
+    if (launch->event_count)
+        trace->launches.items[trace->launches.count - 1].event_count =
+            (uint64_t)launch->event_count;
+    return true;
+}
+
+bool kt_chrome_finish(struct kt_chrome_builder *builder, struct kt_error *error)
+{
+    struct kt_import *import = builder->import;
+    import->source = builder->dialect == KT_CHROME_PROTON ? "Proton's Chrome JSON"
+                     : builder->dialect == KT_CHROME_IKP  ? "intra-kernel-profiler's Chrome JSON"
+                                                          : "Chrome JSON";
+    import->times = builder->dialect == KT_CHROME_KTRACE && !import->options->time_unit
+                        ? "times are microseconds (us), as ktrace wrote them"
+                        : choose_unit(builder).statement;
+    kt_array_each (track, &builder->tracks)
+        if (track->role != KT_NONE && track->warp != KT_NONE)
+            builder->launches.items[track->launch].draft.warps.items[track->warp].role =
+                track->role;
+    int64_t earliest = find_earliest(builder);
+    kt_array_each (launch, &builder->launches)
+        if (!commit(builder, launch, earliest, error))
+            return false;
+    return kt_import_count_note(import, "events of other kinds (counters, flows, async), left out",
+                                builder->skipped, error);
+}
+
+void kt_chrome_builder_free(struct kt_chrome_builder *builder)
+{
+    kt_array_each (launch, &builder->launches)
+        kt_draft_free(&launch->draft);
+    kt_array_each (track, &builder->tracks) {
+        free(track->key);
+        kt_array_free(&track->begun);
+    }
+    kt_array_free(&builder->launches);
+    kt_array_free(&builder->tracks);
+    kt_map_free(&builder->track_index);
+    kt_buffer_free(&builder->proton.kernel);
+    kt_buffer_free(&builder->proton.block);
+    kt_map_free(&builder->proton.blocks_seen);
+}

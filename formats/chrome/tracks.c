@@ -1,0 +1,234 @@
+/* Which launch and warp an event belongs to, as each tool says it. */
+#include "formats/chrome/reading.h"
+
+#include <string.h>
+
+enum {
+    IKP_WARPS_PER_BLOCK = 64
+};
+
+struct proton_place {
+    size_t kernel_size; /* the pid begins with the kernel */
+    uint32_t sm, block, warp;
+};
+
+static bool take_number(const char **at, const char *prefix, uint32_t *number)
+{
+    size_t size = strlen(prefix);
+    size_t digits = strncmp(*at, prefix, size) == 0 ? strspn(*at + size, "0123456789") : 0;
+    if (!digits || digits > 9)
+        return false;
+    *number = (uint32_t)strtoul(*at + size, NULL, 10);
+    *at += size + digits;
+    return true;
+}
+
+/* The pid is "KERNEL Core3 CTA7", and the tid "warp 2 (line 0)". */
+static bool parse_proton(struct kt_chrome_event *event, struct proton_place *place)
+{
+    const char *pid = kt_chrome_text(event, KT_CHROME_PID),
+               *tid = kt_chrome_text(event, KT_CHROME_TID);
+    if (!take_number(&tid, "warp ", &place->warp))
+        return false;
+    for (const char *core = pid; (core = strstr(core, " Core")); core++) {
+        const char *at = core;
+        place->kernel_size = (size_t)(core - pid);
+        if (take_number(&at, " Core", &place->sm) && take_number(&at, " CTA", &place->block))
+            return true;
+    }
+    return false;
+}
+
+static bool names_its_warp(const struct kt_chrome_event *event)
+{
+    const int64_t *numbers = event->numbers;
+    return numbers[KT_CHROME_BLOCK] >= 0 && numbers[KT_CHROME_BLOCK] < KT_NONE &&
+           numbers[KT_CHROME_WARP] >= 0 && numbers[KT_CHROME_WARP] < IKP_WARPS_PER_BLOCK;
+}
+
+enum kt_chrome_dialect kt_chrome_detect(struct kt_chrome_event *event)
+{
+    const int64_t *numbers = event->numbers;
+    struct proton_place place;
+    if (parse_proton(event, &place))
+        return KT_CHROME_PROTON;
+    bool is_ikp =
+        names_its_warp(event) &&
+        strtoll(kt_chrome_text(event, KT_CHROME_PID), NULL, 10) == numbers[KT_CHROME_SM] &&
+        strtoll(kt_chrome_text(event, KT_CHROME_TID), NULL, 10) ==
+            numbers[KT_CHROME_BLOCK] * IKP_WARPS_PER_BLOCK + numbers[KT_CHROME_WARP];
+    return is_ikp ? KT_CHROME_IKP : KT_CHROME_PLAIN;
+}
+
+struct kt_chrome_track *kt_chrome_find_track(struct kt_chrome_builder *builder,
+                                             struct kt_chrome_event *event, struct kt_error *error)
+{
+    struct kt_buffer *text = &builder->import->text;
+    const struct kt_buffer *pid = &event->texts[KT_CHROME_PID], *tid = &event->texts[KT_CHROME_TID];
+    text->size = 0;
+    kt_buffer_append(text, pid->bytes, pid->size);
+    kt_buffer_append(text, "\n", 1);
+    kt_buffer_append(text, tid->bytes, tid->size);
+    const char *key = kt_buffer_text(text);
+    uint64_t hash = kt_hash_text(key, 0);
+    for (uint32_t index; (index = kt_map_get(&builder->track_index, hash)) != KT_NONE; hash++)
+        if (strcmp(builder->tracks.items[index].key, key) == 0)
+            return &builder->tracks.items[index];
+    struct kt_chrome_track track = {strdup(key), KT_NONE, KT_NONE, KT_NONE, false, {0}};
+    if (!track.key || text->failed || !kt_array_push(&builder->tracks, track))
+        free(track.key);
+    else if (kt_map_set(&builder->track_index, hash, (uint32_t)builder->tracks.count - 1))
+        return &builder->tracks.items[builder->tracks.count - 1];
+    (void)kt_fail_memory(error);
+    return NULL;
+}
+
+static bool add_launch(struct kt_chrome_builder *builder, const char *symbol,
+                       struct kt_error *error)
+{
+    struct kt_chrome_launch added = {kt_draft_new(), 0};
+    struct kt_launch *launch = &added.draft.launch;
+    return (launch->kernel = kt_import_kernel(builder->import, symbol, error)) != KT_NONE &&
+           (launch->device = kt_import_device(builder->import, 0, error)) != KT_NONE &&
+           (kt_array_push(&builder->launches, added) || kt_fail_memory(error));
+}
+
+/* Puts the track on a warp of the latest launch. Returns NULL after a failure. */
+static struct kt_draft_warp *join_warp(struct kt_chrome_builder *builder,
+                                       struct kt_chrome_track *track, uint64_t key,
+                                       struct kt_error *error)
+{
+    if (!builder->launches.count && !add_launch(builder, NULL, error))
+        return NULL;
+    uint32_t launch = (uint32_t)builder->launches.count - 1;
+    struct kt_draft *draft = &builder->launches.items[launch].draft;
+    if (track->launch != launch)
+        track->begun.count = 0;
+    track->launch = launch;
+    if ((track->warp = kt_draft_warp(draft, key)) != KT_NONE)
+        return &draft->warps.items[track->warp];
+    (void)kt_fail_memory(error);
+    return NULL;
+}
+
+static bool join_known_warp(struct kt_chrome_builder *builder, struct kt_chrome_track *track,
+                            int64_t sm, uint32_t block, uint32_t index, struct kt_error *error)
+{
+    uint16_t known_sm = sm < 0 || sm > KT_NO_SM ? KT_NO_SM : (uint16_t)sm;
+    struct kt_draft_warp *warp =
+        join_warp(builder, track, (uint64_t)block << 32 ^ (uint64_t)known_sm << 16 ^ index, error);
+    if (warp) {
+        warp->sm = known_sm;
+        warp->block = block;
+        warp->index = index;
+    }
+    return warp != NULL;
+}
+
+/* Makes `held` the same as `text`, and says whether it had to change. */
+static bool differs(struct kt_buffer *held, const void *text, size_t size)
+{
+    if (held->size == size && (!size || memcmp(held->bytes, text, size) == 0))
+        return false;
+    held->size = 0;
+    kt_buffer_append(held, text, size);
+    return true;
+}
+
+static bool place_proton(struct kt_chrome_builder *builder, struct kt_chrome_track *track,
+                         struct kt_chrome_event *event, struct kt_error *error)
+{
+    struct kt_chrome_proton *proton = &builder->proton;
+    struct kt_buffer *text = &builder->import->text;
+    struct proton_place place;
+    if (!parse_proton(event, &place))
+        return kt_fail(error, "its pid and tid are not Proton's, as those before it were");
+    const char *pid = kt_chrome_text(event, KT_CHROME_PID);
+    text->size = 0;
+    kt_buffer_printf(text, "%s %s", pid, kt_chrome_text(event, KT_CHROME_INIT_TIME));
+    bool new_block = differs(&proton->block, text->bytes, text->size) || place.warp < proton->warp;
+    proton->warp = place.warp;
+    if (differs(&proton->kernel, pid, place.kernel_size) || !builder->launches.count ||
+        (new_block && kt_map_get(&proton->blocks_seen, place.block) != KT_NONE)) {
+        kt_map_free(&proton->blocks_seen);
+        if (!add_launch(builder, kt_buffer_text(&proton->kernel), error))
+            return false;
+    }
+    return (kt_map_set(&proton->blocks_seen, place.block, 0) || kt_fail_memory(error)) &&
+           join_known_warp(builder, track, place.sm, place.block, place.warp, error);
+}
+
+bool kt_chrome_place(struct kt_chrome_builder *builder, struct kt_chrome_track *track,
+                     struct kt_chrome_event *event, struct kt_error *error)
+{
+    const int64_t *numbers = event->numbers;
+    if (builder->dialect == KT_CHROME_PROTON)
+        return place_proton(builder, track, event, error);
+    if (names_its_warp(event) && event->phase == 'X')
+        return join_known_warp(builder, track, numbers[KT_CHROME_SM],
+                               (uint32_t)numbers[KT_CHROME_BLOCK],
+                               (uint32_t)numbers[KT_CHROME_WARP], error);
+    return track->warp != KT_NONE ||
+           join_warp(builder, track, ~(uint64_t)(track - builder->tracks.items), error);
+}
+
+static bool read_role(struct kt_chrome_builder *builder, const struct kt_buffer *name,
+                      uint32_t *role, struct kt_error *error)
+{
+    struct kt_json_value value = {KT_JSON_STRING, (const char *)name->bytes, name->size, 0};
+    return !name->size || (*role = kt_import_role(builder->import, &value, error)) != KT_NONE;
+}
+
+static bool read_own_launch(struct kt_chrome_builder *builder, struct kt_chrome_event *event,
+                            struct kt_error *error)
+{
+    if (!add_launch(builder, kt_chrome_text(event, KT_CHROME_KERNEL), error))
+        return false;
+    struct kt_chrome_launch *launch = &builder->launches.items[builder->launches.count - 1];
+    launch->event_count = event->numbers[KT_CHROME_EVENT_COUNT];
+    if (event->numbers[KT_CHROME_CYCLES_ONLY] > 0)
+        launch->draft.launch.unit = KT_TICKS_CYCLES_ONLY;
+    return true;
+}
+
+/* Lane 0 of a warp comes first and describes it; its other lanes follow at once. */
+static bool read_own_warp(struct kt_chrome_builder *builder, struct kt_chrome_track *track,
+                          struct kt_chrome_event *event, struct kt_error *error)
+{
+    const int64_t *numbers = event->numbers;
+    track->is_free = numbers[KT_CHROME_LANE] > 0;
+    uint64_t key = (uint64_t)(track - builder->tracks.items) - (uint64_t)numbers[KT_CHROME_LANE];
+    struct kt_draft_warp *warp = join_warp(builder, track, key, error);
+    if (!warp || track->is_free)
+        return warp != NULL;
+    warp->sm = (uint16_t)numbers[KT_CHROME_SM];
+    warp->block = (uint32_t)numbers[KT_CHROME_BLOCK];
+    warp->index = (uint32_t)KT_MAX(numbers[KT_CHROME_WARP], 0);
+    warp->lost_events = (uint64_t)KT_MAX(numbers[KT_CHROME_LOST_EVENTS], 0);
+    warp->kept_until = numbers[KT_CHROME_KEPT_UNTIL];
+    if (numbers[KT_CHROME_START] >= 0 && numbers[KT_CHROME_END] >= numbers[KT_CHROME_START]) {
+        warp->start = numbers[KT_CHROME_START];
+        warp->end = numbers[KT_CHROME_END];
+        warp->flags = 0;
+    }
+    return read_role(builder, &event->texts[KT_CHROME_ROLE], &warp->role, error);
+}
+
+bool kt_chrome_read_metadata(struct kt_chrome_builder *builder, struct kt_chrome_event *event,
+                             struct kt_error *error)
+{
+    const char *name = kt_chrome_text(event, KT_CHROME_NAME);
+    bool is_own = builder->dialect == KT_CHROME_KTRACE;
+    if (is_own && event->numbers[KT_CHROME_EVENT_COUNT] >= 0)
+        return read_own_launch(builder, event, error);
+    if (strcmp(name, "thread_name") != 0 || (is_own && event->numbers[KT_CHROME_LANE] < 0))
+        return true;
+    struct kt_chrome_track *track = kt_chrome_find_track(builder, event, error);
+    if (!track || is_own)
+        return track && read_own_warp(builder, track, event, error);
+    /* A name that only repeats the place is no role. */
+    const char *given = kt_chrome_text(event, KT_CHROME_GIVEN_NAME);
+    uint32_t number;
+    return take_number(&given, "block ", &number) || take_number(&given, "warp ", &number) ||
+           read_role(builder, &event->texts[KT_CHROME_GIVEN_NAME], &track->role, error);
+}

@@ -1,0 +1,502 @@
+#include "formats/iket/iket.h"
+#include "formats/iket/reading.h"
+#include "formats/words.h"
+
+#include <string.h>
+
+/* clang-format off */
+enum {
+    LAUNCHES = 1, GRAPHS, LOCATIONS, NAMES, EXTRAS, GRAPH, GRAPH_LAUNCH, LAUNCH, NAME,
+    NOTICES, NOTICE, PLACES, PLACE, PLACE_FILE, PLACE_LINE, PLACE_WAIT,
+    LOCATION, CTA, CTA_AXIS, SM, WARP,
+    BLOCK_X, BLOCK_Y, BLOCK_Z, CONTEXT, GRID_X, GRID_Y, GRID_Z, GRID_ID, KERNEL, MARKERS, RANGES,
+    LIFETIMES, CYCLES_ONLY, EVENT_COUNT, MISSING_WARPS, UNMEASURED_MARKERS, UNMEASURED_RANGES,
+    /* From here on, the parts of one range, marker or lifetime. */
+    RANGE, END, EVENTS, NAME_INDEX, RANGE_TYPE, START, LOCATION_INDICES, INLINE_NAME,
+    INLINE_LOCATIONS, PLACE_INDEX, UNMEASURED, PAYLOAD_TYPE, PAYLOAD, LOCATION_INDEX, INLINE_LOCATION,
+    EVENT, EVENT_PAYLOAD_TYPE, EVENT_PAYLOAD,
+    MARKER, MARKER_LOCATION_INDEX, MARKER_NAME_INDEX, MARKER_PAYLOAD_TYPE, MARKER_PAYLOAD,
+    MARKER_TIME, MARKER_NAME, MARKER_LOCATION, MARKER_PLACE_INDEX, MARKER_UNMEASURED,
+    LIFETIME, LIFETIME_END, LIFETIME_LOCATION_INDEX, LIFETIME_START, LIFETIME_LOCATION, ROLE,
+    LOST_EVENTS, KEPT_UNTIL, OF_EVENTS
+};
+
+static const struct kt_json_rule rules[] = {
+    [LAUNCHES] = {KT_JSON_ROOT, "launches", KT_JSON_ARRAY, 0},
+    [GRAPHS] = {KT_JSON_ROOT, "graphLaunches", KT_JSON_OBJECT | KT_JSON_ARRAY, 0},
+    [LOCATIONS] = {KT_JSON_ROOT, "locationTable", KT_JSON_ARRAY, 0},
+    [NAMES] = {KT_JSON_ROOT, "stringTable", KT_JSON_ARRAY, 0},
+    [EXTRAS] = {KT_JSON_ROOT, "ktrace", KT_JSON_OBJECT | KT_JSON_OR_SKIP, 0},
+    [GRAPH] = {GRAPHS, NULL, KT_JSON_ARRAY, 0},
+    [GRAPH_LAUNCH] = {GRAPH, NULL, KT_JSON_OBJECT, LAUNCH},
+    [LAUNCH] = {LAUNCHES, NULL, KT_JSON_OBJECT, 0},
+    [NAME] = {NAMES, NULL, KT_JSON_STRING, 0},
+
+    [NOTICES] = {EXTRAS, "notices", KT_JSON_ARRAY, 0},
+    [NOTICE] = {NOTICES, NULL, KT_JSON_STRING, 0},
+    [PLACES] = {EXTRAS, "sites", KT_JSON_ARRAY, 0},
+    [PLACE] = {PLACES, NULL, KT_JSON_OBJECT, 0},
+    [PLACE_FILE] = {PLACE, "file", KT_JSON_STRING, 0},
+    [PLACE_LINE] = {PLACE, "line", KT_JSON_NUMBER, 0},
+    [PLACE_WAIT] = {PLACE, "wait", KT_JSON_BOOLEAN, 0},
+
+    [LOCATION] = {LOCATIONS, NULL, KT_JSON_OBJECT, 0},
+    [CTA] = {LOCATION, "ctaId", KT_JSON_ARRAY, 0},
+    [CTA_AXIS] = {CTA, NULL, KT_JSON_NUMBER, 0},
+    [SM] = {LOCATION, "smId", KT_JSON_NUMBER, 0},
+    [WARP] = {LOCATION, "warpId", KT_JSON_NUMBER, 0},
+
+    [BLOCK_X] = {LAUNCH, "blockDimX", KT_JSON_NUMBER, 0},
+    [BLOCK_Y] = {LAUNCH, "blockDimY", KT_JSON_NUMBER, 0},
+    [BLOCK_Z] = {LAUNCH, "blockDimZ", KT_JSON_NUMBER, 0},
+    [CONTEXT] = {LAUNCH, "contextId", KT_JSON_NUMBER, 0},
+    [GRID_X] = {LAUNCH, "gridDimX", KT_JSON_NUMBER, 0},
+    [GRID_Y] = {LAUNCH, "gridDimY", KT_JSON_NUMBER, 0},
+    [GRID_Z] = {LAUNCH, "gridDimZ", KT_JSON_NUMBER, 0},
+    [GRID_ID] = {LAUNCH, "gridId", KT_JSON_NUMBER, 0},
+    [KERNEL] = {LAUNCH, "kernelName", KT_JSON_STRING, 0},
+    [MARKERS] = {LAUNCH, "markers", KT_JSON_ARRAY, 0},
+    [RANGES] = {LAUNCH, "ranges", KT_JSON_ARRAY, 0},
+    [LIFETIMES] = {LAUNCH, "warpLifetimes", KT_JSON_ARRAY, 0},
+    [CYCLES_ONLY] = {LAUNCH, "durationsAreCycles", KT_JSON_BOOLEAN, 0},
+    [EVENT_COUNT] = {LAUNCH, "eventCount", KT_JSON_NUMBER, 0},
+    [MISSING_WARPS] = {LAUNCH, "missingWarps", KT_JSON_NUMBER, 0},
+    [UNMEASURED_MARKERS] = {LAUNCH, "unmeasuredMarkers", KT_JSON_ARRAY, MARKERS},
+    [UNMEASURED_RANGES] = {LAUNCH, "unmeasuredRanges", KT_JSON_ARRAY, RANGES},
+
+    [RANGE] = {RANGES, NULL, KT_JSON_OBJECT, 0},
+    [END] = {RANGE, "endTs", KT_JSON_SCALAR, 0},
+    [EVENTS] = {RANGE, "internalEvents", KT_JSON_ARRAY, 0},
+    [NAME_INDEX] = {RANGE, "rangeNameIdx", KT_JSON_NUMBER, 0},
+    [RANGE_TYPE] = {RANGE, "rangeType", KT_JSON_NUMBER, 0},
+    [START] = {RANGE, "startTs", KT_JSON_SCALAR, 0},
+    [LOCATION_INDICES] = {RANGE, "warpLocIdxs", KT_JSON_ARRAY, 0},
+    [INLINE_NAME] = {RANGE, "rangeName", KT_JSON_STRING, 0},
+    [INLINE_LOCATIONS] = {RANGE, "warpLocs", KT_JSON_ARRAY, 0},
+    [PLACE_INDEX] = {RANGE, "siteIdx", KT_JSON_NUMBER, 0},
+    [UNMEASURED] = {RANGE, "unmeasured", KT_JSON_STRING, 0},
+    [PAYLOAD_TYPE] = {RANGE, "payloadType", KT_JSON_NUMBER, 0},
+    [PAYLOAD] = {RANGE, "payloadVal", KT_JSON_SCALAR, 0},
+    [LOCATION_INDEX] = {LOCATION_INDICES, NULL, KT_JSON_NUMBER, 0},
+    [INLINE_LOCATION] = {INLINE_LOCATIONS, NULL, KT_JSON_OBJECT, LOCATION},
+    [EVENT] = {EVENTS, NULL, KT_JSON_OBJECT, 0},
+    [EVENT_PAYLOAD_TYPE] = {EVENT, "payloadType", KT_JSON_NUMBER, PAYLOAD_TYPE},
+    [EVENT_PAYLOAD] = {EVENT, "payloadVal", KT_JSON_SCALAR, PAYLOAD},
+
+    [MARKER] = {MARKERS, NULL, KT_JSON_OBJECT, 0},
+    [MARKER_LOCATION_INDEX] = {MARKER, "locIdx", KT_JSON_NUMBER, LOCATION_INDEX},
+    [MARKER_NAME_INDEX] = {MARKER, "markerNameIdx", KT_JSON_NUMBER, NAME_INDEX},
+    [MARKER_PAYLOAD_TYPE] = {MARKER, "payloadType", KT_JSON_NUMBER, PAYLOAD_TYPE},
+    [MARKER_PAYLOAD] = {MARKER, "payloadVal", KT_JSON_SCALAR, PAYLOAD},
+    [MARKER_TIME] = {MARKER, "timestamp", KT_JSON_SCALAR, START},
+    [MARKER_NAME] = {MARKER, "markerName", KT_JSON_STRING, INLINE_NAME},
+    [MARKER_LOCATION] = {MARKER, "location", KT_JSON_OBJECT, LOCATION},
+    [MARKER_PLACE_INDEX] = {MARKER, "siteIdx", KT_JSON_NUMBER, PLACE_INDEX},
+    [MARKER_UNMEASURED] = {MARKER, "unmeasured", KT_JSON_STRING, UNMEASURED},
+
+    [LIFETIME] = {LIFETIMES, NULL, KT_JSON_OBJECT, 0},
+    [LIFETIME_END] = {LIFETIME, "endTs", KT_JSON_SCALAR, END},
+    [LIFETIME_LOCATION_INDEX] = {LIFETIME, "locIdx", KT_JSON_NUMBER, LOCATION_INDEX},
+    [LIFETIME_START] = {LIFETIME, "startTs", KT_JSON_SCALAR, START},
+    [LIFETIME_LOCATION] = {LIFETIME, "warpLocation", KT_JSON_OBJECT, LOCATION},
+    [ROLE] = {LIFETIME, "role", KT_JSON_STRING, 0},
+    [LOST_EVENTS] = {LIFETIME, "lostEvents", KT_JSON_NUMBER, 0},
+    [KEPT_UNTIL] = {LIFETIME, "keptUntilTs", KT_JSON_NUMBER, 0},
+    [OF_EVENTS] = {LIFETIME, "onlyOfEvents", KT_JSON_BOOLEAN, 0},
+};
+/* clang-format on */
+
+#define ABSENT UINT64_MAX
+#define MAX_COUNT (INT64_C(1) << 40)
+
+/* The range, marker or lifetime in hand. */
+struct record {
+    int64_t start, end, kept_until; /* -1 until given */
+    int64_t lost_events;
+    uint64_t name, location; /* ABSENT until given */
+    uint32_t place, role, payload_code;
+    uint64_t payloads[2]; /* at the start and at the end */
+    bool has_payload[2], at_end, of_events;
+    unsigned flags;
+};
+
+struct reader {
+    struct kt_import *import;
+    struct kt_iket_tables tables;
+    struct kt_iket_launch *launch; /* in hand, or NULL */
+    struct record record;
+    struct kt_iket_location location;
+    struct kt_map use_index, inline_name_index, inline_location_index;
+    uint64_t second_payloads, strange_payloads;
+};
+
+/* Look-alike files write a negative value with its sign, not as its bits. */
+static bool read_bits(const struct kt_json_value *value, uint64_t *bits, struct kt_error *error)
+{
+    kt_billionths number;
+    if (!kt_json_decimal(value, &number, error))
+        return false;
+    kt_billionths whole = number / KT_BILLION;
+    *bits = (uint64_t)whole;
+    return (whole * KT_BILLION == number && whole >= INT64_MIN && whole <= UINT64_MAX) ||
+           kt_fail(error, "a payload must be a whole number of at most 64 bits");
+}
+
+static enum kt_payload_type widen_payload(struct reader *reader, uint32_t code, uint64_t *bits)
+{
+    static const struct {
+        enum kt_payload_type type;
+        unsigned unused_bits;
+    } forms[] = {
+        [KT_IKET_I8] = {KT_PAYLOAD_I32, 56},  [KT_IKET_U8] = {KT_PAYLOAD_U32, 56},
+        [KT_IKET_I16] = {KT_PAYLOAD_I32, 48}, [KT_IKET_U16] = {KT_PAYLOAD_U32, 48},
+        [KT_IKET_I32] = {KT_PAYLOAD_I32, 32}, [KT_IKET_U32] = {KT_PAYLOAD_U32, 32},
+        [KT_IKET_I64] = {KT_PAYLOAD_I64, 0},  [KT_IKET_U64] = {KT_PAYLOAD_U64, 0},
+        [KT_IKET_F32] = {KT_PAYLOAD_F32, 32}, [KT_IKET_F64] = {KT_PAYLOAD_F64, 0},
+    };
+    if (code >= KT_COUNT(forms) || !forms[code].type) {
+        reader->strange_payloads++;
+        return KT_PAYLOAD_POINTER;
+    }
+    unsigned unused = forms[code].unused_bits;
+    *bits = forms[code].type == KT_PAYLOAD_I32 ? (uint64_t)((int64_t)(*bits << unused) >> unused)
+                                               : *bits << unused >> unused;
+    return forms[code].type;
+}
+
+static bool read_inline_name(struct reader *reader, const struct kt_json_value *value,
+                             struct kt_error *error)
+{
+    kt_strings *names = &reader->tables.inline_names;
+    if (!kt_json_text(value, &reader->import->text, error))
+        return false;
+    const char *name = kt_buffer_text(&reader->import->text);
+    uint64_t key = kt_hash_text(name, 0);
+    uint32_t index;
+    while ((index = kt_map_get(&reader->inline_name_index, key)) != KT_NONE &&
+           strcmp(names->items[index], name) != 0)
+        key++;
+    reader->record.name = KT_IKET_INLINE | (index == KT_NONE ? names->count : index);
+    return index != KT_NONE ||
+           (kt_map_set(&reader->inline_name_index, key, (uint32_t)names->count) &&
+            kt_strings_take(names, strdup(name))) ||
+           kt_fail_memory(error);
+}
+
+static bool keep_inline_location(struct reader *reader)
+{
+    struct kt_iket_tables *tables = &reader->tables;
+    uint64_t key = kt_hash(&reader->location, sizeof reader->location, 0);
+    uint32_t index, next = (uint32_t)tables->inline_locations.count;
+    while ((index = kt_map_get(&reader->inline_location_index, key)) != KT_NONE &&
+           memcmp(&tables->inline_locations.items[index], &reader->location,
+                  sizeof reader->location) != 0)
+        key++;
+    if (reader->record.location == ABSENT)
+        reader->record.location = KT_IKET_INLINE | (index == KT_NONE ? next : index);
+    return index != KT_NONE || (kt_map_set(&reader->inline_location_index, key, next) &&
+                                kt_array_push(&tables->inline_locations, reader->location));
+}
+
+static bool read_key(const struct kt_json_value *value, uint64_t *key, struct kt_error *error)
+{
+    uint32_t index;
+    if (!kt_json_index(value, &index, error))
+        return false;
+    *key = *key == ABSENT ? index : *key;
+    return true;
+}
+
+static bool read_record_part(struct reader *reader, unsigned rule,
+                             const struct kt_json_value *value, struct kt_error *error)
+{
+    struct record *record = &reader->record;
+    switch (rule) {
+    case RANGE:
+    case MARKER:
+    case LIFETIME:
+        *record = (struct record){.start = -1,
+                                  .end = -1,
+                                  .name = ABSENT,
+                                  .location = ABSENT,
+                                  .place = KT_NONE,
+                                  .role = KT_NONE};
+        return true;
+    case START:
+        return kt_json_integer(value, 0, KT_DRAFT_MAX_TIME, &record->start, error);
+    case END:
+        return kt_json_integer(value, 0, KT_DRAFT_MAX_TIME, &record->end, error);
+    case KEPT_UNTIL:
+        return kt_json_integer(value, 0, KT_DRAFT_MAX_TIME, &record->kept_until, error);
+    case LOST_EVENTS:
+        return kt_json_integer(value, 0, MAX_COUNT, &record->lost_events, error);
+    case NAME_INDEX:
+        return read_key(value, &record->name, error);
+    case LOCATION_INDEX:
+        return read_key(value, &record->location, error);
+    case INLINE_NAME:
+        return read_inline_name(reader, value, error);
+    case PLACE_INDEX:
+        return kt_json_index(value, &record->place, error);
+    case RANGE_TYPE:
+        if (value->size == 1 && *value->text == '0' + KT_IKET_TOKEN_RANGE)
+            record->flags |= KT_SPAN_FREE;
+        return true;
+    case UNMEASURED:
+        record->flags |= kt_unmeasured_flag(value->text, value->size);
+        return true;
+    case EVENT:
+        record->at_end = value->index > 0;
+        return true;
+    case PAYLOAD_TYPE:
+        return (record->at_end && record->payload_code) ||
+               kt_json_index(value, &record->payload_code, error);
+    case PAYLOAD:
+        record->has_payload[record->at_end] = true;
+        return read_bits(value, &record->payloads[record->at_end], error);
+    case ROLE:
+        return (record->role = kt_import_role(reader->import, value, error)) != KT_NONE;
+    case OF_EVENTS:
+        record->of_events = *value->text == '1';
+        return true;
+    default:
+        return true;
+    }
+}
+
+static bool read_launch_part(struct reader *reader, unsigned rule,
+                             const struct kt_json_value *value, struct kt_error *error)
+{
+    struct kt_import *import = reader->import;
+    struct kt_launch *launch = &reader->launch->draft.launch;
+    switch (rule) {
+    case BLOCK_X:
+    case BLOCK_Y:
+    case BLOCK_Z:
+        return kt_json_index(value, &launch->block[rule - BLOCK_X], error);
+    case GRID_X:
+    case GRID_Y:
+    case GRID_Z:
+        return kt_json_index(value, &launch->grid[rule - GRID_X], error);
+    case CONTEXT:
+        launch->device =
+            kt_import_device(import, (uint32_t)kt_hash(value->text, value->size, 0), error);
+        return launch->device != KT_NONE;
+    case GRID_ID:
+        return read_bits(value, &launch->grid_id, error);
+    case KERNEL:
+        return kt_json_text(value, &import->text, error) &&
+               (launch->kernel = kt_import_kernel(import, kt_buffer_text(&import->text), error)) !=
+                   KT_NONE;
+    case CYCLES_ONLY:
+        launch->unit = *value->text == '1' ? KT_TICKS_CYCLES_ONLY : KT_TICKS_NS;
+        if (launch->unit == KT_TICKS_CYCLES_ONLY)
+            import->times = "durations are cycles, and ns are unknown";
+        return true;
+    case EVENT_COUNT:
+        return kt_json_integer(value, 0, MAX_COUNT, &reader->launch->event_count, error);
+    case MISSING_WARPS:
+        return kt_json_integer(value, 0, MAX_COUNT, (int64_t *)&launch->missing_warps, error);
+    default:
+        return true;
+    }
+}
+
+static bool read_location_part(struct kt_iket_location *location, unsigned rule,
+                               const struct kt_json_value *value, struct kt_error *error)
+{
+    int64_t number;
+    if (rule == LOCATION)
+        *location = (struct kt_iket_location){{KT_NONE, 0, 0}, KT_NONE, KT_NONE};
+    if (value->type != KT_JSON_NUMBER || (rule == CTA_AXIS && value->index > 2))
+        return true;
+    if (!kt_json_integer(value, rule == CTA_AXIS && value->index ? 0 : -1, KT_NONE, &number, error))
+        return false;
+    *(rule == SM     ? &location->sm
+      : rule == WARP ? &location->warp
+                     : &location->cta[value->index]) = (uint32_t)number;
+    return true;
+}
+
+static bool read_place_part(struct reader *reader, unsigned rule, const struct kt_json_value *value,
+                            struct kt_error *error)
+{
+    struct kt_import *import = reader->import;
+    if (rule == PLACE)
+        return kt_array_push(&reader->tables.places, (struct kt_site){0}) || kt_fail_memory(error);
+    struct kt_site *place = &reader->tables.places.items[reader->tables.places.count - 1];
+    if (rule == PLACE_LINE)
+        return kt_json_index(value, &place->line, error);
+    if (rule == PLACE_WAIT) {
+        place->is_wait = *value->text == '1';
+        return true;
+    }
+    return kt_json_text(value, &import->text, error) &&
+           ((place->file = kt_trace_keep(import->trace, kt_buffer_text(&import->text))) ||
+            kt_fail_memory(error));
+}
+
+static bool begin_launch(struct reader *reader, struct kt_error *error)
+{
+    struct kt_iket_launch launch = {kt_draft_new(), 0};
+    launch.draft.launch.kernel = launch.draft.launch.device = KT_NONE;
+    if (!kt_array_push(&reader->tables.launches, launch))
+        return kt_fail_memory(error);
+    reader->launch = &reader->tables.launches.items[reader->tables.launches.count - 1];
+    return true;
+}
+
+static bool begin(void *self, unsigned rule, const struct kt_json_value *value,
+                  struct kt_error *error)
+{
+    struct reader *reader = self;
+    struct kt_import *import = reader->import;
+    if (rule >= RANGE)
+        return read_record_part(reader, rule, value, error);
+    if (rule >= BLOCK_X)
+        return read_launch_part(reader, rule, value, error);
+    if (rule >= LOCATION)
+        return read_location_part(&reader->location, rule, value, error);
+    if (rule >= PLACE)
+        return read_place_part(reader, rule, value, error);
+    import->recognised = true;
+    if (rule == NAME)
+        return kt_json_text(value, &import->text, error) &&
+               (kt_strings_take(&reader->tables.names, strdup(kt_buffer_text(&import->text))) ||
+                kt_fail_memory(error));
+    if (rule == NOTICE)
+        return kt_import_given_note(import, value, error);
+    return rule != LAUNCH || begin_launch(reader, error);
+}
+
+static uint32_t find_use(struct reader *reader, struct kt_iket_use use, struct kt_error *error)
+{
+    struct kt_iket_tables *tables = &reader->tables;
+    uint64_t key = use.name << 31 ^ (uint64_t)use.place << 5 ^ use.payload_type << 1 ^ use.kind;
+    uint32_t index;
+    for (; (index = kt_map_get(&reader->use_index, key)) != KT_NONE; key++) {
+        const struct kt_iket_use *known = &tables->uses.items[index];
+        if (known->name == use.name && known->place == use.place && known->kind == use.kind &&
+            known->payload_type == use.payload_type)
+            return index;
+    }
+    index = (uint32_t)tables->uses.count;
+    bool added =
+        (index < KT_MAX_SITES || kt_fail(error, "it has more names than the limit of %s",
+                                         kt_text_count(KT_MAX_SITES).text)) &&
+        ((kt_array_push(&tables->uses, use) && kt_map_set(&reader->use_index, key, index)) ||
+         kt_fail_memory(error));
+    return added ? index : KT_NONE;
+}
+
+static bool add_span(struct reader *reader, enum kt_site_kind kind, struct kt_error *error)
+{
+    struct record *record = &reader->record;
+    struct kt_draft *draft = &reader->launch->draft;
+    struct kt_iket_use use = {.name = record->name, .place = record->place, .kind = kind};
+    uint64_t payload = record->payloads[!record->has_payload[0]];
+    reader->second_payloads += record->has_payload[1] && payload != record->payloads[1];
+    if (record->has_payload[0] || record->has_payload[1])
+        use.payload_type = widen_payload(reader, record->payload_code, &payload);
+    uint32_t index = find_use(reader, use, error);
+    return index != KT_NONE &&
+           kt_import_span(reader->import, draft,
+                          (struct kt_draft_span){record->start, record->end, payload,
+                                                 kt_draft_warp(draft, record->location), index,
+                                                 record->flags},
+                          error);
+}
+
+static bool add_lifetime(struct reader *reader, struct kt_error *error)
+{
+    const struct record *record = &reader->record;
+    uint32_t index = kt_draft_warp(&reader->launch->draft, record->location);
+    if (index == KT_NONE)
+        return kt_fail_memory(error);
+    struct kt_draft_warp *warp = &reader->launch->draft.warps.items[index];
+    warp->start = KT_MIN(warp->start, record->start);
+    warp->end = KT_MAX(warp->end, KT_MAX(record->start, record->end));
+    warp->flags = record->of_events || record->end < record->start ? KT_WARP_NO_LIFETIME : 0;
+    warp->role = record->role;
+    warp->lost_events = (uint64_t)record->lost_events;
+    warp->kept_until = record->kept_until;
+    return true;
+}
+
+static bool end_record(struct reader *reader, unsigned rule, struct kt_error *error)
+{
+    struct record *record = &reader->record;
+    record->end = rule == MARKER ? record->start : record->end;
+    const char *absent = record->start < 0            ? rule == MARKER ? "timestamp" : "startTs"
+                         : record->end < 0            ? "endTs"
+                         : record->location == ABSENT ? "location"
+                         : record->name == ABSENT && rule != LIFETIME ? "name"
+                                                                      : NULL;
+    if (absent)
+        return kt_fail(error, "it has no %s", absent);
+    return rule == LIFETIME ? add_lifetime(reader, error)
+                            : add_span(reader, rule == RANGE ? KT_SITE_RANGE : KT_SITE_MARK, error);
+}
+
+static bool end_launch(struct reader *reader, struct kt_error *error)
+{
+    struct kt_launch *launch = &reader->launch->draft.launch;
+    reader->launch = NULL;
+    for (int axis = 1; axis < 3; axis++) {
+        launch->grid[axis] = launch->grid[0] ? KT_MAX(launch->grid[axis], 1) : 0;
+        launch->block[axis] = launch->block[0] ? KT_MAX(launch->block[axis], 1) : 0;
+    }
+    if (launch->kernel == KT_NONE)
+        return kt_fail(error, "it has no kernelName, so this is no trace of run-iket's");
+    return launch->device != KT_NONE ||
+           (launch->device = kt_import_device(reader->import, 0, error)) != KT_NONE;
+}
+
+static bool end(void *self, unsigned rule, struct kt_error *error)
+{
+    struct reader *reader = self;
+    switch (rule) {
+    case RANGE:
+    case MARKER:
+    case LIFETIME:
+        return end_record(reader, rule, error);
+    case EVENTS:
+        reader->record.at_end = false;
+        return true;
+    case LOCATION:
+        return (reader->launch ? keep_inline_location(reader)
+                               : kt_array_push(&reader->tables.locations, reader->location)) ||
+               kt_fail_memory(error);
+    case LAUNCH:
+        return end_launch(reader, error);
+    default:
+        return true;
+    }
+}
+
+static bool finish(void *self, struct kt_error *error)
+{
+    struct reader *reader = self;
+    struct kt_import *import = reader->import;
+    if (!import->recognised)
+        return kt_fail(error, "it is JSON, but holds none of run-iket's tables");
+    import->source = "run-iket JSON";
+    import->times = import->times ? import->times : "times are ns, and cycles are unknown";
+    return kt_import_count_note(import, "ranges whose payload at the end differs, and is not shown",
+                                reader->second_payloads, error) &&
+           kt_import_count_note(import, "payloads of an unknown type, shown as their bits",
+                                reader->strange_payloads, error) &&
+           kt_iket_resolve(&reader->tables, import, error);
+}
+
+static void release(void *self)
+{
+    struct reader *reader = self;
+    kt_iket_tables_free(&reader->tables);
+    kt_map_free(&reader->use_index);
+    kt_map_free(&reader->inline_name_index);
+    kt_map_free(&reader->inline_location_index);
+}
+
+const struct kt_importer kt_iket_importer = {
+    {rules, KT_COUNT(rules), begin, end, NULL}, sizeof(struct reader), finish, release};

@@ -1,0 +1,113 @@
+#include "formats/iket/reading.h"
+
+#include <inttypes.h>
+
+static bool fail_index(const char *what, uint64_t index, const char *table, size_t count,
+                       struct kt_error *error)
+{
+    return kt_fail(error, "%s %" PRIu64 " is not in its %s, whose length is %zu", what, index,
+                   table, count);
+}
+
+static bool make_site(const struct kt_iket_tables *tables, struct kt_import *import,
+                      struct kt_iket_use *use, struct kt_error *error)
+{
+    const kt_strings *names = use->name & KT_IKET_INLINE ? &tables->inline_names : &tables->names;
+    if ((uint32_t)use->name >= names->count)
+        return fail_index("name", use->name, "stringTable", names->count, error);
+    if (use->place != KT_NONE && use->place >= tables->places.count)
+        return fail_index("site", use->place, "table of sites", tables->places.count, error);
+    struct kt_site site =
+        use->place == KT_NONE ? (struct kt_site){0} : tables->places.items[use->place];
+    site.name = names->items[(uint32_t)use->name];
+    site.kind = use->kind;
+    site.payload_type = use->payload_type;
+    return (use->site = kt_import_site(import, site, error)) != KT_NONE;
+}
+
+static const struct kt_iket_location *find_location(const struct kt_iket_tables *tables,
+                                                    uint64_t key)
+{
+    if (key & KT_IKET_INLINE)
+        return &tables->inline_locations.items[(uint32_t)key];
+    return key < tables->locations.count ? &tables->locations.items[key] : NULL;
+}
+
+/* Without a grid, blocks are numbered within the box that holds those seen. */
+static bool measure_grid(const struct kt_iket_tables *tables, const struct kt_draft *draft,
+                         uint64_t grid[3], struct kt_error *error)
+{
+    const uint32_t *given = draft->launch.grid;
+    for (int axis = 0; axis < 3; axis++)
+        grid[axis] = KT_MAX(given[axis], 1);
+    kt_array_each (warp, &draft->warps) {
+        const struct kt_iket_location *location = find_location(tables, warp->key);
+        if (!location)
+            return fail_index("location", warp->key, "locationTable", tables->locations.count,
+                              error);
+        const uint32_t *cta = location->cta;
+        for (int axis = 0; axis < 3 && cta[0] != KT_NONE; axis++) {
+            if (given[0] && cta[axis] >= grid[axis])
+                return kt_fail(error, "block (%u,%u,%u) lies outside its grid of %s", cta[0],
+                               cta[1], cta[2], kt_shape_show(given).text);
+            grid[axis] = KT_MAX(grid[axis], (uint64_t)cta[axis] + 1);
+        }
+    }
+    return true;
+}
+
+static bool place_warps(const struct kt_iket_tables *tables, struct kt_draft *draft,
+                        struct kt_error *error)
+{
+    uint64_t grid[3];
+    if (!measure_grid(tables, draft, grid, error))
+        return false;
+    kt_array_each (warp, &draft->warps) {
+        const struct kt_iket_location *location = find_location(tables, warp->key);
+        const uint32_t *cta = location->cta;
+        uint64_t row = cta[1] + grid[1] * cta[2];
+        warp->block = row < KT_NONE ? (uint32_t)KT_MIN(cta[0] + grid[0] * row, KT_NONE) : KT_NONE;
+        warp->sm = (uint16_t)KT_MIN(location->sm, KT_NO_SM);
+        warp->index = location->warp == KT_NONE ? warp->index : location->warp;
+    }
+    return true;
+}
+
+static bool add_launch(const struct kt_iket_tables *tables, struct kt_trace *trace,
+                       struct kt_iket_launch *launch, struct kt_error *error)
+{
+    kt_array_each (span, &launch->draft.spans)
+        span->site = tables->uses.items[span->site].site;
+    if (!place_warps(tables, &launch->draft, error) ||
+        !kt_draft_commit(&launch->draft, trace, error))
+        return false;
+    if (launch->event_count)
+        trace->launches.items[trace->launches.count - 1].event_count =
+            (uint64_t)launch->event_count;
+    return true;
+}
+
+bool kt_iket_resolve(struct kt_iket_tables *tables, struct kt_import *import,
+                     struct kt_error *error)
+{
+    kt_array_each (use, &tables->uses)
+        if (!make_site(tables, import, use, error))
+            return false;
+    kt_array_each (launch, &tables->launches)
+        if (!add_launch(tables, import->trace, launch, error))
+            return kt_fail_in(error, "launch %td of the file", launch - tables->launches.items);
+    return true;
+}
+
+void kt_iket_tables_free(struct kt_iket_tables *tables)
+{
+    kt_array_each (launch, &tables->launches)
+        kt_draft_free(&launch->draft);
+    kt_array_free(&tables->launches);
+    kt_array_free(&tables->uses);
+    kt_array_free(&tables->locations);
+    kt_array_free(&tables->inline_locations);
+    kt_array_free(&tables->places);
+    kt_strings_free(&tables->names);
+    kt_strings_free(&tables->inline_names);
+}

@@ -1,0 +1,263 @@
+#include "formats/import/draft.h"
+
+#include <string.h>
+
+struct commit {
+    struct kt_draft *draft;
+    const struct kt_trace *trace;
+    struct kt_events *events;
+    KT_ARRAY(uint32_t) firsts;             /* for each warp, where its spans begin in `grouped` */
+    KT_ARRAY(uint32_t) grouped;            /* the draft's spans, warp after warp */
+    KT_ARRAY(struct kt_draft_span) sorted; /* of the warp in hand */
+    struct kt_map clock_of_sm;
+    int64_t open_ends[KT_MAX_DEPTH];
+};
+
+struct kt_draft kt_draft_new(void)
+{
+    return (struct kt_draft){.launch = {.dynamic_shared = KT_UNKNOWN,
+                                        .unit = KT_TICKS_NS,
+                                        .alignment_ns = KT_UNKNOWN,
+                                        .interpolation_ns = KT_UNKNOWN,
+                                        .clock_khz = KT_UNKNOWN}};
+}
+
+uint32_t kt_draft_warp(struct kt_draft *draft, uint64_t key)
+{
+    uint32_t index = kt_map_get(&draft->warp_index, key);
+    if (index != KT_NONE)
+        return index;
+    index = (uint32_t)draft->warps.count;
+    struct kt_draft_warp warp = {.key = key,
+                                 .start = INT64_MAX,
+                                 .end = INT64_MIN,
+                                 .block = KT_NONE,
+                                 .index = index,
+                                 .role = KT_NONE,
+                                 .sm = KT_NO_SM,
+                                 .flags = KT_WARP_NO_LIFETIME};
+    return kt_array_push(&draft->warps, warp) && kt_map_set(&draft->warp_index, key, index)
+               ? index
+               : KT_NONE;
+}
+
+/* Stretches each warp over its spans, and the launch over its warps. */
+static bool measure(struct kt_draft *draft, struct kt_error *error)
+{
+    int64_t start = INT64_MAX, end = 0;
+    kt_array_each (span, &draft->spans) {
+        struct kt_draft_warp *warp = &draft->warps.items[span->warp];
+        warp->start = KT_MIN(warp->start, span->start);
+        warp->end = KT_MAX(warp->end, span->end);
+    }
+    kt_array_each (warp, &draft->warps) {
+        start = KT_MIN(start, warp->start);
+        end = KT_MAX(end, warp->end);
+    }
+    draft->launch.start_ns = KT_MIN(start, end);
+    draft->launch.duration_ns = end - draft->launch.start_ns;
+    return (uint64_t)draft->launch.duration_ns <= KT_MAX_TICK ||
+           kt_fail(error, "a launch lasts %s, past the limit of %s; are its times in another unit?",
+                   kt_text_duration((double)draft->launch.duration_ns).text,
+                   kt_text_duration(KT_MAX_TICK).text);
+}
+
+static bool group_spans(struct commit *commit)
+{
+    const struct kt_draft *draft = commit->draft;
+    if (draft->spans.count >= KT_NONE ||
+        !kt_array_resize(&commit->firsts, draft->warps.count + 2) ||
+        !kt_array_resize(&commit->grouped, draft->spans.count + 1))
+        return false;
+    uint32_t *firsts = commit->firsts.items;
+    kt_array_each (span, &draft->spans)
+        firsts[(size_t)span->warp + 2]++;
+    for (size_t i = 2; i < commit->firsts.count; i++)
+        firsts[i] += firsts[i - 1];
+    for (uint32_t i = 0; i < draft->spans.count; i++)
+        commit->grouped.items[firsts[draft->spans.items[i].warp + 1]++] = i;
+    return true;
+}
+
+/* Between spans with the same times, the name that the file used first is taken for the parent. */
+static int compare_spans(const void *left, const void *right)
+{
+    const struct kt_draft_span *a = left, *b = right;
+    if (a->start != b->start)
+        return KT_COMPARE(a->start, b->start);
+    if (a->end != b->end)
+        return KT_COMPARE(b->end, a->end);
+    return a->site != b->site ? KT_COMPARE(a->site, b->site) : KT_COMPARE(a->payload, b->payload);
+}
+
+static bool sort_spans(struct commit *commit, uint32_t index)
+{
+    const uint32_t *firsts = commit->firsts.items;
+    bool in_order = true;
+    commit->sorted.count = 0;
+    for (uint32_t i = firsts[index]; i < firsts[index + 1]; i++) {
+        struct kt_draft_span span = commit->draft->spans.items[commit->grouped.items[i]];
+        if (span.flags & KT_SPAN_UNCLOSED)
+            span.end = commit->draft->warps.items[index].end;
+        in_order = in_order &&
+                   (!commit->sorted.count ||
+                    compare_spans(&commit->sorted.items[commit->sorted.count - 1], &span) <= 0);
+        if (!kt_array_push(&commit->sorted, span))
+            return false;
+    }
+    if (!in_order)
+        kt_array_sort(&commit->sorted, compare_spans);
+    return true;
+}
+
+/* A range that crosses the end of the one around it cannot have been pushed, so it goes free. */
+static bool nest_spans(struct commit *commit)
+{
+    struct kt_launch *launch = &commit->draft->launch;
+    struct kt_events *events = commit->events;
+    size_t depth = 0;
+    kt_array_each (given, &commit->sorted) {
+        bool is_range = commit->trace->sites.items[given->site].kind == KT_SITE_RANGE;
+        while (depth && commit->open_ends[depth - 1] <= given->start)
+            depth--;
+        struct kt_span span = {.start = (uint64_t)(given->start - launch->start_ns),
+                               .ticks = is_range ? (uint64_t)(given->end - given->start) : 0,
+                               .site = given->site,
+                               .depth = depth,
+                               .flags = given->flags};
+        if (is_range &&
+            (depth == KT_MAX_DEPTH || (depth && commit->open_ends[depth - 1] < given->end)))
+            span.flags |= KT_SPAN_FREE;
+        if (is_range && !(span.flags & KT_SPAN_FREE))
+            commit->open_ends[depth++] = given->end;
+        launch->event_count += is_range && !(span.flags & (KT_SPAN_UNCLOSED | KT_SPAN_CUT)) ? 2 : 1;
+        if (!kt_array_push(&events->spans, span) ||
+            (given->payload &&
+             !kt_events_set_payload(events, events->spans.count - 1, given->payload)))
+            return false;
+    }
+    return true;
+}
+
+/* Every SM's clock is the same one, on which a tick is placed at a nanosecond. */
+static uint32_t find_clock(struct commit *commit, uint16_t sm)
+{
+    struct kt_events *events = commit->events;
+    uint32_t clock = kt_map_get(&commit->clock_of_sm, sm);
+    if (clock != KT_NONE)
+        return clock;
+    clock = (uint32_t)events->clocks.count;
+    int64_t end = KT_MAX(commit->draft->launch.duration_ns, 1);
+    bool added = kt_array_push(&events->clocks, (struct kt_clock){2 * clock, 2}) &&
+                 kt_array_push(&events->knots, (struct kt_knot){0, 0}) &&
+                 kt_array_push(&events->knots, (struct kt_knot){(uint64_t)end, end}) &&
+                 kt_map_set(&commit->clock_of_sm, sm, clock);
+    return added ? clock : KT_NONE;
+}
+
+static bool add_warp(struct commit *commit, uint32_t index)
+{
+    const struct kt_draft_warp *given = &commit->draft->warps.items[index];
+    int64_t origin = commit->draft->launch.start_ns;
+    if (given->start > given->end)
+        return true;
+    int64_t kept_until = given->lost_events
+                             ? KT_MIN(KT_MAX(given->kept_until, given->start), given->end)
+                             : given->end;
+    struct kt_warp warp = {
+        .start = (uint64_t)(given->start - origin),
+        .end = (uint64_t)(given->end - origin),
+        .kept_until = (uint64_t)(kept_until - origin),
+        .lost_events = given->lost_events,
+        .first_span = (uint32_t)commit->events->spans.count,
+        .span_count = commit->firsts.items[index + 1] - commit->firsts.items[index],
+        .block = given->block,
+        .role = given->role,
+        .index = given->index,
+        .clock = find_clock(commit, given->sm),
+        .sm = given->sm,
+        .flags = given->flags,
+    };
+    commit->draft->launch.lost_events += warp.lost_events;
+    return warp.clock != KT_NONE && sort_spans(commit, index) && nest_spans(commit) &&
+           kt_array_push(&commit->events->warps, warp);
+}
+
+static int compare_warps(const void *left, const void *right)
+{
+    const struct kt_draft_warp *a = *(const struct kt_draft_warp *const *)left;
+    const struct kt_draft_warp *b = *(const struct kt_draft_warp *const *)right;
+    if (a->block != b->block)
+        return KT_COMPARE(a->block, b->block);
+    return a->index != b->index ? KT_COMPARE(a->index, b->index) : KT_COMPARE(a, b);
+}
+
+static bool add_warps(struct commit *commit)
+{
+    const struct kt_draft *draft = commit->draft;
+    KT_ARRAY(const struct kt_draft_warp *) order = {0};
+    bool added =
+        group_spans(commit) && kt_array_reserve(&commit->events->spans, draft->spans.count);
+    kt_array_each (warp, &draft->warps)
+        added = added && kt_array_push(&order, warp);
+    kt_array_sort(&order, compare_warps);
+    kt_array_each (warp, &order)
+        added = added && add_warp(commit, (uint32_t)(*warp - draft->warps.items));
+    kt_array_free(&order);
+    return added;
+}
+
+#define COPY(to, from)                                                                             \
+    (!(from)->count ||                                                                             \
+     (kt_array_reserve(to, (from)->count) &&                                                       \
+      memcpy((to)->items, (from)->items, ((to)->count = (from)->count) * sizeof *(from)->items)))
+
+static bool load_events(void *self, const struct kt_launch *launch, struct kt_events *events,
+                        struct kt_error *error)
+{
+    const struct kt_events *held = self;
+    (void)launch;
+    return (COPY(&events->warps, &held->warps) && COPY(&events->spans, &held->spans) &&
+            COPY(&events->payloads, &held->payloads) && COPY(&events->clocks, &held->clocks) &&
+            COPY(&events->knots, &held->knots)) ||
+           kt_fail_memory(error);
+}
+
+static void free_events(void *self)
+{
+    kt_events_free(self);
+    free(self);
+}
+
+bool kt_draft_commit(struct kt_draft *draft, struct kt_trace *trace, struct kt_error *error)
+{
+    if (!measure(draft, error))
+        return false;
+    struct kt_events *events = calloc(1, sizeof *events);
+    if (!events ||
+        !kt_array_push(&trace->sources, (struct kt_source){load_events, free_events, events})) {
+        free(events);
+        return kt_fail_memory(error);
+    }
+    struct commit commit = {.draft = draft, .trace = trace, .events = events};
+    bool added = add_warps(&commit);
+    draft->launch.source = (uint32_t)trace->sources.count - 1;
+    draft->launch.warp_count = events->warps.count;
+    draft->launch.span_count = events->spans.count;
+    if ((added = added && kt_array_push(&trace->launches, draft->launch)))
+        draft->launch = (struct kt_launch){0};
+    kt_array_free(&commit.firsts);
+    kt_array_free(&commit.grouped);
+    kt_array_free(&commit.sorted);
+    kt_map_free(&commit.clock_of_sm);
+    kt_draft_free(draft);
+    return added || kt_fail_memory(error);
+}
+
+void kt_draft_free(struct kt_draft *draft)
+{
+    kt_array_free(&draft->launch.problems);
+    kt_array_free(&draft->spans);
+    kt_array_free(&draft->warps);
+    kt_map_free(&draft->warp_index);
+}

@@ -1,0 +1,89 @@
+#include "formats/import/importer.h"
+
+#include <string.h>
+
+enum {
+    MAX_NOTES = 1000
+};
+
+static uint32_t check_index(uint32_t index, struct kt_error *error)
+{
+    if (index == KT_NONE)
+        (void)kt_fail_memory(error);
+    return index;
+}
+
+uint32_t kt_import_kernel(struct kt_import *import, const char *symbol, struct kt_error *error)
+{
+    struct kt_kernel kernel = {.symbol = symbol ? symbol : "unknown kernel",
+                               .resources = KT_RESOURCES_UNKNOWN};
+    return check_index(kt_trace_add_kernel(import->trace, kernel), error);
+}
+
+uint32_t kt_import_device(struct kt_import *import, uint32_t id, struct kt_error *error)
+{
+    uint32_t index = kt_map_get(&import->devices, id);
+    if (index != KT_NONE)
+        return index;
+    /* The process is added once its notes are known. */
+    struct kt_device device = {.process = (uint32_t)import->trace->processes.count};
+    device.ordinal = device.compute_capability = device.driver_version = KT_UNKNOWN;
+    device.sm_count = device.max_clock_khz = device.timer_step_ns = KT_UNKNOWN;
+    device.max_warps_per_sm = device.max_blocks_per_sm = KT_UNKNOWN;
+    device.registers_per_sm = device.shared_per_sm = KT_UNKNOWN;
+    index = kt_trace_add_device(import->trace, device);
+    return check_index(
+        index != KT_NONE && kt_map_set(&import->devices, id, index) ? index : KT_NONE, error);
+}
+
+uint32_t kt_import_site(struct kt_import *import, struct kt_site site, struct kt_error *error)
+{
+    uint32_t index = kt_trace_add_site(import->trace, site);
+    if (index != KT_NONE || import->trace->sites.count < KT_MAX_SITES)
+        return check_index(index, error);
+    kt_error_set(error, "it has more names than the limit of %s", kt_text_count(KT_MAX_SITES).text);
+    return KT_NONE;
+}
+
+uint32_t kt_import_role(struct kt_import *import, const struct kt_json_value *name,
+                        struct kt_error *error)
+{
+    if (!kt_json_text(name, &import->text, error))
+        return KT_NONE;
+    return kt_import_site(
+        import, (struct kt_site){.name = kt_buffer_text(&import->text), .kind = KT_SITE_ROLE},
+        error);
+}
+
+bool kt_import_span(struct kt_import *import, struct kt_draft *draft, struct kt_draft_span span,
+                    struct kt_error *error)
+{
+    if (span.end < span.start) {
+        span.end = span.start;
+        span.flags |= KT_SPAN_UNCERTAIN;
+        import->reversed_spans++;
+    }
+    return (span.warp != KT_NONE && kt_array_push(&draft->spans, span)) || kt_fail_memory(error);
+}
+
+static bool add_note(struct kt_import *import, char *note, struct kt_error *error)
+{
+    return kt_strings_take(&import->notes, note) || kt_fail_memory(error);
+}
+
+bool kt_import_count_note(struct kt_import *import, const char *what, uint64_t count,
+                          struct kt_error *error)
+{
+    return !count ||
+           add_note(import, kt_text_format("%s: %s", what, kt_text_count(count).text), error);
+}
+
+bool kt_import_given_note(struct kt_import *import, const struct kt_json_value *note,
+                          struct kt_error *error)
+{
+    if (import->notes.count >= MAX_NOTES)
+        return import->notes.count > MAX_NOTES ||
+               add_note(import, strdup("the file holds further notices"), error);
+    return kt_json_text(note, &import->text, error) &&
+           add_note(import, strdup(kt_buffer_text(&import->text)), error);
+}

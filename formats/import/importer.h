@@ -1,0 +1,50 @@
+/* What the reader of each JSON format is given, and what it provides. */
+#pragma once
+
+#include "base/file.h"
+#include "formats/import/draft.h"
+#include "formats/import/json.h"
+#include "formats/open.h"
+
+/* How each JSON file that ktrace writes begins. */
+#define KT_IKET_SIGNATURE "{\"ktrace\":"
+#define KT_CHROME_SIGNATURE "{\"ktraceChrome\":"
+
+struct kt_import {
+    struct kt_trace *trace;
+    const struct kt_open_options *options;
+    bool recognised;    /* the reader has seen enough to know the file for its own */
+    const char *source; /* "run-iket JSON" */
+    const char *times;  /* a clause that states the unit */
+    kt_strings notes;
+    struct kt_buffer text; /* scratch */
+    struct kt_map devices;
+    uint64_t reversed_spans;
+};
+
+struct kt_importer {
+    struct kt_json_reader reader; /* without `self` */
+    /* Of the reader's state, which starts as zeroes but for its first member: the kt_import. */
+    size_t state_size;
+    bool (*finish)(void *self, struct kt_error *error);
+    void (*release)(void *self);
+};
+
+extern const struct kt_importer kt_iket_importer, kt_chrome_importer;
+
+/* These return KT_NONE after a failure. A NULL symbol is a kernel that the file does not name. */
+uint32_t kt_import_kernel(struct kt_import *import, const char *symbol, struct kt_error *error);
+uint32_t kt_import_device(struct kt_import *import, uint32_t id, struct kt_error *error);
+uint32_t kt_import_site(struct kt_import *import, struct kt_site site, struct kt_error *error);
+uint32_t kt_import_role(struct kt_import *import, const struct kt_json_value *name,
+                        struct kt_error *error);
+
+/* A span that ends before it starts is kept as one that was not measured. */
+bool kt_import_span(struct kt_import *import, struct kt_draft *draft, struct kt_draft_span span,
+                    struct kt_error *error);
+/* Notes "WHAT: COUNT", unless the count is 0. */
+bool kt_import_count_note(struct kt_import *import, const char *what, uint64_t count,
+                          struct kt_error *error);
+/* Notes what the file itself has to say. */
+bool kt_import_given_note(struct kt_import *import, const struct kt_json_value *note,
+                          struct kt_error *error);
