@@ -1,4 +1,4 @@
-/* The fixtures are the raw records of tests/gpu/programs, as the agent spooled them on an H100;
+/* The fixtures are the raw records of tests/gpu/programs, as the agent spooled them on an H200;
  * scripts/record makes them again. */
 #include "base/file.h"
 #include "formats/bundle/bundle.h"
