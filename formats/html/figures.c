@@ -101,24 +101,35 @@ static void write_table(struct kt_html_page *page, const struct kt_table *table,
 }
 
 /* Statistics are never cut short; other lists may be. */
-static void write_timed_table(struct kt_html_page *page, const char *id, const char *title,
-                              const struct kt_table *table, const struct kt_stats *stats)
+static void write_timed_table(struct kt_html_page *page, const struct kt_table *table,
+                              const struct kt_stats *stats, bool prefer_ns)
 {
     struct kt_column columns[table->column_count];
     struct kt_table shown = *table;
-    const char *unit = kt_table_fit(table, false, INT_MAX, columns);
+    const char *unit = kt_table_fit(table, prefer_ns, INT_MAX, columns);
     size_t rows = stats ? kt_table_rows(table) : KT_MIN(kt_table_rows(table), (size_t)MAX_ROWS);
     shown.columns = columns;
-    fputs(id == splits[0].id ? "{" : ",\n{", page->out);
-    kt_html_write_text(page->out, "id", id);
-    kt_html_write_text(page->out, "title", title);
-    fputs("\"note\":\"", page->out);
+    fputs("{\"note\":\"", page->out);
     if (unit)
         fprintf(page->out, "Times are in %s%s. ", unit, stats ? ", over all launches" : "");
     if (rows < kt_table_rows(table))
         fprintf(page->out, "Only the first %s are listed.", kt_text_count(rows).text);
     fputs("\",", page->out);
     write_table(page, &shown, stats, rows);
+}
+
+/* In both units. A trace that knows only one gives that one twice. */
+static void write_choice(struct kt_html_page *page, const char *id, const char *title,
+                         const struct kt_table *table, const struct kt_stats *stats)
+{
+    fputs(id == splits[0].id ? "{" : ",\n{", page->out);
+    kt_html_write_text(page->out, "id", id);
+    kt_html_write_text(page->out, "title", title);
+    fputs("\"cycles\":", page->out);
+    write_timed_table(page, table, stats, false);
+    fputs(",\"ns\":", page->out);
+    write_timed_table(page, table, stats, true);
+    fputc('}', page->out);
 }
 
 static bool write_wait_tables(struct kt_html_page *page, struct kt_error *error)
@@ -128,8 +139,8 @@ static bool write_wait_tables(struct kt_html_page *page, struct kt_error *error)
     bool written = waits && kt_role_table(page->trace, waits, &roles, error) &&
                    kt_barrier_table(page->trace, waits, &barriers, error);
     if (written) {
-        write_timed_table(page, "waits", "Waits of each role", &roles, NULL);
-        write_timed_table(page, "barriers", "Barriers", &barriers, NULL);
+        write_choice(page, "waits", "Waits of each role", &roles, NULL);
+        write_choice(page, "barriers", "Barriers", &barriers, NULL);
     }
     kt_table_free(&roles);
     kt_table_free(&barriers);
@@ -145,12 +156,12 @@ static bool write_tables(struct kt_html_page *page, const struct kt_stats *stats
     fputs("\"tables\":[", page->out);
     for (enum split i = 0; written && i < SPLITS; i++) {
         if ((written = kt_stats_table(&stats[i], page->trace, &table, error)))
-            write_timed_table(page, splits[i].id, splits[i].title, &table, &stats[i]);
+            write_choice(page, splits[i].id, splits[i].title, &table, &stats[i]);
         kt_table_free(&table);
     }
     written = written && write_wait_tables(page, error);
     if ((written = written && kt_schedule_table(page->trace, KT_SCHEDULE_LAUNCHES, &table, error)))
-        write_timed_table(page, "launches", "Launches", &table, NULL);
+        write_choice(page, "launches", "Launches", &table, NULL);
     fputs("],\n", page->out);
     kt_table_free(&table);
     return written;

@@ -165,6 +165,15 @@ class Sample(Case):
         page.wait_for("timeline.selection")
         self.assert_shows("#detail", "wait", "4,000 cycles", "block 1")
 
+    def test_units_and_tables(self):
+        page.press("2")
+        page.value("byId('unit').focus()")
+        page.press("ArrowDown")
+        self.assertEqual(column("total_ns")[column("name").index("wait")], "7,000")
+        page.value("byId('table-choice').focus()")
+        page.press("ArrowDown")
+        self.assertEqual(set(column("role")), {"producer", "consumer"})
+
     def test_histograms_and_sms(self):
         page.press("3", "/", *"wait", "Escape")
         page.hover(page.middle_of(".bin"))
@@ -185,7 +194,14 @@ class Sample(Case):
         self.assertEqual(background(), "rgb(255, 255, 255)")
 
 
-class Gemm(Case):
+class Recorded(Case):
+    def test_a_finding_leads_to_its_case(self):
+        self.open("reduction")
+        self.assert_shows("#findings", "warp 0 arrives last")
+        page.click("#findings .link")
+        page.wait_for("timeline.selection")
+        self.assert_shows("#detail", "barrier", "warp 0")
+
     def test_a_real_capture(self):
         self.open("gemm")
         page.wheel(point_at(3, 0), 360)

@@ -59,6 +59,7 @@ static void the_page_answers_clicks_and_keys(void **state)
 {
     export_page(build_sample(), "sample");
     export_page("kernels/recorded/hopper_gemm", "gemm");
+    export_page("kernels/recorded/reduction", "reduction");
     build_hostile();
     export_page(build_done("hostile"), "hostile");
     build_trace();
@@ -67,7 +68,7 @@ static void the_page_answers_clicks_and_keys(void **state)
     export_page(build_done("bare"), "bare");
     build_trace();
     export_page(build_done("empty"), "empty");
-    browse("Sample Gemm Odd");
+    browse("Sample Recorded Odd");
 }
 
 static void build_loops(uint32_t blocks, uint32_t turns, bool with_payloads)

@@ -1,5 +1,5 @@
 // The source files that the trace holds, with each annotation's figures beside its line.
-/* global data, byId, add, describeSite, state, update, onUpdate, showCell */
+/* global data, byId, add, describeSite, state, update, onUpdate, findTable, showCell */
 /* exported showSource */
 "use strict";
 
@@ -7,7 +7,7 @@ const SOURCE_COLUMNS = /^(count|lifetime_percent|(p50|max)_(cycles|ns))$/;
 
 function groupByLine(file) {
   const rowsOf = new Map();
-  for (const row of data.tables.find(({ id }) => id === "lines").rows) {
+  for (const row of findTable("lines").rows) {
     const site = data.sites[row.site];
     if (site && site.file === file) rowsOf.set(site.line, [...(rowsOf.get(site.line) || []), row]);
   }
@@ -31,7 +31,7 @@ function addSourceLine(body, number, text, rows, columns) {
 function showSource() {
   if (state.tab !== "source") return;
   const file = data.files[state.file] ? state.file : 0, listing = byId("listing");
-  const { columns: all, note } = data.tables.find(({ id }) => id === "lines");
+  const { columns: all, note } = findTable("lines");
   listing.replaceChildren();
   listing.hidden = byId("file-choice").hidden = !data.files.length;
   byId("source-note").textContent = data.files.length ? data.files[file].note || note : "The trace does not say where its annotations are.";

@@ -15,6 +15,7 @@ const DEFAULTS = {
   rows: "lanes",
   sm: -1, // the only one to show
   table: "stats",
+  unit: "cycles",
   sort: "", // a column's key; "-" before it for descending
   filter: "",
   scale: "log",

@@ -1,9 +1,17 @@
 // The statistics, which sort and filter, and each kernel's resources.
 /* global data, byId, add, count, swatch, state, update, onUpdate, timeline, showSource */
-/* exported matchesFilter, showCell */
+/* exported matchesFilter, findTable, showCell */
 "use strict";
 
+// More would make sorting and typing slow.
+const MAX_ROWS_SHOWN = 1000;
+
 const matchesFilter = (texts) => texts.some((text) => text.toLowerCase().includes(state.filter.toLowerCase()));
+
+function findTable(wanted) {
+  const table = data.tables.find(({ id }) => id === wanted) || data.tables[0];
+  return state.unit === "ns" ? table.ns : table.cycles;
+}
 
 function showCell(value, { decimals }) {
   if (typeof value !== "number") return value === null ? "–" : value;
@@ -47,15 +55,16 @@ function addRow(body, { cells, site, longest }, columns) {
 
 function showStatistics() {
   if (state.tab !== "statistics") return;
-  const { columns, rows, note } = data.tables.find(({ id }) => id === state.table) || data.tables[0];
+  const { columns, rows, note } = findTable(state.table);
   const table = byId("stats"), focused = document.activeElement.id;
   table.replaceChildren();
   const head = add(add(table, "thead"), "tr"), body = add(table, "tbody");
   for (const column of columns) addHeading(head, column);
   add(head, "th");
   const kept = rows.filter(({ cells }) => matchesFilter(["", ...cells.filter((cell) => typeof cell === "string")]));
-  for (const row of sortRows(kept, columns)) addRow(body, row, columns);
-  byId("table-note").textContent = kept.length ? note : "No rows.";
+  for (const row of sortRows(kept, columns).slice(0, MAX_ROWS_SHOWN)) addRow(body, row, columns);
+  const excess = kept.length > MAX_ROWS_SHOWN ? ` Showing ${count(MAX_ROWS_SHOWN)} of ${count(kept.length)} rows: sort or filter for the others.` : "";
+  byId("table-note").textContent = kept.length ? note + excess : "No rows.";
   if (focused.startsWith("sort-") && byId(focused)) byId(focused).focus();
 }
 
@@ -77,5 +86,6 @@ function showResources({ columns, rows, note }) {
 }
 
 for (const { id, title } of data.tables) add(byId("table-choice"), "option", title, { value: id });
+byId("unit").hidden = data.tables[0].cycles.note === data.tables[0].ns.note;
 showResources(data.resources);
-onUpdate(["tab", "table", "sort", "filter"], showStatistics);
+onUpdate(["tab", "table", "unit", "sort", "filter"], showStatistics);
