@@ -2,15 +2,35 @@
 
 #include <math.h>
 
-bool kt_distribution_add(struct kt_distribution *distribution, uint64_t value)
+enum {
+    SHORT_VALUES = 1 << 15,
+    /* From this many values on, the index of short ones takes no more memory than their spans. */
+    MANY_VALUES = SHORT_VALUES / 4
+};
+
+/* Returns KT_NONE without memory. */
+static uint32_t find_tally(struct kt_distribution *distribution, uint64_t value)
 {
     uint32_t at = kt_map_get(&distribution->index, value);
     if (at == KT_NONE) {
         at = (uint32_t)distribution->tallies.count;
         if (!kt_array_push(&distribution->tallies, (struct kt_tally){value, 0}) ||
             !kt_map_set(&distribution->index, value, at))
-            return false;
+            return KT_NONE;
     }
+    if (value < SHORT_VALUES && distribution->count >= MANY_VALUES &&
+        kt_array_resize(&distribution->short_index, SHORT_VALUES))
+        distribution->short_index.items[value] = at + 1;
+    return at;
+}
+
+bool kt_distribution_add(struct kt_distribution *distribution, uint64_t value)
+{
+    uint32_t at = value < distribution->short_index.count
+                      ? distribution->short_index.items[value] - 1
+                      : KT_NONE;
+    if (at == KT_NONE && (at = find_tally(distribution, value)) == KT_NONE)
+        return false;
     distribution->tallies.items[at].count++;
     distribution->min = distribution->count ? KT_MIN(distribution->min, value) : value;
     distribution->max = KT_MAX(distribution->max, value);
@@ -28,6 +48,7 @@ void kt_distribution_sort(struct kt_distribution *distribution)
 {
     kt_array_sort(&distribution->tallies, compare_tallies);
     kt_map_free(&distribution->index);
+    kt_array_free(&distribution->short_index);
 }
 
 uint64_t kt_distribution_percentile(const struct kt_distribution *distribution, unsigned percent)
@@ -69,4 +90,5 @@ void kt_distribution_free(struct kt_distribution *distribution)
 {
     kt_array_free(&distribution->tallies);
     kt_map_free(&distribution->index);
+    kt_array_free(&distribution->short_index);
 }

@@ -8,11 +8,12 @@ struct kt_tally {
     uint64_t value, count;
 };
 
-/* All zeroes is empty. Add values, then sort once before asking for a percentile or a histogram. */
+/* All zeroes is empty. Sort after adding values, before asking for a percentile or a histogram. */
 struct kt_distribution {
     uint64_t count, total, min, max;
     KT_ARRAY(struct kt_tally) tallies;
     struct kt_map index;
+    KT_ARRAY(uint32_t) short_index; /* by value: a tally plus one. Faster, once there are many */
 };
 
 struct kt_bin {

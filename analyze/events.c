@@ -32,6 +32,18 @@ double kt_events_ns(const struct kt_events *events, uint32_t clock, uint64_t tic
                                     (double)(int64_t)(knot[1].tick - knot[0].tick);
 }
 
+void kt_clock_reader_seek(struct kt_clock_reader *reader, uint64_t tick)
+{
+    const struct kt_knot *knot =
+        find_segment(reader->events, reader->clock, (double)(int64_t)tick, false);
+    reader->first_tick = knot[0].tick;
+    reader->real_ticks = (double)(int64_t)(knot[1].tick - knot[0].tick);
+    /* Only the last segment is found for a tick past its end, and it extends for ever. */
+    reader->ticks = tick < knot[1].tick ? knot[1].tick - knot[0].tick : KT_MAX_TICK;
+    reader->first_ns = (double)knot[0].ns;
+    reader->ns = (double)(knot[1].ns - knot[0].ns);
+}
+
 int64_t kt_events_whole_ns(const struct kt_events *events, uint32_t clock, uint64_t tick)
 {
     return llrint(kt_events_ns(events, clock, tick));

@@ -101,3 +101,21 @@ double kt_events_tick(const struct kt_events *events, uint32_t clock, double ns)
 
 void kt_events_clear(struct kt_events *events);
 void kt_events_free(struct kt_events *events);
+
+/* kt_events_ns for many ticks that lie near each other: it keeps the segment that it used last. */
+struct kt_clock_reader {
+    const struct kt_events *events;
+    uint32_t clock;
+    uint64_t first_tick, ticks; /* that the segment covers; 0 at first */
+    double first_ns, ns, real_ticks;
+};
+
+void kt_clock_reader_seek(struct kt_clock_reader *reader, uint64_t tick);
+
+static inline double kt_clock_reader_ns(struct kt_clock_reader *reader, uint64_t tick)
+{
+    if (tick - reader->first_tick >= reader->ticks)
+        kt_clock_reader_seek(reader, tick);
+    return reader->first_ns +
+           (double)(int64_t)(tick - reader->first_tick) * reader->ns / reader->real_ticks;
+}

@@ -33,13 +33,6 @@ static const struct kt_schedule_block *last_block(const struct kt_schedule *grid
     return last;
 }
 
-/* The launch's warps as one group, or NULL if their lifetimes are unknown. */
-static const struct kt_stats_group *all_warps(const struct kt_evidence *evidence)
-{
-    const struct kt_stats_group *group = evidence->stats.groups.items;
-    return group && !group->lacks_lifetime && group->lifetime ? group : NULL;
-}
-
 /* "wait_full (gemm.cu:42)" */
 static void name_site(struct kt_buffer *sentence, const struct kt_evidence *evidence,
                       uint32_t index)
@@ -110,7 +103,7 @@ static bool straggler(const struct kt_evidence *evidence, struct kt_finding *fin
 /* The barrier at which late warps hold the others up too much, or NULL. */
 static const struct kt_barrier_row *holding_barrier(const struct kt_evidence *evidence)
 {
-    const struct kt_stats_group *warps = all_warps(evidence);
+    const struct kt_stats_group *warps = evidence->warps;
     const struct kt_barrier_row *row = evidence->barriers.rows.items;
     return warps && row && row->held_ticks >= held_share * (double)warps->lifetime ? row : NULL;
 }
@@ -123,7 +116,7 @@ static bool late_warp(const struct kt_evidence *evidence, struct kt_finding *fin
         return false;
     uint32_t warp = kt_barrier_last_warp(row);
     double often = warp == KT_NONE ? 0 : (double)row->times_last[warp] / (double)row->spread.count;
-    finding->share = row->held_ticks / (double)all_warps(evidence)->lifetime;
+    finding->share = row->held_ticks / (double)evidence->warps->lifetime;
     finding->site = row->site;
     finding->instance = row->widest;
     if (often > 0.5)
@@ -199,11 +192,11 @@ static bool waiting_role(const struct kt_evidence *evidence, struct kt_finding *
             (!explained ||
              sites[explained->site].label != sites[kt_role_main_wait(row)->site].label))
             waiter = row;
-    if (!waiter || !all_warps(evidence))
+    if (!waiter || !evidence->warps)
         return false;
     const struct kt_role_wait *wait = kt_role_main_wait(waiter);
     double in_main_wait = (double)wait->cover.ticks / (double)waiter->lifetime;
-    finding->share = (double)waiter->waiting / (double)all_warps(evidence)->lifetime;
+    finding->share = (double)waiter->waiting / (double)evidence->warps->lifetime;
     finding->site = wait->site;
     finding->instance = wait->longest;
     name_role(sentence, evidence, waiter);
@@ -219,17 +212,17 @@ static bool slow_ranges(const struct kt_evidence *evidence, struct kt_finding *f
                         struct kt_buffer *sentence)
 {
     struct kt_outliers worst = {0};
-    kt_array_each (row, &evidence->stats.rows) {
+    kt_array_each (row, &evidence->rows) {
         struct kt_outliers outliers = kt_outliers_of(row);
         if (evidence->loaded.trace->sites.items[row->site].kind == KT_SITE_RANGE &&
             !evidence->waits[row->site] && outliers.excess_ticks > worst.excess_ticks &&
             100 * outliers.count <= OUTLIER_PERCENT * row->ticks.count)
             worst = outliers;
     }
-    if (!worst.row || !all_warps(evidence))
+    if (!worst.row || !evidence->warps)
         return false;
     struct kt_rate rate = kt_stats_rate(worst.row);
-    finding->share = fmin(1, (double)worst.excess_ticks / (double)all_warps(evidence)->lifetime);
+    finding->share = fmin(1, (double)worst.excess_ticks / (double)evidence->warps->lifetime);
     finding->site = evidence->loaded.events->spans.items[worst.row->longest.span].site;
     finding->instance = worst.row->longest;
     name_site(sentence, evidence, finding->site);
@@ -271,7 +264,7 @@ static void find_longest_gap(struct gap *longest, const struct kt_loaded *loaded
 static bool uncovered(const struct kt_evidence *evidence, struct kt_finding *finding,
                       struct kt_buffer *sentence)
 {
-    const struct kt_stats_group *warps = all_warps(evidence);
+    const struct kt_stats_group *warps = evidence->warps;
     struct gap gap = {0};
     finding->share = warps ? (double)warps->uncovered / (double)warps->lifetime : 0;
     if (!warps || finding->share < uncovered_share)
@@ -295,9 +288,9 @@ static bool uncovered(const struct kt_evidence *evidence, struct kt_finding *fin
 static bool probe_cost(const struct kt_evidence *evidence, struct kt_finding *finding,
                        struct kt_buffer *sentence)
 {
-    const struct kt_stats_group *warps = all_warps(evidence);
+    const struct kt_stats_group *warps = evidence->warps;
     const struct kt_stats_row *most = NULL;
-    kt_array_each (row, &evidence->stats.rows)
+    kt_array_each (row, &evidence->rows)
         if (row->ticks.count > (most ? most->ticks.count : 0))
             most = row;
     if (!warps || !most)

@@ -11,7 +11,8 @@
 struct kt_evidence {
     struct kt_loaded loaded;
     const bool *waits;
-    struct kt_stats stats;
+    const struct kt_stats_group *warps;       /* all of them; NULL if their lifetimes are unknown */
+    KT_ARRAY(const struct kt_stats_row) rows; /* borrowed */
     struct kt_schedule grid;
     struct kt_role_stats roles;
     struct kt_barriers barriers;

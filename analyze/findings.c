@@ -5,18 +5,35 @@
 
 #include <string.h>
 
-static bool gather(struct kt_evidence *evidence, struct kt_error *error)
+/* The statistics must not yet hold the launch's kernel, so that what is added is its own. */
+static bool gather_stats(struct kt_evidence *evidence, struct kt_stats *stats,
+                         struct kt_error *error)
+{
+    const struct kt_loaded *loaded = &evidence->loaded;
+    size_t first_row = stats->rows.count, first_group = stats->groups.count;
+    if (!kt_stats_add(stats, loaded->trace, loaded->launch, loaded->events, error))
+        return false;
+    for (size_t i = first_row; i < stats->rows.count; i++)
+        kt_distribution_sort(&stats->rows.items[i].ticks);
+    evidence->rows.count = stats->rows.count - first_row;
+    evidence->rows.items = evidence->rows.count ? stats->rows.items + first_row : NULL;
+    const struct kt_stats_group *group =
+        first_group < stats->groups.count ? &stats->groups.items[first_group] : NULL;
+    evidence->warps = group && !group->lacks_lifetime && group->lifetime ? group : NULL;
+    return true;
+}
+
+static bool gather(struct kt_evidence *evidence, struct kt_stats *stats, struct kt_error *error)
 {
     const struct kt_loaded *loaded = &evidence->loaded;
     evidence->roles.waits = evidence->barriers.waits = evidence->waits;
     bool gathered =
-        kt_stats_add(&evidence->stats, loaded->trace, loaded->launch, loaded->events, error) &&
+        gather_stats(evidence, stats, error) &&
         kt_schedule_build(&evidence->grid, loaded->trace, loaded->launch, loaded->events, error) &&
         ((kt_role_stats_add(&evidence->roles, loaded) &&
           kt_roles_name(&evidence->roles.roles, loaded->trace) &&
           kt_barriers_add(&evidence->barriers, loaded)) ||
          kt_fail_memory(error));
-    kt_stats_finish(&evidence->stats);
     kt_barriers_finish(&evidence->barriers);
     return gathered;
 }
@@ -59,15 +76,14 @@ static int compare_findings(const void *left, const void *right)
                : strcmp(a->rule, b->rule);
 }
 
-static bool judge(kt_findings *findings, const struct kt_loaded *loaded, const bool *waits,
-                  struct kt_error *error)
+static bool judge(kt_findings *findings, struct kt_stats *stats, const struct kt_loaded *loaded,
+                  const bool *waits, struct kt_error *error)
 {
     struct kt_evidence evidence = {.loaded = *loaded, .waits = waits};
-    bool judged = gather(&evidence, error);
+    bool judged = gather(&evidence, stats, error);
     for (const struct kt_rule *rule = kt_rules; judged && rule->name; rule++)
         judged = apply_rule(findings, &evidence, rule) || kt_fail_memory(error);
     kt_array_sort(findings, compare_findings);
-    kt_stats_free(&evidence.stats);
     kt_schedule_free(&evidence.grid);
     kt_role_stats_free(&evidence.roles);
     kt_barriers_free(&evidence.barriers);
@@ -80,29 +96,63 @@ bool kt_findings_of_launch(kt_findings *findings, const struct kt_trace *trace, 
 {
     struct kt_loaded loaded = {trace, &trace->launches.items[launch], events};
     bool *waits = kt_waits_assign(trace, rules, error);
-    bool judged = waits && judge(findings, &loaded, waits, error);
+    struct kt_stats stats = {0};
+    bool judged = waits && judge(findings, &stats, &loaded, waits, error);
+    kt_stats_free(&stats);
     free(waits);
+    return judged;
+}
+
+/* Fills `last` with each kernel's last launch, and judges those in order. */
+static bool judge_last_launches(kt_findings *findings, struct kt_stats *stats,
+                                const struct kt_trace *trace, const struct kt_wait_rules *rules,
+                                struct kt_map *last, struct kt_error *error)
+{
+    for (uint32_t i = 0; i < trace->launches.count; i++)
+        if (!kt_map_set(last, trace->launches.items[i].kernel, i))
+            return kt_fail_memory(error);
+    struct kt_events events = {0};
+    bool *waits = kt_waits_assign(trace, rules, error);
+    bool judged = waits;
+    for (uint32_t i = 0; judged && i < trace->launches.count; i++) {
+        struct kt_loaded loaded = {trace, &trace->launches.items[i], &events};
+        judged = kt_map_get(last, loaded.launch->kernel) != i ||
+                 (kt_trace_load(trace, i, &events, error) &&
+                  judge(findings, stats, &loaded, waits, error));
+    }
+    free(waits);
+    kt_events_free(&events);
     return judged;
 }
 
 bool kt_findings_of_trace(kt_findings *findings, const struct kt_trace *trace,
                           const struct kt_wait_rules *rules, struct kt_error *error)
 {
-    struct kt_events events = {0};
-    struct kt_map done = {0};
-    bool *waits = kt_waits_assign(trace, rules, error);
-    bool judged = waits;
-    for (size_t i = trace->launches.count; judged && i-- > 0;) {
-        const struct kt_launch *launch = &trace->launches.items[i];
-        if (kt_map_get(&done, launch->kernel) == KT_NONE)
-            judged = (kt_map_set(&done, launch->kernel, 0) || kt_fail_memory(error)) &&
-                     kt_trace_load(trace, i, &events, error) &&
-                     judge(findings, &(struct kt_loaded){trace, launch, &events}, waits, error);
-    }
-    free(waits);
-    kt_map_free(&done);
-    kt_events_free(&events);
+    struct kt_stats stats = {0};
+    struct kt_map last = {0};
+    bool judged = judge_last_launches(findings, &stats, trace, rules, &last, error);
+    kt_map_free(&last);
+    kt_stats_free(&stats);
     return judged;
+}
+
+bool kt_findings_with_stats(kt_findings *findings, struct kt_stats *stats,
+                            const struct kt_trace *trace, const struct kt_wait_rules *rules,
+                            struct kt_error *error)
+{
+    struct kt_events events = {0};
+    struct kt_map last = {0};
+    bool added = judge_last_launches(findings, stats, trace, rules, &last, error);
+    for (uint32_t i = 0; added && i < trace->launches.count; i++) {
+        const struct kt_launch *launch = &trace->launches.items[i];
+        added = kt_map_get(&last, launch->kernel) == i ||
+                (kt_trace_load(trace, i, &events, error) &&
+                 kt_stats_add(stats, trace, launch, &events, error));
+    }
+    kt_stats_finish(stats);
+    kt_map_free(&last);
+    kt_events_free(&events);
+    return added;
 }
 
 static const struct kt_column columns[] = {

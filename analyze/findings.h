@@ -1,7 +1,7 @@
 /* What most likely makes a kernel slow, in sentences. docs/analysis.md gives each rule. */
 #pragma once
 
-#include "analyze/figures.h"
+#include "analyze/stats.h"
 #include "analyze/waits.h"
 
 struct kt_finding {
@@ -23,6 +23,11 @@ bool kt_findings_of_launch(kt_findings *findings, const struct kt_trace *trace, 
 /* Loads the last launch of each kernel, and judges that. */
 bool kt_findings_of_trace(kt_findings *findings, const struct kt_trace *trace,
                           const struct kt_wait_rules *rules, struct kt_error *error);
+/* That and kt_stats_of_trace in one pass. The statistics must be empty, unsplit and of all names.
+ */
+bool kt_findings_with_stats(kt_findings *findings, struct kt_stats *stats,
+                            const struct kt_trace *trace, const struct kt_wait_rules *rules,
+                            struct kt_error *error);
 bool kt_findings_table(const kt_findings *findings, const struct kt_trace *trace,
                        struct kt_table *table, struct kt_error *error);
 void kt_findings_free(kt_findings *findings);

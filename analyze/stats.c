@@ -3,7 +3,6 @@
 #include "analyze/probes.h"
 #include "analyze/walk.h"
 
-#include <math.h>
 #include <string.h>
 
 /* What is known of a name in the warp at hand. */
@@ -25,6 +24,7 @@ struct gatherer {
     uint64_t probe_cost;
     struct name_state *names; /* by label */
     const struct kt_warp *warp;
+    struct kt_clock_reader clock;
     uint32_t group;
     uint64_t events; /* of the warp so far, with both of a range's at its start */
     struct open_range open[KT_MAX_DEPTH + 1];
@@ -108,7 +108,7 @@ static uint32_t row_of(struct gatherer *gatherer, const struct kt_span *span, ui
 }
 
 /* Closes the open ranges that cannot hold a span of this depth and start. */
-static void close_ranges(struct gatherer *gatherer, uint32_t depth, uint64_t start)
+static inline void close_ranges(struct gatherer *gatherer, uint32_t depth, uint64_t start)
 {
     for (; gatherer->open_count; gatherer->open_count--) {
         const struct open_range *range = &gatherer->open[gatherer->open_count - 1];
@@ -148,17 +148,22 @@ static uint64_t events_in_token(const struct gatherer *gatherer, const struct kt
     return 2 * (uint64_t)(last - token) + 1;
 }
 
+/* As llrint, without the call: from 2^52 on, a double holds only whole numbers. */
+static int64_t rounded(double ns)
+{
+    return (int64_t)(ns + 0x1.8p52 - 0x1.8p52);
+}
+
 static bool measure(struct gatherer *gatherer, struct kt_stats_row *row, const struct kt_span *span,
                     bool is_range)
 {
-    const struct kt_events *events = gatherer->loaded.events;
     const struct kt_warp *warp = gatherer->warp;
     uint64_t start = is_range ? kt_span_start(span) : warp->start, end = kt_span_end(span);
-    double start_ns = kt_events_ns(events, warp->clock, start);
-    double end_ns = kt_events_ns(events, warp->clock, end);
+    double start_ns = kt_clock_reader_ns(&gatherer->clock, start);
+    double end_ns = kt_clock_reader_ns(&gatherer->clock, end);
     row->exact_ns += end_ns - start_ns;
     if (is_range)
-        row->total_ns += llrint(end_ns) - llrint(start_ns);
+        row->total_ns += rounded(end_ns) - rounded(start_ns);
     if (is_range && span->flags & KT_SPAN_FREE) {
         row->self_ticks += end - start;
         row->probe_ticks += events_in_token(gatherer, span) * gatherer->probe_cost;
@@ -199,6 +204,7 @@ static bool add_warp(struct gatherer *gatherer, const struct kt_warp *warp)
     const struct kt_events *events = gatherer->loaded.events;
     struct kt_cover cover = {0};
     gatherer->warp = warp;
+    gatherer->clock = (struct kt_clock_reader){.events = events, .clock = warp->clock};
     gatherer->events = 0;
     if (!find_group(gatherer))
         return false;

@@ -116,7 +116,8 @@ static void print_wrapped(char *text, int indent)
 static bool print_findings(const kt_findings *findings, const struct kt_trace *trace, size_t most,
                            struct kt_error *error)
 {
-    puts(findings->count ? "Findings, in the last launch of each kernel" : "No findings.");
+    puts(findings->count ? "Findings, in the last launch of each kernel"
+                         : "No findings: no rule fires on what the trace holds.");
     for (size_t i = 0; i < KT_MIN(findings->count, most); i++) {
         const struct kt_finding *finding = &findings->items[i];
         const struct kt_launch *launch = &trace->launches.items[finding->instance.launch];
@@ -132,25 +133,19 @@ static bool print_findings(const kt_findings *findings, const struct kt_trace *t
     return true;
 }
 
-static bool report_findings(const struct kt_trace *trace, const struct kt_wait_rules *rules,
-                            enum kt_table_format format, size_t most, struct kt_error *error)
+bool kt_report_findings(const struct kt_trace *trace, const struct kt_wait_rules *rules,
+                        enum kt_table_format format, struct kt_error *error)
 {
     kt_findings findings = {0};
     struct kt_table table = {0};
     bool made = kt_findings_of_trace(&findings, trace, rules, error) &&
-                (format == KT_TABLE_ALIGNED ? print_findings(&findings, trace, most, error)
+                (format == KT_TABLE_ALIGNED ? print_findings(&findings, trace, SIZE_MAX, error)
                                             : kt_findings_table(&findings, trace, &table, error));
     if (made && format != KT_TABLE_ALIGNED)
         kt_table_print(&table, format, stdout);
     kt_table_free(&table);
     kt_findings_free(&findings);
     return made;
-}
-
-bool kt_report_findings(const struct kt_trace *trace, const struct kt_wait_rules *rules,
-                        enum kt_table_format format, struct kt_error *error)
-{
-    return report_findings(trace, rules, format, SIZE_MAX, error);
 }
 
 void kt_report_overview(const struct kt_trace *trace)
@@ -165,13 +160,21 @@ void kt_report_overview(const struct kt_trace *trace)
 bool kt_report_summary(const struct kt_trace *trace, const struct kt_wait_rules *rules,
                        struct kt_error *error)
 {
-    kt_report_overview(trace);
-    if (!kt_report_ranges(trace, (struct kt_stats_options){.uncovered_rows = true},
-                          (struct kt_report_style){0}, error))
-        return false;
-    putchar('\n');
-    return report_findings(trace, rules, KT_TABLE_ALIGNED, SHOWN_FINDINGS, error) &&
-           kt_report_notices(trace, error);
+    struct kt_stats stats = {.options.uncovered_rows = true};
+    struct kt_table table = {0};
+    kt_findings findings = {0};
+    bool made = kt_findings_with_stats(&findings, &stats, trace, rules, error) &&
+                kt_stats_table(&stats, trace, &table, error);
+    if (made) {
+        kt_report_overview(trace);
+        kt_report_table(&table, (struct kt_report_style){0});
+        fputs(kt_table_rows(&table) ? "\n" : "", stdout);
+    }
+    made = made && print_findings(&findings, trace, SHOWN_FINDINGS, error);
+    kt_findings_free(&findings);
+    kt_table_free(&table);
+    kt_stats_free(&stats);
+    return made && kt_report_notices(trace, error);
 }
 
 bool kt_report_diff(const struct kt_diff *diff, enum kt_table_format format, struct kt_error *error)

@@ -129,9 +129,8 @@ static void sum_up(struct kt_launch *launch, const struct kt_events *made)
         launch->start_ns = launch[-1].start_ns + launch[-1].duration_ns + 1000;
 }
 
-const char *build_done(const char *name)
+void build_write(const char *path)
 {
-    const char *path = scratch_path(text_of("%s" KT_BUNDLE_SUFFIX, name));
     struct kt_bundle_writer *writer = kt_bundle_create(path, &error);
     assert_ok(writer);
     kt_array_each (made, &built) {
@@ -141,6 +140,12 @@ const char *build_done(const char *name)
     }
     built.count = 0;
     assert_ok(kt_bundle_finish(writer, &trace, &error));
+}
+
+const char *build_done(const char *name)
+{
+    const char *path = scratch_path(text_of("%s" KT_BUNDLE_SUFFIX, name));
+    build_write(path);
     open_trace(path);
     return path;
 }

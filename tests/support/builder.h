@@ -16,6 +16,8 @@ struct kt_span *build_token_range(const char *name, uint64_t start, uint64_t end
 struct kt_span *build_mark(const char *name, uint64_t at);
 /* Gives the latest span a payload. */
 void build_payload(enum kt_payload_type type, uint64_t bits);
+/* Completes the trace and writes it. */
+void build_write(const char *path);
 /* Completes the trace, writes it as $SCRATCH/NAME.ktrace, opens that, and returns its path. */
 const char *build_done(const char *name);
 
