@@ -5,33 +5,20 @@
 #include <math.h>
 #include <string.h>
 
-static const struct kt_column columns[] = {
-    {"kernel", NULL},
-    {"name", "kernel"},
-    {"arch", "arch"},
-    {"registers", "regs"},
-    {"barriers", "barriers"},
-    {"smem", "static smem"},
-    {"dynamic_smem", "dyn smem"},
-    {"stack", "stack"},
-    {"cumulative_stack", NULL},
-    {"spill_stores", "spill st"},
-    {"spill_loads", "spill ld"},
-    {"callee_spill_stores", NULL},
-    {"callee_spill_loads", NULL},
-    {"cmem", "cmem"},
-    {"max_threads", NULL},
-    {"grid", "grid"},
-    {"block", "block"},
-    {"blocks_per_sm", "blocks/SM"},
-    {"occupancy_percent", "occupancy %"},
-    {"limited_by", "limited by"},
-    {"launches", "launches"},
-    {"notes", "notes"},
-    {"kind", NULL},
-    {"caller", NULL},
-    {"file", NULL},
-};
+/* clang-format off */
+#define COLUMNS(cumulative_heading) { \
+    {"kernel", NULL}, {"name", "kernel"}, {"arch", "arch"}, {"registers", "regs"}, \
+    {"barriers", "barriers"}, {"smem", "static smem"}, {"dynamic_smem", "dyn smem"}, \
+    {"stack", "stack"}, {"cumulative_stack", cumulative_heading}, {"spill_stores", "spill st"}, \
+    {"spill_loads", "spill ld"}, {"callee_spill_stores", NULL}, {"callee_spill_loads", NULL}, \
+    {"cmem", "cmem"}, {"max_threads", NULL}, {"grid", "grid"}, {"block", "block"}, \
+    {"blocks_per_sm", "blocks/SM"}, {"occupancy_percent", "occupancy %"}, \
+    {"limited_by", "limited by"}, {"launches", "launches"}, {"notes", "notes"}, {"kind", NULL}, \
+    {"caller", NULL}, {"file", NULL}}
+/* clang-format on */
+
+/* People see the cumulative stack only where it adds something. */
+static const struct kt_column columns[] = COLUMNS(NULL), deep_columns[] = COLUMNS("whole stack");
 
 /* Notes that come from a row's figures, and not from the compiler. */
 #define NOTE_CALLEE_SPILLS (UINT64_C(1) << 62)
@@ -193,8 +180,8 @@ static void add_row(struct kt_table *table, const struct kt_resource_row *row)
     struct kt_buffer noted = {0};
     char *name = kt_demangle_short(row->symbol);
     append_notes(&noted, notes_of(row), "");
-    kt_table_add_text(table, row->symbol);
-    kt_table_add_text(table, name ? name : row->symbol);
+    kt_table_add_text(table, row->signature ? row->signature : row->symbol);
+    kt_table_add_text(table, row->signature ? row->signature : name);
     add_text_if(table, *row->arch, row->arch);
     for (size_t i = 0; i < KT_COUNT(figures); i++)
         kt_table_add_count(table, figures[i]);
@@ -216,9 +203,12 @@ bool kt_resource_rows_table(const kt_resource_rows *rows, bool callees, struct k
                             struct kt_error *error)
 {
     *table = (struct kt_table){.columns = columns, .column_count = KT_COUNT(columns)};
-    kt_array_each (row, rows)
+    kt_array_each (row, rows) {
         if (callees || !row->is_callee)
             add_row(table, row);
+        if (row->resources.local > row->resources.stack)
+            table->columns = deep_columns;
+    }
     return kt_table_check(table, error);
 }
 

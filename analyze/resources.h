@@ -7,7 +7,8 @@
 /* It borrows its strings. */
 struct kt_resource_row {
     const char *symbol, *arch;
-    const char *file; /* where it was read from; may be NULL */
+    const char *signature; /* to show in place of the symbol and the short name; may be NULL */
+    const char *file;      /* where it was read from; may be NULL */
     bool is_callee;
     const char *caller; /* of a callee; NULL when unknown */
     struct kt_resources resources;

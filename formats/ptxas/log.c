@@ -30,6 +30,7 @@ typedef KT_ARRAY(uint32_t) indices;
 /* Messages that are known to belong together: those of one tool, MSBuild job and linker target. */
 struct stream {
     indices open;
+    bool has_properties;
     uint32_t named; /* whose frame comes next */
     /* The "Used" lines that have not been placed. */
     size_t used_count;
@@ -158,6 +159,7 @@ static bool read_properties(struct parser *parser, struct stream *stream,
                             const struct kt_message *message)
 {
     struct report *first = NULL;
+    stream->has_properties = true;
     stream->named = KT_NONE;
     kt_array_each (index, &stream->open) {
         struct report *report = &parser->reports.items[*index];
@@ -245,7 +247,7 @@ static bool read_used(struct parser *parser, struct stream *stream,
         report->state = AWAITS_USED;
         if (!open_report(stream, stream->named))
             return false;
-    } else if (!takers) {
+    } else if (!takers || !stream->has_properties) {
         /* Old compilers print no properties, and grep may have dropped them. */
         kt_array_each (index, &stream->open)
             parser->reports.items[*index].state = AWAITS_USED;

@@ -1,0 +1,217 @@
+#include "cli/inspection.h"
+#include "cli/report.h"
+#include "kernels/harness/dump_output.h"
+#include "kernels/harness/dump_symbols.h"
+
+#include <string.h>
+
+struct request {
+    struct kt_dump_options options;
+    const char *directory, *name;
+    bool is_json, is_quiet, shows_ptx;
+};
+
+/* --NAME and --no-NAME: the later wins, and it is on without either. */
+static bool is_on(const struct kt_arguments *arguments, const char *name)
+{
+    bool on = true;
+    kt_array_each (given, &arguments->options)
+        if (kt_text_ends_with(given->option->name, name))
+            on = strcmp(given->option->name, name) == 0;
+    return on;
+}
+
+static bool read_request(const struct kt_arguments *arguments, struct request *request,
+                         struct kt_error *error)
+{
+    const char *format = kt_argument(arguments, "format"), *name = kt_argument(arguments, "name");
+    *request = (struct request){.options = {.sass = is_on(arguments, "sass"),
+                                            .function = kt_argument(arguments, "function")},
+                                .directory = kt_argument(arguments, "output"),
+                                .name = name,
+                                .is_json = format && strcmp(format, "json") == 0,
+                                .is_quiet = kt_argument(arguments, "quiet"),
+                                .shows_ptx = kt_argument(arguments, "ptx")};
+    if (format && !request->is_json && strcmp(format, "text") != 0 && strcmp(format, "table") != 0)
+        return kt_fail(error, "'%s' is not a format of dump; use text or json", format);
+    if (name && (!*name || strchr(name, '/')))
+        return kt_fail(error, "--name takes a file name without a directory; give that with -o");
+    if (request->directory && !*request->directory)
+        return kt_fail(error, "-o takes a directory");
+    if (!kt_argument_compiler(arguments, &request->options.compiler, error))
+        return false;
+    request->options.compiler.line_info = is_on(arguments, "lineinfo");
+    return true;
+}
+
+static bool list_kernels(const struct kt_code_input *input, const struct request *request,
+                         kt_strings *names, struct kt_error *error)
+{
+    if (input->kind == KT_INPUT_SOURCE || input->kind == KT_INPUT_TEXT)
+        return kt_source_kernels(input->bytes, input->size, names) || kt_fail_memory(error);
+    kt_functions functions = {0};
+    struct kt_map seen = {0};
+    bool read = input->kind == KT_INPUT_CAPTURE ||
+                kt_dump_functions(input, &request->options.compiler, &functions, error);
+    bool listed = true;
+    kt_array_each (kernel, &input->trace.kernels)
+        listed = listed && kt_functions_add(&functions, kernel->symbol, strlen(kernel->symbol));
+    kt_array_each (function, &functions) {
+        uint64_t key = kt_hash_text(function->symbol, 0);
+        if (listed && function->is_kernel && kt_map_get(&seen, key) == KT_NONE)
+            listed = kt_map_set(&seen, key, 0) && kt_strings_take(names, strdup(function->symbol));
+    }
+    kt_map_free(&seen);
+    kt_functions_free(&functions);
+    return read && (listed || kt_fail_memory(error));
+}
+
+static bool print_symbols(const struct kt_code_input *input, const struct request *request,
+                          struct kt_error *error)
+{
+    kt_strings names = {0};
+    bool listed = list_kernels(input, request, &names, error);
+    if (listed && !names.count)
+        kt_say("%s defines no kernel; those of included files and macros need a dump without "
+               "--symbols",
+               input->name);
+    fputs(listed && request->is_json ? "{\"ok\": true, \"symbols\": [" : "", stdout);
+    for (size_t i = 0; listed && i < names.count; i++) {
+        fputs(i && request->is_json ? ", " : "", stdout);
+        (request->is_json ? kt_text_write_json : kt_text_write)(stdout, names.items[i]);
+        fputs(request->is_json ? "" : "\n", stdout);
+    }
+    fputs(listed && request->is_json ? "]}\n" : "", stdout);
+    kt_strings_free(&names);
+    return listed;
+}
+
+/* The input's own, without its directory and ending. */
+static struct kt_buffer default_name(const char *path)
+{
+    struct kt_buffer name = {0};
+    size_t end = strlen(path);
+    while (end && path[end - 1] == '/')
+        end--;
+    const char *slash = memrchr(path, '/', end), *start = slash ? slash + 1 : path;
+    const char *dot = memrchr(start, '.', (size_t)(path + end - start));
+    size_t length = (size_t)((dot ? dot : path + end) - start);
+    if (length && !strchr(".-", *start))
+        kt_buffer_append(&name, start, length);
+    else
+        kt_buffer_printf(&name, "kernel");
+    return name;
+}
+
+static bool print_text(const struct kt_dump *dump, const kt_resource_rows *rows,
+                       const char *const code[2], const struct kt_arguments *arguments,
+                       struct kt_error *error)
+{
+    for (int i = 0; i < 2; i++) {
+        kt_print_lines(stdout, code[i]);
+        fputs(*code[i] ? "\n" : "", stdout);
+    }
+    if (rows->count && !kt_print_resources(rows, arguments, KT_TABLE_ALIGNED, error))
+        return false;
+    fputs(rows->count && dump->paths.count ? "\n" : "", stdout);
+    kt_array_each (path, &dump->paths) {
+        kt_text_write(stdout, *path);
+        putchar('\n');
+    }
+    return true;
+}
+
+static void report_stages(const struct kt_dump *dump, const struct kt_code_input *input,
+                          const struct request *request, bool has_kernels)
+{
+    fflush(stdout);
+    if (dump->arch_is_fallback && !request->is_quiet)
+        kt_say("there is no GPU here, so this is for %s; choose another with --arch",
+               dump->arch.text);
+    if (request->shows_ptx && dump->stages[KT_STAGE_PTX].state == KT_STAGE_NOT_IN_INPUT)
+        kt_say("%s holds no PTX; build it with -lineinfo or code=compute_XX", input->name);
+    if (!has_kernels && kt_dump_is_ok(dump) && !request->is_quiet)
+        kt_say("%s has no kernel; a template has none until it is instantiated", input->name);
+    for (enum kt_stage stage = 0; stage < KT_STAGES; stage++) {
+        if (dump->stages[stage].state == KT_STAGE_FAILED) {
+            fprintf(stderr, "ktrace: the %s stage failed: ", kt_stage_name(stage));
+            kt_print_lines(stderr, dump->stages[stage].error.message);
+            fputc('\n', stderr);
+        }
+    }
+}
+
+static bool deliver(struct kt_dump *dump, const struct kt_code_input *input,
+                    const struct request *request, const struct kt_arguments *arguments,
+                    struct kt_error *error)
+{
+    struct kt_buffer name = default_name(input->path), ptx = {0}, sass = {0};
+    kt_resource_rows rows = {0};
+    if (request->directory)
+        kt_dump_write(dump, input, request->directory,
+                      request->name ? request->name : kt_buffer_text(&name));
+    if (!request->directory && request->shows_ptx)
+        kt_dump_ptx(dump, request->options.function, &ptx);
+    if (!request->directory)
+        kt_dump_sass(dump, &sass);
+    const char *code[] = {kt_buffer_text(&ptx), kt_buffer_text(&sass)};
+    bool printed =
+        (kt_dump_rows(dump, request->options.function, &rows) && !ptx.failed && !sass.failed) ||
+        kt_fail_memory(error);
+    if (printed && request->is_json)
+        printed = kt_dump_print_json(dump, &rows, code[0], code[1], stdout, error);
+    else if (printed && !request->is_quiet)
+        printed = print_text(dump, &rows, code, arguments, error);
+    report_stages(dump, input, request, rows.count);
+    kt_array_free(&rows);
+    kt_buffer_free(&name);
+    kt_buffer_free(&ptx);
+    kt_buffer_free(&sass);
+    return printed;
+}
+
+static int run(const struct kt_arguments *arguments, struct kt_error *error)
+{
+    struct request request;
+    if (!read_request(arguments, &request, error))
+        return KT_EXIT_USAGE;
+    struct kt_code_input input;
+    struct kt_dump dump = {0};
+    bool done =
+        kt_code_input_open(&input, arguments->operands.items[0], error) &&
+        (kt_argument(arguments, "symbols")
+             ? print_symbols(&input, &request, error)
+             : kt_dump_run(&dump, &input, &request.options, error) &&
+                   deliver(&dump, &input, &request, arguments, error) && kt_dump_is_ok(&dump));
+    kt_dump_free(&dump);
+    kt_code_input_close(&input);
+    return done ? KT_EXIT_OK : KT_EXIT_FAILURE;
+}
+
+static const struct kt_option options[] = {
+    {"arch", 0, "ARCH", "default: the GPU's, with its 'a'; with no GPU, " KT_DEFAULT_ARCH},
+    {"ptx", 0, NULL, "print the PTX too"},
+    {"sass", 0, NULL, "disassemble (the default)"},
+    {"no-sass", 0, NULL, "do not"},
+    {"lineinfo", 0, NULL, "show the source line of instructions (the default)"},
+    {"no-lineinfo", 0, NULL, "do not"},
+    {"function", 0, "NAME", "only this kernel: its symbol, or its name as in the source"},
+    {"symbols", 0, NULL, "only list the kernels; source is not compiled"},
+    {"output", 'o', "DIR", "write NAME.cu, .ptx, .cubin, .sass and .ptxas.log, and list them"},
+    {"name", 0, "NAME", "for those files (default: the input's)"},
+    {"quiet", 'q', NULL, "print only errors, and JSON if that is asked for"},
+    {"format", 'f', "FORMAT", "text (the default) or json"},
+    KT_TOOL_TIMEOUT_OPTION,
+    {0},
+};
+
+const struct kt_command kt_dump_command = {
+    .name = "dump",
+    .synopsis = "SOURCE [OPTIONS] [-- COMPILER FLAGS]",
+    .summary = "Show the PTX, SASS and resources of source, a binary or a capture",
+    .options = options,
+    .min_operands = 1,
+    .max_operands = 1,
+    .takes_rest = true,
+    .run = run,
+};
