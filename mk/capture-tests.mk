@@ -49,3 +49,10 @@ $(MOCK)/program $(RACING)/program:
 $(RACING)/libktrace-agent.so: $(call racing,$(call sources,capture/agent)) $(CORE) $(BUILD)/link-only/libktrace-driver.so
 	@$(LINK) $(SANITIZER) -shared -Wl,-soname,libcuda.so.1,-Bsymbolic,-z,nodelete -o $@ \
 		$(filter-out %.so,$^) $(LIBRARIES) -Wl,--no-as-needed $(filter %.so,$^)
+
+mock-programs: $(MOCK)/libprofiler.so
+
+$(MOCK)/libprofiler.so: tests/mock/cupti_user.c
+	@mkdir -p $(@D)
+	@$(CC) -fPIC -shared -DCUPTI -o $(@D)/libcupti-renamed.so $<
+	@$(CC) -fPIC -shared -o $@ $< -L$(@D) -lcupti-renamed -Wl,-rpath,'$$ORIGIN'

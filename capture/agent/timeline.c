@@ -1,6 +1,7 @@
 #include "capture/agent/timeline.h"
 
 #include "capture/agent/agent.h"
+#include "capture/agent/control.h"
 
 #if __has_include(<cupti.h>)
 
@@ -25,6 +26,7 @@ enum {
 
 /* clang-format off */
 #define CUPTI_CALLS(CALL) \
+    CALL(cuptiActivityDisable) \
     CALL(cuptiActivityEnable) \
     CALL(cuptiActivityFlushAll) \
     CALL(cuptiActivityGetNextRecord) \
@@ -45,11 +47,16 @@ static struct {
 static struct {
     atomic_int owner; /* the pid, while recording; a forked child has another */
     atomic_int buffers_out;
+    atomic_bool released;
     pthread_mutex_t lock; /* over the rest */
     int file;
     struct kt_map own_streams;
     size_t dropped;
 } timeline = {.lock = PTHREAD_MUTEX_INITIALIZER, .file = -1};
+
+static const CUpti_ActivityKind kinds[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+                                           CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
+                                           CUPTI_ACTIVITY_KIND_MEMSET, CUPTI_ACTIVITY_KIND_MARKER};
 
 static void add(struct kt_buffer *out, struct kt_timeline_record record, const char *name)
 {
@@ -201,13 +208,14 @@ static bool is_claimed(void)
 
 static void finish(void)
 {
-    if (timeline.owner != getpid())
+    if (atomic_exchange(&timeline.owner, 0) != getpid())
         return;
-    timeline.owner = 0;
-    bool taken = is_claimed();
+    bool taken = is_claimed(); /* by a tool that was not seen coming */
+    for (size_t i = 0; !taken && timeline.released && i < KT_COUNT(kinds); i++)
+        cupti.cuptiActivityDisable(kinds[i]);
     if (!taken)
         cupti.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-    if (taken || timeline.buffers_out > 0)
+    if (taken || timeline.released || timeline.buffers_out > 0)
         kt_agent_note("the timeline is cut short: another tool, such as torch.profiler, took CUPTI "
                       "during the run");
     struct kt_buffer out = {0};
@@ -224,9 +232,8 @@ static void finish(void)
 
 static bool begin(struct kt_error *error)
 {
-    static const CUpti_ActivityKind kinds[] = {
-        CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
-        CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET, CUPTI_ACTIVITY_KIND_MARKER};
+    if (timeline.released)
+        return check(CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED, error);
     if (!load_cupti(error) || !check(try_claim(), error))
         return false;
     char *path = kt_text_format(KT_TIMELINE_FILE, kt_agent.directory, (int)getpid());
@@ -267,6 +274,12 @@ void kt_timeline_flush(void)
         cupti.cuptiActivityFlushAll(0);
 }
 
+void ktrace_agent_release_cupti(void)
+{
+    timeline.released = true;
+    finish();
+}
+
 /* NVTX calls this in the library that NVTX_INJECTION64_PATH names. Only the process can tell which
  * CUPTI it uses, so the launcher names the agent. */
 __attribute__((visibility("default"))) int InitializeInjectionNvtx2(void *tables);
@@ -291,6 +304,10 @@ void kt_timeline_ignore_stream(CUstream stream)
 }
 
 void kt_timeline_flush(void)
+{
+}
+
+void ktrace_agent_release_cupti(void)
 {
 }
 

@@ -12,8 +12,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#define NVTX_VARIABLE "NVTX_INJECTION64_PATH"
-
 struct capture {
     const struct kt_capture_options *options;
     struct kt_capture_result *result;
@@ -105,9 +103,8 @@ static bool add_agent(const struct capture *capture, kt_strings *environment,
         return true;
     char *agent = kt_stand_in_find_agent(error);
     bool added = agent && kt_stand_in_install(capture->scratch, agent, driver, environment, error);
-    if (added && capture->options->selection.timeline &&
-        !kt_environment_get(environment, NVTX_VARIABLE))
-        added = kt_environment_set(environment, NVTX_VARIABLE, agent) || kt_fail_memory(error);
+    if (added && capture->options->selection.timeline)
+        added = kt_stand_in_add_timeline(capture->scratch, agent, environment, error);
     free(agent);
     free(driver);
     return added;

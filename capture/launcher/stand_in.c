@@ -12,6 +12,8 @@
 
 #define DRIVER "libcuda.so.1"
 #define AGENT "libktrace-agent.so"
+#define CUPTI_WATCH "libktrace-cupti-watch.so"
+#define NVTX_VARIABLE "NVTX_INJECTION64_PATH"
 
 static bool is_64_bit_library(const char *path)
 {
@@ -118,4 +120,21 @@ bool kt_stand_in_install(const char *directory, const char *agent, const char *d
         kt_environment_extend(environment, "ASAN_OPTIONS", "verify_asan_link_order=0", true);
     free(preloaded);
     return installed || kt_fail_errno(error, "cannot fill %s", directory);
+}
+
+bool kt_stand_in_add_timeline(const char *directory, const char *agent, kt_strings *environment,
+                              struct kt_error *error)
+{
+    char *watch = kt_text_format("%.*s/" CUPTI_WATCH, (int)(strrchr(agent, '/') - agent), agent),
+         *preloaded = kt_text_format("%s/" CUPTI_WATCH, directory);
+    bool added = watch && preloaded && access(watch, R_OK) == 0 &&
+                 add_link(directory, CUPTI_WATCH, watch) &&
+                 kt_environment_extend(environment, "LD_PRELOAD", preloaded, false) &&
+                 (kt_environment_get(environment, NVTX_VARIABLE) ||
+                  kt_environment_set(environment, NVTX_VARIABLE, agent));
+    if (!added)
+        kt_error_set_errno(error, "--timeline needs " CUPTI_WATCH " beside %s", agent);
+    free(preloaded);
+    free(watch);
+    return added;
 }

@@ -12,3 +12,6 @@ char *kt_stand_in_make_directory(struct kt_error *error);
 /* Puts links in such a directory, and points the environment at them. */
 bool kt_stand_in_install(const char *directory, const char *agent, const char *driver,
                          kt_strings *environment, struct kt_error *error);
+/* What --timeline needs besides, in the same directory. */
+bool kt_stand_in_add_timeline(const char *directory, const char *agent, kt_strings *environment,
+                              struct kt_error *error);

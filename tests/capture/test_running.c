@@ -114,6 +114,13 @@ static void each_process_has_a_bundle(void **state)
     assert_int_equal(trace.processes.items[3].rank, 1);
 }
 
+static void a_profiler_of_the_program_reaches_its_own_cupti(void **state)
+{
+    use_mock_driver();
+    assert_string_equal(capture("--timeline", "$MOCK profiler 1").out, "abc7\n");
+    assert_contains(notices(), "no timeline");
+}
+
 static void the_threads_of_the_agent_do_not_race(void **state)
 {
     use_mock_driver();
@@ -144,13 +151,14 @@ static void the_doctor_says_how_to_mend_what_is_wrong(void **state)
 
 int main(void)
 {
-    return RUN_TESTS(TEST(input_output_and_status_pass_through),
-                     TEST(options_are_checked_before_the_program_starts),
-                     TEST(the_program_gets_its_directory_and_variables),
-                     TEST(jit_caches_are_fresh_and_go_with_the_run),
-                     TEST(a_timeout_ends_the_whole_group), TEST(an_interrupt_ends_the_whole_group),
-                     TEST(an_empty_capture_says_why),
-                     TEST(notes_reach_the_trace_or_else_the_terminal),
-                     TEST(each_process_has_a_bundle), TEST(the_threads_of_the_agent_do_not_race),
-                     TEST(the_doctor_says_how_to_mend_what_is_wrong));
+    return RUN_TESTS(
+        TEST(input_output_and_status_pass_through),
+        TEST(options_are_checked_before_the_program_starts),
+        TEST(the_program_gets_its_directory_and_variables),
+        TEST(jit_caches_are_fresh_and_go_with_the_run), TEST(a_timeout_ends_the_whole_group),
+        TEST(an_interrupt_ends_the_whole_group), TEST(an_empty_capture_says_why),
+        TEST(notes_reach_the_trace_or_else_the_terminal), TEST(each_process_has_a_bundle),
+        TEST(a_profiler_of_the_program_reaches_its_own_cupti),
+        TEST(the_threads_of_the_agent_do_not_race),
+        TEST(the_doctor_says_how_to_mend_what_is_wrong));
 }

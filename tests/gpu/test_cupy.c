@@ -19,6 +19,7 @@ static void the_timeline_gives_way_to_the_profiler_of_pytorch(void **state)
     capture("--timeline", "python3 tests/gpu/programs/jit.py profiled");
     assert_string_equal(launch_numbers(), "1 2 3");
     assert_contains(notices(), "took CUPTI");
+    assert_string_equal(trace.activities.items[trace.activities.count - 1].name, "numbered");
 }
 
 int main(void)

@@ -5,6 +5,7 @@
 #include "capture/include/ktrace.h"
 
 #include <cuda.h>
+#include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -61,6 +62,11 @@ static void fork_and_wait(void)
 {
     if (fork())
         wait(NULL);
+}
+
+static void load_profiler(void)
+{
+    dlopen("libprofiler.so", RTLD_NOW | RTLD_LOCAL);
 }
 
 static void let_drain(void)
@@ -120,7 +126,8 @@ static int follow_arguments(int count, char **words)
                  {"enable", ktrace_enable},
                  {"disable", ktrace_disable},
                  {"session", begin_session},
-                 {"end", end_session}};
+                 {"end", end_session},
+                 {"profiler", load_profiler}};
     for (int word = 1; word < count; word++) {
         if (*words[word] >= '0' && *words[word] <= '9')
             launch("numbered", (int)strtol(words[word], NULL, 10));

@@ -47,6 +47,7 @@ def extension_adder():
 def add_under_profiler(add, number):
     import torch
 
+    torch.cuda.synchronize()
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
         add(number)
         torch.cuda.synchronize()
