@@ -285,8 +285,7 @@
 
 /* Sets `key`, which tells this launch from those that run beside it. */
 #define KTRACE_PTX_FIND_KEY \
-    "mov.u64 now, %%gridid; mov.b64 {key, a}, now;\n" \
-    "mad.lo.u32 key, a, 0x85ebca6b, key; mad.lo.u32 key, %1, 0x9e3779b1, key;\n"
+    "mov.u64 now, %%gridid; mov.b64 {key, a}, now; mad.lo.u32 key, a, 0x9e3779b1, key;\n"
 
 /* Sets `at` to this warp's mailbox. */
 #define KTRACE_PTX_FIND_MAILBOX \
@@ -316,8 +315,8 @@
     KTRACE_PTX_STEP KTRACE_PTX_COUNT_WARPS KTRACE_PTX_STEP \
     KTRACE_PTX_RESERVE \
     "KTRACE_PUBLISH:\n" KTRACE_PTX_STEP KTRACE_PTX_PUBLISH KTRACE_PTX_STEP \
-    /* The log is across the bus, so it is written after the release, which would wait for it. */ \
-    "st.release.gpu.global.u32 " KTRACE_PTX_STATE(LOCK) ", 0;\n" \
+    /* The heads share a sector with the lock, and so arrive before it without a fence. */ \
+    "st.relaxed.gpu.global.u32 " KTRACE_PTX_STATE(LOCK) ", 0;\n" \
     "setp.eq.u32 q, place, 0; @q bra KTRACE_LOGGED;\n" \
     KTRACE_PTX_LOG_LAUNCH(cluster_shape) \
     "KTRACE_LOGGED: selp.b32 d, 1, -1, p; bra KTRACE_SHARE;\n" \
@@ -335,7 +334,15 @@
     "@p bra.uni KTRACE_DONE;\n" \
     KTRACE_PTX_FIND_INDEX \
     KTRACE_PTX_FIND_KEY KTRACE_PTX_FIND_MAILBOX \
-    KTRACE_PTX_READ_MAILBOX("global.ca") "@p bra KTRACE_FOUND;\n" \
+    /* Every warp pays for the path to KTRACE_PLACED, so all else branches off it at one point. */ \
+    "setp.ne.u32 q, index, 0;\n" \
+    "@q ld.global.ca.v4.u32 {a, first, place, d}, [at+" KTRACE_N(STATE_MAILBOXES) "];\n" \
+    "setp.eq.and.u32 p, a, key, q; setp.lt.and.s32 p, d, 0, p; @p bra KTRACE_PLACED;\n" \
+    "setp.eq.and.u32 p, a, key, q; setp.gt.and.s32 p, d, 0, p; @p bra KTRACE_FOUND;\n" \
+    /* The first warp will fill the mailbox, and fetches all that it needs at once. */ \
+    KTRACE_PTX_STEP "mad.wide.u32 now, %1, " KTRACE_N(ROW_SIZE) ", state;\n" \
+    "@!q prefetch.global.L2 [at+" KTRACE_N(STATE_MAILBOXES) "]; @!q prefetch.global.L2 " KTRACE_PTX_STATE(TAILS) ";\n" \
+    "@!q prefetch.global.L2 [now+" KTRACE_N(STATE_KERNELS) "];\n" \
     "activemask.b32 a; and.b32 a, a, 1; setp.eq.u32 p, a, 0; @p bra KTRACE_UNPLACED;\n" \
     "mov.u32 a, %%laneid; setp.ne.u32 p, a, 0; @p bra KTRACE_SHARE;\n" \
     KTRACE_PTX_AWAIT_MAILBOX(cluster_shape) \
@@ -349,8 +356,9 @@
     /* No branch from here on: values set on only some paths would hold registers along the others. */ \
     "KTRACE_PLACED:\n" \
     "add.u32 ktrace_header, first, index;\n" \
-    "and.b32 a, place, 31; shl.b32 b, 1, a; shr.u32 a, place, 5;\n" \
-    KTRACE_PTX_ADDRESS("at", SLOTS) "mad.wide.u32 at, a, 1 << " KTRACE_N(UNIT_SHIFT) ", at;\n" \
+    "and.b32 a, place, 31; shl.b32 b, 1, a; and.b32 a, place, ~31;\n" \
+    KTRACE_PTX_ADDRESS("at", SLOTS) "cvt.u64.u32 now, a; shl.b64 now, now, " KTRACE_N(UNIT_SHIFT) " - 5;\n" \
+    "add.u64 at, at, now;\n" \
     "mad.wide.u32 " KTRACE_PTX_CURSOR ", index, b, at;\n" \
     "cvt.u32.u64 a, " KTRACE_PTX_CURSOR "; shr.u32 b, b, 2; mad.lo.u32 a, b, 3, a;\n" \
     "sub.u32 a, a, " KTRACE_N(RECORD_SIZE) "; setp.ne.u32 p, place, 0; selp.b32 ktrace_end, a, 0, p;\n" \
@@ -368,7 +376,7 @@
 /* %0: the control block. Lanes may get here apart and must not wait for each other: those still
  * at work can depend on these having exited. */
 #define KTRACE_PTX_EPILOGUE \
-    "{ .reg .b64 now, header; .reg .b32 a, b, c, d, active, low; .reg .pred p, q;\n" \
+    "{ .reg .b64 now, header; .reg .b32 a, b, c, d, active, low; .reg .pred p, q, full;\n" \
     "setp.eq.u32 p, ktrace_end, 0; @p bra KTRACE_DONE;\n" \
     KTRACE_PTX_FLUSH \
     "mov.u32 a, %%laneid; setp.eq.u32 q, a, 0;\n" \
@@ -377,14 +385,20 @@
     "and.b32 a, low, 8; setp.eq.and.u32 p, a, 0, ktrace_room; @p st.global.u64 [" KTRACE_PTX_CURSOR "+8], 0;\n" \
     "and.b32 a, low, 16; setp.eq.and.u32 p, a, 0, ktrace_room; and.b64 now, " KTRACE_PTX_CURSOR ", -32;\n" \
     "mov.u64 header, 0; @p st.global.v2.u64 [now+16], {header, header};\n" \
-    KTRACE_PTX_SETTING("a", RECORD_EVENTS) "setp.ne.and.u32 p, a, 0, q;\n" \
-    "{ .reg .pred full; not.pred full, ktrace_room; and.pred p, p, full; }\n" \
-    "mov.b64 now, {ktrace_end, b}; shr.u32 a, ktrace_tally, 1; @p st.global.u32 [now], a;\n" \
-    "@p or.b32 low, low, " KTRACE_N(CURSOR_OVERFLOWED) ";\n" \
     KTRACE_PTX_FIND_HEADER \
-    "and.b32 a, ktrace_tally, 1; setp.eq.u32 p, a, 0; @p red.global.or.b32 [header+12], " KTRACE_N(STATUS_MISSED) ";\n" \
     KTRACE_PTX_STAMP \
-    "activemask.b32 active; setp.ne.u32 p, active, -1; @p bra KTRACE_APART;\n" \
+    "activemask.b32 active; or.b32 d, ktrace_tally, ~1; and.b32 d, d, active;\n" \
+    "not.pred full, ktrace_room; and.pred full, full, q;\n" \
+    "setp.ne.or.u32 p, d, -1, full; @p bra KTRACE_UNUSUAL;\n" \
+    "or.b32 c, c, " KTRACE_N(STAMP_WHOLE_WARP) "; @q st.global.v4.u32 [header+16], {a, b, c, low};\n" \
+    "bra KTRACE_DONE;\n" \
+    "KTRACE_UNUSUAL:\n" KTRACE_PTX_STEP \
+    KTRACE_PTX_SETTING("d", RECORD_EVENTS) "setp.ne.and.u32 full, d, 0, full;\n" \
+    "{ .reg .b32 high; mov.b64 {d, high}, " KTRACE_PTX_CURSOR "; mov.b64 now, {ktrace_end, high}; }\n" \
+    "shr.u32 d, ktrace_tally, 1; @full st.global.u32 [now], d;\n" \
+    "@full or.b32 low, low, " KTRACE_N(CURSOR_OVERFLOWED) ";\n" \
+    "and.b32 d, ktrace_tally, 1; setp.eq.u32 p, d, 0; @p red.global.or.b32 [header+12], " KTRACE_N(STATUS_MISSED) ";\n" \
+    "setp.ne.u32 p, active, -1; @p bra KTRACE_APART;\n" \
     "or.b32 c, c, " KTRACE_N(STAMP_WHOLE_WARP) "; @q st.global.v4.u32 [header+16], {a, b, c, low};\n" \
     "bra KTRACE_DONE;\n" \
     "KTRACE_APART: @q st.global.u32 [header+28], low;\n" \

@@ -17,8 +17,8 @@ static double median(std::vector<double> values)
     return values[values.size() / 2];
 }
 
-// Microseconds a launch for each contender. The first also runs untimed before each batch, so that
-// the batch is queued by the time that it starts. The pause lets the drain catch up.
+// Microseconds a launch for each contender. Each runs untimed before its batch, so that
+// its code is cached and the batch is queued in time. The pause lets the drain catch up.
 static std::vector<double> race(std::vector<Launch> contenders, int rounds, int batch)
 {
     cudaEvent_t start, stop;
@@ -28,8 +28,8 @@ static std::vector<double> race(std::vector<Launch> contenders, int rounds, int 
     for (int round = 0; round < rounds; round++) {
         for (size_t i = 0; i < contenders.size(); i++) {
             usleep(50000);
-            for (int launch = 0; launch < 4; launch++)
-                contenders[0]();
+            for (int launch = 0; launch < (batch + 1) / 2; launch++)
+                contenders[i]();
             CHECK(cudaEventRecord(start));
             for (int launch = 0; launch < batch; launch++)
                 contenders[i]();
@@ -70,7 +70,7 @@ static void gemm()
                              CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT) == 0);
     };
     std::vector<double> us = race(
-        {[&] { plain.gemm(a, b, c, size); }, [&] { traced.gemm(a, b, c, size); }, cublas}, 9, 4);
+        {[&] { plain.gemm(a, b, c, size); }, [&] { traced.gemm(a, b, c, size); }, cublas}, 7, 4);
     printf("gemm: plain %.1f us (%.0f%% of cuBLAS's speed), annotated %.1f us: %+.2f%%\n", us[0],
            100 * us[2] / us[0], us[1], 100 * (us[1] / us[0] - 1));
     print_resources("gemm", plain.gemm_kernel, traced.gemm_kernel);
