@@ -1,6 +1,5 @@
-#include "cli/command.h"
+#include "cli/filter_options.h"
 #include "cli/report.h"
-#include "formats/open.h"
 #include "tui/session.h"
 #include "tui/views.h"
 
@@ -34,22 +33,75 @@ static bool parse_options(const struct kt_arguments *arguments, struct kt_sessio
     return (!dump || parse_size(dump, options, error)) && kt_session_check(options, error);
 }
 
+struct request {
+    const char *path, *baseline_path;
+    struct kt_open_options opening;
+    struct kt_filter filter;
+    struct kt_wait_rules wait_rules;
+    struct kt_session_options session;
+};
+
+static bool has_screen(const struct request *request)
+{
+    return request->session.dump_width || isatty(STDOUT_FILENO);
+}
+
+static bool print_diff(const struct kt_subject *subject, struct kt_error *error)
+{
+    struct kt_diff diff = {0};
+    bool printed = kt_diff_build(&diff, subject->baseline, subject->trace, NULL, error) &&
+                   kt_report_diff(&diff, KT_TABLE_ALIGNED, error) &&
+                   kt_report_notices(subject->baseline, error) &&
+                   kt_report_notices(subject->trace, error);
+    kt_diff_free(&diff);
+    return printed;
+}
+
+static bool open_trace(struct kt_trace *trace, const char *path, const struct request *request,
+                       struct kt_error *error)
+{
+    return kt_open_filtered_with(trace, path, &request->opening, &request->filter, error);
+}
+
+static bool view_trace(const struct request *request, struct kt_error *error)
+{
+    struct kt_trace trace, baseline = {0};
+    struct kt_subject subject = {.views = kt_trace_views,
+                                 .trace = &trace,
+                                 .baseline = request->baseline_path ? &baseline : NULL,
+                                 .title = request->baseline_path,
+                                 .first_view = "diff",
+                                 .wait_rules = request->wait_rules};
+    bool shown =
+        open_trace(&trace, request->path, request, error) &&
+        (!subject.baseline || open_trace(&baseline, request->baseline_path, request, error));
+    if (shown && has_screen(request) && trace.launches.count)
+        shown = kt_session_run(&subject, &request->session, error);
+    else if (shown)
+        shown = subject.baseline ? print_diff(&subject, error)
+                                 : kt_report_summary(&trace, &request->wait_rules, error);
+    kt_trace_free(&trace);
+    kt_trace_free(&baseline);
+    return shown;
+}
+
 static int run(const struct kt_arguments *arguments, struct kt_error *error)
 {
-    struct kt_session_options options;
-    if (!parse_options(arguments, &options, error))
+    struct request request = {.path = kt_argument_trace(arguments),
+                              .baseline_path = kt_argument(arguments, "diff")};
+    if (!parse_options(arguments, &request.session, error) ||
+        !kt_argument_open_options(arguments, &request.opening, error) ||
+        !kt_argument_filter(arguments, &request.filter, error) ||
+        !kt_argument_waits(arguments, &request.wait_rules, error))
         return KT_EXIT_USAGE;
-    struct kt_trace trace;
-    struct kt_subject subject = {.views = kt_trace_views, .trace = &trace};
-    bool has_screen = options.dump_width || isatty(STDOUT_FILENO);
-    bool shown = kt_trace_open(&trace, kt_argument_trace(arguments), error) &&
-                 (has_screen && trace.launches.count ? kt_session_run(&subject, &options, error)
-                                                     : kt_report_summary(&trace, NULL, error));
-    kt_trace_free(&trace);
-    return shown ? KT_EXIT_OK : KT_EXIT_FAILURE;
+    return view_trace(&request, error) ? KT_EXIT_OK : KT_EXIT_FAILURE;
 }
 
 static const struct kt_option options[] = {
+    {"diff", 0, "TRACE", "compare with this earlier trace"},
+    KT_FILTER_OPTIONS,
+    KT_WAIT_OPTIONS,
+    KT_TIME_UNIT_OPTION,
     {"keys", 0, "KEYS", "press these first: characters, and names such as <Down> or <Enter>"},
     {"dump", 0, "WxH", "print a screen of this size as text, and leave"},
     {"colors", 0, "N", "256, 16 or 0; by default what the terminal has, and 0 with NO_COLOR"},

@@ -1,5 +1,6 @@
 #include "tui/frame.h"
 
+#include "analyze/filter.h"
 #include "analyze/overview.h"
 
 #include <string.h>
@@ -61,7 +62,12 @@ static void draw_title(const struct kt_viewer *viewer, struct kt_grid *grid, int
     const struct kt_process *process = &trace->processes.items[device->process];
     const char *name = trace->kernels.items[launch->kernel].name;
     struct kt_buffer line = {0};
-    kt_buffer_printf(&line, "  launch %zu of 0-%zu, ", viewer->launch, trace->launches.count - 1);
+    size_t last = trace->launches.count - 1;
+    kt_buffer_printf(&line, "  launch %zu", kt_launch_number(trace, viewer->launch));
+    if (last)
+        kt_buffer_printf(&line, " of %zu-%zu", kt_launch_number(trace, 0),
+                         kt_launch_number(trace, last));
+    kt_buffer_printf(&line, ", ");
     if (trace->processes.count > 1 && (process->rank >= 0 || process->pid >= 0))
         kt_buffer_printf(&line, "%s %lld, ", process->rank >= 0 ? "rank" : "pid",
                          (long long)(process->rank >= 0 ? process->rank : process->pid));
@@ -156,7 +162,7 @@ static void draw_prompt(const struct kt_frame *frame, struct kt_grid *grid, int 
     kt_grid_put(grid, x, y, ' ', KT_STYLE(.reverse = true));
     if (filters && !*typed)
         kt_grid_text(grid, x + 2, y, grid->width, KT_FAINT,
-                     "such as: wait* role=consumer block=0-3 warp=4 sm=7");
+                     "such as: wait !empty role=consumer sm=0-3 block=7 warp=4 time=1us-5us");
 }
 
 void kt_frame_draw_foot(const struct kt_viewer *viewer, struct kt_grid *grid)

@@ -1,6 +1,7 @@
 /* What surrounds a view: tabs, title, warnings, the hint bar, the prompt and the help. */
 #pragma once
 
+#include "tui/live_filter.h"
 #include "tui/view.h"
 
 enum {
@@ -40,7 +41,11 @@ struct kt_frame {
     struct kt_button buttons[KT_MAX_BUTTONS];
     size_t button_count;
 
-    bool loaded, view_drawn, showing_help;
+    struct kt_live_filter narrowing;
+    struct kt_stats stats;
+    bool loaded, has_stats;
+
+    bool view_drawn, showing_help;
     int help_top;
     int asking; /* the request that the prompt is for, or 0 */
     struct kt_line_input typed, search, filter;

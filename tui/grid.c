@@ -25,8 +25,8 @@ void kt_grid_free(struct kt_grid *grid)
 
 static uint32_t ascii_for(uint32_t character)
 {
-    static const uint32_t glyphs[] = U"·…─━│┃┊╵▲▼▸▾◂◆◇╳░▒▓■▀▁▂▃▄▅▆▇█▉▊▋▌▍▎▏";
-    static const char stand_ins[] = ".~-=||:'^v>v<*ox.:=##__..::=####||||";
+    static const uint32_t glyphs[] = U"·…─━│┃▲▼▸▾◂◆◇╳░▒▓■▀▁▂▃▄▅▆▇█▉▊▋▌▍▎▏";
+    static const char stand_ins[] = ".~-=||^v>v<*ox.:=##__..::=####||||";
     _Static_assert(KT_COUNT(glyphs) == KT_COUNT(stand_ins), "a stand-in for each glyph");
     for (size_t i = 0; glyphs[i]; i++)
         if (glyphs[i] == character)
@@ -106,15 +106,35 @@ int kt_grid_right(struct kt_grid *grid, int right, int y, struct kt_style style,
     return right - width;
 }
 
-void kt_grid_bar(struct kt_grid *grid, int x, int y, int width, uint8_t colour, double share)
+/* How many eighths of one cell a bar fills. */
+static uint32_t eighths_in(int length, double share, int cell)
 {
-    int eighths = share > 0 && width > 0 ? (int)fmax(1, round(fmin(share, 1) * width * 8)) : 0;
-    for (; eighths > 0; eighths -= 8)
-        kt_grid_put(grid, x++, y, U'█' + 8 - (uint32_t)KT_MIN(eighths, 8), KT_INK(colour));
+    double eighths = share > 0 ? fmax(1, round(fmin(share, 1) * length * 8)) : 0;
+    return (uint32_t)fmin(fmax(eighths - 8 * cell, 0), 8);
 }
 
-/* Where the first line of wrapped text ends. */
-static const char *line_end(const char *text, int width)
+uint32_t kt_grid_bar_cell(int width, double share, int cell)
+{
+    uint32_t eighths = eighths_in(width, share, cell);
+    return eighths ? U'█' + 8 - eighths : ' ';
+}
+
+void kt_grid_bar(struct kt_grid *grid, int x, int y, int width, uint8_t colour, double share)
+{
+    for (int i = 0; i < width; i++)
+        kt_grid_put(grid, x + i, y, kt_grid_bar_cell(width, share, i), KT_INK(colour));
+}
+
+void kt_grid_column(struct kt_grid *grid, struct kt_area area, struct kt_style style, double share)
+{
+    for (int i = 0; i < area.height; i++) {
+        uint32_t eighths = eighths_in(area.height, share, i);
+        kt_grid_fill(grid, area.x, area.y + area.height - 1 - i, area.width,
+                     eighths ? U'▀' + eighths : ' ', style);
+    }
+}
+
+const char *kt_grid_line_end(const char *text, int width)
 {
     const char *at = text, *after_word = NULL;
     for (int used = 0; *at;) {
@@ -133,7 +153,7 @@ int kt_grid_wrap(struct kt_grid *grid, struct kt_area area, struct kt_style styl
 {
     int rows = 0;
     for (; *text; rows++) {
-        const char *end = line_end(text, area.width);
+        const char *end = kt_grid_line_end(text, area.width);
         if (grid && rows + 1 == area.height && *end) {
             int x = kt_grid_text(grid, area.x, area.y + rows, area.width - 1, style, text);
             kt_grid_put(grid, x, area.y + rows, U'…', style);

@@ -81,6 +81,12 @@ int kt_grid_name(struct kt_grid *grid, int x, int y, int width, struct kt_style 
 int kt_grid_right(struct kt_grid *grid, int right, int y, struct kt_style style, const char *text);
 /* A bar over `share` (0 to 1) of `width`, to an eighth of a cell. Only zero is blank. */
 void kt_grid_bar(struct kt_grid *grid, int x, int y, int width, uint8_t colour, double share);
+/* The character in one cell of such a bar. */
+uint32_t kt_grid_bar_cell(int width, double share, int cell);
+/* The same, upright. */
+void kt_grid_column(struct kt_grid *grid, struct kt_area area, struct kt_style style, double share);
+/* Where the first line of wrapped text ends. */
+const char *kt_grid_line_end(const char *text, int width);
 /* Breaks text between words, and returns the rows that it needs. `grid` may be NULL. */
 int kt_grid_wrap(struct kt_grid *grid, struct kt_area area, struct kt_style style,
                  const char *text);

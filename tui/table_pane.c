@@ -1,5 +1,8 @@
 #include "tui/table_pane.h"
 
+#include "analyze/figures.h"
+
+#include <limits.h>
 #include <string.h>
 
 enum {
@@ -88,6 +91,27 @@ bool kt_table_pane_update(struct kt_table_pane *pane, struct kt_error *error)
     sort(pane);
     kt_scroll_show(&pane->scroll, pane->order.count, pane->scroll.area);
     return true;
+}
+
+bool kt_table_pane_fit(struct kt_table_pane *pane, bool prefer_ns, const char **unit,
+                       struct kt_error *error)
+{
+    if (!kt_table_check(&pane->table, error) ||
+        !kt_array_resize(&pane->fitted, pane->table.column_count))
+        return kt_fail_memory(error);
+    const char *chosen = kt_table_fit(&pane->table, prefer_ns, INT_MAX, pane->fitted.items);
+    if (unit)
+        *unit = chosen;
+    pane->table.columns = pane->fitted.items;
+    return kt_table_pane_update(pane, error);
+}
+
+size_t kt_table_pane_find_column(const struct kt_table_pane *pane, const char *key)
+{
+    size_t column = 0;
+    while (column < pane->table.column_count && strcmp(pane->table.columns[column].key, key) != 0)
+        column++;
+    return column;
 }
 
 /* The width that text columns are held to, so that as many figures as possible fit. */
@@ -240,6 +264,7 @@ void kt_table_pane_select(struct kt_table_pane *pane, size_t row)
 void kt_table_pane_free(struct kt_table_pane *pane)
 {
     kt_table_free(&pane->table);
+    kt_array_free(&pane->fitted);
     kt_array_free(&pane->order);
     kt_array_free(&pane->columns);
 }

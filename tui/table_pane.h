@@ -23,6 +23,7 @@ struct kt_table_pane {
     struct kt_style (*style)(const void *context, size_t row, size_t column);
     const void *context;
 
+    KT_ARRAY(struct kt_column) fitted;
     KT_ARRAY(size_t) order;
     KT_ARRAY(struct kt_pane_column) columns;
     size_t hidden; /* columns scrolled out after the first, which stays */
@@ -31,6 +32,12 @@ struct kt_table_pane {
 };
 
 bool kt_table_pane_update(struct kt_table_pane *pane, struct kt_error *error);
+/* In place of an update, for a new table: heads its times in one unit, and drops the columns that
+ * are wholly unknown. `unit` may be NULL; see kt_table_fit. */
+bool kt_table_pane_fit(struct kt_table_pane *pane, bool prefer_ns, const char **unit,
+                       struct kt_error *error);
+/* The table's column with this key, or their count. */
+size_t kt_table_pane_find_column(const struct kt_table_pane *pane, const char *key);
 /* The headings take the first row of the area. */
 void kt_table_pane_draw(struct kt_table_pane *pane, struct kt_grid *grid, struct kt_area area);
 /* Moves, sorts and finds. Returns whether the input had an answer. */

@@ -81,7 +81,7 @@ void kt_text_pane_draw(struct kt_text_pane *pane, struct kt_grid *grid, struct k
         draw_line(pane, line, grid, (struct kt_area){area.x + 1, y, area.width - 2, 1});
         if (line == scroll->cursor) {
             kt_grid_put(grid, area.x, y, '>', KT_PLAIN);
-            kt_grid_restyle(grid, area.x, y, area.width, KT_SELECTED);
+            kt_grid_restyle(grid, area.x, y, pane->marks_cursor_only ? 2 : area.width, KT_SELECTED);
         }
     }
     kt_scroll_draw_bar(scroll, grid);
@@ -120,6 +120,18 @@ bool kt_text_pane_select(struct kt_text_pane *pane, uint32_t tag)
     kt_array_each (line, &pane->lines) {
         if (line->tag == tag) {
             kt_scroll_to(&pane->scroll, (size_t)(line - pane->lines.items));
+            return true;
+        }
+    }
+    return false;
+}
+
+bool kt_text_pane_step(struct kt_text_pane *pane, int step)
+{
+    for (size_t line = pane->scroll.cursor + (size_t)step; line < pane->lines.count;
+         line += (size_t)step) {
+        if (pane->lines.items[line].tag != KT_NONE) {
+            pane->scroll.cursor = line;
             return true;
         }
     }

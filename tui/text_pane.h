@@ -16,7 +16,8 @@ struct kt_text_run {
 
 /* All zeroes is empty. */
 struct kt_text_pane {
-    int gutter; /* optional: columns at the left that do not scroll sideways */
+    int gutter;             /* optional: columns at the left that do not scroll sideways */
+    bool marks_cursor_only; /* optional: the cursor's line keeps its colours */
 
     KT_ARRAY(struct kt_text_line) lines;
     KT_ARRAY(struct kt_text_run) runs;
@@ -43,4 +44,6 @@ bool kt_text_pane_handle(struct kt_text_pane *pane, const struct kt_input *input
 uint32_t kt_text_pane_tag(const struct kt_text_pane *pane);
 /* Moves to the first line with this tag, and returns whether there is one. */
 bool kt_text_pane_select(struct kt_text_pane *pane, uint32_t tag);
+/* Moves up or down to the next line that has a tag, and returns whether there is one. */
+bool kt_text_pane_step(struct kt_text_pane *pane, int step);
 void kt_text_pane_free(struct kt_text_pane *pane);

@@ -1,299 +1,460 @@
-/* A row for each lane of each warp, along the time of one launch. */
-#include "analyze/lanes.h"
-#include "analyze/palette.h"
-#include "tui/scroll.h"
-#include "tui/view.h"
+/* What every warp of a launch did, over time. This file answers the keys. */
+#include "analyze/figures.h"
+#include "tui/timeline.h"
 
 #include <math.h>
+#include <string.h>
+
+#define FINEST_CELL_NS 0.1
 
 enum {
-    KT_REQUEST_ZOOM_IN = KT_REQUEST_OWN,
-    KT_REQUEST_ZOOM_OUT,
-    KT_REQUEST_PAN_LEFT,
-    KT_REQUEST_PAN_RIGHT,
-    KT_REQUEST_SELECT_PREVIOUS,
-    KT_REQUEST_SELECT_NEXT,
-    KT_REQUEST_FIT_SELECTION,
-    KT_REQUEST_FIT_ALL
+    ZOOM_IN = KT_REQUEST_OWN,
+    ZOOM_OUT,
+    PAN_LEFT,
+    PAN_RIGHT,
+    SELECT_PREVIOUS,
+    SELECT_NEXT,
+    FIT_SELECTION,
+    FIT_ALL,
+    MEASURE,
+    REGROUP,
+    OPEN_ALL,
+    CLOSE_ALL
 };
 
 enum {
-    GUTTER = 22,
-    RULER_STEP = 14
+    MAX_LEVEL = 44,
+    MARK_CONTEXT_NS = 200
 };
 
-struct row {
-    uint32_t warp, lane;
-};
-
-struct timeline {
-    KT_ARRAY(struct row) rows;
-    struct kt_scroll scroll;
-    double start_ns, length_ns;
-    uint32_t selected; /* a position in the cursor's lane, or KT_NONE */
-    struct kt_lanes lanes;
-    uint32_t lanes_warp;
-};
-
-/* One row, ready to be read. A warp without spans has one empty lane. */
-struct track {
-    const struct kt_viewer *viewer;
-    const struct kt_warp *warp;
-    const struct kt_lanes *lanes;
-    struct kt_lane lane;
-};
-
-static struct track open_track(const struct kt_viewer *viewer, struct timeline *timeline,
-                               struct row row)
+static bool can_group(const struct kt_timeline_state *state, enum kt_grouping grouping)
 {
-    struct track track = {viewer, &viewer->events.warps.items[row.warp], &timeline->lanes, {0}};
-    if (timeline->lanes_warp != row.warp)
-        timeline->lanes_warp =
-            kt_lanes_build(&timeline->lanes, viewer->trace, &viewer->events, track.warp) ? row.warp
-                                                                                         : KT_NONE;
-    if (timeline->lanes_warp == row.warp && row.lane < timeline->lanes.lanes.count)
-        track.lane = timeline->lanes.lanes.items[row.lane];
-    return track;
+    return !state->viewer->events.warps.count ||
+           kt_timeline_key(&state->index, grouping, 0) != KT_NONE;
 }
 
-static const struct kt_span *span_at(const struct track *track, uint32_t position)
+static bool prepare(struct kt_viewer *viewer, void *opaque, struct kt_error *error)
 {
-    return &track->viewer->events.spans
-                .items[track->lanes->spans.items[track->lane.first + position]];
-}
-
-static double ns_of(const struct track *track, uint64_t tick)
-{
-    return kt_events_ns(&track->viewer->events, track->warp->clock, tick);
-}
-
-static double tick_of(const struct track *track, double ns)
-{
-    return kt_events_tick(&track->viewer->events, track->warp->clock, ns);
-}
-
-static void fit_all(const struct kt_viewer *viewer, struct timeline *timeline)
-{
-    timeline->start_ns = 0;
-    timeline->length_ns = (double)viewer->trace->launches.items[viewer->launch].duration_ns + 1;
-}
-
-static bool prepare(struct kt_viewer *viewer, void *state, struct kt_error *error)
-{
-    struct timeline *timeline = state;
-    timeline->rows.count = 0;
-    timeline->selected = timeline->lanes_warp = KT_NONE;
-    fit_all(viewer, timeline);
-    for (uint32_t warp = 0; warp < viewer->events.warps.count; warp++) {
-        open_track(viewer, timeline, (struct row){warp, 0});
-        for (uint32_t lane = 0; lane < KT_MAX(timeline->lanes.lanes.count, 1); lane++)
-            if (timeline->lanes_warp != warp ||
-                !kt_array_push(&timeline->rows, (struct row){warp, lane}))
-                return kt_fail_memory(error);
+    struct kt_timeline_state *state = opaque;
+    struct kt_rate rate = {0};
+    double old_end_ns = state->index.end_ns;
+    state->viewer = viewer;
+    state->arranged = state->measuring = false;
+    state->selected = KT_NO_SELECTION;
+    if (!kt_timeline_open(&state->index, viewer->trace, kt_viewer_launch(viewer), &viewer->events,
+                          viewer->shown))
+        return kt_fail_memory(error);
+    kt_array_each (warp, &viewer->events.warps)
+        kt_rate_add(&rate, &viewer->events, warp->clock, warp->start, warp->end);
+    state->ticks_per_ns = rate.ns > 0 ? rate.ticks / rate.ns : 1;
+    while (!can_group(state, state->grouping))
+        state->grouping++;
+    /* Launches of like length are best compared at the same place and zoom. */
+    if (fabs(old_end_ns - state->index.end_ns) > old_end_ns / 2) {
+        state->level = 0;
+        state->cursor_ns = state->index.end_ns / 2;
     }
     return true;
 }
 
-static void draw_ruler(const struct timeline *timeline, struct kt_grid *grid, struct kt_area area)
+static void follow(struct kt_viewer *viewer, void *opaque)
 {
-    double per_cell = timeline->length_ns / (area.width - GUTTER);
-    kt_grid_printf(grid, 0, area.y, GUTTER, KT_STYLE(.foreground = KT_COLOUR_FAINT), "%.4g ns/cell",
-                   per_cell);
-    for (int x = GUTTER; x + RULER_STEP <= area.width; x += RULER_STEP)
-        kt_grid_printf(
-            grid, x, area.y, RULER_STEP, KT_STYLE(.foreground = KT_COLOUR_FAINT), "|%s ns",
-            kt_text_count((uint64_t)llround(timeline->start_ns + (x - GUTTER) * per_cell)).text);
+    struct kt_timeline_state *state = opaque;
+    state->must_follow =
+        viewer->selection.warp != KT_NONE && (viewer->selection.warp != state->selected.warp ||
+                                              viewer->selection.span != state->selected.span);
 }
 
-/* What lies between two ticks of a track. */
-struct cell {
-    uint32_t first, count;
-    uint8_t colour; /* with the largest share of the time */
-};
-
-static struct cell read_cell(const struct track *track, double from, double to)
+static void pan_to(struct kt_timeline_state *state, int64_t first)
 {
-    double shares[KT_COLOUR_HUE + KT_PALETTE_SIZE] = {0};
-    struct cell cell = {
-        .first = kt_lanes_seek(track->lanes, &track->lane, &track->viewer->events, from)};
-    for (; cell.first + cell.count < track->lane.count; cell.count++) {
-        const struct kt_span *span = span_at(track, cell.first + cell.count);
-        if ((double)kt_span_start(span) >= to)
+    int64_t width = state->plot.width;
+    state->first = KT_MAX(0, KT_MIN(first, (width << state->level) - width));
+}
+
+static void centre_cursor_in_cell(struct kt_timeline_state *state, int64_t cell)
+{
+    cell = KT_MAX(0, KT_MIN(cell, ((int64_t)state->plot.width << state->level) - 1));
+    state->cursor_ns = ((double)cell + 0.5) * kt_timeline_step(state);
+}
+
+static int64_t cursor_column(const struct kt_timeline_state *state)
+{
+    return kt_timeline_cell_at(state, state->cursor_ns) - state->first;
+}
+
+static void keep_cursor_in_sight(struct kt_timeline_state *state)
+{
+    state->cursor_ns = fmax(0, fmin(state->cursor_ns, state->index.end_ns * (1 - 1e-12)));
+    int64_t column = cursor_column(state), width = state->plot.width;
+    pan_to(state, state->first + (column < 0 || column >= width ? column - width / 2 : 0));
+}
+
+static bool can_zoom_in(const struct kt_timeline_state *state)
+{
+    return state->level < MAX_LEVEL && kt_timeline_step(state) / 2 >= FINEST_CELL_NS;
+}
+
+/* The cursor keeps its column. */
+static void zoom(struct kt_timeline_state *state, bool in)
+{
+    int64_t column = cursor_column(state);
+    if (in)
+        state->level += can_zoom_in(state);
+    else
+        state->level -= state->level > 0;
+    pan_to(state, kt_timeline_cell_at(state, state->cursor_ns) - column);
+}
+
+/* Zooms in as far as leaves the time within `share` of the width. */
+static void fit(struct kt_timeline_state *state, struct kt_interval time, double share)
+{
+    double length = time.end_ns > time.start_ns ? time.end_ns - time.start_ns : MARK_CONTEXT_NS;
+    for (state->level = 0; can_zoom_in(state); state->level++)
+        if (length > kt_timeline_step(state) / 2 * state->plot.width * share)
             break;
-        uint8_t colour = kt_viewer_colour(track->viewer, span->site);
-        shares[colour] +=
-            fmin(to, (double)kt_span_end(span)) - fmax(from, (double)kt_span_start(span)) + 1e-3;
-        cell.colour = shares[colour] > shares[cell.colour] ? colour : cell.colour;
-    }
-    return cell;
+    pan_to(state,
+           kt_timeline_cell_at(state, (time.start_ns + time.end_ns) / 2) - state->plot.width / 2);
+    if (cursor_column(state) < 0 || cursor_column(state) >= state->plot.width)
+        state->cursor_ns = (time.start_ns + time.end_ns) / 2;
 }
 
-static void draw_track(const struct timeline *timeline, const struct track *track,
-                       uint32_t selected, struct kt_grid *grid, struct kt_area area)
+static void select_span(struct kt_timeline_state *state, uint32_t warp, uint32_t span)
 {
-    const char *name = "";
-    uint32_t named = KT_NONE;
-    for (int x = 0; x < area.width; x++) {
-        double from = tick_of(track, timeline->start_ns + timeline->length_ns * x / area.width);
-        double to = tick_of(track, timeline->start_ns + timeline->length_ns * (x + 1) / area.width);
-        struct cell cell = read_cell(track, from, to);
-        struct kt_style style = {.foreground = cell.colour,
-                                 .reverse = selected - cell.first < cell.count};
-        uint32_t character = track->lane.kind == KT_LANE_MARKS ? 0x25c6
-                             : cell.count > 1                  ? 0x2593
-                                                               : 0x2588;
-        if (!cell.count) {
-            bool alive = to > (double)track->warp->start && from < (double)track->warp->end,
-                 lost = alive && from >= (double)track->warp->kept_until;
-            character = lost ? 'x' : alive ? 0xb7 : ' ';
-            style.foreground = lost ? KT_COLOUR_WARNING : KT_COLOUR_FAINT;
-        } else if (cell.count == 1 && track->lane.kind != KT_LANE_MARKS) {
-            const struct kt_span *span = span_at(track, cell.first);
-            if (named != cell.first)
-                name = track->viewer->trace->sites.items[span->site].name;
-            named = cell.first;
-            character = *name                              ? kt_text_next_printable(&name)
-                        : span->flags & KT_SPAN_UNMEASURED ? '?'
-                                                           : '_';
-            character = kt_text_character_width(character) == 1 ? character : '?';
-            style.background = cell.colour;
-            style.foreground =
-                kt_palette[cell.colour - KT_COLOUR_HUE].dark ? KT_COLOUR_WHITE : KT_COLOUR_BLACK;
-        }
-        kt_grid_put(grid, area.x + x, area.y, character, style);
-    }
+    struct kt_viewer *viewer = state->viewer;
+    uint32_t site =
+        span == KT_NONE ? viewer->selection.site : viewer->events.spans.items[span].site;
+    viewer->selection = state->selected = (struct kt_selection){site, warp, span};
 }
 
-static void draw_detail(const struct timeline *timeline, const struct track *track,
-                        struct kt_grid *grid, int y)
+static void go_to_span(struct kt_timeline_state *state, uint32_t warp, uint32_t span)
 {
-    const struct kt_viewer *viewer = track->viewer;
-    const struct kt_warp *warp = track->warp;
-    if (timeline->selected == KT_NONE) {
-        int x = kt_grid_printf(grid, 0, y, grid->width, KT_PLAIN, "SM %u: lived %s cycles",
-                               warp->sm, kt_text_count(warp->end - warp->start).text);
-        if (warp->lost_events)
-            kt_grid_printf(grid, x, y, grid->width, KT_STYLE(.foreground = KT_COLOUR_WARNING),
-                           ", lost %s events", kt_text_count(warp->lost_events).text);
-        return;
-    }
-    const struct kt_span *span = span_at(track, timeline->selected);
-    const struct kt_site *site = &viewer->trace->sites.items[span->site];
-    struct kt_label payload = kt_payload_show(
-        site->payload_type,
-        kt_events_payload(&viewer->events, (size_t)(span - viewer->events.spans.items)));
-    struct kt_label length = kt_text_label(site->kind == KT_SITE_MARK         ? "mark"
-                                           : span->flags & KT_SPAN_UNMEASURED ? "end unknown"
-                                                                              : "%s cycles",
-                                           kt_text_count(kt_span_ticks(span)).text);
-    int x = kt_grid_printf(grid, 0, y, grid->width / 2, KT_STYLE(.bold = true), "%s", site->name);
-    kt_grid_printf(grid, x, y, grid->width, KT_PLAIN, "%s%s  %s, at cycle %s of its warp  %s",
-                   *payload.text ? " = " : "", payload.text, length.text,
-                   kt_text_count(kt_span_start(span) - warp->start).text, kt_site_place(site).text);
+    select_span(state, warp, span);
+    state->cursor_ns = kt_timeline_span_time(state, warp, span).start_ns;
 }
 
-static void draw(struct kt_viewer *viewer, void *state, struct kt_grid *grid, struct kt_area area)
+static bool jump(struct kt_timeline_state *state, uint32_t warp, uint32_t span)
 {
-    struct timeline *timeline = state;
-    struct kt_scroll *scroll = &timeline->scroll;
-    draw_ruler(timeline, grid, area);
-    kt_scroll_show(scroll, timeline->rows.count,
-                   (struct kt_area){0, area.y + 1, area.width, area.height - 2});
-    for (size_t i = scroll->top; i < scroll->end; i++) {
-        struct track track = open_track(viewer, timeline, timeline->rows.items[i]);
-        int y = area.y + 1 + (int)(i - scroll->top);
-        if (!timeline->rows.items[i].lane || i == scroll->top)
-            kt_grid_printf(
-                grid, 1, y, GUTTER - 2, KT_PLAIN, "b%s w%u %s",
-                kt_block_show(&viewer->trace->launches.items[viewer->launch], track.warp->block)
-                    .text,
-                track.warp->index,
-                track.warp->role == KT_NONE ? ""
-                                            : viewer->trace->sites.items[track.warp->role].name);
-        draw_track(timeline, &track, i == scroll->cursor ? timeline->selected : KT_NONE, grid,
-                   (struct kt_area){GUTTER, y, area.width - GUTTER, 1});
-        if (i == scroll->cursor) {
-            kt_grid_put(grid, 0, y, '>', KT_STYLE(.bold = true));
-            draw_detail(timeline, &track, grid, area.y + area.height - 1);
+    select_span(state, warp, span);
+    if (span != KT_NONE)
+        go_to_span(state, warp, span);
+    fit(state,
+        span == KT_NONE ? kt_timeline_life(&state->index, warp)
+                        : kt_timeline_span_time(state, warp, span),
+        span == KT_NONE ? 0.9 : 0.4);
+    return kt_timeline_reveal(state, warp, span);
+}
+
+/* Selects what the cursor is on, unless that is one of many in a cell. */
+static void pick(struct kt_timeline_state *state)
+{
+    struct kt_timeline *index = &state->index;
+    struct kt_track row = kt_timeline_row(state);
+    uint32_t span = KT_NONE;
+    if (row.warp != KT_NONE) {
+        struct kt_interval cell = kt_timeline_cursor_cell(state);
+        kt_timeline_measure(index, row, cell);
+        const struct kt_raster_cell *seen = index->raster.cells.items;
+        if (index->raster.failed)
+            return;
+        if (!seen->crowded) {
+            kt_timeline_measure(index, row,
+                                (struct kt_interval){state->cursor_ns, state->cursor_ns});
+            span = index->raster.cells.items[0].right_span;
+        } else if (seen->begun == 1) {
+            span = seen->last_begun;
         }
     }
+    select_span(state, row.warp, span);
 }
 
-static void select_neighbour(struct timeline *timeline, const struct track *track, int step)
+static bool lay_out(struct kt_timeline_state *state, struct kt_area area)
 {
-    if (!track->lane.count)
-        return;
-    int64_t position = timeline->selected != KT_NONE
-                           ? (int64_t)timeline->selected + step
-                           : kt_lanes_seek(track->lanes, &track->lane, &track->viewer->events,
-                                           tick_of(track, timeline->start_ns));
-    timeline->selected = (uint32_t)KT_MAX(0, KT_MIN(position, (int64_t)track->lane.count - 1));
-    double start = ns_of(track, kt_span_start(span_at(track, timeline->selected)));
-    if (start < timeline->start_ns || start >= timeline->start_ns + timeline->length_ns)
-        timeline->start_ns = start - timeline->length_ns / 4;
-}
-
-static void zoom(struct timeline *timeline, double centre_ns, double length_ns)
-{
-    timeline->length_ns = fmax(length_ns, 8);
-    timeline->start_ns = centre_ns - timeline->length_ns / 2;
-}
-
-static bool handle(struct kt_viewer *viewer, void *state, const struct kt_input *input)
-{
-    int request = input->request;
-    struct timeline *timeline = state;
-    if (kt_scroll_handle(&timeline->scroll, input))
-        timeline->selected = KT_NONE;
-    if (timeline->scroll.cursor >= timeline->rows.count)
+    state->plot = kt_timeline_plot(area);
+    if (!state->arranged || state->index.width != (size_t)state->plot.width)
+        state->peak_on_sm = 0;
+    if (!kt_timeline_index(&state->index, (size_t)state->plot.width, state->grouping))
         return false;
-    struct track track =
-        open_track(viewer, timeline, timeline->rows.items[timeline->scroll.cursor]);
-    const struct kt_span *span =
-        timeline->selected == KT_NONE ? NULL : span_at(&track, timeline->selected);
-    double from = span ? ns_of(&track, kt_span_start(span)) : timeline->start_ns;
-    double to = span ? ns_of(&track, kt_span_end(span)) : timeline->start_ns + timeline->length_ns;
-    if (request == KT_REQUEST_ZOOM_IN || request == KT_REQUEST_ZOOM_OUT)
-        zoom(timeline, (from + to) / 2,
-             timeline->length_ns * (request == KT_REQUEST_ZOOM_IN ? 0.5 : 2));
-    else if (request == KT_REQUEST_FIT_SELECTION && span)
-        zoom(timeline, (from + to) / 2, (to - from) * 1.5);
-    else if (request == KT_REQUEST_PAN_LEFT || request == KT_REQUEST_PAN_RIGHT)
-        timeline->start_ns += timeline->length_ns / (request == KT_REQUEST_PAN_LEFT ? -4 : 4);
-    else if (request == KT_REQUEST_SELECT_PREVIOUS || request == KT_REQUEST_SELECT_NEXT)
-        select_neighbour(timeline, &track, request == KT_REQUEST_SELECT_NEXT ? 1 : -1);
-    double whole = (double)viewer->trace->launches.items[viewer->launch].duration_ns + 1;
-    timeline->start_ns = fmax(0, fmin(timeline->start_ns, whole - timeline->length_ns));
-    if (request == KT_REQUEST_FIT_ALL || timeline->length_ns > whole)
-        fit_all(viewer, timeline);
+    uint32_t warp = state->selected.warp;
+    bool picks = !state->arranged && warp == KT_NONE;
+    if (!state->arranged &&
+        (!kt_timeline_arrange(state) ||
+         (warp != KT_NONE && !kt_timeline_reveal(state, warp, state->selected.span))))
+        return false;
+    struct kt_selection wanted = state->viewer->selection;
+    if (state->must_follow && !jump(state, wanted.warp, wanted.span))
+        return false;
+    if (picks && !state->must_follow)
+        pick(state);
+    state->must_follow = false;
+    keep_cursor_in_sight(state);
     return true;
 }
 
-static void release(void *state)
+static void draw(struct kt_viewer *viewer, void *opaque, struct kt_grid *grid, struct kt_area area)
 {
-    struct timeline *timeline = state;
-    kt_array_free(&timeline->rows);
-    kt_lanes_free(&timeline->lanes);
+    struct kt_timeline_state *state = opaque;
+    if (!viewer->events.warps.count)
+        kt_viewer_draw_nothing(viewer, grid, area, "warps");
+    else if (!lay_out(state, area) || !kt_timeline_draw(state, grid, area))
+        kt_viewer_say(viewer, "There is not enough memory to draw this launch.");
+}
+
+/* The spans of a row, by start: those of one lane, or all of its warp. */
+struct sequence {
+    const uint32_t *spans; /* NULL: they count up from `first` */
+    uint32_t first, count;
+};
+
+static uint32_t span_in(struct sequence sequence, int64_t place)
+{
+    return sequence.spans ? sequence.spans[place] : sequence.first + (uint32_t)place;
+}
+
+static struct sequence sequence_of(const struct kt_timeline_state *state, struct kt_track row)
+{
+    const struct kt_scene *scene = &state->index.scene;
+    const struct kt_warp *warp = &scene->events->warps.items[row.warp];
+    if (row.lane == KT_INNERMOST)
+        return (struct sequence){NULL, warp->first_span, warp->span_count};
+    const struct kt_lane *lane = kt_scene_lane(scene, row.warp, row.lane);
+    return (struct sequence){&scene->lanes.spans.items[lane->first], 0, lane->count};
+}
+
+/* The place at which to start looking, from the selection or else from the cursor. */
+static int64_t place_beside(const struct kt_timeline_state *state, uint32_t warp,
+                            struct sequence sequence, int step)
+{
+    const struct kt_events *events = &state->viewer->events;
+    double tick = kt_events_tick(events, events->warps.items[warp].clock, state->cursor_ns);
+    uint32_t pivot = state->selected.span != KT_NONE
+                         ? state->selected.span + (step > 0)
+                         : kt_scene_seek(&state->index.scene, warp, tick);
+    int64_t low = 0, high = sequence.count;
+    while (low < high) {
+        int64_t middle = low + (high - low) / 2;
+        if (span_in(sequence, middle) < pivot)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return step > 0 ? low : low - 1;
+}
+
+/* `wanted` is by site, and may be NULL. */
+static uint32_t scan(const struct kt_timeline_state *state, struct sequence sequence, int64_t place,
+                     int step, const bool *wanted)
+{
+    for (; place >= 0 && place < sequence.count; place += step)
+        if (!wanted || wanted[state->viewer->events.spans.items[span_in(sequence, place)].site])
+            return span_in(sequence, place);
+    return KT_NONE;
+}
+
+static void select_neighbour(struct kt_timeline_state *state, int step)
+{
+    struct kt_track row = kt_timeline_row(state);
+    if (row.warp == KT_NONE) {
+        kt_viewer_say(state->viewer, "Move to the row of a warp first; Enter opens a group.");
+        return;
+    }
+    struct sequence sequence = sequence_of(state, row);
+    int64_t place = place_beside(state, row.warp, sequence, step);
+    uint32_t span = scan(state, sequence, place, step, state->viewer->shown);
+    if (span == KT_NONE && state->selected.span == KT_NONE)
+        span = scan(state, sequence, place - step, -step, state->viewer->shown);
+    if (span != KT_NONE)
+        go_to_span(state, row.warp, span);
+}
+
+/* Looks on through the warp under the cursor, and then through the others in their order. */
+static bool find_span(struct kt_timeline_state *state, const bool *wanted, int step)
+{
+    struct kt_track row = kt_timeline_row(state);
+    size_t count = state->index.members.count;
+    size_t member = row.warp == KT_NONE ? state->index.groups.items[row.group].first
+                                        : kt_timeline_place(state, row.warp);
+    for (size_t i = 0; i <= count; i++, member = (member + (step > 0 ? 1 : count - 1)) % count) {
+        uint32_t warp = state->index.members.items[member];
+        struct sequence all = sequence_of(state, (struct kt_track){KT_NONE, warp, KT_INNERMOST});
+        int64_t place = !i && row.warp != KT_NONE ? place_beside(state, warp, all, step)
+                        : step > 0                ? 0
+                                                  : (int64_t)all.count - 1;
+        uint32_t span = scan(state, all, place, step, wanted);
+        if (span == KT_NONE)
+            continue;
+        struct kt_interval time = kt_timeline_span_time(state, warp, span);
+        if (time.end_ns > time.start_ns && time.end_ns - time.start_ns < kt_timeline_step(state))
+            return jump(state, warp, span);
+        go_to_span(state, warp, span);
+        return kt_timeline_reveal(state, warp, span);
+    }
+    return false;
+}
+
+static bool row_matches(const void *list, size_t index, const char *text)
+{
+    const struct kt_timeline_state *state = list;
+    struct kt_track row = state->rows.items[index];
+    return strcasestr(row.warp == KT_NONE ? kt_timeline_group_name(state, row.group).text
+                                          : kt_timeline_role_name(state, row.warp),
+                      text);
+}
+
+static bool find(struct kt_timeline_state *state, const struct kt_input *input)
+{
+    const struct kt_viewer *viewer = state->viewer;
+    bool *wanted = calloc(viewer->trace->sites.count + 1, sizeof *wanted);
+    for (uint32_t i = 0; wanted && i < viewer->trace->sites.count; i++)
+        wanted[i] = (!viewer->shown || viewer->shown[i]) &&
+                    strcasestr(kt_viewer_site(viewer, i)->name, input->text);
+    bool found =
+        wanted && find_span(state, wanted, input->request == KT_REQUEST_FIND_NEXT ? 1 : -1);
+    free(wanted);
+    if (!found && (found = kt_scroll_find(&state->scroll, input, row_matches, state)))
+        pick(state);
+    return found;
+}
+
+static void fit_selection(struct kt_timeline_state *state)
+{
+    struct kt_selection selected = state->selected;
+    if (state->measuring)
+        fit(state, kt_timeline_measured(state), 0.95);
+    else if (selected.span != KT_NONE)
+        fit(state, kt_timeline_span_time(state, selected.warp, selected.span), 0.95);
+    else if (selected.warp != KT_NONE)
+        fit(state, kt_timeline_life(&state->index, selected.warp), 1);
+}
+
+static void pan(struct kt_timeline_state *state, int64_t cells)
+{
+    centre_cursor_in_cell(state, kt_timeline_cell_at(state, state->cursor_ns) + cells);
+    if (cursor_column(state) < 0 || cursor_column(state) >= state->plot.width || llabs(cells) > 1)
+        pan_to(state, state->first + cells);
+    pick(state);
+}
+
+static bool click(struct kt_timeline_state *state, const struct kt_input *input)
+{
+    struct kt_area plot = state->plot;
+    int64_t column = input->x - plot.x;
+    bool on_plot = kt_area_holds(plot, input->x, input->y);
+    if (on_plot && input->y == plot.y)
+        centre_cursor_in_cell(state, ((2 * column + 1) << state->level) / 2);
+    else if (on_plot)
+        centre_cursor_in_cell(state, state->first + column);
+    bool on_row = kt_scroll_handle(&state->scroll, input);
+    if (on_row && column < 0)
+        state->arranged = kt_timeline_fold(state);
+    return on_plot || on_row;
+}
+
+/* The wheel scrolls over the names, and zooms over the plot. */
+static bool move(struct kt_timeline_state *state, const struct kt_input *input)
+{
+    bool wheel = input->request == KT_REQUEST_WHEEL_UP || input->request == KT_REQUEST_WHEEL_DOWN;
+    if (wheel && kt_area_holds(state->plot, input->x, input->y)) {
+        if (cursor_column(state) != input->x - state->plot.x)
+            centre_cursor_in_cell(state, state->first + input->x - state->plot.x);
+        zoom(state, input->request == KT_REQUEST_WHEEL_UP);
+    } else if (input->request == KT_REQUEST_OPEN) {
+        state->arranged = kt_timeline_fold(state);
+    } else if (input->request == OPEN_ALL || input->request == CLOSE_ALL) {
+        state->arranged = kt_timeline_fold_all(state, input->request == OPEN_ALL);
+    } else if (!(input->request == KT_REQUEST_CLICK ? click(state, input)
+                                                    : kt_scroll_handle(&state->scroll, input))) {
+        return false;
+    }
+    if (state->arranged)
+        pick(state);
+    return true;
+}
+
+static bool handle(struct kt_viewer *viewer, void *opaque, const struct kt_input *input)
+{
+    struct kt_timeline_state *state = opaque;
+    if (!viewer->events.warps.count || !state->arranged || !state->index.width)
+        return false;
+    switch (input->request) {
+    case ZOOM_IN:
+    case ZOOM_OUT:
+        zoom(state, input->request == ZOOM_IN);
+        if (state->selected.span == KT_NONE)
+            pick(state);
+        return true;
+    case PAN_LEFT:
+    case PAN_RIGHT:
+        pan(state, state->plot.width / (input->request == PAN_LEFT ? -4 : 4));
+        return true;
+    case KT_REQUEST_LEFT:
+    case KT_REQUEST_RIGHT:
+        pan(state, input->request == KT_REQUEST_LEFT ? -1 : 1);
+        return true;
+    case SELECT_PREVIOUS:
+    case SELECT_NEXT:
+        select_neighbour(state, input->request == SELECT_NEXT ? 1 : -1);
+        return true;
+    case FIT_SELECTION:
+        fit_selection(state);
+        return true;
+    case FIT_ALL:
+        state->level = 0;
+        return true;
+    case MEASURE:
+        state->measuring ^= true;
+        state->anchor_ns = state->cursor_ns;
+        return true;
+    case REGROUP:
+        do
+            state->grouping = (state->grouping + 1) % KT_GROUPINGS;
+        while (!can_group(state, state->grouping));
+        state->arranged = false;
+        return true;
+    case KT_REQUEST_CANCEL:
+        state->measuring = false;
+        state->selected.span = KT_NONE;
+        return false;
+    default:
+        return kt_input_finds(input) ? find(state, input) : move(state, input);
+    }
+}
+
+static void release(void *opaque)
+{
+    struct kt_timeline_state *state = opaque;
+    kt_timeline_free(&state->index);
+    kt_array_free(&state->open_groups);
+    kt_array_free(&state->open_warps);
+    kt_array_free(&state->rows);
+    kt_array_free(&state->samples);
 }
 
 static const struct kt_binding bindings[] = {
-    {"w +", KT_REQUEST_ZOOM_IN, "zoom in", "in"},
-    {"s -", KT_REQUEST_ZOOM_OUT, "zoom out", "out"},
-    {"a <Left>", KT_REQUEST_PAN_LEFT, "pan left", NULL},
-    {"d <Right>", KT_REQUEST_PAN_RIGHT, "pan right", NULL},
-    {",", KT_REQUEST_SELECT_PREVIOUS, "select the one before", NULL},
-    {".", KT_REQUEST_SELECT_NEXT, "select the next", "select"},
-    {"f", KT_REQUEST_FIT_SELECTION, "zoom to the selection", "fit"},
-    {"0", KT_REQUEST_FIT_ALL, "show the whole launch", "all"},
+    {"w + =", ZOOM_IN, "zoom in on the cursor", "in"},
+    {"s -", ZOOM_OUT, "zoom out", "out"},
+    {"a", PAN_LEFT, "pan left", NULL},
+    {"d", PAN_RIGHT, "pan right", "pan"},
+    {"<Left>", KT_REQUEST_LEFT, "cursor a cell back", NULL},
+    {"<Right>", KT_REQUEST_RIGHT, "cursor a cell on", NULL},
+    {",", SELECT_PREVIOUS, "select the range before", NULL},
+    {".", SELECT_NEXT, "select the next range", "next"},
+    {"f", FIT_SELECTION, "zoom to the selection", "fit"},
+    {"<Enter>", KT_REQUEST_OPEN, "unfold or fold the row", "fold"},
+    {"o", REGROUP, "group by SM, block, role", "group"},
+    {"0", FIT_ALL, "show the whole launch", "all"},
+    {"m", MEASURE, "measure from the cursor", "measure"},
+    {"E", OPEN_ALL, "unfold all by a level", NULL},
+    {"C", CLOSE_ALL, "fold all by a level", NULL},
     {0},
 };
 
 const struct kt_view kt_timeline_view = {
     .name = "timeline",
     .bindings = bindings,
-    .topics = KT_TOPIC_EVENTS,
-    .state_size = sizeof(struct timeline),
+    .state_size = sizeof(struct kt_timeline_state),
+    .topics = KT_TOPIC_EVENTS | KT_TOPIC_FILTER,
     .prepare = prepare,
+    .follow = follow,
     .draw = draw,
     .handle = handle,
     .release = release,

@@ -1,7 +1,9 @@
 /* What a view is, and what it may use of the viewer. */
 #pragma once
 
-#include "analyze/trace.h"
+#include "analyze/schedule.h"
+#include "analyze/stats.h"
+#include "analyze/waits.h"
 #include "base/file.h"
 #include "tui/grid.h"
 #include "tui/keys.h"
@@ -32,7 +34,7 @@ struct kt_view {
     void (*draw)(struct kt_viewer *viewer, void *state, struct kt_grid *grid, struct kt_area area);
     /* Always comes after a drawing. Returns whether the input had an answer. */
     bool (*handle)(struct kt_viewer *viewer, void *state, const struct kt_input *input);
-    void (*release)(void *state);
+    void (*release)(void *state); /* optional */
 };
 
 /* What is looked at: a trace with a launch, or something else with views of its own. */
@@ -40,8 +42,10 @@ struct kt_subject {
     const struct kt_view *const *views; /* ends with NULL */
     const struct kt_trace *trace;       /* may be NULL */
     const struct kt_trace *baseline;    /* to compare with; may be NULL */
-    const char *title;                  /* shown where there is no trace */
-    void *data;                         /* for the views */
+    const char *title;                  /* of the baseline, or of what is no trace */
+    const char *first_view;             /* its name; may be NULL */
+    struct kt_wait_rules wait_rules;
+    void *data; /* for the views */
 };
 
 /* What the user last pointed at. Each part may be KT_NONE. */
@@ -59,7 +63,8 @@ struct kt_viewer {
     uint32_t *places; /* of each site in the palette */
 
     size_t launch;
-    struct kt_events events; /* the launch's, for views with KT_TOPIC_EVENTS */
+    struct kt_events events; /* the launch's, filtered, for views with KT_TOPIC_EVENTS */
+    const bool *shown; /* of each site, whether the filter lets its name through; NULL if all */
     struct kt_selection selection;
 
     struct kt_frame *frame;
@@ -74,7 +79,28 @@ void kt_viewer_jump(struct kt_viewer *viewer, const char *name);
 /* Keeps the selected site, and forgets the rest of the selection. */
 void kt_viewer_set_launch(struct kt_viewer *viewer, size_t launch);
 
+/* Jumps to a span or a warp in the timeline. */
+void kt_viewer_show(struct kt_viewer *viewer, struct kt_instance instance);
+
 uint8_t kt_viewer_colour(const struct kt_viewer *viewer, uint32_t site);
+/* Whether a site has the name of the selected one. */
+bool kt_viewer_selects(const struct kt_viewer *viewer, uint32_t site);
+
+/* Any launch, filtered. */
+bool kt_viewer_load(const struct kt_viewer *viewer, size_t launch, struct kt_events *events,
+                    struct kt_error *error);
+/* Replaces `stats` with those of the loaded events and the shown names, split by these keys. */
+bool kt_viewer_gather(const struct kt_viewer *viewer, struct kt_stats *stats, unsigned by,
+                      struct kt_error *error);
+/* The same, not split, and kept until the launch or the filter changes. */
+const struct kt_stats *kt_viewer_stats(struct kt_viewer *viewer, struct kt_error *error);
+
+/* Says that the launch has no such things, or that the filter hides them. */
+void kt_viewer_draw_nothing(const struct kt_viewer *viewer, struct kt_grid *grid,
+                            struct kt_area area, const char *things);
+/* Appends sentences on blocks, waves and the tail; none if no SM is known. */
+void kt_view_describe_schedule(const struct kt_viewer *viewer, const struct kt_schedule *schedule,
+                               struct kt_buffer *line);
 
 static inline const struct kt_launch *kt_viewer_launch(const struct kt_viewer *viewer)
 {

@@ -25,9 +25,23 @@ static bool add_tabs(struct kt_viewer *viewer)
         if (!(tab->state = calloc(1, (*view)->state_size)))
             return false;
         tab->view = *view;
+        if (viewer->subject.first_view && strcmp(viewer->subject.first_view, tab->view->name) == 0)
+            frame->front = frame->tab_count;
         frame->tab_count++;
     }
     return true;
+}
+
+static bool add_baseline_notices(struct kt_viewer *viewer, struct kt_error *error)
+{
+    kt_strings notices = {0};
+    bool added = kt_notices(viewer->subject.baseline, &notices, error);
+    kt_array_each (notice, &notices)
+        added =
+            added && (kt_strings_take(&viewer->notices, kt_text_format("before: %s", *notice)) ||
+                      kt_fail_memory(error));
+    kt_strings_free(&notices);
+    return added;
 }
 
 bool kt_viewer_open(struct kt_viewer *viewer, const struct kt_subject *subject,
@@ -42,25 +56,26 @@ bool kt_viewer_open(struct kt_viewer *viewer, const struct kt_subject *subject,
                                  .frame = calloc(1, sizeof *viewer->frame)};
     if (!viewer->frame || (trace && !viewer->places) || !add_tabs(viewer))
         return kt_fail_memory(error);
-    return !trace || kt_notices(trace, &viewer->notices, error);
+    return (!trace || kt_notices(trace, &viewer->notices, error)) &&
+           (!subject->baseline || add_baseline_notices(viewer, error));
 }
 
 void kt_viewer_free(struct kt_viewer *viewer)
 {
     for (size_t i = 0; viewer->frame && i < viewer->frame->tab_count; i++) {
         struct kt_tab *tab = &viewer->frame->tabs[i];
-        tab->view->release(tab->state);
+        if (tab->view->release)
+            tab->view->release(tab->state);
         free(tab->state);
+    }
+    if (viewer->frame) {
+        kt_live_filter_free(&viewer->frame->narrowing);
+        kt_stats_free(&viewer->frame->stats);
     }
     kt_strings_free(&viewer->notices);
     kt_events_free(&viewer->events);
     free(viewer->places);
     free(viewer->frame);
-}
-
-uint8_t kt_viewer_colour(const struct kt_viewer *viewer, uint32_t site)
-{
-    return (uint8_t)(KT_COLOUR_HUE + viewer->places[site] % KT_PALETTE_SIZE);
 }
 
 static struct kt_tab *front_tab(const struct kt_viewer *viewer)
@@ -82,10 +97,14 @@ void kt_viewer_say(struct kt_viewer *viewer, const char *format, ...)
     va_end(arguments);
 }
 
-static void announce(struct kt_frame *frame, unsigned topics)
+/* Has the events loaded again, and the views that follow these topics prepared again. */
+static void announce(struct kt_viewer *viewer, unsigned topics)
 {
+    struct kt_frame *frame = viewer->frame;
+    viewer->selection.warp = viewer->selection.span = KT_NONE;
+    frame->loaded = frame->has_stats = false;
     for (size_t i = 0; i < frame->tab_count; i++)
-        frame->tabs[i].prepared &= !(frame->tabs[i].view->topics & topics);
+        frame->tabs[i].prepared &= !(frame->tabs[i].view->topics & (topics | KT_TOPIC_EVENTS));
 }
 
 void kt_viewer_set_launch(struct kt_viewer *viewer, size_t launch)
@@ -93,9 +112,7 @@ void kt_viewer_set_launch(struct kt_viewer *viewer, size_t launch)
     if (!viewer->trace || launch >= viewer->trace->launches.count || launch == viewer->launch)
         return;
     viewer->launch = launch;
-    viewer->selection.warp = viewer->selection.span = KT_NONE;
-    viewer->frame->loaded = false;
-    announce(viewer->frame, KT_TOPIC_LAUNCH | KT_TOPIC_EVENTS);
+    announce(viewer, KT_TOPIC_LAUNCH);
 }
 
 static void bring_to_front(struct kt_frame *frame, size_t tab)
@@ -133,7 +150,7 @@ static bool load(struct kt_viewer *viewer, struct kt_error *error)
 {
     struct kt_frame *frame = viewer->frame;
     if (!frame->loaded)
-        frame->loaded = kt_trace_load(viewer->trace, viewer->launch, &viewer->events, error);
+        frame->loaded = kt_viewer_load(viewer, viewer->launch, &viewer->events, error);
     return frame->loaded;
 }
 
@@ -188,7 +205,25 @@ static void pass_to_view(struct kt_viewer *viewer, struct kt_input input)
         viewer->selection = KT_NO_SELECTION;
 }
 
-static void accept_prompt(struct kt_viewer *viewer)
+/* A filter that is refused stays in the prompt, to be mended. */
+static void accept_filter(struct kt_viewer *viewer)
+{
+    struct kt_frame *frame = viewer->frame;
+    struct kt_live_filter filter;
+    if (!kt_live_filter_parse(&filter, frame->typed.text, viewer->trace, &frame->message)) {
+        kt_live_filter_free(&filter);
+        return;
+    }
+    kt_live_filter_free(&frame->narrowing);
+    frame->narrowing = filter;
+    frame->filter = frame->typed;
+    frame->asking = KT_REQUEST_NONE;
+    frame->history_count = 0;
+    viewer->shown = filter.shown;
+    announce(viewer, KT_TOPIC_FILTER);
+}
+
+static void accept_search(struct kt_viewer *viewer)
 {
     struct kt_frame *frame = viewer->frame;
     frame->asking = KT_REQUEST_NONE;
@@ -205,7 +240,7 @@ static void type(struct kt_viewer *viewer, const char *key)
     if (strcmp(key, "<Space>") == 0)
         key = " ";
     if (request == KT_REQUEST_OPEN) {
-        accept_prompt(viewer);
+        (viewer->frame->asking == KT_REQUEST_FILTER ? accept_filter : accept_search)(viewer);
     } else if (request == KT_REQUEST_CANCEL || (request == KT_REQUEST_BACK && !length)) {
         viewer->frame->asking = KT_REQUEST_NONE;
     } else if (request == KT_REQUEST_BACK) {
@@ -272,6 +307,10 @@ static void answer(struct kt_viewer *viewer, const char *key, struct kt_input in
     case KT_REQUEST_SEARCH:
         frame->asking = input.request;
         frame->typed = (struct kt_line_input){0};
+        break;
+    case KT_REQUEST_FILTER:
+        frame->asking = viewer->trace ? input.request : KT_REQUEST_NONE;
+        frame->typed = frame->filter;
         break;
     default:
         pass_to_view(viewer, input);
