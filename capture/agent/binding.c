@@ -1,8 +1,10 @@
 #include "capture/agent/binding.h"
 
-#include "base/text.h"
 #include "capture/agent/context.h"
+#include "capture/agent/images.h"
+#include "capture/agent/load_reports.h"
 #include "capture/include/ktrace_symbols.h"
+#include "capture/ptx/probes.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -17,6 +19,13 @@ struct cached_kernel {
     CUcontext context;
     unsigned generation;
     struct kt_bound_kernel *kernel; /* NULL: not recorded */
+};
+
+/* A kernel that is about to run. */
+struct target {
+    CUfunction handle, function;
+    CUmodule module;
+    const char *symbol;
 };
 
 static struct kt_map known_kernel_handles;
@@ -39,12 +48,7 @@ static bool find_function(CUfunction handle, CUfunction *function, CUmodule *mod
 
 static bool find_row_variable(CUmodule module, const char *symbol, CUdeviceptr *address)
 {
-    const char *mangled = strncmp(symbol, "__nv_static_", 12) == 0 ? strstr(symbol, "__Z") : NULL;
-    mangled = mangled ? mangled + 1 : symbol;
-    char *name =
-        strncmp(mangled, "_Z", 2) == 0
-            ? kt_text_format(KTRACE_ROW_PREFIX "%s" KTRACE_ROW_SUFFIX, mangled + 2)
-            : kt_text_format(KTRACE_ROW_PREFIX "%zu%s" KTRACE_ROW_SUFFIX, strlen(symbol), symbol);
+    char *name = kt_ptx_row_symbol(symbol);
     bool found = name && find_global(module, name, address);
     free(name);
     return found;
@@ -84,7 +88,8 @@ static bool bind_kernel(struct kt_context *context, CUfunction function, const c
         if (!kernel)
             return false;
         read_attributes(function, &kernel->facts);
-        uint32_t mode = kernel->mode = kt_agent.mode;
+        uint32_t mode = atomic_load(&kt_agent.mode);
+        atomic_store(&kernel->mode, mode);
         *row = context->kernel_count++;
         if (!kt_arena_write(kt_arena_row(&context->arena, *row), &mode, sizeof mode,
                             context->stream, error))
@@ -95,27 +100,44 @@ static bool bind_kernel(struct kt_context *context, CUfunction function, const c
     return kt_arena_write(variable, row, sizeof *row, context->stream, error);
 }
 
+/* With -rdc, two static kernels of one name share a variable, and then neither can be told. */
+static bool bind_variable(struct kt_context *context, const struct target *target,
+                          CUdeviceptr variable, uint32_t *row, struct kt_error *error)
+{
+    if (kt_map_get(&context->row_by_variable, variable) != KT_NONE) {
+        *row = 0;
+        return (kt_map_set(&context->row_by_function, (uintptr_t)target->function, 0) ||
+                kt_fail_memory(error)) &&
+               kt_arena_write(variable, row, sizeof *row, context->stream, error);
+    }
+    if (!bind_kernel(context, target->function, target->symbol, variable, row, error))
+        return false;
+    if (*row == KTRACE_KERNEL_IGNORED)
+        return true;
+    kt_images_keep(target->handle, target->module);
+    return kt_map_set(&context->row_by_variable, variable, *row) || kt_fail_memory(error);
+}
+
 static struct kt_bound_kernel *bind(CUfunction handle, CUcontext context_handle)
 {
-    CUfunction function;
-    CUmodule module;
+    struct target target = {.handle = handle};
     CUdeviceptr control, variable;
-    const char *symbol;
-    if (!find_function(handle, &function, &module) ||
-        !find_global(module, KTRACE_CONTROL_SYMBOL, &control) ||
-        kt_driver.cuFuncGetName(&symbol, function) != CUDA_SUCCESS)
+    if (!find_function(handle, &target.function, &target.module) ||
+        kt_driver.cuFuncGetName(&target.symbol, target.function) != CUDA_SUCCESS)
         return NULL;
-    struct kt_context *context = kt_context_get(context_handle);
+    bool has_control = find_global(target.module, KTRACE_CONTROL_SYMBOL, &control);
+    bool has_row = has_control && find_row_variable(target.module, target.symbol, &variable);
+    kt_load_report_tell(handle, target.module, target.symbol, has_row);
+    struct kt_context *context = has_control ? kt_context_get(context_handle) : NULL;
     if (!context)
         return NULL;
     struct kt_error error;
-    uint32_t row = kt_map_get(&context->row_by_function, (uintptr_t)function);
+    uint32_t row = kt_map_get(&context->row_by_function, (uintptr_t)target.function);
     bool bound = row != KT_NONE;
     if (!bound) {
         row = *kt_agent.settings.kernel_regex ? KTRACE_KERNEL_IGNORED : 0;
-        bound = (!find_row_variable(module, symbol, &variable) ||
-                 bind_kernel(context, function, symbol, variable, &row, &error)) &&
-                bind_module(context, module, control, &error);
+        bound = (!has_row || bind_variable(context, &target, variable, &row, &error)) &&
+                bind_module(context, target.module, control, &error);
     }
     if (!bound)
         kt_agent_warn(&error);
@@ -243,7 +265,7 @@ void kt_binding_note_kernel(CUkernel kernel)
     pthread_mutex_unlock(&kt_agent.lock);
 }
 
-bool kt_binding_release_module(CUmodule module)
+static bool release(CUmodule module, const void *handle)
 {
     if (!kt_agent.active)
         return true;
@@ -252,9 +274,15 @@ bool kt_binding_release_module(CUmodule module)
     if (!held) {
         kt_handle_generation++;
         kt_map_free(&known_kernel_handles);
+        kt_images_unloaded(handle);
     }
     pthread_mutex_unlock(&kt_agent.lock);
     return !held;
+}
+
+bool kt_binding_release_module(CUmodule module)
+{
+    return release(module, module);
 }
 
 bool kt_binding_release_library(CUlibrary library)
@@ -262,5 +290,5 @@ bool kt_binding_release_library(CUlibrary library)
     CUmodule module = NULL;
     if (kt_agent.active && anything_bound)
         kt_driver.cuLibraryGetModule(&module, library);
-    return kt_binding_release_module(module);
+    return release(module, library);
 }

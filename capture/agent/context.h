@@ -23,7 +23,7 @@ struct kt_context {
     struct kt_arena arena;
     CUstream stream; /* for binding; the drain has its own */
     struct kt_drain *drain;
-    struct kt_map bound_modules, row_by_function;
+    struct kt_map bound_modules, row_by_function, row_by_variable;
     atomic_bool replays;
     atomic_uint kernel_count;
     struct kt_bound_kernel *kernels[KTRACE_MAX_KERNELS]; /* by row; those counted never change */

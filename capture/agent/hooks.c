@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "capture/agent/binding.h"
 #include "capture/agent/context.h"
+#include "capture/agent/loading.h"
 
 #include <string.h>
 
@@ -11,6 +12,14 @@ enum {
 };
 
 static void *choose_hook(const char *name, void *real);
+
+static void *find_real(_Atomic(void *) *found, const char *symbol)
+{
+    void *real = atomic_load(found);
+    if (!real)
+        atomic_store(found, real = kt_driver_symbol(symbol));
+    return real;
+}
 
 static CUstream stream_or(CUstream stream, CUstream default_stream)
 {
@@ -86,6 +95,12 @@ static bool count_references(CUdevice device, int change)
     return !last || before_reset(device);
 }
 
+static void after_kernel(CUkernel kernel, CUlibrary library)
+{
+    kt_binding_note_kernel(kernel);
+    kt_loading_derived(kernel, library);
+}
+
 static bool set_paused(bool paused)
 {
     if (kt_agent_is_active())
@@ -98,6 +113,12 @@ static bool set_paused(bool paused)
         unsigned shared, CUstream s, void **p
 #define SHAPE_ARGUMENTS f, gx, gy, gz, bx, by, bz, shared, s, p
 #define NEW_NODE CUgraphNode *node, CUgraph graph, const CUgraphNode *after
+#define JIT_PARAMETERS CUjit_option *jit, void **jit_values, unsigned jit_count
+#define JIT_FIELDS .jit_options = jit, .jit_values = jit_values, .jit_count = jit_count
+#define LIBRARY_PARAMETERS JIT_PARAMETERS, CUlibraryOption *options, void **values, unsigned count
+#define LIBRARY_ARGUMENTS jit, jit_values, jit_count, options, values, count
+#define LIBRARY_FIELDS                                                                             \
+    JIT_FIELDS, .library_options = options, .library_values = values, .library_count = count
 #define NOTHING (void)0
 
 /* clang-format off */
@@ -132,7 +153,9 @@ static bool set_paused(bool paused)
     CONTEXT_HOOKS(HOOK, _v2, 11000, 4000) \
     HOOK(cuDevicePrimaryCtxRetain, , 7000, (CUcontext *context, CUdevice device), (context, device), true, count_references(device, 1)) \
     HOOK(cuInit, , 2000, (unsigned flags), (flags), true, kt_agent_is_active()) \
-    HOOK(cuLibraryGetKernel, , 12000, (CUkernel *kernel, CUlibrary library, const char *name), (kernel, library, name), true, kt_binding_note_kernel(*kernel)) \
+    HOOK(cuLibraryGetKernel, , 12000, (CUkernel *kernel, CUlibrary library, const char *name), (kernel, library, name), true, after_kernel(*kernel, library)) \
+    HOOK(cuLibraryGetModule, , 12000, (CUmodule *module, CUlibrary library), (module, library), true, kt_loading_derived(*module, library)) \
+    HOOK(cuKernelGetFunction, , 12000, (CUfunction *function, CUkernel kernel), (function, kernel), true, kt_loading_derived(*function, kernel)) \
     HOOK(cuModuleUnload, , 2000, (CUmodule module), (module), kt_binding_release_module(module), NOTHING) \
     HOOK(cuLibraryUnload, , 12000, (CUlibrary library), (library), kt_binding_release_library(library), NOTHING) \
     HOOK(cuProfilerStart, , 4000, (void), (), set_paused(false), NOTHING) \
@@ -140,31 +163,52 @@ static bool set_paused(bool paused)
     HOOK(cuGetProcAddress, , 11030, (const char *name, void **out, int version, cuuint64_t flags), (name, out, version, flags), true, *out = choose_hook(name, *out)) \
     HOOK(cuGetProcAddress, _v2, 12000, (const char *name, void **out, int version, cuuint64_t flags, void *status), (name, out, version, flags, status), true, *out = choose_hook(name, *out))
 
+/* These end with the fields of a struct kt_load. */
+#define LOAD_HOOKS(HOOK) \
+    HOOK(cuModuleLoad, , 2000, (CUmodule *out, const char *path), (out, path), .module = out, .path = path) \
+    HOOK(cuModuleLoadData, , 2000, (CUmodule *out, const void *image), (out, image), .module = out, .image = image) \
+    HOOK(cuModuleLoadFatBinary, , 2000, (CUmodule *out, const void *image), (out, image), .module = out, .image = image) \
+    HOOK(cuModuleLoadDataEx, , 2010, (CUmodule *out, const void *image, unsigned jit_count, CUjit_option *jit, void **jit_values), (out, image, jit_count, jit, jit_values), .module = out, .image = image, JIT_FIELDS) \
+    HOOK(cuLibraryLoadData, , 12000, (CUlibrary *out, const void *image, LIBRARY_PARAMETERS), (out, image, LIBRARY_ARGUMENTS), .library = out, .image = image, LIBRARY_FIELDS) \
+    HOOK(cuLibraryLoadFromFile, , 12000, (CUlibrary *out, const char *path, LIBRARY_PARAMETERS), (out, path, LIBRARY_ARGUMENTS), .library = out, .path = path, LIBRARY_FIELDS)
+
 /* cuda.h renames some of these, so a hook has a name of its own in C and the driver's in assembly. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): parameter and argument lists bring their own */
-#define DEFINE_HOOK(name, suffix, since, parameters, arguments, before, after) \
-    __attribute__((visibility("default"))) CUresult hook_##name##suffix parameters __asm__(#name #suffix); \
-    CUresult hook_##name##suffix parameters \
+#define DEFINE_EXPORT(function, symbol, parameters, body) \
+    __attribute__((visibility("default"))) CUresult function parameters __asm__(symbol); \
+    CUresult function parameters \
     { \
-        static _Atomic(CUresult (*) parameters) real; \
-        if (!real && !(real = (CUresult (*) parameters)kt_driver_symbol(#name #suffix))) \
-            return CUDA_ERROR_NOT_FOUND; \
-        CUresult result = before ? real arguments : CUDA_SUCCESS; \
-        if (result == CUDA_SUCCESS) \
-            after; \
+        static _Atomic(void *) found; \
+        CUresult (*real) parameters = (CUresult (*) parameters)find_real(&found, symbol); \
+        CUresult result = CUDA_ERROR_NOT_FOUND; \
+        if (real) \
+            body \
         return result; \
     }
+#define DEFINE_HOOK(name, suffix, since, parameters, arguments, before, after) \
+    DEFINE_EXPORT(hook_##name##suffix, #name #suffix, parameters, { \
+        result = before ? real arguments : CUDA_SUCCESS; \
+        if (result == CUDA_SUCCESS) \
+            after; \
+    })
+#define DEFINE_LOAD_HOOK(name, suffix, since, parameters, arguments, ...) \
+    DEFINE_EXPORT(hook_##name##suffix, #name #suffix, parameters, { \
+        struct kt_load load = ((struct kt_load){__VA_ARGS__}); \
+        result = kt_loading_begin(&load) ? CUDA_SUCCESS : real arguments; \
+        kt_loading_end(&load, result); \
+    })
 /* NOLINTEND(bugprone-macro-parentheses) */
 #define LIST_HOOK(name, suffix, since, ...) {#name, #suffix, since, (void *)hook_##name##suffix},
 /* clang-format on */
 
 HOOKS(DEFINE_HOOK)
+LOAD_HOOKS(DEFINE_LOAD_HOOK)
 
 static const struct hook {
     const char *name, *suffix;
     int since;
     void *function;
-} hooks[] = {HOOKS(LIST_HOOK)};
+} hooks[] = {HOOKS(LIST_HOOK) LOAD_HOOKS(LIST_HOOK)};
 
 /* The runtime asks the driver for its functions by name and version. A hook is given out only in
  * place of the very function that it wraps, so a newer signature passes by untouched. */

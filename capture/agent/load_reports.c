@@ -1,0 +1,136 @@
+#include "capture/agent/load_reports.h"
+
+#include "base/demangle.h"
+#include "base/file.h"
+#include "capture/agent/agent.h"
+
+#include <string.h>
+
+enum {
+    MAX_NOTES = 40,
+    MAX_NAME = 100
+};
+
+struct kt_load_report {
+    uint32_t index;
+    char *reason, *library; /* of the whole module */
+    struct kt_map remark_by_kernel;
+    kt_strings remarks;
+};
+
+static struct {
+    pthread_mutex_t lock;
+    KT_ARRAY(struct kt_load_report *) all;
+    struct kt_map by_handle, by_text;
+} reports = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+/* Stands in `by_handle` for a handle that was used again, by a module with no report. */
+#define NO_REPORT (KT_NONE - 1)
+
+static struct kt_load_report *add_report(void)
+{
+    struct kt_load_report *report = calloc(1, sizeof *report);
+    /* NOLINTNEXTLINE(bugprone-sizeof-expression): the items are pointers */
+    if (!report || !kt_array_push(&reports.all, report)) {
+        free(report);
+        return NULL;
+    }
+    report->index = (uint32_t)reports.all.count - 1;
+    return report;
+}
+
+struct kt_load_report *kt_load_report_of_kernels(const struct kt_ptx_result *pass)
+{
+    struct kt_load_report *report = NULL;
+    pthread_mutex_lock(&reports.lock);
+    kt_array_each (kernel, &pass->kernels)
+        if (kernel->remark && (report || (report = add_report())) &&
+            kt_strings_take(&report->remarks, strdup(kernel->remark)))
+            kt_map_set(&report->remark_by_kernel, kt_hash_text(kernel->symbol, 0),
+                       (uint32_t)report->remarks.count - 1);
+    pthread_mutex_unlock(&reports.lock);
+    return report;
+}
+
+/* Thousands of modules may have the same thing to say. */
+static struct kt_load_report *shared_report(const char *text, bool is_library)
+{
+    uint64_t key = kt_hash_text(text, is_library);
+    pthread_mutex_lock(&reports.lock);
+    uint32_t index = kt_map_get(&reports.by_text, key);
+    struct kt_load_report *report = index == KT_NONE ? add_report() : reports.all.items[index];
+    if (report && index == KT_NONE) {
+        char *copy = *(is_library ? &report->library : &report->reason) = strdup(text);
+        while (copy && (copy = strpbrk(copy, "\r\n")))
+            *copy = ' ';
+        kt_map_set(&reports.by_text, key, report->index);
+    }
+    pthread_mutex_unlock(&reports.lock);
+    return report;
+}
+
+struct kt_load_report *kt_load_report_of_failure(const char *reason)
+{
+    return shared_report(reason, false);
+}
+
+struct kt_load_report *kt_load_report_of_library(const char *name)
+{
+    return shared_report(name, true);
+}
+
+void kt_load_report_attach(const void *handle, const struct kt_load_report *report)
+{
+    pthread_mutex_lock(&reports.lock);
+    if (report || kt_map_get(&reports.by_handle, (uintptr_t)handle) != KT_NONE)
+        kt_map_set(&reports.by_handle, (uintptr_t)handle, report ? report->index : NO_REPORT);
+    pthread_mutex_unlock(&reports.lock);
+}
+
+struct kt_load_report *kt_load_report_find(const void *handle)
+{
+    pthread_mutex_lock(&reports.lock);
+    uint32_t index = kt_map_get(&reports.by_handle, (uintptr_t)handle);
+    struct kt_load_report *report = index < NO_REPORT ? reports.all.items[index] : NULL;
+    pthread_mutex_unlock(&reports.lock);
+    return report;
+}
+
+static bool is_news(const char *subject, const char *text)
+{
+    static struct kt_map told;
+    uint64_t key = kt_hash_text(subject, kt_hash_text(text, 0));
+    if (kt_map_get(&told, key) != KT_NONE || !kt_map_set(&told, key, 0))
+        return false;
+    if (told.count == MAX_NOTES + 1)
+        kt_agent_note("there is more to say of other kernels; choose some with --kernel to see it");
+    return told.count <= MAX_NOTES;
+}
+
+static void tell(const char *symbol, const char *verb, const char *text)
+{
+    char *demangled = kt_demangle_short(symbol);
+    const char *name = demangled ? demangled : symbol;
+    if (is_news(name, text))
+        kt_agent_note("%.*s%s%s: %s", MAX_NAME, name, strlen(name) > MAX_NAME ? "..." : "", verb,
+                      text);
+    free(demangled);
+}
+
+void kt_load_report_tell(const void *launched, const void *module, const char *symbol,
+                         bool is_traced)
+{
+    struct kt_load_report *report = kt_load_report_find(launched);
+    report = report ? report : kt_load_report_find(module);
+    if (!report || !kt_agent_wants_kernel(symbol))
+        return;
+    uint32_t remark = kt_map_get(&report->remark_by_kernel, kt_hash_text(symbol, 0));
+    if (remark != KT_NONE)
+        tell(symbol, is_traced ? "" : " ran untouched", report->remarks.items[remark]);
+    else if (!is_traced && report->reason)
+        tell(symbol, " ran untouched", report->reason);
+    else if (!is_traced && report->library && is_news(report->library, ""))
+        kt_agent_note("the kernels of %s ran untouched, as it is a large library; name those to "
+                      "trace with --kernel",
+                      report->library);
+}

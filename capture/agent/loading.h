@@ -1,0 +1,27 @@
+/* Puts a module with probes in the place of one that the program loads. Whatever goes wrong, the
+ * program gets its own module, and the reason is kept for when one of its kernels is launched. */
+#pragma once
+
+#include "base/file.h"
+#include "capture/agent/driver.h"
+
+/* The arguments of any of the driver's load calls; those that it lacks are zero. */
+struct kt_load {
+    CUmodule *module; /* one of these two */
+    CUlibrary *library;
+    const void *image; /* and one of these */
+    const char *path;
+    unsigned jit_count, library_count;
+    CUjit_option *jit_options;
+    CUlibraryOption *library_options;
+    void **jit_values, **library_values;
+
+    struct kt_load_report *report;
+    bool replaced;
+};
+
+/* Returns whether it has loaded a replacement, so that the driver is not to be called. */
+bool kt_loading_begin(struct kt_load *load);
+void kt_loading_end(struct kt_load *load, CUresult result);
+/* After a call that gives a module or a kernel of a library, or the function of a kernel. */
+void kt_loading_derived(const void *handle, const void *from);

@@ -1,0 +1,160 @@
+#include "capture/ptx/assembler.h"
+
+#include "base/file.h"
+#include "base/map.h"
+#include "base/text.h"
+#include "base/tool.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+enum {
+    MAX_SECONDS = 3600
+};
+
+/* An entry is this, then its whole key, the log and the cubin: a hash alone never chooses code. */
+struct entry_head {
+    uint64_t key_size, log_size, cubin_size, checksum;
+};
+
+char *kt_assembler_find_cache(void)
+{
+    const char *chosen = getenv("KTRACE_CACHE"), *caches = getenv("XDG_CACHE_HOME");
+    const char *home = getenv("HOME");
+    if (chosen)
+        return *chosen ? kt_text_format("%s/auto", chosen) : NULL;
+    if (caches && *caches == '/')
+        return kt_text_format("%s/ktrace/auto", caches);
+    return home && *home ? kt_text_format("%s/.cache/ktrace/auto", home) : NULL;
+}
+
+static uint64_t checksum_of(const struct kt_assembly *assembly)
+{
+    return kt_hash(assembly->cubin.bytes, assembly->cubin.size,
+                   kt_hash(assembly->log.bytes, assembly->log.size, 0));
+}
+
+static bool take(struct kt_reader *reader, uint64_t size, struct kt_buffer *into)
+{
+    const uint8_t *bytes = kt_reader_take(reader, size);
+    if (bytes)
+        kt_buffer_append(into, bytes, size);
+    return bytes && !into->failed;
+}
+
+static bool read_entry(const char *path, const struct kt_buffer *key, struct kt_assembly *assembly)
+{
+    struct kt_mapping file;
+    struct kt_error ignored;
+    if (!kt_file_map(&file, path, &ignored))
+        return false;
+    struct kt_reader reader = {file.bytes, file.bytes + file.size, false};
+    struct entry_head head;
+    const uint8_t *stored_key = NULL;
+    if (kt_reader_copy(&reader, &head, sizeof head) && head.key_size == key->size)
+        stored_key = kt_reader_take(&reader, key->size);
+    bool found = stored_key && memcmp(stored_key, key->bytes, key->size) == 0 &&
+                 take(&reader, head.log_size, &assembly->log) &&
+                 take(&reader, head.cubin_size, &assembly->cubin) &&
+                 head.checksum == checksum_of(assembly);
+    kt_file_unmap(&file);
+    if (!found)
+        kt_assembly_free(assembly);
+    return found;
+}
+
+/* A cache that cannot be written only costs time. */
+static void write_entry(const char *directory, const char *path, const struct kt_buffer *key,
+                        const struct kt_assembly *assembly)
+{
+    struct kt_output output;
+    struct kt_error ignored;
+    if (!kt_file_make_directories(directory, &ignored) || !kt_output_open(&output, path, &ignored))
+        return;
+    struct entry_head head = {key->size, assembly->log.size, assembly->cubin.size,
+                              checksum_of(assembly)};
+    const struct kt_buffer *parts[] = {key, &assembly->log, &assembly->cubin};
+    fwrite(&head, sizeof head, 1, output.stream);
+    for (size_t i = 0; i < KT_COUNT(parts); i++)
+        if (parts[i]->size)
+            fwrite(parts[i]->bytes, 1, parts[i]->size, output.stream);
+    kt_output_close(&output, true, &ignored);
+}
+
+static bool list_arguments(kt_strings *arguments, const struct kt_assembler *assembler,
+                           const char *input, const char *output)
+{
+    bool listed = kt_strings_take(arguments, strdup(assembler->ptxas));
+    for (const char *word = assembler->options; listed && *(word += strspn(word, " "));) {
+        size_t length = strcspn(word, " ");
+        listed = kt_strings_take(arguments, strndup(word, length));
+        word += length;
+    }
+    const char *const last[] = {"-v", "-arch", assembler->arch, input, "-o", output};
+    for (size_t i = 0; listed && i < KT_COUNT(last); i++)
+        listed = kt_strings_take(arguments, strdup(last[i]));
+    return listed && kt_array_push(arguments, NULL);
+}
+
+static bool read_cubin(const char *path, struct kt_buffer *cubin, struct kt_error *error)
+{
+    struct kt_mapping file;
+    if (!kt_file_map(&file, path, error))
+        return false;
+    kt_buffer_append(cubin, file.bytes, file.size);
+    kt_file_unmap(&file);
+    return !cubin->failed || kt_fail_memory(error);
+}
+
+static bool run_ptxas(const struct kt_assembler *assembler, const void *ptx, size_t size,
+                      struct kt_assembly *assembly, struct kt_error *error)
+{
+    kt_strings arguments = {0};
+    struct kt_tool_result result = {0};
+    char *scratch = kt_tool_make_scratch(error);
+    char *input = scratch ? kt_tool_write_input(scratch, "module.ptx", ptx, size, error) : NULL;
+    char *output = input ? kt_text_format("%s/module.cubin", scratch) : NULL;
+    bool ran = input &&
+               ((output && list_arguments(&arguments, assembler, input, output)) ||
+                kt_fail_memory(error)) &&
+               kt_tool_run((const char *const *)arguments.items, MAX_SECONDS, &result, error) &&
+               read_cubin(output, &assembly->cubin, error);
+    assembly->log = result.err;
+    result.err = (struct kt_buffer){0};
+    kt_tool_result_free(&result);
+    kt_strings_free(&arguments);
+    free(output);
+    free(input);
+    kt_tool_remove_scratch(scratch);
+    return ran;
+}
+
+bool kt_assemble(const struct kt_assembler *assembler, const void *ptx, size_t size,
+                 struct kt_assembly *assembly, struct kt_error *error)
+{
+    struct stat tool;
+    if (stat(assembler->ptxas, &tool) != 0)
+        return kt_fail_errno(error, "cannot run %s", assembler->ptxas);
+    struct kt_buffer key = {0};
+    kt_buffer_printf(&key, "%s %lld %lld\n%s\n%s\n", assembler->ptxas, (long long)tool.st_size,
+                     (long long)tool.st_mtime, assembler->arch, assembler->options);
+    kt_buffer_append(&key, ptx, size);
+    char *path = assembler->cache && !key.failed
+                     ? kt_text_format("%s/%016llx", assembler->cache,
+                                      (unsigned long long)kt_hash(key.bytes, key.size, 0))
+                     : NULL;
+    bool cached = path && read_entry(path, &key, assembly);
+    bool assembled = cached || run_ptxas(assembler, ptx, size, assembly, error);
+    if (assembled && !cached && path)
+        write_entry(assembler->cache, path, &key, assembly);
+    free(path);
+    kt_buffer_free(&key);
+    return assembled;
+}
+
+void kt_assembly_free(struct kt_assembly *assembly)
+{
+    kt_buffer_free(&assembly->cubin);
+    kt_buffer_free(&assembly->log);
+    *assembly = (struct kt_assembly){0};
+}

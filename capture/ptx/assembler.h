@@ -1,0 +1,22 @@
+/* Runs ptxas, and keeps what it made in a cache that goes by content. */
+#pragma once
+
+#include "base/buffer.h"
+
+struct kt_assembler {
+    const char *ptxas;   /* its path */
+    const char *arch;    /* "sm_90a" */
+    const char *options; /* separated by spaces */
+    const char *cache;   /* a directory, or NULL */
+};
+
+/* All zeroes before use. */
+struct kt_assembly {
+    struct kt_buffer cubin, log;
+};
+
+bool kt_assemble(const struct kt_assembler *assembler, const void *ptx, size_t size,
+                 struct kt_assembly *assembly, struct kt_error *error);
+void kt_assembly_free(struct kt_assembly *assembly);
+/* ktrace's own cache directory, to free; NULL if the user has no place for one. */
+char *kt_assembler_find_cache(void);

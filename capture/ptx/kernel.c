@@ -1,0 +1,230 @@
+#include "capture/ptx/kernel.h"
+
+#include "base/text.h"
+#include "capture/launcher/auto.h"
+#include "capture/ptx/markers.h"
+#include "capture/ptx/regions.h"
+
+#define WAIT_TYPE (KTRACE_SITE_PUSH | KTRACE_SITE_WAIT)
+
+struct writer {
+    struct kt_ptx_probes *probes;
+    struct kt_buffer *out;
+    const struct kt_ptx_module *module;
+    uint32_t level;
+    struct kt_ptx_flow flow;
+    kt_ptx_regions regions;
+    const char *copied; /* the original is in `out` up to here */
+    bool multiplying;   /* the open group of wgmma has its mark */
+    struct kt_map number_by_statement, count_by_kind;
+};
+
+static void copy_to(struct writer *writer, const char *end)
+{
+    kt_buffer_append(writer->out, writer->copied, (size_t)(end - writer->copied));
+    writer->copied = end;
+}
+
+/* Without line information, the places of one kind are told apart by number. */
+static uint32_t number_of(struct writer *writer, uint32_t statement, const char *kind)
+{
+    uint64_t kind_key = kt_hash_text(kind, 0);
+    uint32_t number = kt_map_get(&writer->number_by_statement, kind_key + statement);
+    if (number == KT_NONE) {
+        uint32_t count = kt_map_get(&writer->count_by_kind, kind_key);
+        number = count == KT_NONE ? 1 : count + 1;
+        writer->out->failed |=
+            !kt_map_set(&writer->count_by_kind, kind_key, number) ||
+            !kt_map_set(&writer->number_by_statement, kind_key + statement, number);
+    }
+    return number;
+}
+
+static void write_event(struct writer *writer, uint32_t type, const char *kind, uint32_t statement)
+{
+    struct kt_ptx_source source =
+        kt_ptx_lines_find(&writer->module->lines, writer->flow.statements[statement].location,
+                          type != KTRACE_SITE_PUSH);
+    char *name = source.line ? kt_text_format("%s %s:%u", kind, basename(source.path), source.line)
+                             : kt_text_format("%s #%u", kind, number_of(writer, statement, kind));
+    writer->out->failed |= !name;
+    if (name)
+        kt_ptx_write_event(writer->probes, writer->out,
+                           &(struct kt_ptx_event){.type = type, .name = name, .source = source});
+    free(name);
+}
+
+/* Opens a scope whose contents run only where the statement's guard holds. */
+static void open_guard(struct writer *writer, const struct kt_ptx_statement *statement)
+{
+    copy_to(writer, statement->whole.start);
+    if (statement->guard.start)
+        kt_buffer_printf(writer->out, "{ @%s%.*s bra KTRACE_SKIP;\n", statement->negated ? "" : "!",
+                         KT_PTX_SHOW(statement->guard));
+}
+
+static void close_guard(struct writer *writer, const struct kt_ptx_statement *statement)
+{
+    if (statement->guard.start)
+        kt_buffer_printf(writer->out, "\nKTRACE_SKIP: }\n");
+}
+
+/* What happens to the open ranges along an edge. */
+struct crossing {
+    unsigned pops;
+    uint32_t loop, spin; /* those to push, or KT_NONE */
+};
+
+/* `to` is KT_NONE for the way out of the kernel. */
+static struct crossing crossing_of(const struct writer *writer, uint32_t from, uint32_t to)
+{
+    const struct kt_ptx_region nowhere = {.spin = KT_NONE, .loop = KT_NONE};
+    const struct kt_ptx_region *a = &writer->regions.items[from];
+    const struct kt_ptx_region *b = to == KT_NONE ? &nowhere : &writer->regions.items[to];
+    bool new_spin = a->spin != b->spin, new_turn = a->loop != b->loop || b->loop == to;
+    return (struct crossing){(new_spin && a->spin != KT_NONE) + (new_turn && a->loop != KT_NONE),
+                             new_turn ? b->loop : KT_NONE, new_spin ? b->spin : KT_NONE};
+}
+
+static void write_crossing(struct writer *writer, struct crossing crossing)
+{
+    while (crossing.pops--)
+        kt_ptx_write_pop(writer->probes, writer->out);
+    if (crossing.loop != KT_NONE)
+        write_event(writer, KTRACE_SITE_PUSH, "loop",
+                    writer->regions.items[crossing.loop].loop_statement);
+    if (crossing.spin != KT_NONE) {
+        uint32_t wait = writer->regions.items[crossing.spin].wait_statement;
+        write_event(writer, WAIT_TYPE, writer->flow.meanings.items[wait].name, wait);
+    }
+}
+
+/* The probes of a jump stand at its target if nothing else leads there, which spares a branch. */
+static bool has_one_way_in(const struct writer *writer, uint32_t block)
+{
+    return writer->flow.blocks.items[block].entry_count == 1;
+}
+
+static void write_arrival(struct writer *writer, uint32_t block)
+{
+    const struct kt_ptx_block *blocks = writer->flow.blocks.items;
+    if (!has_one_way_in(writer, block))
+        return;
+    uint32_t from = writer->flow.entries.items[blocks[block].first_entry];
+    if (blocks[from].target == block) {
+        copy_to(writer, writer->flow.statements[blocks[block].first].whole.end);
+        write_crossing(writer, crossing_of(writer, from, block));
+    }
+}
+
+/* Puts probes before a branch or an exit, on the path that takes it. */
+static void write_departure(struct writer *writer, uint32_t block,
+                            const struct kt_ptx_statement *statement)
+{
+    uint32_t target = writer->flow.blocks.items[block].target;
+    struct crossing crossing = crossing_of(writer, block, target);
+    if (target != KT_NONE &&
+        (has_one_way_in(writer, target) ||
+         (!crossing.pops && crossing.loop == KT_NONE && crossing.spin == KT_NONE)))
+        return;
+    open_guard(writer, statement);
+    write_crossing(writer, crossing);
+    if (target == KT_NONE)
+        kt_ptx_write_epilogue(writer->out);
+    writer->copied = statement->name.start;
+    copy_to(writer, statement->whole.end);
+    close_guard(writer, statement);
+}
+
+static void write_wait(struct writer *writer, uint32_t index)
+{
+    const struct kt_ptx_statement *statement = &writer->flow.statements[index];
+    struct kt_ptx_meaning meaning = writer->flow.meanings.items[index];
+    open_guard(writer, statement);
+    write_event(writer, WAIT_TYPE, meaning.name, index);
+    copy_to(writer, statement->whole.end);
+    if (meaning.effect == KT_PTX_TRY_WAIT)
+        kt_ptx_write_await(writer->out, kt_ptx_operand(statement, 0));
+    kt_ptx_write_pop(writer->probes, writer->out);
+    close_guard(writer, statement);
+}
+
+/* These marks carry no timer of their own: the pops of the waits around them do. */
+static void write_issue(struct writer *writer, uint32_t index)
+{
+    open_guard(writer, &writer->flow.statements[index]);
+    write_event(writer, KTRACE_SITE_MARK, writer->flow.meanings.items[index].name, index);
+    close_guard(writer, &writer->flow.statements[index]);
+}
+
+static void write_instruction(struct writer *writer, uint32_t block, uint32_t index)
+{
+    enum kt_ptx_effect effect = writer->flow.meanings.items[index].effect;
+    if (effect == KT_PTX_BRANCH || effect == KT_PTX_RETURN || effect == KT_PTX_EXIT)
+        write_departure(writer, block, &writer->flow.statements[index]);
+    if (writer->level < KT_AUTO_WAITS)
+        return;
+    if (effect == KT_PTX_WAIT ||
+        (effect == KT_PTX_TRY_WAIT && writer->regions.items[block].spin == KT_NONE))
+        write_wait(writer, index);
+    if (effect == KT_PTX_COPY_ISSUE || (effect == KT_PTX_MULTIPLY_ISSUE && !writer->multiplying))
+        write_issue(writer, index);
+    if (effect == KT_PTX_MULTIPLY_ISSUE || effect == KT_PTX_MULTIPLY_COMMIT)
+        writer->multiplying = effect == KT_PTX_MULTIPLY_ISSUE;
+}
+
+static bool write_block(struct writer *writer, uint32_t index, struct kt_error *error)
+{
+    const struct kt_ptx_block *block = &writer->flow.blocks.items[index];
+    write_arrival(writer, index);
+    for (uint32_t i = block->first; i < block->end; i++) {
+        const struct kt_ptx_statement *statement = &writer->flow.statements[i];
+        write_instruction(writer, index, i);
+        copy_to(writer, statement->whole.end);
+        if (statement->kind == KT_PTX_ANNOTATION &&
+            !kt_ptx_write_marker(writer->probes, writer->out, writer->module, statement, error))
+            return false;
+    }
+    if (block->next != KT_NONE)
+        write_crossing(writer, crossing_of(writer, index, block->next));
+    return true;
+}
+
+static bool write_body(struct writer *writer, const struct kt_ptx_function *kernel,
+                       struct kt_error *error)
+{
+    const struct kt_ptx_flow *flow = &writer->flow;
+    uint32_t location = kernel->statement_count ? flow->statements[0].location : KT_NONE;
+    copy_to(writer, kernel->body.start + 1);
+    kt_ptx_write_prologue(writer->probes, writer->out,
+                          kt_ptx_lines_find(&writer->module->lines, location, false));
+    for (uint32_t block = 0; block < flow->blocks.count; block++)
+        if (flow->blocks.items[block].reachable && !write_block(writer, block, error))
+            return false;
+    copy_to(writer, kernel->body.end - 1);
+    if (flow->blocks.items[flow->blocks.count - 1].reachable)
+        kt_ptx_write_epilogue(writer->out);
+    copy_to(writer, kernel->body.end);
+    return true;
+}
+
+bool kt_ptx_write_kernel(struct kt_ptx_probes *probes, struct kt_buffer *out,
+                         const struct kt_ptx_module *module, const struct kt_ptx_function *kernel,
+                         uint32_t level, bool *is_fatal, struct kt_error *error)
+{
+    struct writer writer = {.probes = probes,
+                            .out = out,
+                            .module = module,
+                            .level = level,
+                            .copied = kernel->body.start};
+    *is_fatal = kt_ptx_flow_build(&writer.flow, module, kernel, error);
+    bool written =
+        *is_fatal &&
+        (kt_ptx_find_regions(&writer.regions, &writer.flow, level) || kt_fail_memory(error)) &&
+        write_body(&writer, kernel, error);
+    kt_ptx_flow_free(&writer.flow);
+    kt_array_free(&writer.regions);
+    kt_map_free(&writer.number_by_statement);
+    kt_map_free(&writer.count_by_kind);
+    return written;
+}

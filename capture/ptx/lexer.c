@@ -1,0 +1,126 @@
+#include "capture/ptx/lexer.h"
+
+#include "base/map.h"
+
+#include <stdlib.h>
+
+#define MARKER_PREFIX "ktrace:"
+
+static bool is_digit(char c)
+{
+    return c >= '0' && c <= '9';
+}
+
+static bool is_word_character(char c)
+{
+    return ((c | 0x20) >= 'a' && (c | 0x20) <= 'z') || is_digit(c) || c == '_' || c == '$' ||
+           c == '%' || c == '.';
+}
+
+static bool starts_with(const char *at, const char *end, const char *prefix)
+{
+    return (size_t)(end - at) >= strlen(prefix) && memcmp(at, prefix, strlen(prefix)) == 0;
+}
+
+static const char *line_end(const char *at, const char *end)
+{
+    const char *newline = memchr(at, '\n', (size_t)(end - at));
+    return newline ? newline : end;
+}
+
+static const char *word_end(const char *at, const char *end)
+{
+    for (;; at += 2) {
+        while (at < end && is_word_character(*at))
+            at++;
+        if (!starts_with(at, end, "::"))
+            return at;
+    }
+}
+
+static const char *string_end(const char *at, const char *end)
+{
+    for (at++; at < end && *at != '\n'; at++) {
+        if (*at == '"')
+            return at + 1;
+        at += *at == '\\' && at + 1 < end;
+    }
+    return NULL;
+}
+
+static struct kt_ptx_token take(struct kt_ptx_text *rest, enum kt_ptx_token_kind kind,
+                                const char *start, const char *end)
+{
+    rest->start = end ? end : rest->end;
+    return (struct kt_ptx_token){end ? kind : KT_PTX_UNCLOSED, {start, rest->start}};
+}
+
+struct kt_ptx_token kt_ptx_next(struct kt_ptx_text *rest)
+{
+    const char *at = rest->start, *end = rest->end;
+    while (at < end) {
+        if ((unsigned char)*at <= ' ') {
+            at++;
+        } else if (is_word_character(*at)) {
+            return take(rest, KT_PTX_WORD, at, word_end(at, end));
+        } else if (starts_with(at, end, "//")) {
+            for (at += 2; at < end && (*at == ' ' || *at == '\t');)
+                at++;
+            if (starts_with(at, end, MARKER_PREFIX))
+                return take(rest, KT_PTX_MARKER, at + strlen(MARKER_PREFIX), line_end(at, end));
+            at = line_end(at, end);
+        } else if (starts_with(at, end, "/*")) {
+            const char *close = memmem(at + 2, (size_t)(end - at - 2), "*/", 2);
+            if (!close)
+                return take(rest, KT_PTX_UNCLOSED, at, NULL);
+            at = close + 2;
+        } else if (*at == '#' || starts_with(at, end, "@@DWARF")) {
+            at = line_end(at, end);
+        } else {
+            return *at == '"' ? take(rest, KT_PTX_STRING, at, string_end(at, end))
+                              : take(rest, KT_PTX_SIGN, at, at + 1);
+        }
+    }
+    return take(rest, KT_PTX_END, end, end);
+}
+
+bool kt_ptx_equal(struct kt_ptx_text a, struct kt_ptx_text b)
+{
+    return kt_ptx_length(a) == kt_ptx_length(b) && memcmp(a.start, b.start, kt_ptx_length(a)) == 0;
+}
+
+uint64_t kt_ptx_hash(struct kt_ptx_text text, uint64_t seed)
+{
+    return kt_hash(text.start, kt_ptx_length(text), seed);
+}
+
+uint32_t kt_ptx_number(struct kt_ptx_text text)
+{
+    uint32_t number = 0;
+    for (const char *at = text.start; at < text.end && is_digit(*at); at++)
+        number = number * 10 + (uint32_t)(*at - '0');
+    return number;
+}
+
+/* Reads what follows a backslash: up to three octal digits, or a character that stands for itself.
+ */
+static char take_escape(const char **at, const char *end)
+{
+    unsigned value = 0, digits = 0;
+    for (; digits < 3 && *at < end && **at >= '0' && **at <= '7'; digits++)
+        value = value * 8 + (unsigned)(*(*at)++ - '0');
+    if (!digits)
+        return *(*at)++;
+    return (char)(value & 0xff ? value : '?');
+}
+
+char *kt_ptx_unquote(struct kt_ptx_text string)
+{
+    char *value = calloc(1, kt_ptx_length(string)), *out = value;
+    for (const char *at = string.start + 1, *end = string.end - 1; value && at < end; out++) {
+        *out = *at++;
+        if (*out == '\\' && at < end)
+            *out = take_escape(&at, end);
+    }
+    return value;
+}

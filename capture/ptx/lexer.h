@@ -1,0 +1,55 @@
+/* PTX as tokens. Nothing is copied: a token is a piece of the text. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+struct kt_ptx_text {
+    const char *start, *end;
+};
+
+/* For "%.*s". */
+#define KT_PTX_SHOW(text) (int)((text).end - (text).start), (text).start
+
+enum kt_ptx_token_kind {
+    KT_PTX_END,
+    KT_PTX_WORD, /* a name, a number, a directive, or an opcode with all its qualifiers */
+    KT_PTX_STRING,
+    KT_PTX_SIGN,    /* one character of punctuation */
+    KT_PTX_MARKER,  /* what follows "// ktrace:" on its line */
+    KT_PTX_UNCLOSED /* a string or a comment that never ends */
+};
+
+struct kt_ptx_token {
+    enum kt_ptx_token_kind kind;
+    struct kt_ptx_text text;
+};
+
+/* Takes the next token from `rest`, passing over comments and preprocessor lines. */
+struct kt_ptx_token kt_ptx_next(struct kt_ptx_text *rest);
+
+static inline size_t kt_ptx_length(struct kt_ptx_text text)
+{
+    return (size_t)(text.end - text.start);
+}
+
+static inline bool kt_ptx_is(struct kt_ptx_text text, const char *word)
+{
+    return kt_ptx_length(text) == strlen(word) && memcmp(text.start, word, strlen(word)) == 0;
+}
+
+/* Whether an opcode is `stem`, or `stem` with more qualifiers. */
+static inline bool kt_ptx_has_stem(struct kt_ptx_text opcode, const char *stem)
+{
+    size_t length = strlen(stem);
+    return kt_ptx_length(opcode) >= length && memcmp(opcode.start, stem, length) == 0 &&
+           (opcode.start + length == opcode.end || opcode.start[length] == '.');
+}
+
+bool kt_ptx_equal(struct kt_ptx_text a, struct kt_ptx_text b);
+uint64_t kt_ptx_hash(struct kt_ptx_text text, uint64_t seed);
+/* The decimal number that the text starts with, or 0. */
+uint32_t kt_ptx_number(struct kt_ptx_text text);
+/* The value of a string token, to free; NULL when memory runs out. */
+char *kt_ptx_unquote(struct kt_ptx_text string);

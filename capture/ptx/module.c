@@ -1,0 +1,343 @@
+#include "capture/ptx/module.h"
+
+#include "capture/include/ktrace_probe.h"
+#include "capture/include/ktrace_symbols.h"
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+enum {
+    MAX_NESTING = 1000
+};
+
+struct parser {
+    struct kt_ptx_module *module;
+    struct kt_ptx_text rest;
+    struct kt_ptx_token token;
+    const char *taken_end; /* of the token before */
+    uint32_t scope, location;
+    struct kt_error *error;
+};
+
+size_t kt_ptx_line_at(const struct kt_ptx_module *module, const char *at)
+{
+    size_t line = 1;
+    for (const char *c = module->text.start; c < at; c++)
+        line += *c == '\n';
+    return line;
+}
+
+static struct kt_ptx_text advance(struct parser *parser)
+{
+    struct kt_ptx_text taken = parser->token.text;
+    parser->taken_end = taken.end;
+    if (parser->token.kind != KT_PTX_UNCLOSED)
+        parser->token = kt_ptx_next(&parser->rest);
+    return taken;
+}
+
+static bool sees(const struct parser *parser, const char *text)
+{
+    return parser->token.kind != KT_PTX_MARKER && kt_ptx_is(parser->token.text, text);
+}
+
+static bool accept(struct parser *parser, const char *text)
+{
+    bool seen = sees(parser, text);
+    if (seen)
+        advance(parser);
+    return seen;
+}
+
+static bool at_end(const struct parser *parser)
+{
+    return parser->token.kind == KT_PTX_END || parser->token.kind == KT_PTX_UNCLOSED;
+}
+
+static bool fail_unfinished(struct parser *parser, const char *start, const char *what)
+{
+    if (parser->token.kind == KT_PTX_UNCLOSED) {
+        start = parser->token.text.start;
+        what = *start == '"' ? "string" : "comment";
+    }
+    return kt_fail(parser->error, "line %zu: this %s never ends; is the file cut short?",
+                   kt_ptx_line_at(parser->module, start), what);
+}
+
+static bool skip_statement(struct parser *parser, const char *start)
+{
+    for (; !at_end(parser); advance(parser))
+        if (accept(parser, ";"))
+            return true;
+    return fail_unfinished(parser, start, "statement");
+}
+
+static bool skip_group(struct parser *parser, const char *open, const char *close)
+{
+    const char *start = parser->token.text.start;
+    for (size_t depth = 0; !at_end(parser); advance(parser)) {
+        depth += sees(parser, open);
+        if (sees(parser, close) && --depth == 0)
+            return accept(parser, close);
+    }
+    return fail_unfinished(parser, start, "bracket");
+}
+
+static uint32_t take_number(struct parser *parser)
+{
+    return parser->token.kind == KT_PTX_WORD ? kt_ptx_number(advance(parser)) : 0;
+}
+
+static struct kt_ptx_position take_position(struct parser *parser)
+{
+    struct kt_ptx_position position;
+    position.file = take_number(parser);
+    position.line = take_number(parser);
+    position.column = take_number(parser);
+    return position;
+}
+
+static bool parse_loc(struct parser *parser)
+{
+    struct kt_ptx_loc loc = {.position = take_position(parser)};
+    while (accept(parser, ",")) {
+        if (accept(parser, "inlined_at")) {
+            loc.caller = take_position(parser);
+        } else if (accept(parser, "function_name")) {
+            loc.function = advance(parser);
+            if (accept(parser, "+"))
+                loc.function.end = advance(parser).end;
+        }
+    }
+    parser->location = kt_ptx_lines_add(&parser->module->lines, &loc);
+    return parser->location != KT_NONE || kt_fail_memory(parser->error);
+}
+
+static bool parse_file(struct parser *parser)
+{
+    uint32_t number = take_number(parser);
+    if (parser->token.kind == KT_PTX_STRING &&
+        !kt_ptx_lines_add_file(&parser->module->lines, number, advance(parser)))
+        return kt_fail_memory(parser->error);
+    while (accept(parser, ","))
+        advance(parser);
+    return true;
+}
+
+static bool add_statement(struct parser *parser, struct kt_ptx_statement *statement)
+{
+    statement->scope = parser->scope;
+    statement->location = parser->location;
+    statement->whole.end = parser->taken_end;
+    return kt_array_push(&parser->module->statements, *statement) || kt_fail_memory(parser->error);
+}
+
+static bool take_operands(struct parser *parser, struct kt_ptx_statement *statement)
+{
+    statement->operands.start = parser->taken_end;
+    if (!skip_statement(parser, statement->whole.start))
+        return false;
+    statement->operands.end = parser->taken_end - 1;
+    return add_statement(parser, statement);
+}
+
+static bool parse_label(struct parser *parser, struct kt_ptx_statement *statement)
+{
+    if (sees(parser, ".callprototype") || sees(parser, ".calltargets"))
+        return skip_statement(parser, statement->whole.start);
+    bool is_list = accept(parser, ".branchtargets");
+    statement->kind = is_list ? KT_PTX_TARGET_LIST : KT_PTX_LABEL;
+    return is_list ? take_operands(parser, statement) : add_statement(parser, statement);
+}
+
+static bool parse_label_or_instruction(struct parser *parser)
+{
+    struct kt_ptx_statement statement = {.whole = parser->token.text};
+    if (accept(parser, "@")) {
+        statement.negated = accept(parser, "!");
+        statement.guard = advance(parser);
+    }
+    statement.name = advance(parser);
+    return accept(parser, ":") ? parse_label(parser, &statement)
+                               : take_operands(parser, &statement);
+}
+
+static bool parse_marker(struct parser *parser)
+{
+    struct kt_ptx_text text = advance(parser);
+    return add_statement(parser, &(struct kt_ptx_statement){
+                                     .kind = KT_PTX_ANNOTATION, .whole = text, .operands = text});
+}
+
+static bool parse_declaration(struct parser *parser, struct kt_ptx_function *function)
+{
+    const char *start = parser->token.text.start;
+    while (parser->token.kind == KT_PTX_WORD)
+        function->is_annotated |= kt_ptx_is(advance(parser), KTRACE_PTX_CURSOR);
+    return skip_statement(parser, start);
+}
+
+static bool parse_statement(struct parser *parser, struct kt_ptx_function *function)
+{
+    if (parser->token.kind == KT_PTX_MARKER)
+        return parse_marker(parser);
+    if (accept(parser, ";"))
+        return true;
+    if (*parser->token.text.start != '.')
+        return parse_label_or_instruction(parser);
+    if (accept(parser, ".loc"))
+        return parse_loc(parser);
+    return accept(parser, ".file") ? parse_file(parser) : parse_declaration(parser, function);
+}
+
+static bool open_scope(struct parser *parser, unsigned depth)
+{
+    if (depth > MAX_NESTING)
+        return kt_fail(parser->error, "line %zu: braces nest deeper than the limit of %d",
+                       kt_ptx_line_at(parser->module, parser->taken_end), MAX_NESTING);
+    if (!kt_array_push(&parser->module->scope_parents, parser->scope))
+        return kt_fail_memory(parser->error);
+    parser->scope = (uint32_t)parser->module->scope_parents.count - 1;
+    return true;
+}
+
+static bool parse_body(struct parser *parser, struct kt_ptx_function *function)
+{
+    struct kt_ptx_module *module = parser->module;
+    unsigned depth = 0;
+    function->body.start = parser->token.text.start;
+    function->first_statement = (uint32_t)module->statements.count;
+    parser->scope = parser->location = KT_NONE;
+    do {
+        if (at_end(parser))
+            return fail_unfinished(parser, function->start, "function");
+        if (accept(parser, "}")) {
+            depth--;
+            parser->scope = module->scope_parents.items[parser->scope];
+        } else if (accept(parser, "{") ? !open_scope(parser, ++depth)
+                                       : !parse_statement(parser, function)) {
+            return false;
+        }
+    } while (depth);
+    function->body.end = parser->taken_end;
+    function->statement_count = (uint32_t)module->statements.count - function->first_statement;
+    return kt_array_push(&module->functions, *function) || kt_fail_memory(parser->error);
+}
+
+static bool parse_function(struct parser *parser, const char *start)
+{
+    struct kt_ptx_function function = {.start = start, .is_kernel = sees(parser, ".entry")};
+    for (advance(parser); !sees(parser, "{");) {
+        if (at_end(parser))
+            return fail_unfinished(parser, start, "function");
+        if (accept(parser, ";"))
+            return true;
+        if (sees(parser, "(") || sees(parser, ".pragma")) {
+            if (!(sees(parser, "(") ? skip_group(parser, "(", ")") : skip_statement(parser, start)))
+                return false;
+            continue;
+        }
+        function.is_bounded |= sees(parser, ".maxntid") || sees(parser, ".reqntid");
+        function.has_register_limit |= sees(parser, ".maxnreg");
+        if (!function.name.start && parser->token.kind == KT_PTX_WORD &&
+            *parser->token.text.start != '.')
+            function.name = parser->token.text;
+        advance(parser);
+    }
+    if (!function.name.start)
+        return kt_fail(parser->error, "line %zu: this function has no name",
+                       kt_ptx_line_at(parser->module, start));
+    return parse_body(parser, &function);
+}
+
+static void parse_target(struct parser *parser)
+{
+    struct kt_ptx_module *module = parser->module;
+    do {
+        struct kt_ptx_text word = advance(parser);
+        const char *number = memchr(word.start, '_', kt_ptx_length(word));
+        uint32_t architecture =
+            number ? kt_ptx_number((struct kt_ptx_text){number + 1, word.end}) : 0;
+        if (architecture) {
+            module->target = word;
+            module->architecture = architecture;
+        }
+    } while (accept(parser, ","));
+}
+
+static bool parse_section(struct parser *parser)
+{
+    while (!at_end(parser) && !sees(parser, "{"))
+        advance(parser);
+    return skip_group(parser, "{", "}");
+}
+
+static bool parse_top_level(struct parser *parser)
+{
+    const char *start = parser->token.text.start;
+    if (accept(parser, ".file"))
+        return parse_file(parser);
+    if (accept(parser, ".section"))
+        return parse_section(parser);
+    if (accept(parser, ".target")) {
+        parse_target(parser);
+        return true;
+    }
+    if (accept(parser, ".address_size")) {
+        parser->module->address_size = take_number(parser);
+        return true;
+    }
+    for (; parser->token.kind == KT_PTX_WORD; advance(parser)) {
+        if (sees(parser, ".entry") || sees(parser, ".func"))
+            return parse_function(parser, start);
+        parser->module->has_control_block |= sees(parser, KTRACE_CONTROL_SYMBOL);
+    }
+    return skip_statement(parser, start);
+}
+
+static bool skip_markers(struct parser *parser)
+{
+    while (parser->token.kind == KT_PTX_MARKER)
+        advance(parser);
+    return parser->token.kind != KT_PTX_END;
+}
+
+static bool parse_version(struct parser *parser)
+{
+    if (!skip_markers(parser) || !accept(parser, ".version"))
+        return kt_fail(parser->error, "this is not PTX, which starts with .version; "
+                                      "nvcc -ptx and cuobjdump -xptx write PTX");
+    struct kt_ptx_text version = advance(parser);
+    const char *dot = memchr(version.start, '.', kt_ptx_length(version));
+    parser->module->version = kt_ptx_number(version) * 10 +
+                              (dot ? kt_ptx_number((struct kt_ptx_text){dot + 1, version.end}) : 0);
+    return true;
+}
+
+bool kt_ptx_parse(struct kt_ptx_module *module, const char *text, size_t size,
+                  struct kt_error *error)
+{
+    *module = (struct kt_ptx_module){0};
+    if (size > KT_PTX_MAX_SIZE)
+        return kt_fail(error, "the PTX is larger than the limit of 1 GiB; split the module");
+    text = size ? text : "";
+    module->text = (struct kt_ptx_text){text, text + size};
+    while (module->text.end > text && !module->text.end[-1])
+        module->text.end--;
+    if (kt_ptx_length(module->text) >= 3 && memcmp(text, BYTE_ORDER_MARK, 3) == 0)
+        module->text.start += 3;
+
+    struct parser parser = {.module = module, .rest = module->text, .error = error};
+    advance(&parser);
+    bool parsed = parse_version(&parser);
+    while (parsed && skip_markers(&parser))
+        parsed = parse_top_level(&parser);
+    return parsed;
+}
+
+void kt_ptx_module_free(struct kt_ptx_module *module)
+{
+    kt_array_free(&module->functions);
+    kt_array_free(&module->statements);
+    kt_array_free(&module->scope_parents);
+    kt_ptx_lines_free(&module->lines);
+}

@@ -1,0 +1,57 @@
+/* A PTX module, parsed as far as the pass needs: its functions and their statements. Operands and
+ * unknown instructions stay text. It points into the text that it was parsed from. */
+#pragma once
+
+#include "base/array.h"
+#include "base/error.h"
+#include "capture/ptx/lines.h"
+
+#define KT_PTX_MAX_SIZE (1U << 30)
+
+enum kt_ptx_statement_kind {
+    KT_PTX_INSTRUCTION,
+    KT_PTX_LABEL,
+    KT_PTX_TARGET_LIST, /* "name: .branchtargets ...;" */
+    KT_PTX_ANNOTATION   /* a marker */
+};
+
+struct kt_ptx_statement {
+    enum kt_ptx_statement_kind kind;
+    uint32_t scope, location; /* the location may be KT_NONE */
+    bool negated;
+    struct kt_ptx_text whole;
+    struct kt_ptx_text guard; /* the predicate's name; NULL without one */
+    struct kt_ptx_text name;  /* the opcode or the label */
+    struct kt_ptx_text operands;
+};
+
+struct kt_ptx_function {
+    struct kt_ptx_text name;
+    const char *start;       /* of its first directive */
+    struct kt_ptx_text body; /* with its braces */
+    uint32_t first_statement, statement_count;
+    bool is_kernel;
+    bool is_bounded; /* its header limits its threads */
+    bool has_register_limit;
+    bool is_annotated; /* it has ktrace's prologue already */
+};
+
+struct kt_ptx_module {
+    struct kt_ptx_text text;
+    uint32_t version;          /* 87 for 8.7 */
+    struct kt_ptx_text target; /* "sm_90a" */
+    uint32_t architecture;     /* 90 */
+    uint32_t address_size;
+    bool has_control_block;
+    KT_ARRAY(struct kt_ptx_function) functions;
+    KT_ARRAY(struct kt_ptx_statement) statements;
+    KT_ARRAY(uint32_t) scope_parents; /* KT_NONE for a function's body */
+    struct kt_ptx_lines lines;
+};
+
+/* The module must be freed even after a failure. */
+bool kt_ptx_parse(struct kt_ptx_module *module, const char *text, size_t size,
+                  struct kt_error *error);
+void kt_ptx_module_free(struct kt_ptx_module *module);
+/* The line of the PTX itself, for messages. */
+size_t kt_ptx_line_at(const struct kt_ptx_module *module, const char *at);

@@ -1,0 +1,228 @@
+#include "capture/ptx/pass.h"
+
+#include "base/text.h"
+#include "capture/ptx/kernel.h"
+#include "capture/ptx/opcodes.h"
+
+enum {
+    MIN_ARCHITECTURE = 70,
+    MIN_VERSION = 63
+};
+
+/* What a function holds. */
+enum {
+    HAS_WAIT = 1,
+    HAS_MARKER = 2,
+    HAS_EXIT = 4,
+    HAS_GRID_SYNC = 8
+};
+
+struct contents {
+    unsigned own, called;
+};
+
+struct call {
+    uint32_t caller, callee;
+};
+
+struct pass {
+    struct kt_ptx_module module;
+    const struct kt_ptx_options *options;
+    struct kt_ptx_result *result;
+    KT_ARRAY(struct contents) contents; /* by function */
+    KT_ARRAY(struct call) calls;
+    const char *copied;
+    struct kt_error *error;
+};
+
+static unsigned contents_of(const struct kt_ptx_statement *statement, enum kt_ptx_effect effect)
+{
+    if (statement->kind == KT_PTX_ANNOTATION)
+        return HAS_MARKER;
+    if (effect == KT_PTX_EXIT)
+        return HAS_EXIT;
+    /* A cooperative launch passes the address of its grid's barrier in these registers. */
+    if (kt_ptx_has_stem(statement->name, "mov") &&
+        memmem(statement->operands.start, kt_ptx_length(statement->operands), "%envreg", 7))
+        return HAS_GRID_SYNC;
+    return effect == KT_PTX_WAIT || effect == KT_PTX_TRY_WAIT || effect == KT_PTX_TEST_WAIT
+               ? HAS_WAIT
+               : 0;
+}
+
+static bool survey_function(struct pass *pass, uint32_t index, const struct kt_map *by_name)
+{
+    const struct kt_ptx_function *function = &pass->module.functions.items[index];
+    for (uint32_t i = 0; i < function->statement_count; i++) {
+        const struct kt_ptx_statement *statement =
+            &pass->module.statements.items[function->first_statement + i];
+        enum kt_ptx_effect effect = kt_ptx_meaning_of(statement).effect;
+        pass->contents.items[index].own |= contents_of(statement, effect);
+        uint32_t callee = effect == KT_PTX_CALL
+                              ? kt_map_get(by_name, kt_ptx_hash(kt_ptx_operand(statement, 0), 0))
+                              : KT_NONE;
+        if (callee != KT_NONE && !kt_array_push(&pass->calls, (struct call){index, callee}))
+            return false;
+    }
+    return true;
+}
+
+/* Calls nest less deeply than this in any program that fits a GPU's stack. */
+static void pass_contents_to_callers(struct pass *pass)
+{
+    enum {
+        MAX_CALL_DEPTH = 256
+    };
+    bool changed = true;
+    for (unsigned depth = 0; changed && depth < MAX_CALL_DEPTH; depth++) {
+        changed = false;
+        kt_array_each (call, &pass->calls) {
+            struct contents callee = pass->contents.items[call->callee];
+            unsigned *called = &pass->contents.items[call->caller].called;
+            changed |= (callee.own | callee.called) & ~*called;
+            *called |= callee.own | callee.called;
+        }
+    }
+}
+
+static bool survey_module(struct pass *pass)
+{
+    struct kt_map by_name = {0};
+    uint32_t count = (uint32_t)pass->module.functions.count;
+    bool surveyed = kt_array_resize(&pass->contents, count);
+    for (uint32_t i = 0; surveyed && i < count; i++)
+        surveyed = kt_map_set(&by_name, kt_ptx_hash(pass->module.functions.items[i].name, 0), i);
+    for (uint32_t i = 0; surveyed && i < count; i++)
+        surveyed = survey_function(pass, i, &by_name);
+    if (surveyed)
+        pass_contents_to_callers(pass);
+    kt_map_free(&by_name);
+    return surveyed || kt_fail_memory(pass->error);
+}
+
+static const char *reason_to_refuse(const struct kt_ptx_module *module, struct contents contents)
+{
+    if (module->architecture < MIN_ARCHITECTURE || module->version < MIN_VERSION)
+        return "its PTX is older than sm_70 or ISA 6.3; build with -arch=native";
+    if (module->address_size != 64)
+        return "its PTX does not have 64-bit addresses";
+    if (contents.called & HAS_EXIT)
+        return "it exits inside a function that is not inlined; make that __forceinline__";
+    return NULL;
+}
+
+static const char *what_is_missed(uint32_t level, struct contents contents)
+{
+    if (contents.called & HAS_MARKER)
+        return "markers in functions that are not inlined are not recorded; inline them";
+    if (contents.called & HAS_WAIT && level >= KT_AUTO_WAITS)
+        return "waits in functions that are not inlined are not recorded; use __forceinline__ "
+               "and build without -G";
+    return NULL;
+}
+
+static bool set_remark(struct pass *pass, struct kt_ptx_outcome *outcome, const char *remark)
+{
+    return !remark || (outcome->remark = strdup(remark)) || kt_fail_memory(pass->error);
+}
+
+static void copy_to(struct pass *pass, const char *end)
+{
+    kt_buffer_append(&pass->result->text, pass->copied, (size_t)(end - pass->copied));
+    pass->copied = end;
+}
+
+static void replace_kernel(struct pass *pass, const struct kt_ptx_function *kernel,
+                           const struct kt_ptx_probes *probes, const struct kt_buffer *body)
+{
+    struct kt_buffer *out = &pass->result->text;
+    const struct kt_map *limits = pass->options->register_limits;
+    uint32_t limit = limits ? kt_map_get(limits, kt_hash_text(probes->kernel, 0)) : KT_NONE;
+    copy_to(pass, kernel->start);
+    if (!pass->result->instrumented++ && !pass->module.has_control_block)
+        kt_ptx_write_control_block(out);
+    kt_buffer_append(out, probes->variables.bytes, probes->variables.size);
+    copy_to(pass, kernel->body.start);
+    if (limit != KT_NONE && !kernel->has_register_limit)
+        kt_buffer_printf(out, ".maxnreg %u\n", limit);
+    kt_buffer_append(out, body->bytes, body->size);
+    out->failed |= body->failed || probes->variables.failed;
+    pass->copied = kernel->body.end;
+}
+
+static bool instrument_kernel(struct pass *pass, const struct kt_ptx_function *kernel,
+                              struct contents contents, struct kt_ptx_outcome *outcome)
+{
+    const char *refusal = reason_to_refuse(&pass->module, contents);
+    if (refusal)
+        return set_remark(pass, outcome, refusal);
+    /* The turns of a loop might not nest with the user's own ranges. */
+    uint32_t level = pass->options->level;
+    level = contents.own & HAS_MARKER ? KT_MIN(level, KT_AUTO_WAITS) : level;
+
+    struct kt_ptx_probes probes = {.kernel = outcome->symbol,
+                                   .architecture = pass->module.architecture};
+    struct kt_buffer body = {0};
+    bool is_fatal;
+    outcome->instrumented =
+        kt_ptx_write_kernel(&probes, &body, &pass->module, kernel, level, &is_fatal, pass->error);
+    if (outcome->instrumented)
+        replace_kernel(pass, kernel, &probes, &body);
+    kt_ptx_probes_free(&probes);
+    kt_buffer_free(&body);
+    if (outcome->instrumented)
+        return set_remark(pass, outcome, what_is_missed(level, contents));
+    return !is_fatal && set_remark(pass, outcome, pass->error->message);
+}
+
+static bool visit_kernel(struct pass *pass, const struct kt_ptx_function *kernel,
+                         struct contents contents)
+{
+    struct kt_ptx_result *result = pass->result;
+    if (!kt_array_push(&result->kernels, (struct kt_ptx_outcome){.is_bounded = kernel->is_bounded}))
+        return kt_fail_memory(pass->error);
+    struct kt_ptx_outcome *outcome = &result->kernels.items[result->kernels.count - 1];
+    if (!(outcome->symbol = strndup(kernel->name.start, kt_ptx_length(kernel->name))))
+        return kt_fail_memory(pass->error);
+    outcome->syncs_grid = (contents.own | contents.called) & HAS_GRID_SYNC;
+    bool asked =
+        pass->options->level != KT_AUTO_OFF || (contents.own | contents.called) & HAS_MARKER;
+    return !asked || kernel->is_annotated ||
+           (pass->options->wants && !pass->options->wants(outcome->symbol)) ||
+           instrument_kernel(pass, kernel, contents, outcome);
+}
+
+bool kt_ptx_instrument(struct kt_ptx_result *result, const char *text, size_t size,
+                       const struct kt_ptx_options *options, struct kt_error *error)
+{
+    struct pass pass = {.options = options, .result = result, .error = error};
+    *result = (struct kt_ptx_result){0};
+    bool done = kt_ptx_parse(&pass.module, text, size, error) && survey_module(&pass);
+    pass.copied = pass.module.text.start;
+    for (size_t i = 0; done && i < pass.module.functions.count; i++)
+        if (pass.module.functions.items[i].is_kernel)
+            done = visit_kernel(&pass, &pass.module.functions.items[i], pass.contents.items[i]);
+    if (done)
+        copy_to(&pass, pass.module.text.end);
+    if (pass.module.target.start)
+        snprintf(result->target, sizeof result->target, "%.*s", KT_PTX_SHOW(pass.module.target));
+    kt_ptx_module_free(&pass.module);
+    kt_array_free(&pass.contents);
+    kt_array_free(&pass.calls);
+    return done && (!result->text.failed || kt_fail_memory(error));
+}
+
+void kt_ptx_result_free(struct kt_ptx_result *result)
+{
+    kt_array_each (outcome, &result->kernels) {
+        free(outcome->symbol);
+        free(outcome->remark);
+    }
+    kt_array_free(&result->kernels);
+    kt_buffer_free(&result->text);
+}
+
+bool kt_ptx_may_have_markers(const char *text, size_t size)
+{
+    return memmem(text, size, "ktrace:", strlen("ktrace:")) != NULL;
+}

@@ -1,0 +1,37 @@
+/* The PTX pass: gives kernels the prologue, probes and end records that the header would. It only
+ * adds text, so what it does not understand reaches ptxas as it was. */
+#pragma once
+
+#include "base/array.h"
+#include "base/buffer.h"
+#include "base/map.h"
+#include "capture/launcher/auto.h"
+
+struct kt_ptx_options {
+    uint32_t level;                    /* a kt_auto_level */
+    bool (*wants)(const char *kernel); /* NULL: every kernel */
+    /* Registers that kernels may use, by kt_hash_text(symbol, 0); or NULL. */
+    const struct kt_map *register_limits;
+};
+
+struct kt_ptx_outcome {
+    char *symbol;
+    bool instrumented;
+    bool is_bounded; /* ptxas knows how many threads its blocks have */
+    bool syncs_grid; /* as far as can be told: it uses a cooperative launch */
+    char *remark;    /* why a wanted kernel was left alone, or what its trace lacks; or NULL */
+};
+
+struct kt_ptx_result {
+    struct kt_buffer text;
+    KT_ARRAY(struct kt_ptx_outcome) kernels;
+    size_t instrumented;
+    char target[16]; /* "sm_90a" */
+};
+
+/* The result must be freed even after a failure. */
+bool kt_ptx_instrument(struct kt_ptx_result *result, const char *text, size_t size,
+                       const struct kt_ptx_options *options, struct kt_error *error);
+void kt_ptx_result_free(struct kt_ptx_result *result);
+/* A quick look, which may say yes in error but never no. */
+bool kt_ptx_may_have_markers(const char *text, size_t size);

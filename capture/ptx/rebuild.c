@@ -1,0 +1,204 @@
+#include "capture/ptx/rebuild.h"
+
+#include "base/tool.h"
+#include "capture/ptx/assembler.h"
+#include "formats/ptxas/log.h"
+
+#include <string.h>
+
+/* From sm_70 on, each quarter of an SM has 512 registers a lane, given out in eights. */
+enum {
+    LANE_REGISTERS = 512,
+    REGISTER_STEP = 8,
+    MAX_REGISTERS = 255,
+    MAX_BLOCK_WARPS = 8, /* in a quarter */
+    MAX_RESIDENT_WARPS = 16
+};
+
+#define SLOWDOWN "Potential Performance Loss: "
+
+struct build {
+    struct kt_assembly assembly;
+    kt_functions functions;
+};
+
+struct job {
+    struct kt_rebuild *rebuild;
+    struct kt_assembler assembler;
+    struct build plain, traced;
+    struct kt_map register_limits;
+    struct kt_error *error;
+};
+
+static void free_build(struct build *build)
+{
+    kt_assembly_free(&build->assembly);
+    kt_functions_free(&build->functions);
+}
+
+static bool compile(struct job *job, const struct kt_buffer *ptx, struct build *build)
+{
+    free_build(build);
+    return kt_assemble(&job->assembler, ptx->bytes, ptx->size, &build->assembly, job->error) &&
+           kt_ptxas_log_read(build->assembly.log.bytes, build->assembly.log.size, &build->functions,
+                             job->error);
+}
+
+static struct kt_resources resources_of(const struct build *build, const char *symbol)
+{
+    const struct kt_function *function = kt_functions_find(&build->functions, symbol);
+    return function ? function->resources : (struct kt_resources){.registers = KT_UNKNOWN};
+}
+
+/* The most registers that leave room for as many warps, or for `enough` of them. */
+static int64_t most_registers(int64_t registers, int64_t enough)
+{
+    int64_t steps = KT_MAX((registers + REGISTER_STEP - 1) / REGISTER_STEP, 1);
+    int64_t warps = KT_MAX(KT_MIN(LANE_REGISTERS / REGISTER_STEP / steps, enough), 1);
+    return KT_MIN(LANE_REGISTERS / REGISTER_STEP / warps * REGISTER_STEP, MAX_REGISTERS);
+}
+
+/* A launch that worked must still work: its block must fit an SM, and a grid that synchronises
+ * must fit the GPU. Returns 0 if the kernel is within that limit. */
+static uint32_t broken_limit(const struct job *job, const struct kt_ptx_outcome *kernel)
+{
+    int64_t plain = resources_of(&job->plain, kernel->symbol).registers;
+    if (!kernel->instrumented || plain < 0 || (kernel->is_bounded && !kernel->syncs_grid))
+        return 0;
+    int64_t limit =
+        most_registers(plain, kernel->syncs_grid ? MAX_RESIDENT_WARPS : MAX_BLOCK_WARPS);
+    return resources_of(&job->traced, kernel->symbol).registers > limit ? (uint32_t)limit : 0;
+}
+
+static bool keep_launches_possible(struct job *job, const struct kt_buffer *ptx,
+                                   struct kt_ptx_options options)
+{
+    struct kt_ptx_result *pass = &job->rebuild->pass;
+    kt_array_each (kernel, &pass->kernels) {
+        uint32_t limit = broken_limit(job, kernel);
+        if (limit && !kt_map_set(&job->register_limits, kt_hash_text(kernel->symbol, 0), limit))
+            return kt_fail_memory(job->error);
+    }
+    if (!job->register_limits.count)
+        return true;
+    options.register_limits = &job->register_limits;
+    kt_ptx_result_free(pass);
+    if (!kt_ptx_instrument(pass, (const char *)ptx->bytes, ptx->size, &options, job->error) ||
+        !compile(job, &pass->text, &job->traced))
+        return false;
+    kt_array_each (kernel, &pass->kernels)
+        if (broken_limit(job, kernel))
+            return kt_fail(job->error,
+                           "with probes, %s needs more registers than its launches may have; "
+                           "try --auto=lifetimes, or leave it out with --kernel",
+                           kernel->symbol);
+    return true;
+}
+
+static void begin_remark(struct kt_buffer *remarks)
+{
+    if (remarks->size)
+        kt_buffer_printf(remarks, "; ");
+}
+
+/* ptxas ends such a line with the function's name in quotes, or names none. */
+static bool slowdown_concerns(const char *line, const char *symbol)
+{
+    const char *name = strstr(line, " function '");
+    name = name ? name + strlen(" function '") : NULL;
+    return !name || (strncmp(name, symbol, strlen(symbol)) == 0 && name[strlen(symbol)] == '\'');
+}
+
+static void describe_slowdowns(struct job *job, const char *symbol, struct kt_buffer *remarks)
+{
+    const char *before = kt_buffer_text(&job->plain.assembly.log);
+    for (const char *at = kt_buffer_text(&job->traced.assembly.log); (at = strstr(at, SLOWDOWN));) {
+        at += strlen(SLOWDOWN);
+        char *line = strndup(at, strcspn(at, "\r\n"));
+        if (line && slowdown_concerns(line, symbol) && !strstr(before, line)) {
+            begin_remark(remarks);
+            if (strstr(line, "serialized"))
+                kt_buffer_printf(remarks, "with probes, ptxas serialises its wgmma");
+            else
+                kt_buffer_printf(remarks, "with probes, ptxas says: %s", line);
+        }
+        free(line);
+    }
+}
+
+static bool describe_costs(struct job *job, struct kt_ptx_outcome *kernel)
+{
+    struct kt_resources plain = resources_of(&job->plain, kernel->symbol);
+    struct kt_resources traced = resources_of(&job->traced, kernel->symbol);
+    struct kt_buffer remarks = {0};
+    kt_buffer_printf(&remarks, "%s", kernel->remark ? kernel->remark : "");
+    if (traced.spill_stores > KT_MAX(plain.spill_stores, 0)) {
+        begin_remark(&remarks);
+        kt_buffer_printf(&remarks, "probes raise its spills from %lld to %lld bytes",
+                         (long long)plain.spill_stores, (long long)traced.spill_stores);
+    }
+    if (plain.registers >= 0 &&
+        traced.registers > most_registers(plain.registers, MAX_RESIDENT_WARPS)) {
+        begin_remark(&remarks);
+        kt_buffer_printf(
+            &remarks, "probes raise its registers from %lld to %lld, so fewer warps may fit an SM",
+            (long long)plain.registers, (long long)traced.registers);
+    }
+    describe_slowdowns(job, kernel->symbol, &remarks);
+    free(kernel->remark);
+    kernel->remark = remarks.size ? strdup(kt_buffer_text(&remarks)) : NULL;
+    bool described = !remarks.failed && (kernel->remark || !remarks.size);
+    kt_buffer_free(&remarks);
+    return described || kt_fail_memory(job->error);
+}
+
+static bool compile_and_compare(struct job *job, const struct kt_buffer *ptx,
+                                struct kt_ptx_options options)
+{
+    struct kt_ptx_result *pass = &job->rebuild->pass;
+    if (!compile(job, ptx, &job->plain))
+        return kt_fail_in(job->error, "its PTX does not compile even without probes; set "
+                                      "KTRACE_PTXAS to the ptxas that built it");
+    if (!compile(job, &pass->text, &job->traced))
+        return kt_fail_in(job->error, "its PTX does not compile with probes; try --auto=lifetimes");
+    if (!keep_launches_possible(job, ptx, options))
+        return false;
+    kt_array_each (kernel, &pass->kernels)
+        if (kernel->instrumented && !describe_costs(job, kernel))
+            return false;
+    job->rebuild->cubin = job->traced.assembly.cubin;
+    job->traced.assembly.cubin = (struct kt_buffer){0};
+    return true;
+}
+
+bool kt_rebuild(struct kt_rebuild *rebuild, const struct kt_origin *origin,
+                struct kt_ptx_options options, const char *cache, struct kt_error *error)
+{
+    *rebuild = (struct kt_rebuild){0};
+    if (!kt_ptx_instrument(&rebuild->pass, (const char *)origin->ptx.bytes, origin->ptx.size,
+                           &options, error))
+        return kt_fail_in(error, "its PTX");
+    if (!rebuild->pass.instrumented)
+        return true;
+    /* Code for one architecture or family alone, as sm_90a is, is compiled for just that. */
+    const char *target = rebuild->pass.target;
+    bool is_specific = kt_text_ends_with(target, "a") || kt_text_ends_with(target, "f");
+    struct kt_label generic = kt_text_label("sm_%u", origin->sm);
+    char *found = origin->ptxas ? NULL : kt_tool_find("ptxas", error);
+    struct job job = {.rebuild = rebuild,
+                      .assembler = {origin->ptxas ? origin->ptxas : found,
+                                    is_specific ? target : generic.text, origin->options, cache},
+                      .error = error};
+    bool built = job.assembler.ptxas && compile_and_compare(&job, &origin->ptx, options);
+    free_build(&job.plain);
+    free_build(&job.traced);
+    kt_map_free(&job.register_limits);
+    free(found);
+    return built;
+}
+
+void kt_rebuild_free(struct kt_rebuild *rebuild)
+{
+    kt_ptx_result_free(&rebuild->pass);
+    kt_buffer_free(&rebuild->cubin);
+}

@@ -1,0 +1,205 @@
+#include "capture/ptx/triton.h"
+
+#include "base/file.h"
+#include "base/map.h"
+#include "base/text.h"
+#include "capture/ptx/pass.h"
+
+#include <link.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define CUBIN ".cubin"
+#define LIBRARY "/_C/libtriton.so"
+
+enum {
+    FIRST_BLACKWELL = 100
+};
+
+struct known_cubin {
+    char *path;
+    size_t size;
+    time_t written;
+};
+
+/* What has been seen of the caches of this process. An entry is a directory with one cubin. */
+static struct {
+    pthread_mutex_t lock;
+    KT_ARRAY(struct known_cubin) cubins;
+    struct kt_map seen_entries;
+} known = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static int find_package(struct dl_phdr_info *object, size_t size, void *package)
+{
+    (void)size;
+    if (!kt_text_ends_with(object->dlpi_name, LIBRARY))
+        return 0;
+    *(char **)package = strndup(object->dlpi_name, strlen(object->dlpi_name) - strlen(LIBRARY));
+    return 1;
+}
+
+/* torch.compile sets the variable too, before it loads a kernel. */
+static char *find_cache(void)
+{
+    const char *chosen = getenv("TRITON_CACHE_DIR"), *home = getenv("TRITON_HOME");
+    if (chosen && *chosen)
+        return strdup(chosen);
+    home = home && *home ? home : getenv("HOME");
+    return home ? kt_text_format("%s/.triton/cache", home) : NULL;
+}
+
+static void learn_entry(const char *directory)
+{
+    kt_strings paths = {0};
+    struct kt_error ignored;
+    struct stat facts;
+    uint64_t key = kt_hash_text(directory, 0);
+    if (kt_map_get(&known.seen_entries, key) == KT_NONE)
+        kt_file_list(&paths, directory, CUBIN, &ignored);
+    kt_array_each (path, &paths) {
+        if (stat(*path, &facts) == 0 &&
+            kt_array_push(&known.cubins,
+                          (struct known_cubin){*path, (size_t)facts.st_size, facts.st_mtime})) {
+            *path = NULL;
+            kt_map_set(&known.seen_entries, key, 0);
+        }
+    }
+    kt_strings_free(&paths);
+}
+
+static void learn_cache(void)
+{
+    kt_strings entries = {0};
+    struct kt_error ignored;
+    char *cache = find_cache();
+    if (cache)
+        kt_file_list(&entries, cache, "", &ignored);
+    kt_array_each (entry, &entries)
+        learn_entry(*entry);
+    kt_strings_free(&entries);
+    free(cache);
+}
+
+static bool read_sibling(const char *cubin_path, const char *suffix, struct kt_buffer *text)
+{
+    struct kt_mapping file;
+    struct kt_error ignored;
+    char *path =
+        kt_text_format("%.*s%s", (int)(strlen(cubin_path) - strlen(CUBIN)), cubin_path, suffix);
+    bool read = path && kt_file_map(&file, path, &ignored);
+    if (read) {
+        kt_buffer_append(text, file.bytes, file.size);
+        kt_file_unmap(&file);
+    }
+    free(path);
+    return read && !text->failed;
+}
+
+/* The value of a key in the flat JSON that Triton writes, up to the end of the text. */
+static const char *setting(const char *metadata, const char *quoted_key)
+{
+    const char *key = strstr(metadata, quoted_key);
+    const char *value = key ? key + strlen(quoted_key) : "";
+    return value + strspn(value, ": ");
+}
+
+static char *options_from(const char *metadata)
+{
+    const char *extra = setting(metadata, "\"ptx_options\"");
+    const char *unoptimised = getenv("DISABLE_PTXAS_OPT");
+    bool fuses = *setting(metadata, "\"enable_fp_fusion\"") != 'f';
+    extra = *extra == '"' ? extra + 1 : "";
+    return kt_text_format("-lineinfo%s%s %.*s", fuses ? "" : " --fmad=false",
+                          unoptimised && *unoptimised == '1' ? " --opt-level 0" : "",
+                          (int)strcspn(extra, "\""), extra);
+}
+
+/* Without the metadata, PTX beside a cubin is not known to be what that was made from. */
+static bool take_entry(struct kt_origin *origin, const char *cubin_path)
+{
+    struct kt_buffer metadata = {0};
+    bool taken = read_sibling(cubin_path, ".json", &metadata) &&
+                 *setting(kt_buffer_text(&metadata), "\"enable_fp_fusion\"") &&
+                 read_sibling(cubin_path, ".ptx", &origin->ptx) &&
+                 (origin->options = options_from(kt_buffer_text(&metadata)));
+    kt_buffer_free(&metadata);
+    return taken;
+}
+
+static bool holds(const char *path, struct kt_image cubin)
+{
+    struct kt_mapping file;
+    struct kt_error ignored;
+    if (!kt_file_map(&file, path, &ignored))
+        return false;
+    bool same = file.size >= cubin.size && memcmp(file.bytes, cubin.bytes, cubin.size) == 0;
+    kt_file_unmap(&file);
+    return same;
+}
+
+/* A cubin in memory ends with its last part, and its file may have some padding after that. */
+static bool could_be(const struct known_cubin *candidate, struct kt_image cubin)
+{
+    return candidate->size >= cubin.size && candidate->size - cubin.size < 256;
+}
+
+/* Comments do not reach a cubin, so entries may differ in their markers alone. Then the newest that
+ * has any is taken. */
+static bool search_cache(struct kt_origin *origin, struct kt_image cubin)
+{
+    time_t newest_marked = 0;
+    pthread_mutex_lock(&known.lock);
+    learn_cache();
+    kt_array_each (candidate, &known.cubins) {
+        struct kt_origin found = {.sm = origin->sm};
+        bool fits = could_be(candidate, cubin) && holds(candidate->path, cubin) &&
+                    take_entry(&found, candidate->path);
+        bool is_marked =
+            fits && kt_ptx_may_have_markers(kt_buffer_text(&found.ptx), found.ptx.size);
+        if (is_marked ? candidate->written > newest_marked : fits && !origin->ptx.size) {
+            newest_marked = is_marked ? candidate->written : 0;
+            kt_origin_free(origin);
+            *origin = found;
+        } else {
+            kt_origin_free(&found);
+        }
+    }
+    pthread_mutex_unlock(&known.lock);
+    return origin->ptx.size;
+}
+
+/* The one that Triton would run, so that nothing but the probes differs. */
+static char *find_ptxas(const char *package, uint32_t sm)
+{
+    bool is_new = sm >= FIRST_BLACKWELL;
+    const char *chosen = getenv("TRITON_PTXAS_PATH");
+    char *const places[] = {
+        package && is_new ? kt_text_format("%s/backends/nvidia/bin/ptxas-blackwell", package)
+                          : NULL,
+        chosen ? strdup(chosen) : NULL,
+        package ? kt_text_format("%s/backends/nvidia/bin/ptxas", package) : NULL};
+    char *found = NULL;
+    for (size_t i = 0; i < KT_COUNT(places); i++) {
+        if (!found && places[i] && access(places[i], X_OK) == 0)
+            found = places[i];
+        else
+            free(places[i]);
+    }
+    return found;
+}
+
+bool kt_triton_find_origin(struct kt_origin *origin, struct kt_image cubin, const char *path,
+                           struct kt_error *error)
+{
+    char *package = NULL;
+    dl_iterate_phdr(find_package, &package);
+    bool found = (path && kt_text_ends_with(path, CUBIN) && take_entry(origin, path)) ||
+                 ((package || getenv("TRITON_CACHE_DIR")) && search_cache(origin, cubin));
+    if (found)
+        origin->ptxas = find_ptxas(package, origin->sm);
+    free(package);
+    return found || kt_fail(error, "it was loaded as a cubin, without PTX; load PTX or a fatbin, "
+                                   "and for Triton leave TRITON_STORE_BINARY_ONLY unset");
+}

@@ -1,0 +1,63 @@
+#include "base/file.h"
+#include "capture/ptx/pass.h"
+#include "cli/command.h"
+#include "cli/report.h"
+
+#include <string.h>
+
+static bool write_text(const struct kt_buffer *text, const char *path, struct kt_error *error)
+{
+    struct kt_output output = {.stream = stdout};
+    bool is_file = path && strcmp(path, "-") != 0;
+    if (is_file && !kt_output_open(&output, path, error))
+        return false;
+    fwrite(text->bytes, 1, text->size, output.stream);
+    return !is_file || kt_output_close(&output, true, error);
+}
+
+static void report(const struct kt_ptx_result *result)
+{
+    kt_array_each (kernel, &result->kernels)
+        if (kernel->remark)
+            kt_say("%s%s: %s", kernel->symbol, kernel->instrumented ? "" : " is left as it was",
+                   kernel->remark);
+    kt_say("added probes to %zu of %zu kernel%s", result->instrumented, result->kernels.count,
+           kt_text_plural(result->kernels.count));
+}
+
+static int run(const struct kt_arguments *arguments, struct kt_error *error)
+{
+    const char *input = arguments->operands.items[0], *level = kt_argument(arguments, "auto");
+    struct kt_ptx_options options = {0};
+    if (!kt_auto_parse(level ? level : "", &options.level, error))
+        return KT_EXIT_USAGE;
+    struct kt_mapping file;
+    if (!kt_file_map(&file, input, error))
+        return KT_EXIT_FAILURE;
+    struct kt_ptx_result result;
+    bool done = kt_ptx_instrument(&result, (const char *)file.bytes, file.size, &options, error) ||
+                kt_fail_in(error, "%s", input);
+    kt_file_unmap(&file);
+    done = done && write_text(&result.text, kt_argument(arguments, "output"), error);
+    if (done)
+        report(&result);
+    kt_ptx_result_free(&result);
+    return done ? KT_EXIT_OK : KT_EXIT_FAILURE;
+}
+
+static const struct kt_option options[] = {
+    {"auto", 0, "[LEVEL]",
+     "what to add: lifetimes, waits (the default), loops, or off for markers alone"},
+    {"output", 'o', "FILE", "where to write the PTX (default: standard output)"},
+    {0},
+};
+
+const struct kt_command kt_instrument_command = {
+    .name = "instrument",
+    .synopsis = "IN.ptx [OPTIONS]",
+    .summary = "Add probes to PTX",
+    .options = options,
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = run,
+};
