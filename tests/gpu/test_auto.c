@@ -1,0 +1,189 @@
+#include "tests/support/inspect.h"
+
+enum {
+    DELAY = 50000,
+    HOPPER = 90
+};
+
+/* The launches of unannotated.cu. */
+enum {
+    BLOCK_WAIT,
+    NAMED_WAIT,
+    SPIN_WAIT,
+    CLUSTER_WAIT,
+    TURNS,
+    CROWDED,
+    LAUNCHES
+};
+
+struct total {
+    size_t count;
+    uint64_t ticks;
+};
+
+/* Over the spans of the loaded launch whose names start with `kind`; KT_NONE is every warp. */
+static struct total total_of(const char *kind, uint32_t warp)
+{
+    struct total total = {0};
+    for (uint32_t i = 0; i < events.warps.count; i++) {
+        const struct kt_warp *owner = &events.warps.items[i];
+        for (uint32_t j = 0; (warp == KT_NONE || warp == i) && j < owner->span_count; j++) {
+            const struct kt_span *span = &events.spans.items[owner->first_span + j];
+            if (strncmp(span_name(span), kind, strlen(kind)) == 0)
+                total = (struct total){total.count + 1, total.ticks + span->ticks};
+        }
+    }
+    return total;
+}
+
+static void capture_unchanged(const char *options, const char *command)
+{
+    const char *plain = run_ok("PROGRAMS=$BUILD/tests/gpu/programs; %s", command).out;
+    assert_true(strlen(plain) > 16);
+    assert_string_equal(capture(options, command).out, plain);
+    kt_array_each (launch, &trace.launches)
+        assert_int_equal(launch->problems.count, 0);
+}
+
+static bool is_hopper(void)
+{
+    return trace.devices.items[0].compute_capability == HOPPER;
+}
+
+static void waits_last_as_long_as_their_cause(void **state)
+{
+    capture_unchanged("--auto", "$PROGRAMS/unannotated");
+    assert_int_equal(trace.launches.count, LAUNCHES);
+    assert_near(total_of("block_barrier unannotated.cu:", 1).ticks, DELAY, DELAY / 10);
+    assert_in_range(total_of("block_barrier", 0).ticks, 1, DELAY / 10);
+    assert_true(trace.sites.items[events.spans.items[0].site].is_wait);
+
+    load_launch(NAMED_WAIT);
+    assert_near(total_of("named_barrier", 1).ticks, DELAY, DELAY / 10);
+    assert_int_equal(total_of("named_barrier", KT_NONE).count, 2);
+    if (!is_hopper())
+        return;
+    load_launch(SPIN_WAIT);
+    assert_int_equal(total_of("mbarrier_wait unannotated.cu:", 1).count, 1);
+    assert_near(total_of("mbarrier_wait", 1).ticks, DELAY, DELAY / 10);
+    load_launch(CLUSTER_WAIT);
+    assert_near(total_of("cluster_barrier", 1).ticks, DELAY, DELAY / 10);
+}
+
+static void loops_are_the_turns_of_outer_loops(void **state)
+{
+    capture_unchanged("--auto=loops --kernel turns", "$PROGRAMS/unannotated");
+    assert_int_equal(trace.launches.count, 1);
+    assert_int_equal(events.warps.count, 4);
+    assert_int_equal(total_of("loop", 0).count, 5);
+    assert_int_equal(total_of("loop", KT_NONE).count, 10);
+    assert_int_equal(total_of("block_barrier", KT_NONE).count, 10);
+}
+
+static void lifetimes_have_no_events(void **state)
+{
+    capture_unchanged("--auto=lifetimes", "$PROGRAMS/unannotated");
+    assert_int_equal(events.spans.count, 0);
+    assert_true(events.warps.items[1].end - events.warps.items[1].start > DELAY * 9 / 10);
+    load_launch(CROWDED);
+    assert_int_equal(events.warps.count, 32);
+}
+
+static void examples_give_the_same_bits(void **state)
+{
+    capture_unchanged("--auto=loops", "$PROGRAMS/digest-tiled_gemm");
+    assert_true(total_of("block_barrier", KT_NONE).count);
+    capture_unchanged("--auto", "$PROGRAMS/digest-reduction");
+    assert_true(trace.launches.count);
+}
+
+static void automatic_waits_agree_with_annotated_ones(void **state)
+{
+    capture("--auto=lifetimes --kernel turns", "$PROGRAMS/unannotated");
+    if (!is_hopper())
+        skip_because("the GEMM needs Hopper");
+    /* Under --auto, a kernel with annotations has just those. */
+    capture("--auto", "$BUILD/examples/hopper_gemm");
+    load_launch(2);
+    assert_int_equal(total_of("mbarrier_wait", KT_NONE).count, 0);
+    struct total annotated[] = {total_of("wait_empty", KT_NONE), total_of("wait_full", KT_NONE)};
+
+    capture_unchanged("--auto", "$PROGRAMS/digest-hopper_gemm");
+    load_launch(2);
+    const char *producer = span_name(&events.spans.items[events.warps.items[0].first_span + 1]);
+    struct total all = total_of("mbarrier_wait", KT_NONE), empty = total_of(producer, KT_NONE);
+    struct total found[] = {empty, {all.count - empty.count, all.ticks - empty.ticks}};
+    for (size_t i = 0; i < KT_COUNT(found); i++)
+        print_message("%s: %zu ranges, %llu cycles annotated and %llu automatic\n",
+                      i ? "wait_full" : "wait_empty", found[i].count,
+                      (unsigned long long)annotated[i].ticks, (unsigned long long)found[i].ticks);
+    for (size_t i = 0; i < KT_COUNT(found); i++) {
+        assert_int_equal(found[i].count, annotated[i].count);
+        assert_near(found[i].ticks, annotated[i].ticks, (double)annotated[i].ticks / 10);
+    }
+    assert_int_equal(total_of("tma_issue", KT_NONE).count, 2 * empty.count);
+}
+
+static void a_kernel_without_ptx_is_listed(void **state)
+{
+    struct outcome outcome =
+        run_ok("$KTRACE capture --auto -o $SCRATCH/none -- $BUILD/tests/gpu/programs/without-ptx");
+    assert_contains(outcome.out, "correct");
+    assert_contains(outcome.err, "ran untouched");
+    assert_contains(outcome.err, "-gencode");
+}
+
+static void capture_triton(const char *options, const char *what)
+{
+    if (run("python3 -c \"import importlib.util as u; "
+            "assert u.find_spec('torch') and u.find_spec('triton')\"")
+            .status)
+        skip_because("PyTorch and Triton are not installed");
+    capture_unchanged(options, text_of("env PYTHONPATH=capture/python PYTHONDONTWRITEBYTECODE=1 "
+                                       "TRITON_CACHE_DIR=$SCRATCH/jit/triton "
+                                       "TORCHINDUCTOR_CACHE_DIR=$SCRATCH/jit/inductor "
+                                       "python3 tests/gpu/programs/triton_kernels.py %s",
+                                       what));
+    assert_string_equal(run("grep -rl ktrace_control $SCRATCH/jit").out, "");
+    assert_true(trace.launches.count);
+}
+
+static void triton_matmul_is_traced(void **state)
+{
+    capture_triton("--auto", "matmul");
+    assert_true(total_of("cp_async_wait triton_kernels.py:", 0).count >= 16);
+}
+
+static void triton_attention_is_traced(void **state)
+{
+    capture_triton("--auto=loops", "attention");
+    assert_int_equal(total_of("loop triton_kernels.py:", 0).count, 16);
+}
+
+static void triton_markers_need_no_option(void **state)
+{
+    capture_triton("", "marked");
+    assert_int_equal(total_of("step", 0).count, 16);
+    assert_int_equal(total_of("block_barrier", 0).count, 0);
+    assert_string_equal(span_payload(need_span(8, "main loop", 0)), "1");
+    assert_string_equal(span_payload(need_span(0, "summed \"$1\" {µ}", 0)), "-2.5");
+}
+
+static void triton_under_torch_compile_is_traced(void **state)
+{
+    capture_triton("--auto", "model");
+    assert_contains(trace.kernels.items[trace.launches.items[0].kernel].name, "triton_");
+}
+
+int main(int count, char **words)
+{
+    if (count > 1)
+        cmocka_set_test_filter(words[1]);
+    setenv("KTRACE_CACHE", scratch_path("cache"), true);
+    return RUN_TESTS(
+        TEST(waits_last_as_long_as_their_cause), TEST(loops_are_the_turns_of_outer_loops),
+        TEST(lifetimes_have_no_events), TEST(examples_give_the_same_bits),
+        TEST(automatic_waits_agree_with_annotated_ones), TEST(a_kernel_without_ptx_is_listed),
+        TEST(triton_matmul_is_traced), TEST(triton_attention_is_traced),
+        TEST(triton_markers_need_no_option), TEST(triton_under_torch_compile_is_traced));
+}
