@@ -1,0 +1,159 @@
+#include "capture/ptx/pass.h"
+#include "tests/support/support.h"
+
+#define GRAMMAR "tests/ptx/fixtures/grammar.ptx"
+#define HEAD ".version 8.0\n.target sm_90\n.address_size 64\n"
+
+static struct kt_ptx_result result;
+
+static bool try_pass(const char *ptx, struct kt_ptx_options options)
+{
+    kt_ptx_result_free(&result);
+    return kt_ptx_instrument(&result, ptx, strlen(ptx), &options, &error);
+}
+
+static const char *pass(const char *ptx, uint32_t level)
+{
+    assert_ok(try_pass(ptx, (struct kt_ptx_options){.level = level}));
+    return text_of("%s", kt_buffer_text(&result.text));
+}
+
+/* The names of the sites, a line each. A kernel's own site makes an empty line. */
+static const char *sites_in(const char *ptx)
+{
+    const char *names = "";
+    while ((ptx = strstr(ptx, "0}; // "))) {
+        ptx += strlen("0}; // ");
+        names = text_of("%s%.*s\n", names, (int)strcspn(ptx, "\n"), ptx);
+    }
+    return names;
+}
+
+static void waits_are_found_by_the_grammar(void **state)
+{
+    assert_string_equal(sites_in(pass(read_file(GRAMMAR), KT_AUTO_LOOPS)),
+                        "\nloop .cu:14\nmbarrier_wait .cu:10\nmbarrier_wait .cu:11\n"
+                        "mbarrier_wait .cu:13\n"
+                        "\nblock_barrier #1\nnamed_barrier #1\nblock_barrier #2\nnamed_barrier #2\n"
+                        "cluster_barrier #1\ncp_async_wait #1\nbulk_copy_wait #1\n"
+                        "grid_dependency_wait #1\n"
+                        "\nreader; writer\nload // {\nqueue\na\nb\nc\n\"d\"\n\n");
+    assert_int_equal(result.instrumented, 4);
+    assert_contains(result.kernels.items[1].remark, "not inlined");
+}
+
+static void each_level_adds_only_its_own(void **state)
+{
+    const char *grammar = read_file(GRAMMAR);
+    assert_lacks(sites_in(pass(grammar, KT_AUTO_WAITS)), "loop");
+    assert_lacks(sites_in(pass(grammar, KT_AUTO_LIFETIMES)), "barrier");
+    assert_int_equal(result.instrumented, 4);
+    assert_contains(sites_in(pass(grammar, KT_AUTO_OFF)), "queue");
+    assert_int_equal(result.instrumented, 1);
+}
+
+static void a_second_pass_adds_nothing(void **state)
+{
+    const char *once = pass(read_file(GRAMMAR), KT_AUTO_WAITS);
+    assert_string_equal(pass(once, KT_AUTO_LOOPS), once);
+}
+
+static bool wants_kinds(const char *kernel)
+{
+    return strcmp(kernel, "kinds") == 0;
+}
+
+static void only_wanted_kernels_change(void **state)
+{
+    assert_ok(try_pass(read_file(GRAMMAR),
+                       (struct kt_ptx_options){.level = KT_AUTO_WAITS, .wants = wants_kinds}));
+    assert_int_equal(result.instrumented, 1);
+    assert_true(result.kernels.items[1].instrumented);
+}
+
+static void a_wait_is_named_by_the_caller_of_its_wrapper(void **state)
+{
+    const char *ptx = HEAD ".entry k() {\n.loc 1 5 1\n"
+                           ".loc 1 20 1, function_name $work, inlined_at 1 5 1\n"
+                           ".loc 1 21 1, function_name $work, inlined_at 1 5 1\n"
+                           ".loc 1 22 1, function_name $work, inlined_at 1 5 1\n"
+                           ".loc 1 23 1, function_name $work, inlined_at 1 5 1\n"
+                           ".loc 2 7 1, function_name $sync+4, inlined_at 1 23 1\n"
+                           "bar.sync 0; ret; }\n.file 1 \"a/k.cu\", 12, 34\n.file 2 \"sync.h\"\n";
+    assert_string_equal(sites_in(pass(ptx, KT_AUTO_WAITS)), "\nblock_barrier k.cu:23\n");
+}
+
+static void what_is_not_understood_is_left_alone(void **state)
+{
+    static const char *const cases[][2] = {
+        {HEAD ".entry k() { bra NOWHERE; }", "NOWHERE"},
+        {HEAD ".func f() { exit; } .func g() { call f; ret; } .entry k() { call g; ret; }",
+         "__forceinline__"},
+        {".version 8.0\n.target sm_52\n.address_size 64\n.entry k() { ret; }", "-arch"},
+        {".version 8.0\n.target sm_90\n.entry k() { ret; }", "64-bit"}};
+    for (size_t i = 0; i < KT_COUNT(cases); i++) {
+        assert_string_equal(pass(cases[i][0], KT_AUTO_WAITS), cases[i][0]);
+        assert_contains(result.kernels.items[0].remark, cases[i][1]);
+    }
+    assert_contains(pass(HEAD ".novel x; .entry k() { novel.op::x {a, b}, [c]; }", KT_AUTO_WAITS),
+                    "novel.op::x {a, b}, [c];");
+}
+
+static void faults_name_their_line(void **state)
+{
+    static const char *const cases[][2] = {
+        {"", "not PTX"},
+        {"__global__ void k() {}", "not PTX"},
+        {HEAD ".entry k() { ret;", "line 4: this function never ends"},
+        {HEAD "\n/* .entry", "line 5: this comment never ends"},
+        {HEAD ".file 1 \"a\n", "line 4: this string never ends"},
+        {HEAD ".entry k() {\n// ktrace: psh \"a\"\n}", "line 5: this ktrace marker is misspelt"},
+        {HEAD ".entry k() {\n// ktrace: push a\n}", "double quotes"},
+        {HEAD ".entry k() {\n// ktrace: mark \"a\" u32 %r1; trap\n}", "a payload is"}};
+    for (size_t i = 0; i < KT_COUNT(cases); i++) {
+        assert_false(try_pass(cases[i][0], (struct kt_ptx_options){.level = KT_AUTO_WAITS}));
+        assert_contains(error.message, cases[i][1]);
+    }
+}
+
+static void no_cut_of_a_file_does_harm(void **state)
+{
+    const char *grammar = read_file(GRAMMAR);
+    size_t refused = 0, size = strlen(grammar);
+    for (size_t cut = 1; cut < size; cut++) {
+        char *copy = malloc(cut);
+        assert_non_null(copy);
+        memcpy(copy, grammar, cut);
+        kt_ptx_result_free(&result);
+        refused += !kt_ptx_instrument(&result, copy, cut,
+                                      &(struct kt_ptx_options){.level = KT_AUTO_LOOPS}, &error);
+        free(copy);
+    }
+    assert_in_range(refused, size / 2, size - 2);
+}
+
+static void the_command_reads_files_as_they_are_saved(void **state)
+{
+    const char *clean = run_ok("$KTRACE instrument " GRAMMAR).out;
+    assert_string_equal(clean, pass(read_file(GRAMMAR), KT_AUTO_WAITS));
+    assert_string_equal(run_ok("(printf '\\357\\273\\277'; sed 's/$/\\r/' " GRAMMAR
+                               ") > $SCRATCH/dos.ptx; $KTRACE instrument $SCRATCH/dos.ptx -o "
+                               "$SCRATCH/dos.ptx; tr -d '\\r' < $SCRATCH/dos.ptx")
+                            .out,
+                        clean);
+    assert_int_equal(run("$KTRACE instrument --auto=all " GRAMMAR).status, 2);
+    struct outcome outcome = run("$KTRACE instrument Makefile -o $SCRATCH/none.ptx");
+    assert_int_equal(outcome.status, 1);
+    assert_contains(outcome.err, "Makefile: this is not PTX");
+    run_ok("test ! -e $SCRATCH/none.ptx");
+}
+
+int main(void)
+{
+    return RUN_TESTS(TEST(waits_are_found_by_the_grammar), TEST(each_level_adds_only_its_own),
+                     TEST(a_second_pass_adds_nothing), TEST(only_wanted_kernels_change),
+                     TEST(a_wait_is_named_by_the_caller_of_its_wrapper),
+                     TEST(what_is_not_understood_is_left_alone), TEST(faults_name_their_line),
+                     TEST(no_cut_of_a_file_does_harm),
+                     TEST(the_command_reads_files_as_they_are_saved));
+}
