@@ -422,7 +422,8 @@ bool kt_diff_table(const struct kt_diff *diff, bool brief, struct kt_table *tabl
         kt_table_add_rounded(table, row->before);
         kt_table_add_rounded(table, row->after);
         kt_table_add_text(table, row->unit);
-        kt_table_add_real(table, row->change_percent, 1);
+        /* A fall too small to show would read as -0.0. */
+        kt_table_add_real(table, fabs(row->change_percent) < 0.05 ? 0 : row->change_percent, 1);
         kt_table_add_real(table, row->noise_percent, 1);
         kt_table_add_text(table, verdicts[row->verdict]);
         kt_table_add_rounded(table, row->count_before);

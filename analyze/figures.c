@@ -113,8 +113,8 @@ static int width_of(const struct kt_table *table)
 const char *kt_table_fit(const struct kt_table *table, bool prefer_ns, int width,
                          struct kt_column *shown)
 {
-    static const char *const spared_first[] = {"p90",   "min", "mean",   "probe%",
-                                               "total", "max", "noise%", "source"};
+    static const char *const spared_first[] = {"waiting", "p90", "min",    "mean",  "probe%",
+                                               "total",   "max", "noise%", "source"};
     memmove(shown, table->columns, table->column_count * sizeof *shown);
     const char *unit = choose_unit(table, prefer_ns, shown);
     for (size_t column = 0; kt_table_rows(table) && column < table->column_count; column++)

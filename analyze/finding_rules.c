@@ -142,7 +142,8 @@ static void name_role(struct kt_buffer *sentence, const struct kt_evidence *evid
     if (role->site != KT_NONE)
         kt_buffer_printf(sentence, "%s warps", role->name);
     else if (roles->rows.count > 1)
-        kt_buffer_printf(sentence, "the warps of role '%s'", role->name);
+        kt_buffer_printf(sentence, "the warps that run %s",
+                         evidence->loaded.trace->sites.items[role->lead].name);
     else
         kt_buffer_printf(sentence, "warps");
 }

@@ -122,7 +122,7 @@ static const struct kt_column columns[] = {
     {"origin", NULL},
     {"warps", "warps"},
     KT_TIME_COLUMNS("mean_lifetime", "mean life"),
-    KT_TIME_COLUMNS("wait", NULL),
+    KT_TIME_COLUMNS("wait", "waiting"),
     {"wait_percent", "wait%"},
     {"main_wait", "mostly in"},
     {"main_wait_percent", NULL},

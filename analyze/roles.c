@@ -101,12 +101,16 @@ static void count_uses(const struct kt_roles *roles, uint32_t kernel, uint32_t *
 }
 
 /* Names the ranges that fewest other roles share. */
-static void name_ranges(struct kt_buffer *name, const struct kt_role *role,
-                        const struct kt_trace *trace, const uint32_t *uses)
+static void name_ranges(struct kt_buffer *name, struct kt_role *role, const struct kt_trace *trace,
+                        const uint32_t *uses)
 {
     uint32_t fewest = UINT32_MAX, named = 0;
-    kt_array_each (label, &role->labels)
-        fewest = KT_MIN(fewest, uses[*label]);
+    kt_array_each (label, &role->labels) {
+        if (uses[*label] < fewest) {
+            fewest = uses[*label];
+            role->lead = *label;
+        }
+    }
     kt_array_each (label, &role->labels)
         if (uses[*label] == fewest && named < NAMED_RANGES)
             kt_buffer_printf(name, "%s%s", named++ ? "+" : "runs ",

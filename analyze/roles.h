@@ -7,7 +7,8 @@ struct kt_role {
     uint32_t kernel;
     uint32_t site;             /* the label that declares it, or KT_NONE if it is inferred */
     KT_ARRAY(uint32_t) labels; /* of an inferred role's ranges, rising */
-    char *name;                /* set by kt_roles_name: "consumer", "runs load+wait_empty" */
+    uint32_t lead; /* set by kt_roles_name: the label that comes first in an inferred name */
+    char *name;    /* set by kt_roles_name: "consumer", "runs load+wait_empty" */
 };
 
 /* All zeroes is empty. It may gather the roles of many launches. */

@@ -3,6 +3,7 @@
 #include "analyze/findings.h"
 #include "analyze/notices.h"
 #include "analyze/overview.h"
+#include "tui/shorten.h"
 
 #include <stdarg.h>
 #include <string.h>
@@ -11,7 +12,8 @@
 
 enum {
     PAGE_WIDTH = 100,
-    SHOWN_FINDINGS = 5
+    SHOWN_FINDINGS = 5,
+    NAME_WIDTH_IN_FINDING = 40
 };
 
 void kt_say(const char *format, ...)
@@ -45,7 +47,9 @@ bool kt_report_notices(const struct kt_trace *trace, struct kt_error *error)
 static int page_width(void)
 {
     struct winsize size;
-    return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : PAGE_WIDTH;
+    return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col
+               ? KT_MAX(size.ws_col, NAME_WIDTH_IN_FINDING)
+               : PAGE_WIDTH;
 }
 
 static const char *kernel_of(const struct kt_table *table, size_t row)
@@ -63,9 +67,11 @@ static void print_part(const struct kt_table *table, size_t first, size_t end, b
     shown[0].heading = NULL;
     part.columns = shown;
     const char *unit = kt_table_fit(&part, prefer_ns, page_width(), shown);
+    char *name = kt_shorten(kernel_of(table, first), page_width() - (int)strlen(", in cycles"));
     fputs(first ? "\n" : "", stdout);
-    kt_text_write(stdout, kernel_of(table, first));
+    kt_text_write(stdout, name ? name : kernel_of(table, first));
     printf("%s%s\n", unit ? ", in " : "", unit ? unit : "");
+    free(name);
     kt_table_print(&part, KT_TABLE_ALIGNED, stdout);
 }
 
@@ -121,8 +127,9 @@ static bool print_findings(const kt_findings *findings, const struct kt_trace *t
     for (size_t i = 0; i < KT_MIN(findings->count, most); i++) {
         const struct kt_finding *finding = &findings->items[i];
         const struct kt_launch *launch = &trace->launches.items[finding->instance.launch];
-        char *line = kt_text_format("%zu. %s: %s.", i + 1,
-                                    trace->kernels.items[launch->kernel].name, finding->sentence);
+        char *name = kt_shorten(trace->kernels.items[launch->kernel].name, NAME_WIDTH_IN_FINDING);
+        char *line = name ? kt_text_format("%zu. %s: %s.", i + 1, name, finding->sentence) : NULL;
+        free(name);
         if (!line)
             return kt_fail_memory(error);
         print_wrapped(line, (int)strcspn(line, " ") + 1);

@@ -172,8 +172,8 @@ static int run(const struct kt_arguments *arguments, struct kt_error *error)
 static const struct kt_option options[] = {
     KT_FORMAT_OPTION,
     {"report", 'r', "NAME",
-     "ranges (the default), findings, checkpoints, roles, barriers, overlap,\n"
-     "                               outliers, grid, sms, blocks or residency"},
+     "ranges (the default), findings, checkpoints, roles, barriers,\n"
+     "                               overlap, outliers, grid, sms, blocks or residency"},
     {"by", 0, "KEYS", "split ranges by launch, role, sm, block, warp, occurrence or payload"},
     {"name", 'n', "REGEX", "only ranges and marks whose name matches"},
     {"ns", 0, NULL, "show the table in ns; the other formats always have both units"},

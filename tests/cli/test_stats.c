@@ -45,7 +45,43 @@ static void mistakes_name_their_cause(void **state)
     }
 }
 
+#define REPORTS                                                                                    \
+    "ranges findings checkpoints roles barriers overlap outliers grid sms blocks residency"
+
+static void every_report_fits_100_columns_and_has_whole_rows(void **state)
+{
+    assert_string_equal(
+        run_ok("for r in " REPORTS "; do for t in faults reduction; do "
+               "$KTRACE stats kernels/recorded/$t -r $r || exit; done; done >$SCRATCH/all "
+               "&& awk 'length > 100' $SCRATCH/all")
+            .out,
+        "");
+    run_ok("for r in " REPORTS
+           "; do $KTRACE stats kernels/recorded/faults -r $r -f json || exit; done | "
+           "python3 -c \"import json, sys; text = sys.stdin.read().replace(']\\n[', '],['); "
+           "assert len(json.loads('[' + text + ']')) == 11\"");
+}
+
+static void long_and_hostile_names_stay_readable(void **state)
+{
+    char kernel[300] = {0};
+    memset(kernel, 'k', sizeof kernel - 1);
+    build_trace();
+    build_launch(kernel, 4, 32);
+    build_warp(0, 0, 0, 0, 1000, "\033[2Jrole");
+    build_range("wait\033[2J\tfull", 0, 900);
+    const char *path = build_done("names");
+    const char *summary = run_ok("$KTRACE stats %s", path).out;
+    assert_contains(summary, ", in cycles");
+    assert_contains(summary, "90% of their life");
+    assert_lacks(summary, "\033");
+    assert_string_equal(run_ok("$KTRACE stats %s | tr -cd '\\n -~' | awk 'length > 100'", path).out,
+                        "");
+}
+
 int main(void)
 {
-    return RUN_TESTS(TEST(tsv_has_a_row_for_each_name), TEST(mistakes_name_their_cause));
+    return RUN_TESTS(TEST(tsv_has_a_row_for_each_name), TEST(mistakes_name_their_cause),
+                     TEST(every_report_fits_100_columns_and_has_whole_rows),
+                     TEST(long_and_hostile_names_stay_readable));
 }

@@ -1,0 +1,100 @@
+#include "tests/support/answers.h"
+
+static const char *build_two_kernels(void)
+{
+    build_trace();
+    for (uint64_t launch = 0; launch < 5; launch++) {
+        build_launch(launch % 2 ? "_Z3oddPf" : "even", 4, 32);
+        for (uint16_t block = 0; block < 4; block++) {
+            build_warp(block, 0, block, 0, 10000, NULL);
+            build_range("first", 0, 1000 + launch);
+            build_range("second", 4000, 6000 + block);
+            build_payload(KT_PAYLOAD_U32, 100U + block);
+            build_mark("done", 9000);
+        }
+    }
+    return build_done("two");
+}
+
+static void launches_keep_their_numbers(void **state)
+{
+    static const char *const cases[][2] = {
+        {"--kernel odd", "1 1001\n3 1003\n"},
+        {"--kernel _Z3", "1 1001\n3 1003\n"},
+        {"--launch 4", "4 1004\n"},
+        {"--launch '0, 3-'", "0 1000\n4 1004\n3 1003\n"},
+        {"--launch 0-:4", "0 1000\n4 1004\n"},
+        {"--launch last", "4 1004\n3 1003\n"},
+        {"--launch 1-2 --kernel even", "2 1002\n"},
+    };
+    const char *path = build_two_kernels();
+    for (size_t i = 0; i < KT_COUNT(cases); i++)
+        assert_stats(path, text_of("-n first --by launch %s", cases[i][0]), "launch max_cycles",
+                     cases[i][1]);
+    assert_contains(run_ok("$KTRACE stats %s -k odd", path).out, "2 launches of 1 kernel, 8 warps");
+}
+
+static void chosen_blocks_keep_their_payloads_and_the_grid_is_then_unknown(void **state)
+{
+    const char *path = build_two_kernels();
+    assert_stats(path, "-l 0 --blocks 1,3 -n second --by payload", "payload max_cycles",
+                 "101 2001\n103 2003\n");
+    assert_stats(path, "-l 0 --blocks 1,3 -r grid", "grid_blocks blocks waves idle_percent",
+                 "4 2 - -\n");
+    struct outcome outcome = run_ok("$KTRACE stats %s -l 0 --blocks 1,3", path);
+    assert_contains(outcome.out, "2 warps, 10 events");
+    assert_contains(outcome.err, "--blocks 1,3");
+}
+
+static void a_time_clips_ranges_which_are_then_not_measured(void **state)
+{
+    static const char *const spellings[] = {"250ns-4us", "0.25-4us", "'0.25 us - 0.004 ms'"};
+    const char *path = build_two_kernels();
+    for (size_t i = 0; i < KT_COUNT(spellings); i++)
+        assert_stats(path, text_of("-l 0 --time %s", spellings[i]),
+                     "name count unmeasured total_cycles lifetime_percent",
+                     "second 4 0 8006 -\nfirst 0 4 0 -\n");
+    assert_stats(path, "-l 0 --time 4us-", "name count", "done 4\n");
+    assert_stats(path, "-l 0 --time -1ms -n first", "count lifetime_percent", "4 10.0\n");
+}
+
+static void mistakes_name_their_cause(void **state)
+{
+    static const struct {
+        const char *options, *message;
+        int status;
+    } mistakes[] = {
+        {"--kernel none", "nothing matches --kernel none", 1},
+        {"--launch 5", "its 5 launches", 1},
+        {"--blocks 9", "nothing matches --blocks 9", 1},
+        {"--time 1s-", "nothing matches --time 1s-", 1},
+        {"--name none", "no range or mark matches", 1},
+        {"--kernel '('", "not a regular expression", 2},
+        {"--wait '['", "--wait", 2},
+        {"--launch 3-1", "--launch takes numbers", 2},
+        {"--launch ''", "--launch takes numbers", 2},
+        {"--blocks 0:0", "--blocks takes numbers", 2},
+        {"--blocks 99999999999", "--blocks takes numbers", 2},
+        {"--time 5-9", "--time takes", 2},
+        {"--time 9us-5us", "--time takes", 2},
+        {"--by colour", "cannot group by 'colour'", 2},
+        {"--report all", "'all' is not a report", 2},
+        {"--report grid --by sm", "--by does not apply", 2},
+        {"--report overlap --subtract-probes", "does not apply", 2},
+    };
+    const char *path = build_two_kernels();
+    for (size_t i = 0; i < KT_COUNT(mistakes); i++) {
+        struct outcome outcome = run("$KTRACE stats %s %s", path, mistakes[i].options);
+        assert_contains(outcome.err, mistakes[i].message);
+        assert_int_equal(outcome.status, mistakes[i].status);
+        assert_string_equal(outcome.out, "");
+    }
+}
+
+int main(void)
+{
+    return RUN_TESTS(TEST(launches_keep_their_numbers),
+                     TEST(chosen_blocks_keep_their_payloads_and_the_grid_is_then_unknown),
+                     TEST(a_time_clips_ranges_which_are_then_not_measured),
+                     TEST(mistakes_name_their_cause));
+}
