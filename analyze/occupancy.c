@@ -8,6 +8,7 @@
 enum {
     WARP_SIZE = 32,
     MAX_THREADS = 1024,
+    MAX_BARRIERS = 16,
     /* An SM has four schedulers, and a warp takes its registers from one, in units. */
     SCHEDULERS = 4,
     REGISTERS_PER_SCHEDULER = 16384,
@@ -58,7 +59,7 @@ struct kt_occupancy kt_occupancy_of(const struct kt_resources *resources, uint32
     while (has < sms + KT_COUNT(sms) && has->number != sm)
         has++;
     if (has == sms + KT_COUNT(sms) || resources->registers < 0 || threads <= 0)
-        return (struct kt_occupancy){KT_UNKNOWN, NAN, 0};
+        return (struct kt_occupancy){KT_UNKNOWN, NAN, false, 0};
     int64_t warps = round_up(capped(threads), WARP_SIZE) / WARP_SIZE;
     int64_t warp_registers = round_up(capped(resources->registers) * WARP_SIZE, REGISTER_UNIT);
     bool allowed = threads <= (resources->max_threads > 0 ? resources->max_threads : MAX_THREADS);
@@ -70,12 +71,14 @@ struct kt_occupancy kt_occupancy_of(const struct kt_resources *resources, uint32
         [KT_LIMIT_BLOCKS] = has->blocks,
         [KT_LIMIT_BARRIERS] = fit(has->barriers, has->barriers ? resources->barriers : 0),
         [KT_LIMIT_BOUNDS] = allowed ? INT32_MAX : 0};
-    struct kt_occupancy occupancy = {INT32_MAX, 0, 0};
+    struct kt_occupancy occupancy = {.blocks = INT32_MAX};
     for (int limit = 0; limit < KT_LIMITS; limit++)
         occupancy.blocks = KT_MIN(occupancy.blocks, limits[limit]);
     for (int limit = 0; limit < KT_LIMITS; limit++)
         occupancy.reached |= (unsigned)(limits[limit] == occupancy.blocks) << limit;
     occupancy.percent = 100.0 * (double)(occupancy.blocks * warps) / (double)has->warps;
+    occupancy.is_at_most =
+        resources->barriers < 0 && has->barriers && occupancy.blocks > has->barriers / MAX_BARRIERS;
     return occupancy;
 }
 

@@ -17,6 +17,7 @@ enum kt_limit {
 struct kt_occupancy {
     int64_t blocks;   /* on an SM; KT_UNKNOWN if the registers, the block or the SM are */
     double percent;   /* of the warps that an SM can hold; NaN when unknown */
+    bool is_at_most;  /* the kernel's barriers are unknown, and could allow fewer */
     unsigned reached; /* a bit for each kt_limit that allows no more */
 };
 

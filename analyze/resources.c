@@ -21,6 +21,7 @@
 static const struct kt_column columns[] = COLUMNS(NULL), deep_columns[] = COLUMNS("whole stack");
 
 /* Notes that come from a row's figures, and not from the compiler. */
+#define NOTE_AT_MOST (UINT64_C(1) << 61)
 #define NOTE_CALLEE_SPILLS (UINT64_C(1) << 62)
 #define NOTE_OTHER_SHAPES (UINT64_C(1) << 63)
 
@@ -59,6 +60,8 @@ static const struct {
      "the driver compiled it from PTX and keeps the machine code, so spills are unknown"},
     {NOTE_CALLEE_SPILLS, "callee-spills",
      "a function that it calls spills; the kernel's own spill figures leave that out"},
+    {NOTE_AT_MOST, "at-most",
+     "its barriers are unknown, and many of them would lower its occupancy"},
     {NOTE_OTHER_SHAPES, "shapes-vary",
      "its launches differ in block size or dynamic shared memory; the longest is shown"},
 };
@@ -72,7 +75,7 @@ static struct kt_resource_row new_row(const char *symbol, const char *arch, cons
                                     .resources = resources,
                                     .dynamic_shared = KT_UNKNOWN,
                                     .launches = KT_UNKNOWN,
-                                    .occupancy = {KT_UNKNOWN, NAN, 0}};
+                                    .occupancy = {KT_UNKNOWN, NAN, false, 0}};
 }
 
 bool kt_resource_rows_of_trace(kt_resource_rows *rows, const struct kt_trace *trace,
@@ -152,7 +155,8 @@ static uint64_t notes_of(const struct kt_resource_row *row)
     bool callee_spills =
         row->resources.callee_spill_stores > 0 || row->resources.callee_spill_loads > 0;
     return row->resources.remarks | (callee_spills ? NOTE_CALLEE_SPILLS : 0) |
-           (row->has_other_shapes ? NOTE_OTHER_SHAPES : 0);
+           (row->has_other_shapes ? NOTE_OTHER_SHAPES : 0) |
+           (row->occupancy.is_at_most ? NOTE_AT_MOST : 0);
 }
 
 static void append_notes(struct kt_buffer *text, uint64_t bits, const char *before)

@@ -7,3 +7,7 @@ $(BUILD)/tests/gpu/programs/resources: CUDA_LIBRARIES = -Xptxas -v 2>$@.ptxas.lo
 test-programs: sass-tools
 sass-tools:
 	@$(if $(HAVE_CUDA),CUDA_HOME=$(CUDA_HOME) scripts/sass-tools)
+
+# This test plays the agent's part around images.c.
+$(BUILD)/tests/capture/test_modules: $(call objects,capture/agent/images.c)
+$(BUILD)/tests/capture/test_modules: LIBRARIES := $(CORE) $(LIBRARIES)

@@ -194,7 +194,7 @@ static void link_program(void)
     free(path);
 }
 
-void kt_images_keep(CUfunction launched, CUmodule module)
+void kt_images_keep(const void *launched, const void *module)
 {
     int saved = errno;
     if (!keep(module) && !keep(launched))

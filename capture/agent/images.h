@@ -3,8 +3,6 @@
  * own, keep errno, and never fail: without its code a kernel only has fewer figures. */
 #pragma once
 
-#include <cuda.h>
-
 /* After a load. An image in a program's read-only data is not copied. `ptx`, which may be NULL, is
  * the text that a cubin was assembled from. */
 void kt_images_loaded(const void *handle, const void *image, const char *ptx);
@@ -15,4 +13,4 @@ void kt_images_unloaded(const void *handle);
 
 /* A kernel will be traced. `launched` is the handle that the program gave, and `module` its module.
  */
-void kt_images_keep(CUfunction launched, CUmodule module);
+void kt_images_keep(const void *launched, const void *module);

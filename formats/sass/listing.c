@@ -71,6 +71,7 @@ static bool read_place(struct kt_listing *listing, char *path, struct kt_sass_li
     if (*is_fresh) {
         current->first_place = (uint32_t)listing->places.count;
         current->place_count = 0;
+        current->is_probe = kt_text_ends_with(path, "/ktrace_device.cuh");
         *is_fresh = false;
     }
     struct kt_code_place place = {file_index(listing, path), line};
@@ -224,15 +225,18 @@ static bool count_opcode(struct kt_instruction_mix *mix, const char *text)
     return kt_array_push(&mix->opcodes, added);
 }
 
-bool kt_listing_mix(const struct kt_listing *listing, uint32_t file, uint32_t first, uint32_t last,
+bool kt_listing_mix(const struct kt_listing *listing, const bool *chosen,
                     struct kt_instruction_mix *mix)
 {
-    mix->instructions = mix->spills = 0;
+    mix->instructions = mix->spills = mix->probes = 0;
     mix->opcodes.count = 0;
     kt_array_each (line, &listing->sass) {
-        if (line->offset == KT_NONE ||
-            (file != KT_NONE && !kt_listing_is_from(listing, line, file, first, last)))
+        if (line->offset == KT_NONE || !chosen[line - listing->sass.items])
             continue;
+        if (line->is_probe && !line->is_spill) {
+            mix->probes++;
+            continue;
+        }
         mix->instructions++;
         mix->spills += line->is_spill;
         if (!count_opcode(mix, line->text))

@@ -16,6 +16,7 @@ struct kt_sass_line {
     /* Its place, and then each place that this was inlined at. */
     uint32_t first_place, place_count;
     bool is_spill; /* or a refill */
+    bool is_probe; /* it came from ktrace's own headers */
 };
 
 /* All zeroes is empty. */
@@ -50,12 +51,12 @@ struct kt_opcode_count {
 
 /* Of the code as compiled, not as executed. The most frequent comes first. */
 struct kt_instruction_mix {
-    uint32_t instructions, spills;
+    uint32_t instructions, spills, probes; /* probes count nowhere else */
     KT_ARRAY(struct kt_opcode_count) opcodes;
 };
 
-/* With KT_NONE for the file, of the whole kernel. Fails only without memory. */
-bool kt_listing_mix(const struct kt_listing *listing, uint32_t file, uint32_t first, uint32_t last,
+/* `chosen` has an item for each line of SASS. Fails only without memory. */
+bool kt_listing_mix(const struct kt_listing *listing, const bool *chosen,
                     struct kt_instruction_mix *mix);
 
 /* Finds the definition of a function in PTX, from the start of its line. Returns NULL if absent. */
