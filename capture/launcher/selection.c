@@ -1,5 +1,6 @@
 #include "capture/launcher/selection.h"
 
+#include "analyze/numbers.h"
 #include "capture/launcher/auto.h"
 
 #include <ctype.h>
@@ -11,52 +12,33 @@ enum {
     MAX_EVENTS_PER_WARP = 1000000
 };
 
-static bool skip_character(const char **text, char wanted)
-{
-    bool found = **text == wanted;
-    *text += found;
-    return found;
-}
-
-static bool take_number(const char **text, uint32_t *number)
-{
-    if (!isdigit((unsigned char)**text))
-        return false;
-    unsigned long long value = strtoull(*text, (char **)text, 10);
-    *number = (uint32_t)value;
-    return value < UINT32_MAX - 1;
-}
-
-/* N, N-M, or N- for all up to `highest`. */
-static bool take_interval(const char **text, uint32_t highest, uint32_t *first, uint32_t *last)
-{
-    if (!take_number(text, first))
-        return false;
-    *last = skip_character(text, '-') ? highest : *first;
-    return (!isdigit((unsigned char)**text) || take_number(text, last)) && *first <= *last &&
-           *last <= highest;
-}
-
 static bool parse_blocks(const char *text, struct kt_sampling *sampling)
 {
-    uint32_t last;
-    if (!take_interval(&text, UINT32_MAX - 2, &sampling->block_first, &last))
-        return false;
-    sampling->block_span = last - sampling->block_first + 1;
-    return (!skip_character(&text, ':') || take_number(&text, &sampling->block_step)) &&
-           sampling->block_step && !*text;
+    kt_numbers list = {0};
+    struct kt_error ignored;
+    bool parsed = kt_numbers_parse(&list, "", text, &ignored) && list.count == 1 &&
+                  list.items->first < UINT32_MAX - 1;
+    if (parsed) {
+        sampling->block_first = list.items->first;
+        sampling->block_span = KT_MIN(list.items->last, UINT32_MAX - 2) - list.items->first + 1;
+        sampling->block_step = list.items->step;
+    }
+    kt_array_free(&list);
+    return parsed;
 }
 
 static bool parse_warps(const char *text, uint32_t *mask)
 {
+    kt_numbers list = {0};
+    struct kt_error ignored;
+    bool parsed = kt_numbers_parse(&list, "", text, &ignored);
+    kt_array_each (stride, &list)
+        parsed = parsed && stride->first < 32;
     *mask = 0;
-    do {
-        uint32_t first, last;
-        if (!take_interval(&text, 31, &first, &last))
-            return false;
-        *mask |= UINT32_MAX << first & UINT32_MAX >> (31 - last);
-    } while (skip_character(&text, ','));
-    return !*text;
+    for (unsigned warp = 0; warp < 32; warp++)
+        *mask |= (uint32_t)kt_numbers_hold(&list, warp) << warp;
+    kt_array_free(&list);
+    return parsed;
 }
 
 static bool parse_size(const char *text, uint64_t *size)
