@@ -1,32 +1,134 @@
+#include "formats/bundle/bundle.h"
 #include "tests/support/builder.h"
-
-#include <unistd.h>
 
 static void exports_go_beside_the_trace_and_tell_of_losses(void **state)
 {
-    struct outcome outcome = run_ok("$KTRACE export %s --html --perfetto", build_sample());
-    assert_string_equal(outcome.out, text_of("%s\n%s\n", scratch_path("sample.html"),
-                                             scratch_path("sample.pftrace")));
-    run_ok(
-        "for f in html pftrace; do grep -q 'lost 7 of 51 events' $SCRATCH/sample.$f || exit; done");
+    struct outcome outcome = run_ok("$KTRACE export %s --all", build_sample());
+    const char *stem = scratch_path("sample");
+    assert_string_equal(outcome.out,
+                        text_of("%s.html\n%s.pftrace\n%s.trace.json\n%s.chrome.json\n%s.csv\n",
+                                stem, stem, stem, stem, stem));
+    assert_contains(outcome.err, "lost 7 of 51 events");
+    run_ok("for f in html pftrace trace.json chrome.json; do "
+           "grep -q 'lost 7 of 51 events' $SCRATCH/sample.$f || exit; done");
+    assert_contains(read_file(scratch_path("sample.csv")), ",1,demo,1,1,1,consumer,work,range,1,");
+    assert_contains(read_file(scratch_path("sample.csv")), ",7\n");
 }
 
-static void perfetto_reads_every_slice(void **state)
+static void odd_names_and_late_times_survive_every_text_format(void **state)
 {
-    if (access("../shared/tools/perfetto-sql", R_OK) != 0)
-        skip_because("../shared/tools/perfetto-sql is absent");
-    const char *rows = run_ok("$KTRACE export %s --perfetto -o $SCRATCH/t >/dev/null && bash "
-                              "../shared/tools/perfetto-sql $SCRATCH/t "
-                              "'select name, count(*), sum(dur) from slice group by 1'",
-                              build_sample())
+    build_trace();
+    build_launch("k\"", 1, 32);
+    build_warp(0, 0, 0, 0, 100, "a,\"role\"");
+    build_range("=1+1", 0, 2);
+    build_payload(KT_PAYLOAD_F64, 0x7ff8000000000000);
+    build_range("\"q\",\n\\\x01\xff</script>", 2, 4);
+    build_range("cut", 4, 100)->flags |= KT_SPAN_CUT;
+    const char *path = build_done("odd");
+    trace.launches.items[0].start_ns = 1800000000000000000;
+    assert_ok(kt_bundle_write(&trace, path, &error));
+    assert_string_equal(
+        run_ok("$KTRACE export %s --json --chrome --csv -o $SCRATCH/odd >/dev/null && "
+               "python3 tests/formats/check_exports.py $SCRATCH/odd",
+               path)
+            .out,
+        "iket '=1+1' 1800000000000000000 1800000000000000001\n"
+        "iket '\"q\",\\n\\\\\\x01\\ufffd</script>' 1800000000000000001 1800000000000000002\n"
+        "chrome '=1+1' 0 1\n"
+        "chrome '\"q\",\\n\\\\\\x01\\ufffd</script>' 1 2\n"
+        "csv \"'=1+1\" 0 1\n"
+        "csv '\"q\",\\n\\\\\\ufffd\\ufffd</script>' 1 2\n");
+}
+
+static void check_round_trip(const char *path, const char *name, const char *total)
+{
+    static const char *const formats[] = {"--json", "--chrome --gzip", "--bundle"};
+    const char *const columns[] = {"kernel", "kind", "count", total, "unmeasured", "source"};
+    const char *before = run_ok("$KTRACE stats %s -f tsv", path).out;
+    for (size_t i = 0; i < KT_COUNT(formats); i++) {
+        const char *after = run_ok("$KTRACE export %s %s -o $SCRATCH/again >/dev/null && "
+                                   "$KTRACE stats $SCRATCH/again -f tsv",
+                                   path, formats[i])
+                                .out;
+        for (size_t column = 0; column < KT_COUNT(columns); column++)
+            assert_string_equal(tsv_field(after, "name", name, columns[column]),
+                                tsv_field(before, "name", name, columns[column]));
+    }
+}
+
+static void an_export_imports_to_the_same_figures(void **state)
+{
+    check_round_trip("kernels/recorded/reduction", "barrier", "total_ns");
+    check_round_trip(build_sample(), "in_flight", "total_ns");
+    check_round_trip("tests/formats/fixtures/chrome.json", "forgotten", "total_ns");
+    check_round_trip("tests/formats/fixtures/proton.chrome_trace", "kernel", "total_ns");
+    check_round_trip("tests/formats/fixtures/proton.chrome_trace", "kernel", "total_cycles");
+}
+
+static void an_export_imports_with_its_roles_payloads_and_losses(void **state)
+{
+    run_ok("$KTRACE export %s --json --chrome", build_sample());
+    static const char *const names[] = {"sample.trace.json", "sample.chrome.json"};
+    for (size_t i = 0; i < KT_COUNT(names); i++) {
+        open_trace(scratch_path(names[i]));
+        assert_int_equal(load_launch(1)->warp_count, 4);
+        const struct kt_warp *consumer = &events.warps.items[3];
+        assert_string_equal(trace.sites.items[consumer->role].name, "consumer");
+        assert_int_equal(consumer->end - consumer->kept_until, 500);
+        assert_string_equal(span_payload(need_span(3, "tile", 0)), "-5");
+        assert_int_equal(need_span(0, "in_flight", 0)->flags, KT_SPAN_FREE);
+        const char *loss = strstr(notices(), "lost 7 of 51 events");
+        assert_non_null(loss);
+        assert_lacks(loss + 1, "lost 7 of");
+    }
+}
+
+static void filters_choose_what_is_written(void **state)
+{
+    const char *path = build_sample();
+    const char *rows = run_ok("$KTRACE export %s --csv -o - --launch 1 --blocks 0 --time 1us-3us | "
+                              "cut -d, -f3,6,9,15,17",
+                              path)
                            .out;
-    assert_contains(rows, "in_flight\t8\t16000\n");
-    assert_contains(rows, "wait\t4\t7000\n");
-    assert_contains(rows, "done\t4\t0\n");
+    assert_contains(rows, "1,0,work,,cut\n");
+    assert_lacks(rows, "\n0,");
+    assert_lacks(rows, "\n1,1,");
+    assert_lacks(rows, "done");
+    assert_int_equal(run("$KTRACE export %s --csv --kernel absent", path).status, 1);
+}
+
+static void the_trace_itself_is_never_replaced(void **state)
+{
+    const char *path = build_sample();
+    run_ok("cp %s $SCRATCH/copy", path);
+    assert_int_equal(run("$KTRACE export %s --csv -o %s", path, path).status, 1);
+    assert_string_equal(run_ok("$KTRACE export %s --bundle --launch 0", path).out,
+                        text_of("%s\n", scratch_path("sample.export.ktrace")));
+    run_ok("cmp %s $SCRATCH/copy && mkdir $SCRATCH/out && cp %s $SCRATCH/out && "
+           "$KTRACE export $SCRATCH/out/ --all --bundle && test -f $SCRATCH/out.ktrace",
+           path, path);
+    open_trace(scratch_path("out"));
+    assert_int_equal(trace.launches.count, 2);
+}
+
+static void failures_are_reported(void **state)
+{
+    static const char *const misuses[] = {"", "--csv --cycles", "--html --gzip", "--all -o -"};
+    static const char *const outputs[] = {"--json -o /dev/full", "--csv -z -o /dev/full",
+                                          "--csv -o - >/dev/full", "--csv -o $SCRATCH/no/such"};
+    const char *path = build_sample();
+    for (size_t i = 0; i < KT_COUNT(misuses); i++)
+        assert_int_equal(run("$KTRACE export %s %s", path, misuses[i]).status, 2);
+    for (size_t i = 0; i < KT_COUNT(outputs); i++)
+        assert_int_equal(run("$KTRACE export %s %s", path, outputs[i]).status, 1);
 }
 
 int main(void)
 {
     return RUN_TESTS(TEST(exports_go_beside_the_trace_and_tell_of_losses),
-                     TEST(perfetto_reads_every_slice));
+                     TEST(odd_names_and_late_times_survive_every_text_format),
+                     TEST(an_export_imports_to_the_same_figures),
+                     TEST(an_export_imports_with_its_roles_payloads_and_losses),
+                     TEST(filters_choose_what_is_written), TEST(the_trace_itself_is_never_replaced),
+                     TEST(failures_are_reported));
 }

@@ -1,0 +1,260 @@
+#include "formats/open.h"
+#include "tests/support/inspect.h"
+
+#include <unistd.h>
+
+#define FIXTURES "tests/formats/fixtures/"
+
+static void open_text(const char *text, enum kt_time_unit unit)
+{
+    kt_trace_free(&trace);
+    assert_ok(kt_trace_open_memory(&trace, (const uint8_t *)text, strlen(text), "text",
+                                   &(struct kt_open_options){unit}, &error));
+    if (trace.launches.count)
+        load_launch(0);
+}
+
+static const char *refusal(const char *text)
+{
+    kt_trace_free(&trace);
+    assert_false(kt_trace_open_memory(&trace, (const uint8_t *)text, strlen(text), "text",
+                                      &(struct kt_open_options){0}, &error));
+    return error.message;
+}
+
+static void check_span(size_t warp, const char *name, uint64_t start, uint64_t ticks,
+                       unsigned depth, unsigned flags)
+{
+    const struct kt_span *span = need_span(warp, name, 0);
+    assert_int_equal(kt_span_start(span), start);
+    assert_int_equal(kt_span_ticks(span), ticks);
+    assert_int_equal(span->depth, depth);
+    assert_int_equal(span->flags, flags);
+}
+
+static void iket_gives_nesting_tokens_payloads_and_graph_launches(void **state)
+{
+    open_trace(FIXTURES "iket.trace.json");
+    const struct kt_launch *launch = load_launch(0);
+    assert_string_equal(trace.kernels.items[launch->kernel].name, "synthetic");
+    assert_int_equal(launch->start_ns, 1800000000000000000);
+    assert_int_equal(launch->duration_ns, 200);
+    assert_int_equal(launch->unit, KT_TICKS_NS);
+    assert_int_equal(launch->clock_khz, KT_UNKNOWN);
+    check_span(0, "tile", 10, 90, 0, 0);
+    check_span(0, "wait", 10, 30, 1, 0);
+    check_span(0, "ready", 21, 0, 2, 0);
+    check_span(0, "in_flight", 30, 120, 2, KT_SPAN_FREE);
+    check_span(1, "tile", 60, 1, 0, 0);
+    assert_string_equal(span_payload(need_span(0, "wait", 0)), "-32");
+    assert_string_equal(span_payload(need_span(0, "ready", 0)), "-3.25");
+    assert_string_equal(span_payload(need_span(0, "ready", 1)), "-1");
+    assert_string_equal(span_payload(need_span(0, "in_flight", 0)), "18446744073709551615");
+    assert_int_equal(events.warps.items[1].block, 3);
+    assert_int_equal(events.warps.items[1].sm, 5);
+    assert_int_equal(events.warps.items[1].end, 90);
+    assert_contains(notices(), "payload at the end differs, and is not shown: 1");
+    assert_string_equal(trace.kernels.items[load_launch(1)->kernel].name, "replayed");
+    assert_int_equal(events.warps.items[0].end, 500);
+}
+
+static void iket_without_tables_or_dimensions_reads_too(void **state)
+{
+    open_text("{\"launches\":[{\"kernelName\":\"k\",\"ranges\":[{\"rangeName\":\"a\",\"startTs\":5,"
+              "\"endTs\":9,\"warpLocs\":[{\"ctaId\":[3,0,0],\"smId\":-1,\"warpId\":2}]},"
+              "{\"rangeName\":\"b\",\"startTs\":8,\"endTs\":6,\"warpLocs\":[{\"ctaId\":[3,0,0],"
+              "\"smId\":-1,\"warpId\":2}]}]}],\"graphLaunches\":[]}",
+              0);
+    check_span(0, "a", 0, 4, 0, 0);
+    check_span(0, "b", 3, 0, 1, KT_SPAN_UNCERTAIN);
+    assert_contains(notices(), "end before they start");
+    assert_int_equal(events.warps.items[0].block, 3);
+    assert_int_equal(events.warps.items[0].sm, KT_NO_SM);
+    assert_int_equal(events.warps.items[0].flags, KT_WARP_NO_LIFETIME);
+    assert_int_equal(trace.launches.items[0].grid[0], 0);
+}
+
+static void chrome_gives_every_kind_of_span_to_the_nanosecond(void **state)
+{
+    open_trace(FIXTURES "chrome.json");
+    assert_int_equal(trace.launches.items[0].start_ns, 1800000000000000001);
+    check_span(0, "outer", 0, 4000, 0, 0);
+    check_span(0, "inner", 999, 1000, 1, 0);
+    check_span(0, "crossing", 1499, 1000, 2, KT_SPAN_FREE);
+    check_span(0, "ready", 2999, 0, 1, 0);
+    check_span(1, "other", 1, 250, 0, 0);
+    check_span(1, "forgotten", 99, 152, 1, KT_SPAN_UNCLOSED);
+    assert_string_equal(trace.sites.items[events.warps.items[0].role].name, "producer");
+    assert_int_equal(events.warps.items[0].block, KT_NONE);
+    assert_int_equal(events.warps.items[0].sm, KT_NO_SM);
+    assert_contains(notices(), "taken as microseconds");
+    assert_contains(notices(), "never ended: \"forgotten\"");
+    assert_contains(notices(), "1 pop without a push");
+    assert_contains(notices(), "left out: 1");
+}
+
+static void a_chrome_array_may_be_left_unclosed(void **state)
+{
+    static const char *const endings[] = {"]", "", ",\n", ",\n]\n", ",{}]"};
+    for (size_t i = 0; i < KT_COUNT(endings); i++) {
+        open_text(text_of("[{\"ph\":\"X\",\"name\":\"a\",\"ts\":-2,\"dur\":3}%s", endings[i]), 0);
+        check_span(0, "a", 0, 3000, 0, 0);
+    }
+}
+
+static void the_time_unit_can_be_given_and_is_stated(void **state)
+{
+    const char *text = "[{\"ph\":\"X\",\"name\":\"a\",\"ts\":2,\"dur\":3}]";
+    open_text(text, KT_TIME_UNIT_NS);
+    check_span(0, "a", 0, 3, 0, 0);
+    assert_contains(trace.origin, "read as ns");
+    open_text(text, KT_TIME_UNIT_MS);
+    check_span(0, "a", 0, 3000000, 0, 0);
+    open_text(text, KT_TIME_UNIT_CYCLES);
+    assert_int_equal(trace.launches.items[0].unit, KT_TICKS_CYCLES_ONLY);
+    struct outcome outcome = run_ok("$KTRACE stats " FIXTURES "ikp.json -f tsv --time-unit us");
+    assert_string_equal(tsv_field(outcome.out, "name", "synthetic", "total_ns"), "384000");
+    assert_int_equal(run("$KTRACE export " FIXTURES "ikp.json --csv --time-unit h").status, 2);
+}
+
+static void proton_and_ikp_are_recognised(void **state)
+{
+    open_trace(FIXTURES "proton.chrome_trace");
+    assert_int_equal(trace.launches.count, 2);
+    assert_int_equal(trace.launches.items[0].unit, KT_TICKS_CYCLES_ONLY);
+    assert_string_equal(trace.kernels.items[0].name, "synthetic");
+    check_span(0, "kernel", 0, 989, 0, 0);
+    check_span(0, "load", 61, 66, 1, 0);
+    assert_int_equal(events.warps.items[1].index, 3);
+    assert_int_equal(events.warps.items[1].sm, 8);
+    open_trace(FIXTURES "ikp.json");
+    check_span(0, "synthetic", 0, 384, 0, 0);
+    assert_int_equal(events.warps.items[0].block, 2);
+    assert_int_equal(events.warps.items[0].role, KT_NONE);
+    assert_contains(trace.origin, "intra-kernel-profiler's Chrome JSON: times are taken as ns");
+}
+
+static void faults_are_named_with_their_place(void **state)
+{
+    static const char *const cases[][2] = {
+        {"", "text: it is empty"},
+        {"name,count\n", "not a ktrace bundle, run-iket JSON or Chrome trace JSON"},
+        {"{\"a\":[1]}", "JSON, but no trace"},
+        {"[{\"a\":1}]", "[0]: it has no \"ph\""},
+        {"[{\"ph\":\"X\",\"ts\":1},{\"ph\":\"X\",", "byte 29, [1].ph: the file is cut short"},
+        {"{\"traceEvents\":[\n{\"ph\":\"X\" \"ts\":1}]}", "line 2"},
+        {"[{\"ph\":\"X\",\"ts\":1e40}]", "[0].ts: '1e40' is no number, or too large"},
+        {"[{\"ph\":\"X\",\"ts\":1.8e18,\"dur\":1}]", "add --time-unit ns"},
+        {"[{\"ph\":\"X\",\"ts\":0,\"dur\":1e11}]", "past the limit"},
+        {"{\"launches\":[{\"ranges\":[{\"startTs\":[]}]}]}",
+         "launches[0].ranges[0].startTs: found an array where a number belongs"},
+        {"{\"launches\":[{\"ranges\":[{\"startTs\":1}]}]}", "ranges[0]: it has no endTs"},
+        {"{\"launches\":[{\"kernelName\":\"k\",\"markers\":[{\"timestamp\":1,\"locIdx\":0,"
+         "\"markerNameIdx\":4}]}],\"stringTable\":[\"a\"]}",
+         "name 4 is not in its stringTable"},
+        {"{\"launches\":[{\"kernelName\":\"k\",\"warpLifetimes\":[{\"startTs\":1,\"endTs\":1,"
+         "\"locIdx\":2}]}]}",
+         "location 2 is not in its locationTable"},
+    };
+    for (size_t i = 0; i < KT_COUNT(cases); i++)
+        assert_contains(refusal(cases[i][0]), cases[i][1]);
+    assert_contains(refusal(text_of("{\"a\":\"%*s", 9 << 20, "")), "longer than the limit");
+}
+
+static void every_cut_of_a_file_is_refused(void **state)
+{
+    const char *whole = read_file(FIXTURES "iket.trace.json");
+    for (int size = 1; size < (int)strlen(whole) - 1; size += 7)
+        assert_contains(refusal(text_of("%.*s", size, whole)), "cut short");
+    struct outcome outcome =
+        run("gzip -c " FIXTURES
+            "iket.trace.json | head -c -5 >$SCRATCH/cut; $KTRACE stats $SCRATCH/cut");
+    assert_int_equal(outcome.status, 1);
+    assert_contains(outcome.err, "gzip data is cut short at byte");
+}
+
+static void saved_forms_read_like_clean_ones(void **state)
+{
+    static const char *const filters[] = {
+        "gzip",
+        "(printf '\\357\\273\\277'; sed 's/$/\\r/')",
+        "iconv -t UTF-16 | gzip",
+        "(dd bs=100 count=1 2>/dev/null | gzip; gzip)",
+        "$KTRACE export /dev/stdin --bundle -o $SCRATCH/b >/dev/null; gzip <$SCRATCH/b",
+    };
+    const char *clean = run_ok("$KTRACE stats " FIXTURES "iket.trace.json -f tsv").out;
+    for (size_t i = 0; i < KT_COUNT(filters); i++)
+        assert_string_equal(run_ok("(%s) <" FIXTURES "iket.trace.json >$SCRATCH/saved.txt && "
+                                   "$KTRACE stats $SCRATCH/saved.txt -f tsv",
+                                   filters[i])
+                                .out,
+                            clean);
+}
+
+static void a_directory_of_ranks_is_one_trace_whatever_lies_beside_them(void **state)
+{
+    run_ok(
+        "D=$SCRATCH/job; mkdir -p $D/rank0 $D/rank1 && cp " FIXTURES "iket.trace.json "
+        "$D/rank0/iket_pid_0x1f.trace.json && gzip -k $D/rank0/* && cp $D/rank0/*.gz $D/rank1/x && "
+        "echo '{\"edges\":[]}' >$D/rank0/a.iket_dag.json && echo '[INFO] done' >$D/run.log && "
+        "$KTRACE export $D --all --bundle && $KTRACE export $D/rank0 --all && "
+        "cmp " FIXTURES "iket.trace.json $D/rank0/iket_pid_0x1f.trace.json");
+    const char *paths[] = {scratch_path("job"), scratch_path("job.ktrace")};
+    for (size_t i = 0; i < KT_COUNT(paths); i++) {
+        open_trace(paths[i]);
+        assert_int_equal(trace.launches.count, 4);
+        assert_int_equal(trace.processes.items[0].pid, 0x1f);
+        assert_int_equal(trace.processes.items[1].rank, 1);
+        assert_int_equal(trace.processes.items[1].pid, KT_UNKNOWN);
+    }
+    struct outcome outcome =
+        run(": >$SCRATCH/job/rank1/lost.trace.json; $KTRACE stats $SCRATCH/job");
+    assert_int_equal(outcome.status, 1);
+    assert_contains(outcome.err, "lost.trace.json: it is empty");
+}
+
+static void check_sample(const char *name, const char *ending, const char *total)
+{
+    const char *expected = read_file(text_of("../shared/samples/%s.expected.tsv", name));
+    const char *table =
+        run_ok("$KTRACE export ../shared/samples/%s%s --bundle -o $SCRATCH/b >/dev/null && "
+               "$KTRACE stats $SCRATCH/b -f tsv",
+               name, ending)
+            .out;
+    const char *row = strchr(expected, '\n') + 1, *found = strchr(table, '\n') + 1;
+    for (; *row && *found; row = strchr(row, '\n') + 1, found = strchr(found, '\n') + 1) {
+        const char *key = text_of("%.*s", (int)strcspn(row, "\t"), row);
+        assert_string_equal(tsv_field(table, "name", key, "count"),
+                            tsv_field(expected, "name", key, "count"));
+        assert_string_equal(tsv_field(table, "name", key, total),
+                            tsv_field(expected, "name", key, total));
+    }
+    assert_string_equal(row, found);
+}
+
+static void real_files_give_the_right_answers(void **state)
+{
+    if (access("../shared/samples", R_OK) != 0)
+        skip_because("../shared/samples is absent");
+    check_sample("iket/gemm", ".trace.json.gz", "total_ns");
+    check_sample("iket/token-ranges", ".trace.json.gz", "total_ns");
+    check_sample("chrome/ikp-gemm", ".json.gz", "total_ns");
+    check_sample("chrome/proton-add", ".chrome_trace", "total_cycles");
+    open_trace("../shared/samples/chrome/proton-add.chrome_trace");
+    assert_int_equal(trace.launches.count, 2);
+    open_trace("../shared/samples/iket/empty.trace.json");
+    assert_int_equal(trace.launches.count, 0);
+}
+
+int main(void)
+{
+    return RUN_TESTS(TEST(iket_gives_nesting_tokens_payloads_and_graph_launches),
+                     TEST(iket_without_tables_or_dimensions_reads_too),
+                     TEST(chrome_gives_every_kind_of_span_to_the_nanosecond),
+                     TEST(a_chrome_array_may_be_left_unclosed),
+                     TEST(the_time_unit_can_be_given_and_is_stated),
+                     TEST(proton_and_ikp_are_recognised), TEST(faults_are_named_with_their_place),
+                     TEST(every_cut_of_a_file_is_refused), TEST(saved_forms_read_like_clean_ones),
+                     TEST(a_directory_of_ranks_is_one_trace_whatever_lies_beside_them),
+                     TEST(real_files_give_the_right_answers));
+}
