@@ -100,16 +100,15 @@ static void write_table(struct kt_html_page *page, const struct kt_table *table,
     fputs("]}", page->out);
 }
 
-/* Statistics are never cut short; other lists may be. */
 static void write_timed_table(struct kt_html_page *page, const struct kt_table *table,
-                              const struct kt_stats *stats, bool prefer_ns)
+                              const struct kt_stats *stats, bool prefer_ns, size_t most_rows)
 {
     struct kt_column columns[table->column_count];
     struct kt_table shown = *table;
     const char *unit = kt_table_fit(table, prefer_ns, INT_MAX, columns);
-    size_t rows = stats ? kt_table_rows(table) : KT_MIN(kt_table_rows(table), (size_t)MAX_ROWS);
+    size_t rows = KT_MIN(kt_table_rows(table), most_rows);
     shown.columns = columns;
-    fputs("{\"note\":\"", page->out);
+    fprintf(page->out, "{\"unit\":\"%s\",\"note\":\"", unit ? unit : "");
     if (unit)
         fprintf(page->out, "Times are in %s%s. ", unit, stats ? ", over all launches" : "");
     if (rows < kt_table_rows(table))
@@ -118,17 +117,18 @@ static void write_timed_table(struct kt_html_page *page, const struct kt_table *
     write_table(page, &shown, stats, rows);
 }
 
-/* In both units. A trace that knows only one gives that one twice. */
+/* In both units; a trace that knows only one gives that twice. The first is never cut short. */
 static void write_choice(struct kt_html_page *page, const char *id, const char *title,
                          const struct kt_table *table, const struct kt_stats *stats)
 {
-    fputs(id == splits[0].id ? "{" : ",\n{", page->out);
+    bool is_first = id == splits[BY_NAME].id;
+    fputs(is_first ? "{" : ",\n{", page->out);
     kt_html_write_text(page->out, "id", id);
     kt_html_write_text(page->out, "title", title);
     fputs("\"cycles\":", page->out);
-    write_timed_table(page, table, stats, false);
+    write_timed_table(page, table, stats, false, is_first ? SIZE_MAX : MAX_ROWS);
     fputs(",\"ns\":", page->out);
-    write_timed_table(page, table, stats, true);
+    write_timed_table(page, table, stats, true, MAX_ROWS);
     fputc('}', page->out);
 }
 

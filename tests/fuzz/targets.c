@@ -1,6 +1,7 @@
 #include "tests/fuzz/targets.h"
 
 #include "base/demangle.h"
+#include "capture/ptx/pass.h"
 #include "formats/cubin/binary.h"
 #include "formats/cubin/cubin.h"
 #include "formats/ptxas/log.h"
@@ -72,6 +73,18 @@ static void fuzz_fatbin(const uint8_t *bytes, size_t size)
     kt_binary_free(&modules);
 }
 
+static void fuzz_ptx(const uint8_t *bytes, size_t size)
+{
+    for (uint32_t level = KT_AUTO_OFF; level <= KT_AUTO_LOOPS; level++) {
+        struct kt_error error;
+        struct kt_ptx_result result;
+        if (kt_ptx_instrument(&result, (const char *)bytes, size,
+                              &(struct kt_ptx_options){.level = level}, &error))
+            fuzz_require(result.instrumented <= result.kernels.count);
+        kt_ptx_result_free(&result);
+    }
+}
+
 static void fuzz_symbol(const uint8_t *bytes, size_t size)
 {
     char *symbol = as_text(bytes, size), *name = kt_demangle_short(symbol);
@@ -81,8 +94,9 @@ static void fuzz_symbol(const uint8_t *bytes, size_t size)
 }
 
 const struct fuzz_target fuzz_targets[] = {
-    {"bundle", fuzz_bundle}, {"contents", fuzz_contents},
-    {"spool", fuzz_spool},   {"ptxas-log", fuzz_ptxas_log},
-    {"cubin", fuzz_cubin},   {"fatbin", fuzz_fatbin},
-    {"symbol", fuzz_symbol}, {0},
+    {"bundle", fuzz_bundle},       {"contents", fuzz_contents},
+    {"spool", fuzz_spool},         {"import", fuzz_import},
+    {"ptxas-log", fuzz_ptxas_log}, {"cubin", fuzz_cubin},
+    {"fatbin", fuzz_fatbin},       {"ptx", fuzz_ptx},
+    {"symbol", fuzz_symbol},       {0},
 };

@@ -15,12 +15,7 @@ extern const struct fuzz_target fuzz_targets[];
 #define fuzz_require(condition) ((condition) ? (void)0 : fuzz_abort(#condition, __FILE__, __LINE__))
 _Noreturn void fuzz_abort(const char *condition, const char *file, int line);
 
-/* Requires what analyze/events.h promises. */
-void fuzz_check_events(const struct kt_trace *trace, const struct kt_launch *launch,
-                       const struct kt_events *events);
-/* Checks every launch, and writes the trace in each format. */
-void fuzz_use_trace(const struct kt_trace *trace);
-
+/* These are in traces.c. */
 void fuzz_bundle(const uint8_t *bytes, size_t size);
 /* Behind the checksums: a varint, a manifest of that size, and then the columns. */
 void fuzz_contents(const uint8_t *bytes, size_t size);

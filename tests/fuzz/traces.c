@@ -3,6 +3,7 @@
 #include "formats/bundle/manifest.h"
 #include "formats/device/spool_reader.h"
 #include "formats/export.h"
+#include "formats/open.h"
 #include "tests/fuzz/targets.h"
 
 #include <archive.h>
@@ -10,6 +11,7 @@
 #include <string.h>
 #include <zstd.h>
 
+/* What analyze/events.h promises. */
 static void check_warp(const struct kt_trace *trace, const struct kt_events *events,
                        const struct kt_warp *warp)
 {
@@ -28,8 +30,8 @@ static void check_warp(const struct kt_trace *trace, const struct kt_events *eve
     }
 }
 
-void fuzz_check_events(const struct kt_trace *trace, const struct kt_launch *launch,
-                       const struct kt_events *events)
+static void check_events(const struct kt_trace *trace, const struct kt_launch *launch,
+                         const struct kt_events *events)
 {
     fuzz_require(launch->kernel < trace->kernels.count && launch->device < trace->devices.count);
     fuzz_require(launch->warp_count == events->warps.count);
@@ -44,21 +46,24 @@ void fuzz_check_events(const struct kt_trace *trace, const struct kt_launch *lau
         check_warp(trace, events, warp);
 }
 
-void fuzz_use_trace(const struct kt_trace *trace)
+/* Exports take far longer than parsers, so only one input in four pays for them. */
+static void use_trace(const struct kt_trace *trace, size_t input_size)
 {
     struct kt_error error;
     struct kt_events events = {0};
     bool whole = true;
     for (size_t i = 0; i < trace->launches.count; i++) {
         if (kt_trace_load(trace, i, &events, &error))
-            fuzz_check_events(trace, &trace->launches.items[i], &events);
+            check_events(trace, &trace->launches.items[i], &events);
         else
             whole = false;
     }
     kt_events_free(&events);
+    if (!whole || input_size % 4)
+        return;
     FILE *nowhere = fopen("/dev/null", "w");
     fuzz_require(nowhere);
-    for (const struct kt_exporter *exporter = kt_exporters; whole && exporter->name; exporter++)
+    for (const struct kt_exporter *exporter = kt_exporters; exporter->name; exporter++)
         if (exporter->write)
             exporter->write(trace, &(struct kt_export_options){0}, nowhere, &error);
     fclose(nowhere);
@@ -69,7 +74,7 @@ void fuzz_bundle(const uint8_t *bytes, size_t size)
     struct kt_error error;
     struct kt_trace trace = {0};
     if (kt_bundle_open_memory(&trace, bytes, size, "input", &error))
-        fuzz_use_trace(&trace);
+        use_trace(&trace, size);
     kt_trace_free(&trace);
 }
 
@@ -115,7 +120,7 @@ void fuzz_contents(const uint8_t *bytes, size_t size)
 static bool check_launch(void *self, const struct kt_trace *trace, const struct kt_events *events,
                          struct kt_error *error)
 {
-    fuzz_check_events(trace, &trace->launches.items[trace->launches.count - 1], events);
+    check_events(trace, &trace->launches.items[trace->launches.count - 1], events);
     return true;
 }
 
@@ -124,5 +129,14 @@ void fuzz_spool(const uint8_t *bytes, size_t size)
     struct kt_error error;
     struct kt_trace trace = {0};
     kt_spool_read(&trace, bytes, size, &(struct kt_launch_sink){check_launch, NULL}, &error);
+    kt_trace_free(&trace);
+}
+
+void fuzz_import(const uint8_t *bytes, size_t size)
+{
+    struct kt_error error;
+    struct kt_trace trace = {0};
+    if (kt_trace_open_memory(&trace, bytes, size, "input", &(struct kt_open_options){0}, &error))
+        use_trace(&trace, size);
     kt_trace_free(&trace);
 }

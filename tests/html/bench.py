@@ -2,7 +2,6 @@
 
 import os
 import random
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -10,13 +9,20 @@ import tempfile
 from browser import Browser
 
 WARPS, RANGES = 32, 31250
+FRAMES = 20
 # Taking a copy makes the canvas finish its work.
-FRAME_MS = """(() => {
-    const start = performance.now();
-    timeline.draw();
-    createImageBitmap(byId("canvas"));
-    return performance.now() - start;
-})()"""
+DRAW = f"""(async () => {{
+    for (let i = 0; i < {FRAMES}; i++) {{
+        timeline.draw();
+        (await createImageBitmap(byId("canvas"))).close();
+    }}
+}})()"""
+
+
+def cpu_ms(page):
+    """Of the page's main thread, which other work on the machine does not disturb."""
+    metrics = page.call("Performance.getMetrics")["metrics"]
+    return 1000 * next(metric["value"] for metric in metrics if metric["name"] == "ThreadTime")
 
 
 def write_trace(path):
@@ -41,12 +47,14 @@ def main():
         page = Browser()
         try:
             page.open(html)
+            page.call("Performance.enable")
             shown = page.value("timeline.spans.site.length")
             print(f"html: {shown:,} ranges in {os.path.getsize(html) / 1e6:.1f} MB, "
-                  f"first drawn after {page.value('performance.now()'):.0f} ms")
+                  f"first drawn after {page.value('performance.now()'):.0f} ms by the clock")
             for zoom in range(0, 12, 3):
-                frames = [page.value(FRAME_MS) for _ in range(15)]
-                print(f"html: {statistics.median(frames):.1f} ms a frame at {2 ** zoom}x")
+                before = cpu_ms(page)
+                page.value(DRAW)
+                print(f"html: {(cpu_ms(page) - before) / FRAMES:.1f} ms a frame at {2 ** zoom}x")
                 page.press(*"www")
         finally:
             page.close()

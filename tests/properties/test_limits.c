@@ -36,6 +36,25 @@ static void members_that_unpack_too_far_are_refused(void **state)
     assert_string_equal(run_ok("ls -A $SCRATCH | grep -c html || true").out, "0\n");
 }
 
+static void json_that_is_too_deep_or_too_long_is_refused(void **state)
+{
+    run_ok("cd $SCRATCH && repeat() { head -c $1 /dev/zero | tr '\\0' $2; } && "
+           "{ echo '{\"x\":'; repeat 1000000 [; } >deep.json && "
+           "repeat 1000000 a | gzip >piece.gz && printf '[{\"name\":\"' | gzip >long.json.gz && "
+           "yes piece.gz | head -n 1000 | xargs cat >>long.json.gz");
+    assert_refused("stats", "deep.json", "deeper than 1000 levels");
+    assert_refused("stats", "long.json.gz", "longer than the limit of 8.0 MiB");
+}
+
+static void gpu_code_that_unpacks_too_far_is_refused(void **state)
+{
+    /* The fatbin's header, and one zstd entry of 8 bytes that claims a terabyte. */
+    const uint32_t words[22] = {
+        0xba55ed50, 1 | 16 << 16, 72, 0, 2, 64, 8, 0, 8, [11] = 90, [14] = 0x8000, [19] = 256};
+    write_file(scratch_path("bomb.fatbin"), words, sizeof words);
+    assert_refused("resources", "bomb.fatbin", "past the limit of 2.0 GiB");
+}
+
 static void member_names_lead_nowhere(void **state)
 {
     run_ok("mkdir -p $SCRATCH/names/in/out && cd $SCRATCH/names && cp %s in/t.ktrace && "
@@ -52,5 +71,7 @@ static void member_names_lead_nowhere(void **state)
 int main(void)
 {
     return RUN_TESTS(TEST(members_that_unpack_too_far_are_refused),
+                     TEST(json_that_is_too_deep_or_too_long_is_refused),
+                     TEST(gpu_code_that_unpacks_too_far_is_refused),
                      TEST(member_names_lead_nowhere));
 }

@@ -1,4 +1,4 @@
-/* exported data, byId, add, count, plural, duration, clamp, swatch, describeSite, tooltip */
+/* exported data, byId, add, count, plural, shorten, duration, clamp, swatch, describeSite, tooltip */
 "use strict";
 
 const byId = (id) => document.getElementById(id);
@@ -13,6 +13,9 @@ const clamp = (value, low, high) => Math.max(low, Math.min(value, high));
 const countFormat = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
 const count = (value) => countFormat.format(value);
 const plural = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
+
+// Long kernel names differ at either end.
+const shorten = (text, most) => (text.length > most ? `${text.slice(0, most / 2)}…${text.slice(1 - most / 2)}` : text);
 
 // With as many decimals as it takes to tell times `step` ns apart.
 function duration(ns, step = Math.abs(ns) / 200, largest = Math.abs(ns)) {

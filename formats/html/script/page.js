@@ -1,5 +1,5 @@
 // The frame around the views: heading, notices, findings, tabs, controls and theme.
-/* global data, byId, add, plural, tooltip, state, update, onUpdate, readFragment, markChanged, timeline, showSource */
+/* global data, byId, add, plural, shorten, tooltip, state, update, onUpdate, readFragment, markChanged, timeline, showSource */
 /* exported TABS, switchTheme, chooseLaunch */
 "use strict";
 
@@ -25,7 +25,7 @@ function showFindings() {
   if (!length) box.replaceWith(add(box, "p", "No findings: nothing stands out by ktrace's rules.", { className: "faint" }));
   for (const { kernel, sentence, site, link } of data.findings) {
     const item = add(box.lastElementChild, "li");
-    if (data.kernels.length > 1) add(item, "b", `${data.kernels[kernel]}: `);
+    if (data.kernels.length > 1) add(item, "b", `${shorten(data.kernels[kernel], 40)}: `, { title: data.kernels[kernel] });
     item.append(sentence);
     timeline.link(item, link, "show");
     if (site >= 0) showSource.link(item, site, "source");
@@ -55,7 +55,7 @@ function followFragment() {
 }
 
 document.title = `${data.title} – ktrace`;
-byId("title").textContent = data.title;
+Object.assign(byId("title"), { textContent: data.title, title: data.title });
 byId("overview").textContent = data.overview;
 for (const notice of [...data.notices, data.thinning].filter(Boolean)) add(byId("notices"), "li", notice);
 if (!data.launches.length) byId("detail").textContent = "The trace holds no launch.";
@@ -67,7 +67,7 @@ for (const control of document.querySelectorAll("[data-state]")) {
   bindControl(control, key, (value) => update({ [key]: value, ...(key === "file" && { line: 0 }) }));
 }
 for (const choice of document.querySelectorAll("select.launch")) {
-  data.launches.forEach(({ title }, value) => add(choice, "option", title, { value }));
+  data.launches.forEach(({ title }, value) => add(choice, "option", shorten(title, 110), { value }));
   bindControl(choice, "launch", chooseLaunch);
 }
 

@@ -27,8 +27,8 @@ class Painter {
     Object.assign(this.bars, { width: this.width, height });
     this.image = new ImageData(this.width, height);
     this.pixels = new Uint32Array(this.image.data.buffer);
-    this.shares = new Float32Array(this.width * HUES);
-    this.smoothed = new Float32Array(this.width * HUES);
+    this.shares = new Float64Array(this.width * HUES);
+    this.smoothed = new Float64Array(this.width * HUES);
     this.inBar = new Uint8Array(this.width);
     const style = getComputedStyle(this.canvas);
     this.theme = {};
@@ -93,14 +93,17 @@ class Painter {
     let narrow = 0;
     this.inBar.fill(0);
     for (let span = seek(this.spans, lane, from); span < lane.end && start[span] < to; span++) {
-      const left = Math.max((start[span] - from) * scale, 0), right = Math.min((end[span] - from) * scale, width);
+      const left = start[span] > from ? (start[span] - from) * scale : 0;
+      const right = end[span] < to ? (end[span] - from) * scale : width;
       if (right - left >= NARROWEST_BAR) {
         this.paintBar(span, left, right, top, height);
         continue;
       }
       narrow++;
-      for (let x = left | 0; x <= right && x < width; x++)
-        shares[x * HUES + hueOf[site[span]]] += Math.min(right, x + 1) - Math.max(left, x) + 1e-9;
+      const hue = hueOf[site[span]];
+      let x = left | 0, reached = left;
+      for (; x + 1 < right; reached = ++x) shares[x * HUES + hue] += x + 1 - reached;
+      shares[x * HUES + hue] += right - reached + 1e-9; // so that an empty range shows too
     }
     if (!narrow) return;
     const isDense = narrow > width / 5 && narrow < width * 5;

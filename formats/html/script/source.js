@@ -1,5 +1,5 @@
 // The source files that the trace holds, with each annotation's figures beside its line.
-/* global data, byId, add, describeSite, state, update, onUpdate, findTable, showCell */
+/* global data, byId, add, shorten, describeSite, state, update, onUpdate, findTable, showCell */
 /* exported showSource */
 "use strict";
 
@@ -20,7 +20,7 @@ function addSourceLine(body, number, text, rows, columns) {
   for (const { site, cells: [kernel] } of rows) {
     const name = add(names, "div", "", { title: kernel });
     describeSite(name, site);
-    if (rows.some(({ cells }) => cells[0] !== kernel)) add(name, "span", ` ${kernel.slice(0, 24)}`, { className: "faint" });
+    if (rows.some(({ cells }) => cells[0] !== kernel)) add(name, "span", ` ${shorten(kernel, 24)}`, { className: "faint" });
   }
   for (const column of columns)
     add(line, "td", rows.map(({ cells }) => showCell(cells[column.index], column)).join("\n"), { className: "number" });

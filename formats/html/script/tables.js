@@ -74,7 +74,7 @@ function showResources({ columns, rows, note }) {
     add(card, "h2", cells[0]);
     const table = add(card, "table");
     columns.forEach((column, i) => {
-      if (!i) return;
+      if (!i || (column.key === "notes" && !cells[i])) return;
       const line = add(table, "tr"), spills = column.key.startsWith("spill") && cells[i] > 0;
       add(line, "th", column.heading, { scope: "row" });
       add(line, "td", cells[i] === null ? "unknown" : showCell(cells[i], column), {
@@ -86,6 +86,6 @@ function showResources({ columns, rows, note }) {
 }
 
 for (const { id, title } of data.tables) add(byId("table-choice"), "option", title, { value: id });
-byId("unit").hidden = data.tables[0].cycles.note === data.tables[0].ns.note;
+byId("unit").hidden = data.tables[0].cycles.unit === data.tables[0].ns.unit;
 showResources(data.resources);
 onUpdate(["tab", "table", "unit", "sort", "filter"], showStatistics);
