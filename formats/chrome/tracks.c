@@ -164,7 +164,7 @@ bool kt_chrome_place(struct kt_chrome_builder *builder, struct kt_chrome_track *
     const int64_t *numbers = event->numbers;
     if (builder->dialect == KT_CHROME_PROTON)
         return place_proton(builder, track, event, error);
-    if (names_its_warp(event) && event->phase == 'X')
+    if (names_its_warp(event))
         return join_known_warp(builder, track, numbers[KT_CHROME_SM],
                                (uint32_t)numbers[KT_CHROME_BLOCK],
                                (uint32_t)numbers[KT_CHROME_WARP], error);

@@ -37,71 +37,71 @@ static const struct kt_json_rule rules[] = {
     [PLACES] = {EXTRAS, "sites", KT_JSON_ARRAY, 0},
     [PLACE] = {PLACES, NULL, KT_JSON_OBJECT, 0},
     [PLACE_FILE] = {PLACE, "file", KT_JSON_STRING, 0},
-    [PLACE_LINE] = {PLACE, "line", KT_JSON_NUMBER, 0},
+    [PLACE_LINE] = {PLACE, "line", KT_JSON_SCALAR, 0},
     [PLACE_WAIT] = {PLACE, "wait", KT_JSON_BOOLEAN, 0},
 
     [LOCATION] = {LOCATIONS, NULL, KT_JSON_OBJECT, 0},
     [CTA] = {LOCATION, "ctaId", KT_JSON_ARRAY, 0},
-    [CTA_AXIS] = {CTA, NULL, KT_JSON_NUMBER, 0},
-    [SM] = {LOCATION, "smId", KT_JSON_NUMBER, 0},
-    [WARP] = {LOCATION, "warpId", KT_JSON_NUMBER, 0},
+    [CTA_AXIS] = {CTA, NULL, KT_JSON_SCALAR, 0},
+    [SM] = {LOCATION, "smId", KT_JSON_SCALAR, 0},
+    [WARP] = {LOCATION, "warpId", KT_JSON_SCALAR, 0},
 
-    [BLOCK_X] = {LAUNCH, "blockDimX", KT_JSON_NUMBER, 0},
-    [BLOCK_Y] = {LAUNCH, "blockDimY", KT_JSON_NUMBER, 0},
-    [BLOCK_Z] = {LAUNCH, "blockDimZ", KT_JSON_NUMBER, 0},
-    [CONTEXT] = {LAUNCH, "contextId", KT_JSON_NUMBER, 0},
-    [GRID_X] = {LAUNCH, "gridDimX", KT_JSON_NUMBER, 0},
-    [GRID_Y] = {LAUNCH, "gridDimY", KT_JSON_NUMBER, 0},
-    [GRID_Z] = {LAUNCH, "gridDimZ", KT_JSON_NUMBER, 0},
-    [GRID_ID] = {LAUNCH, "gridId", KT_JSON_NUMBER, 0},
+    [BLOCK_X] = {LAUNCH, "blockDimX", KT_JSON_SCALAR, 0},
+    [BLOCK_Y] = {LAUNCH, "blockDimY", KT_JSON_SCALAR, 0},
+    [BLOCK_Z] = {LAUNCH, "blockDimZ", KT_JSON_SCALAR, 0},
+    [CONTEXT] = {LAUNCH, "contextId", KT_JSON_SCALAR, 0},
+    [GRID_X] = {LAUNCH, "gridDimX", KT_JSON_SCALAR, 0},
+    [GRID_Y] = {LAUNCH, "gridDimY", KT_JSON_SCALAR, 0},
+    [GRID_Z] = {LAUNCH, "gridDimZ", KT_JSON_SCALAR, 0},
+    [GRID_ID] = {LAUNCH, "gridId", KT_JSON_SCALAR, 0},
     [KERNEL] = {LAUNCH, "kernelName", KT_JSON_STRING, 0},
     [MARKERS] = {LAUNCH, "markers", KT_JSON_ARRAY, 0},
     [RANGES] = {LAUNCH, "ranges", KT_JSON_ARRAY, 0},
     [LIFETIMES] = {LAUNCH, "warpLifetimes", KT_JSON_ARRAY, 0},
     [CYCLES_ONLY] = {LAUNCH, "durationsAreCycles", KT_JSON_BOOLEAN, 0},
-    [EVENT_COUNT] = {LAUNCH, "eventCount", KT_JSON_NUMBER, 0},
-    [MISSING_WARPS] = {LAUNCH, "missingWarps", KT_JSON_NUMBER, 0},
+    [EVENT_COUNT] = {LAUNCH, "eventCount", KT_JSON_SCALAR, 0},
+    [MISSING_WARPS] = {LAUNCH, "missingWarps", KT_JSON_SCALAR, 0},
     [UNMEASURED_MARKERS] = {LAUNCH, "unmeasuredMarkers", KT_JSON_ARRAY, MARKERS},
     [UNMEASURED_RANGES] = {LAUNCH, "unmeasuredRanges", KT_JSON_ARRAY, RANGES},
 
     [RANGE] = {RANGES, NULL, KT_JSON_OBJECT, 0},
     [END] = {RANGE, "endTs", KT_JSON_SCALAR, 0},
     [EVENTS] = {RANGE, "internalEvents", KT_JSON_ARRAY, 0},
-    [NAME_INDEX] = {RANGE, "rangeNameIdx", KT_JSON_NUMBER, 0},
-    [RANGE_TYPE] = {RANGE, "rangeType", KT_JSON_NUMBER, 0},
+    [NAME_INDEX] = {RANGE, "rangeNameIdx", KT_JSON_SCALAR, 0},
+    [RANGE_TYPE] = {RANGE, "rangeType", KT_JSON_SCALAR, 0},
     [START] = {RANGE, "startTs", KT_JSON_SCALAR, 0},
     [LOCATION_INDICES] = {RANGE, "warpLocIdxs", KT_JSON_ARRAY, 0},
     [INLINE_NAME] = {RANGE, "rangeName", KT_JSON_STRING, 0},
     [INLINE_LOCATIONS] = {RANGE, "warpLocs", KT_JSON_ARRAY, 0},
-    [PLACE_INDEX] = {RANGE, "siteIdx", KT_JSON_NUMBER, 0},
+    [PLACE_INDEX] = {RANGE, "siteIdx", KT_JSON_SCALAR, 0},
     [UNMEASURED] = {RANGE, "unmeasured", KT_JSON_STRING, 0},
-    [PAYLOAD_TYPE] = {RANGE, "payloadType", KT_JSON_NUMBER, 0},
+    [PAYLOAD_TYPE] = {RANGE, "payloadType", KT_JSON_SCALAR, 0},
     [PAYLOAD] = {RANGE, "payloadVal", KT_JSON_SCALAR, 0},
-    [LOCATION_INDEX] = {LOCATION_INDICES, NULL, KT_JSON_NUMBER, 0},
+    [LOCATION_INDEX] = {LOCATION_INDICES, NULL, KT_JSON_SCALAR, 0},
     [INLINE_LOCATION] = {INLINE_LOCATIONS, NULL, KT_JSON_OBJECT, LOCATION},
     [EVENT] = {EVENTS, NULL, KT_JSON_OBJECT, 0},
-    [EVENT_PAYLOAD_TYPE] = {EVENT, "payloadType", KT_JSON_NUMBER, PAYLOAD_TYPE},
+    [EVENT_PAYLOAD_TYPE] = {EVENT, "payloadType", KT_JSON_SCALAR, PAYLOAD_TYPE},
     [EVENT_PAYLOAD] = {EVENT, "payloadVal", KT_JSON_SCALAR, PAYLOAD},
 
     [MARKER] = {MARKERS, NULL, KT_JSON_OBJECT, 0},
-    [MARKER_LOCATION_INDEX] = {MARKER, "locIdx", KT_JSON_NUMBER, LOCATION_INDEX},
-    [MARKER_NAME_INDEX] = {MARKER, "markerNameIdx", KT_JSON_NUMBER, NAME_INDEX},
-    [MARKER_PAYLOAD_TYPE] = {MARKER, "payloadType", KT_JSON_NUMBER, PAYLOAD_TYPE},
+    [MARKER_LOCATION_INDEX] = {MARKER, "locIdx", KT_JSON_SCALAR, LOCATION_INDEX},
+    [MARKER_NAME_INDEX] = {MARKER, "markerNameIdx", KT_JSON_SCALAR, NAME_INDEX},
+    [MARKER_PAYLOAD_TYPE] = {MARKER, "payloadType", KT_JSON_SCALAR, PAYLOAD_TYPE},
     [MARKER_PAYLOAD] = {MARKER, "payloadVal", KT_JSON_SCALAR, PAYLOAD},
     [MARKER_TIME] = {MARKER, "timestamp", KT_JSON_SCALAR, START},
     [MARKER_NAME] = {MARKER, "markerName", KT_JSON_STRING, INLINE_NAME},
     [MARKER_LOCATION] = {MARKER, "location", KT_JSON_OBJECT, LOCATION},
-    [MARKER_PLACE_INDEX] = {MARKER, "siteIdx", KT_JSON_NUMBER, PLACE_INDEX},
+    [MARKER_PLACE_INDEX] = {MARKER, "siteIdx", KT_JSON_SCALAR, PLACE_INDEX},
     [MARKER_UNMEASURED] = {MARKER, "unmeasured", KT_JSON_STRING, UNMEASURED},
 
     [LIFETIME] = {LIFETIMES, NULL, KT_JSON_OBJECT, 0},
     [LIFETIME_END] = {LIFETIME, "endTs", KT_JSON_SCALAR, END},
-    [LIFETIME_LOCATION_INDEX] = {LIFETIME, "locIdx", KT_JSON_NUMBER, LOCATION_INDEX},
+    [LIFETIME_LOCATION_INDEX] = {LIFETIME, "locIdx", KT_JSON_SCALAR, LOCATION_INDEX},
     [LIFETIME_START] = {LIFETIME, "startTs", KT_JSON_SCALAR, START},
     [LIFETIME_LOCATION] = {LIFETIME, "warpLocation", KT_JSON_OBJECT, LOCATION},
     [ROLE] = {LIFETIME, "role", KT_JSON_STRING, 0},
-    [LOST_EVENTS] = {LIFETIME, "lostEvents", KT_JSON_NUMBER, 0},
-    [KEPT_UNTIL] = {LIFETIME, "keptUntilTs", KT_JSON_NUMBER, 0},
+    [LOST_EVENTS] = {LIFETIME, "lostEvents", KT_JSON_SCALAR, 0},
+    [KEPT_UNTIL] = {LIFETIME, "keptUntilTs", KT_JSON_SCALAR, 0},
     [OF_EVENTS] = {LIFETIME, "onlyOfEvents", KT_JSON_BOOLEAN, 0},
 };
 /* clang-format on */
@@ -308,7 +308,7 @@ static bool read_location_part(struct kt_iket_location *location, unsigned rule,
     int64_t number;
     if (rule == LOCATION)
         *location = (struct kt_iket_location){{KT_NONE, 0, 0}, KT_NONE, KT_NONE};
-    if (value->type != KT_JSON_NUMBER || (rule == CTA_AXIS && value->index > 2))
+    if (!(value->type & KT_JSON_SCALAR) || (rule == CTA_AXIS && value->index > 2))
         return true;
     if (!kt_json_integer(value, rule == CTA_AXIS && value->index ? 0 : -1, KT_NONE, &number, error))
         return false;
@@ -441,13 +441,18 @@ static bool end_record(struct reader *reader, unsigned rule, struct kt_error *er
 static bool end_launch(struct reader *reader, struct kt_error *error)
 {
     struct kt_launch *launch = &reader->launch->draft.launch;
+    bool has_warps = reader->launch->draft.warps.count;
     reader->launch = NULL;
     for (int axis = 1; axis < 3; axis++) {
         launch->grid[axis] = launch->grid[0] ? KT_MAX(launch->grid[axis], 1) : 0;
         launch->block[axis] = launch->block[0] ? KT_MAX(launch->block[axis], 1) : 0;
     }
-    if (launch->kernel == KT_NONE)
-        return kt_fail(error, "it has no kernelName, so this is no trace of run-iket's");
+    if (launch->kernel == KT_NONE && !has_warps)
+        return kt_fail(error,
+                       "it has no kernelName and no warps, so this is no trace of run-iket's");
+    if (launch->kernel == KT_NONE &&
+        (launch->kernel = kt_import_kernel(reader->import, NULL, error)) == KT_NONE)
+        return false;
     return launch->device != KT_NONE ||
            (launch->device = kt_import_device(reader->import, 0, error)) != KT_NONE;
 }
