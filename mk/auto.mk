@@ -21,3 +21,26 @@ $(AUTO_GEMM): tests/bench/auto_gemm.cu
 	@mkdir -p $(@D)
 	$(CUDA_COMPILE) -DTRACED_COPY -c -o $@-traced.o $<
 	$(CUDA_COMPILE) -o $@ $< $@-traced.o
+
+# Without a GPU: the mock driver learns to load modules, and Triton compiles.
+TEST_PACKAGES += python3-pip
+
+.PHONY: triton-for-tests bench-pass
+test-programs: triton-for-tests
+triton-for-tests:
+	@scripts/triton-for-tests install
+
+ifneq ($(HAVE_CUDA),)
+mock-programs: $(BUILD)/mock/loader
+bench-parts: bench-pass
+endif
+
+$(BUILD)/mock/libcuda.so.1: $(call objects,tests/mock/loads.c formats/cubin/image.c)
+
+$(BUILD)/mock/loader: $(call objects,tests/mock/loader.c) $(BUILD)/mock/libcuda.so.1 $(CORE)
+	@$(LINK) -o $@ $^ -Wl,-rpath,'$$ORIGIN' $(LIBRARIES)
+
+bench-pass: all
+	@mkdir -p $(BUILD)/tests/bench
+	$(NVCC) -std=c++17 -lineinfo -Icapture/include -arch=sm_90a -ptx -o $(BUILD)/tests/bench/hopper_gemm.ptx kernels/examples/hopper_gemm.cu
+	python3 tests/bench/pass_time.py $(BUILD)/ktrace $(CUDA_HOME)/bin/ptxas $(BUILD)/tests/bench/hopper_gemm.ptx

@@ -10,10 +10,12 @@
 #include <errno.h>
 #include <link.h>
 #include <string.h>
+#include <unistd.h>
 
 /* PyTorch and NVIDIA's libraries hold thousands of modules, which would take hours to compile. */
 enum {
-    LARGE_LIBRARY = 32 << 20
+    LARGE_LIBRARY = 32 << 20,
+    SLOW_PTX = 4 << 20
 };
 
 struct library_search {
@@ -118,6 +120,11 @@ static bool rebuild_and_load(struct kt_load *load, const struct kt_origin *origi
     struct kt_rebuild rebuild;
     struct kt_ptx_options options = {.level = kt_agent.settings.auto_level};
     options.wants = *kt_agent.settings.kernel_regex ? kt_agent_wants_kernel : NULL;
+    if (!options.wants && origin->ptx.size > SLOW_PTX)
+        dprintf(STDERR_FILENO,
+                "ktrace: adding probes to %s of PTX, which is slow the first time; --kernel "
+                "narrows it\n",
+                kt_text_bytes(origin->ptx.size).text);
     char *cache = kt_assembler_find_cache();
     bool done = kt_rebuild(&rebuild, origin, options, cache, error) &&
                 (!rebuild.cubin.size || load_cubin(load, rebuild.cubin.bytes, error));

@@ -1,4 +1,5 @@
 #include "tests/support/inspect.h"
+#include "tests/support/python.h"
 
 enum {
     DELAY = 50000,
@@ -135,9 +136,7 @@ static void a_kernel_without_ptx_is_listed(void **state)
 
 static void capture_triton(const char *options, const char *what)
 {
-    if (run("python3 -c \"import importlib.util as u; "
-            "assert u.find_spec('torch') and u.find_spec('triton')\"")
-            .status)
+    if (!has_python_module("torch") || !has_python_module("triton"))
         skip_because("PyTorch and Triton are not installed");
     capture_unchanged(options, text_of("env PYTHONPATH=capture/python PYTHONDONTWRITEBYTECODE=1 "
                                        "TRITON_CACHE_DIR=$SCRATCH/jit/triton "

@@ -1,0 +1,187 @@
+/* The pass between the real compilers, and in the real agent under the mock driver. */
+#include "capture/ptx/rebuild.h"
+#include "formats/cubin/cubin.h"
+#include "tests/support/mock.h"
+
+#define KERNELS " tests/ptx/fixtures/kernels.cu "
+#define NVCC "$CUDA_HOME/bin/nvcc "
+#define PTXAS "$CUDA_HOME/bin/ptxas "
+
+static void need_toolkit(void)
+{
+    if (run("test -x \"$CUDA_HOME/bin/nvcc\"").status)
+        skip_because("the CUDA toolkit is not installed");
+}
+
+/* Returns the PTX at the level "loops". The same cubin has the same SASS. */
+static const char *check_assembly(const char *ptx, const char *flags)
+{
+    run_ok("cd $SCRATCH; mkdir -p before after; cp %s before/k.ptx; "
+           "$KTRACE instrument --auto=off before/k.ptx -o after/k.ptx && "
+           "for d in before after; do (cd $d && " PTXAS "%s k.ptx -o k.cubin) || exit; done && "
+           "cmp before/k.cubin after/k.cubin",
+           ptx, flags);
+    return run_ok("$KTRACE instrument --auto=loops %s -o $SCRATCH/loops.ptx && " PTXAS
+                  "%s $SCRATCH/loops.ptx -o /dev/null && cat $SCRATCH/loops.ptx",
+                  ptx, flags)
+        .out;
+}
+
+static void what_nvcc_writes_assembles_after_the_pass(void **state)
+{
+    static const char *const builds[][2] = {{"-O0 -arch=sm_75", "-O0 -arch=sm_75"},
+                                            {"-O1 -arch=sm_80", "-O1 -arch=sm_86"},
+                                            {"-O2 -arch=sm_90 -lineinfo", "-O2 -arch=sm_90"},
+                                            {"-O3 -arch=sm_120", "-O3 -arch=sm_120"},
+                                            {"-G -arch=sm_90", "-g -arch=sm_90"}};
+    need_toolkit();
+    for (size_t i = 0; i < KT_COUNT(builds); i++) {
+        run_ok(NVCC "-ptx %s" KERNELS "-o $SCRATCH/k.ptx", builds[i][0]);
+        const char *ptx = check_assembly("$SCRATCH/k.ptx", builds[i][1]);
+        assert_contains(ptx, "// block_barrier");
+        assert_contains(ptx, "// loop");
+    }
+}
+
+static void what_was_written_by_hand_assembles_after_the_pass(void **state)
+{
+    need_toolkit();
+    run_ok(
+        "$KTRACE instrument --auto=loops tests/ptx/fixtures/grammar.ptx -o $SCRATCH/k.ptx && " PTXAS
+        "-arch=sm_90a $SCRATCH/k.ptx -o /dev/null");
+}
+
+static void a_module_may_mix_annotated_kernels_and_others(void **state)
+{
+    need_toolkit();
+    const char *ptx =
+        run_ok(
+            "echo '__global__ void noted() { KTRACE_KERNEL(); __syncthreads(); }' | "
+            "cat -" KERNELS "> $SCRATCH/mixed.cu; " NVCC
+            "-ptx -arch=sm_90 -DKTRACE -include capture/include/ktrace.cuh $SCRATCH/mixed.cu -o "
+            "$SCRATCH/k.ptx && $KTRACE instrument $SCRATCH/k.ptx -o $SCRATCH/k.ptx 2>&1 && " PTXAS
+            "-arch=sm_90 $SCRATCH/k.ptx -o /dev/null")
+            .out;
+    assert_contains(ptx, "1 of 2 kernels");
+}
+
+static void a_kernel_keeps_the_registers_that_its_launches_need(void **state)
+{
+    need_toolkit();
+    const char *ptx = run_ok(NVCC "-ptx -arch=sm_90 -DCROWDED=56" KERNELS "-o /dev/stdout").out;
+    struct kt_origin origin = {.options = strdup(""), .sm = 90};
+    struct kt_rebuild rebuild;
+    kt_functions functions = {0};
+    kt_buffer_append(&origin.ptx, ptx, strlen(ptx));
+    assert_ok(kt_rebuild(&rebuild, &origin, (struct kt_ptx_options){.level = KT_AUTO_LOOPS}, NULL,
+                         &error));
+    assert_contains(kt_buffer_text(&rebuild.pass.text), ".maxnreg 64");
+    assert_contains(rebuild.pass.kernels.items[1].remark, "raise its spills from 0 to");
+    assert_ok(kt_cubin_read(rebuild.cubin.bytes, rebuild.cubin.size, &functions, &error));
+    assert_int_equal(kt_functions_find(&functions, "crowded")->resources.registers, 64);
+    kt_functions_free(&functions);
+    kt_rebuild_free(&rebuild);
+    kt_origin_free(&origin);
+}
+
+/* Returns the program's output and ktrace's messages. Each run of ptxas adds a line to `calls`. */
+static const char *load(const char *environment, const char *options, const char *how,
+                        const char *file)
+{
+    use_mock_driver();
+    run_ok("printf '#!/bin/sh\\necho \"$@\" >> %%s/calls\\nexec %%s/bin/ptxas \"$@\"\\n' $SCRATCH "
+           "$CUDA_HOME > $SCRATCH/new; chmod +x $SCRATCH/new; mv -n $SCRATCH/new $SCRATCH/ptxas; "
+           ": > $SCRATCH/calls");
+    struct outcome outcome =
+        run_ok("env KTRACE_CACHE=$SCRATCH/cache KTRACE_PTXAS=$SCRATCH/ptxas MOCK_LOADS=all %s "
+               "$KTRACE capture -o $SCRATCH/out %s -- $BUILD/mock/loader %s %s",
+               environment, options, how, file);
+    return text_of("%s%s", outcome.out, outcome.err);
+}
+
+static const char *calls(void)
+{
+    return read_file(scratch_path("calls"));
+}
+
+static void a_fatbin_is_compiled_once_with_its_own_options(void **state)
+{
+    need_toolkit();
+    run_ok(NVCC "-fatbin -arch=sm_90 -Xfatbin -compress-all -maxrregcount=40" KERNELS
+                "-o $SCRATCH/k.fatbin");
+    assert_contains(load("", "", "library", "$SCRATCH/k.fatbin"), "plain");
+    assert_contains(load("", "--auto --kernel other", "library", "$SCRATCH/k.fatbin"), "plain");
+    assert_string_equal(calls(), "");
+    assert_contains(load("", "--auto", "library", "$SCRATCH/k.fatbin"), "with probes");
+    assert_contains(calls(), "maxrregcount");
+    assert_contains(load("", "--auto", "path", "$SCRATCH/k.fatbin"), "with probes");
+    assert_string_equal(calls(), "");
+
+    run_ok("for f in $SCRATCH/cache/auto/*; do truncate -s -9 $f; printf 123456789 >> $f; done");
+    assert_contains(load("", "--auto", "module", "$SCRATCH/k.fatbin"), "with probes");
+    assert_contains(calls(), "sm_90");
+}
+
+static void assert_untouched(const char *said, const char *reason)
+{
+    assert_contains(said, "plain");
+    assert_contains(said, "bare ran untouched");
+    assert_contains(said, reason);
+}
+
+static void a_kernel_that_cannot_be_traced_runs_and_is_listed(void **state)
+{
+    need_toolkit();
+    run_ok(NVCC "-fatbin -gencode arch=compute_90,code=sm_90 -gencode "
+                "arch=compute_80,code=compute_80" KERNELS "-o $SCRATCH/other.fatbin");
+    assert_untouched(load("", "--auto", "library", "$SCRATCH/other.fatbin"), "code=compute_90");
+    run_ok("printf '.version 8.0\\n.target sm_90\\n.address_size 64\\n.entry bare() { ret; }' > "
+           "$SCRATCH/k.ptx; sed 's/ret/novel/' $SCRATCH/k.ptx > $SCRATCH/bad.ptx; " PTXAS
+           "-arch=sm_90 $SCRATCH/k.ptx -o $SCRATCH/k.cubin");
+    assert_contains(load("", "--auto", "module", "$SCRATCH/k.ptx"), "with probes");
+    assert_untouched(load("", "--auto", "module", "$SCRATCH/k.cubin"), "without PTX");
+    assert_untouched(load("", "--auto", "module", "$SCRATCH/bad.ptx"), "does not compile");
+    assert_untouched(load("MOCK_LOADS=plain", "--auto", "module", "$SCRATCH/k.ptx"), "cannot do");
+    assert_untouched(load("KTRACE_PTXAS=/absent", "--auto", "module", "$SCRATCH/k.ptx"), "absent");
+}
+
+#define WITH_TRITON                                                                                \
+    "PYTHONPATH=capture/python:$(scripts/triton-for-tests) PYTHONDONTWRITEBYTECODE=1 "             \
+    "TRITON_CACHE_DIR=$SCRATCH/triton "
+#define MARKED "$(grep -l ktrace: $SCRATCH/triton/*/*.ptx | sed 's/ptx$/cubin/')"
+
+static void triton_kernels_are_traced_from_its_cache(void **state)
+{
+    need_toolkit();
+    if (run(WITH_TRITON "python3 -c 'import triton'").status)
+        skip_because("Triton is not installed");
+    run_ok(WITH_TRITON "python3 tests/gpu/programs/triton_kernels.py compile");
+    assert_string_equal(run("grep -l ktrace: $SCRATCH/triton/*/*.ptx").out, "");
+    assert_contains(check_assembly("$SCRATCH/triton/*/attention.ptx", "-arch=sm_90a"),
+                    "// wgmma_wait triton_kernels.py:");
+
+    run_ok(WITH_TRITON "KTRACE_AGENT_DIRECTORY=set python3 tests/gpu/programs/triton_kernels.py "
+                       "compile");
+    const char *marked =
+        run_ok("$KTRACE instrument $(grep -l ktrace: $SCRATCH/triton/*/*.ptx)").out;
+    assert_contains(marked, "// main loop");
+    assert_contains(marked, "// summed \"$1\" {");
+
+    const char *before = run_ok("find $SCRATCH/triton -type f -exec cksum {} + | sort").out;
+    assert_contains(load(WITH_TRITON, "", "module", "$SCRATCH/triton/*/matmul.cubin"), "plain");
+    assert_contains(load(WITH_TRITON, "", "module", MARKED), "with probes");
+    assert_contains(load("", "--auto", "path", "$SCRATCH/triton/*/matmul.cubin"), "with probes");
+    assert_contains(calls(), "-lineinfo -v -arch sm_90a");
+    assert_string_equal(run_ok("find $SCRATCH/triton -type f -exec cksum {} + | sort").out, before);
+}
+
+int main(void)
+{
+    return RUN_TESTS(TEST(what_nvcc_writes_assembles_after_the_pass),
+                     TEST(what_was_written_by_hand_assembles_after_the_pass),
+                     TEST(a_module_may_mix_annotated_kernels_and_others),
+                     TEST(a_kernel_keeps_the_registers_that_its_launches_need),
+                     TEST(a_fatbin_is_compiled_once_with_its_own_options),
+                     TEST(a_kernel_that_cannot_be_traced_runs_and_is_listed),
+                     TEST(triton_kernels_are_traced_from_its_cache));
+}
