@@ -115,9 +115,9 @@ static void resolve_links(struct selection *selection, size_t launch)
         if (wanted.launch != launch || wanted.warp == KT_NONE)
             continue;
         /* Zero, for what is left out, becomes KT_NONE. */
-        link->in_page.warp = packed->warp_places.items[wanted.warp] - 1;
+        link->in_page.warp = packed->warp_places[wanted.warp] - 1;
         if (wanted.span != KT_NONE &&
-            (link->in_page.span = packed->span_places.items[wanted.span] - 1) == KT_NONE)
+            (link->in_page.span = packed->span_places[wanted.span] - 1) == KT_NONE)
             link->in_page.warp = KT_NONE;
     }
 }

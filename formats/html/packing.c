@@ -55,7 +55,7 @@ static void pack_lane(struct packer *packer, const struct kt_warp *warp, const s
         if (type != KT_PAYLOAD_NONE)
             add_line(packer, kt_payload_show(type, kt_events_payload(events, index)).text);
         before = end;
-        packer->packed->span_places.items[index] = (uint32_t)++packer->packed->spans;
+        packer->packed->span_places[index] = (uint32_t)++packer->packed->spans;
     }
 }
 
@@ -88,8 +88,7 @@ static bool pack_warp(struct packer *packer, const struct kt_warp *whole, uint64
     add_line(packer, warp.block == KT_NONE ? "" : kt_block_show(packer->launch, warp.block).text);
     kt_array_each (lane, &packer->lanes.lanes)
         pack_lane(packer, &warp, lane);
-    packer->packed->warp_places.items[whole - events->warps.items] =
-        (uint32_t)++packer->packed->warps;
+    packer->packed->warp_places[whole - events->warps.items] = (uint32_t)++packer->packed->warps;
     packer->packed->weight += warp.span_count + KT_HTML_WARP_WEIGHT;
     return true;
 }
@@ -172,9 +171,10 @@ bool kt_html_pack(struct kt_html_packed *packed, const struct kt_trace *trace,
     kt_html_packed_free(packed);
     packed->ns_per_tick = estimate_ns_per_tick(events);
     struct packer packer = {.trace = trace, .launch = launch, .events = events, .packed = packed};
-    bool done = kt_array_resize(&packed->warp_places, events->warps.count) &&
-                kt_array_resize(&packed->span_places, events->spans.count) &&
-                pack_blocks(&packer, allowance) && deflate_columns(&packer);
+    packed->warp_places = calloc(events->warps.count + 1, sizeof *packed->warp_places);
+    packed->span_places = calloc(events->spans.count + 1, sizeof *packed->span_places);
+    bool done = packed->warp_places && packed->span_places && pack_blocks(&packer, allowance) &&
+                deflate_columns(&packer);
     for (enum column i = 0; i < COLUMNS; i++)
         kt_buffer_free(&packer.columns[i]);
     kt_lanes_free(&packer.lanes);
@@ -184,7 +184,7 @@ bool kt_html_pack(struct kt_html_packed *packed, const struct kt_trace *trace,
 void kt_html_packed_free(struct kt_html_packed *packed)
 {
     kt_buffer_free(&packed->bytes);
-    kt_array_free(&packed->warp_places);
-    kt_array_free(&packed->span_places);
+    free(packed->warp_places);
+    free(packed->span_places);
     *packed = (struct kt_html_packed){0};
 }

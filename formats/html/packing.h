@@ -14,7 +14,7 @@ struct kt_html_packed {
     double ns_per_tick; /* lengths in ns are stored as what this leaves unexplained */
     bool cut;           /* the later spans of the warps kept are left out too */
     /* For each warp and span of the events: its number in the page plus one, or 0. */
-    KT_ARRAY(uint32_t) warp_places, span_places;
+    uint32_t *warp_places, *span_places;
 };
 
 /* Keeps at most `allowance` of weight: whole blocks, evenly spread, or the beginning of the first
