@@ -285,7 +285,9 @@ bool kt_messages_next(struct kt_message_reader *reader, struct kt_message *messa
                                    .is_linker = find_in(line, (size_t)(start - line), "nvlink"),
                                    .job = read_job(line, start),
                                    .figures = KT_RESOURCES_UNKNOWN};
-    join_lines(reader, line, phrase->kind == KT_MESSAGE_FRAME ? line : start);
+    while (phrase->kind == KT_MESSAGE_FRAME && start > line && strchr("0123456789 ", start[-1]))
+        start--;
+    join_lines(reader, line, start);
     const char *text = kt_buffer_text(&reader->joined);
     read_name(reader, text, phrase->kind == KT_MESSAGE_PROPERTIES);
     message->name = kt_buffer_text(&reader->name);

@@ -1,0 +1,152 @@
+/* From the agent's images to the code view, around a synthetic launch of a real cubin. */
+#include "base/file.h"
+#include "capture/agent/agent.h"
+#include "capture/agent/images.h"
+#include "capture/launcher/modules.h"
+#include "formats/bundle/bundle.h"
+#include "formats/ptxas/log.h"
+#include "tests/support/builder.h"
+#include "tests/support/toolkit.h"
+
+#include <unistd.h>
+
+#define SOURCE "tests/capture/fixtures/ranged.cu"
+
+struct kt_agent kt_agent = {.active = true};
+
+bool kt_agent_is_active(void)
+{
+    return true;
+}
+
+static char library, module, kernel; /* their addresses are handles */
+static struct kt_resources said;
+
+/* Builds one.ptx, one.cubin, and two.cubin, which differs in a constant. */
+static void begin(void)
+{
+    if (!said.registers) {
+        const char *log =
+            run_ok("%s -ptx -arch=sm_90 -lineinfo -DKTRACE -DFACTOR=3 -Icapture/include "
+                   "-o $SCRATCH/one.ptx " SOURCE "; cd $SCRATCH; sed "
+                   "s/0f40400000/0f40A00000/ one.ptx >two.ptx; for n in one two; do %s "
+                   "-v -lineinfo -arch=sm_90a -o $n.cubin $n.ptx; done",
+                   need_tool("nvcc"), need_tool("ptxas"))
+                .err;
+        kt_functions built = {0};
+        assert_ok(kt_ptxas_log_read((const uint8_t *)log, strlen(log), &built, &error));
+        said = built.items[0].resources;
+        kt_functions_free(&built);
+    }
+    run_ok("rm -rf $SCRATCH/agent; mkdir $SCRATCH/agent");
+    kt_agent.directory = scratch_path("agent");
+}
+
+/* The program frees its image as soon as it is loaded. */
+static void load_and_trace(const char *name)
+{
+    struct kt_mapping file;
+    struct kt_buffer image = {0};
+    assert_ok(kt_file_map(&file, scratch_path(name), &error));
+    kt_buffer_append(&image, file.bytes, file.size);
+    kt_images_loaded(&library, kt_buffer_text(&image), NULL);
+    memset(image.bytes, 0, image.size);
+    kt_buffer_free(&image);
+    kt_file_unmap(&file);
+    kt_images_derived(&kernel, &library);
+    kt_images_keep(&kernel, &module);
+}
+
+/* Leaves the result in $SCRATCH/kept.ktrace, and open. */
+static const struct kt_kernel *pack(int64_t registers)
+{
+    build_trace();
+    build_launch("ranged", 1, 32);
+    build_warp(0, 0, 0, 0, 4000, NULL);
+    build_range("load", 1000, 3000);
+    build_done("launch");
+    trace.devices.items[0].compute_capability = 90;
+    trace.kernels.items[0].resources.registers = registers;
+    trace.sites.items[0].file = SOURCE;
+    trace.sites.items[0].line = 7;
+    assert_true(kt_trace_add_file(&trace, (struct kt_file){SOURCE, read_file(SOURCE)}));
+    assert_ok(kt_modules_attach(&trace, kt_agent.directory, getpid(), &error));
+    assert_ok(kt_bundle_write(&trace, scratch_path("kept.ktrace"), &error));
+    open_trace(scratch_path("kept.ktrace"));
+    return trace.kernels.items;
+}
+
+static void a_traced_kernel_gets_its_figures_and_its_cubin(void **state)
+{
+    begin();
+    load_and_trace("one.cubin");
+    const struct kt_kernel *kept = pack(said.registers);
+    assert_string_equal(kept->arch, "sm_90a");
+    assert_true(said.spill_stores > 0);
+    assert_int_equal(kept->resources.spill_stores, said.spill_stores);
+    assert_int_equal(kept->resources.spill_loads, said.spill_loads);
+    run_ok(
+        "cd $SCRATCH; $KTRACE export kept.ktrace --bundle -o again.ktrace && $KTRACE dump "
+        "again.ktrace --no-sass -o o && cmp one.cubin o/again.cubin && grep -q entry o/again.ptx "
+        "&& grep -q FACTOR o/again.cu");
+}
+
+static void code_that_may_be_another_builds_is_not_attached(void **state)
+{
+    begin();
+    load_and_trace("one.cubin");
+    const struct kt_kernel *kept = pack(said.registers + 8);
+    assert_int_equal(kept->module, 0);
+    assert_int_equal(kept->resources.spill_stores, KT_UNKNOWN);
+    load_and_trace("two.cubin");
+    kept = pack(said.registers);
+    assert_int_equal(kept->resources.barriers, 0);
+    assert_int_equal(trace.modules.count, 0);
+}
+
+static void ptx_that_the_driver_compiled_has_unknown_spills(void **state)
+{
+    begin();
+    load_and_trace("one.ptx");
+    const struct kt_kernel *kept = pack(said.registers);
+    assert_int_equal(kept->resources.spill_stores, KT_UNKNOWN);
+    assert_int_equal(kept->resources.remarks, KT_REMARK_NO_MACHINE_CODE);
+    assert_contains(run_ok("$KTRACE dump $SCRATCH/kept.ktrace --no-sass").out, "assembled: ");
+}
+
+static const char *screen(const char *environment, const char *keys, const char *size)
+{
+    return run_ok("%s $KTRACE view $SCRATCH/kept.ktrace --keys '8%s' --dump %s", environment, keys,
+                  size)
+        .out;
+}
+
+static void the_view_links_a_range_to_its_instructions(void **state)
+{
+    begin();
+    need_tool("nvdisasm");
+    load_and_trace("one.cubin");
+    pack(said.registers);
+    const char *text = screen("", "", "200x60");
+    assert_contains(text, "1.00 us     7     KTRACE_RANGE_PUSH(\"load\");");
+    assert_contains(text, "load, lines 7-10: ");
+    assert_contains(text, " LDG 32 ");
+    assert_contains(text, "*probe ");
+    assert_contains(text, "st.global");
+    assert_contains(screen("", "x", "80x24"), ">spill ");
+    assert_contains(screen("", "/FACTOR<Enter>", "80x24"), " FFMA 32 ");
+    assert_contains(screen("", "a/FFMA<Enter>s", "80x24"), ">              14 ");
+    assert_contains(screen("", "vjj", "80x24"), "lines 7-9: ");
+    assert_contains(screen("", "<Enter>", "120x24"), "[4 histogram]");
+    text = screen("KTRACE_NVDISASM=/absent", "p", "200x24");
+    assert_contains(text, "cannot run nvdisasm");
+    assert_contains(text, ".entry ranged(");
+}
+
+int main(void)
+{
+    return RUN_TESTS(TEST(a_traced_kernel_gets_its_figures_and_its_cubin),
+                     TEST(code_that_may_be_another_builds_is_not_attached),
+                     TEST(ptx_that_the_driver_compiled_has_unknown_spills),
+                     TEST(the_view_links_a_range_to_its_instructions));
+}

@@ -1,0 +1,209 @@
+#include "base/file.h"
+#include "formats/ptxas/log.h"
+#include "tests/support/support.h"
+
+#define LOG "tests/formats/fixtures/pressure.ptxas.log"
+#define SAMPLES "../shared/samples/ptxas"
+#define ENTRY(name, arch) "ptxas info    : Compiling entry function '" name "' for '" arch "'\n"
+#define FRAME(name, stack, stores)                                                                 \
+    "ptxas info    : Function properties for " name "\n    " #stack " bytes stack frame, " #stores \
+    " bytes spill stores, 0 bytes spill loads\n"
+#define USED(registers) "ptxas info    : Used " #registers " registers, used 1 barriers\n"
+#define REPORT(name, registers) ENTRY(name, "sm_90") FRAME(name, 0, 0) USED(registers)
+
+static kt_functions functions;
+
+/* A line a function: symbol, arch, registers, barriers, shared memory, stack, stores and loads. */
+static const char *read_bytes(const void *bytes, size_t size, bool with_callees)
+{
+    kt_functions_free(&functions);
+    assert_ok(kt_ptxas_log_read(bytes, size, &functions, &error));
+    const char *text = "";
+    kt_array_each (function, &functions) {
+        const struct kt_resources *has = &function->resources;
+        const int64_t figures[] = {has->registers, has->barriers,     has->static_shared,
+                                   has->stack,     has->spill_stores, has->spill_loads};
+        if (!function->is_kernel && !with_callees)
+            continue;
+        text = text_of("%s%s\t%s", text, function->symbol,
+                       *function->arch.text ? function->arch.text : "-");
+        for (size_t i = 0; i < KT_COUNT(figures); i++)
+            text = figures[i] < 0 ? text_of("%s\t-", text)
+                                  : text_of("%s\t%lld", text, (long long)figures[i]);
+        text = text_of("%s\n", text);
+    }
+    return text;
+}
+
+static const char *read_text(const char *log)
+{
+    return read_bytes(log, strlen(log), true);
+}
+
+static const char *read_path(const char *path, bool with_callees)
+{
+    struct kt_mapping file;
+    assert_ok(kt_file_map(&file, path, &error));
+    const char *rows = read_bytes(file.bytes, file.size, with_callees);
+    kt_file_unmap(&file);
+    return rows;
+}
+
+static uint64_t remarks(size_t function)
+{
+    assert_in_range(function + 1, 1, functions.count);
+    return functions.items[function].resources.remarks;
+}
+
+static const char rows[] = "plain\tsm_90a\t8\t0\t-\t0\t0\t0\n"
+                           "_Z4tileILi256EEvPf\tsm_90a\t16\t3\t1024\t0\t0\t0\n"
+                           "_Z7indexedPfi\tsm_90a\t22\t0\t-\t0\t0\t0\n"
+                           "_Z10via_calleePfi\tsm_90a\t32\t0\t-\t128\t0\t0\n"
+                           "_Z6helperPKfi\tsm_90a\t-\t-\t-\t0\t216\t244\n"
+                           "_Z7spillerPfi\tsm_90a\t32\t0\t-\t136\t224\t252\n";
+
+static void a_callee_counts_towards_its_kernel(void **state)
+{
+    assert_string_equal(read_path(LOG, true), rows);
+    assert_int_equal(functions.items[4].caller, 3);
+    assert_int_equal(functions.items[3].resources.callee_spill_loads, 244);
+    read_text(REPORT("k", 8) "ptxas info : Compile time = 1 ms\n" FRAME(
+        "apart", 8, 4) "ptxas info : Compile time = 1 ms\n");
+    assert_int_equal(functions.items[1].caller, KT_NONE);
+}
+
+static void logs_read_the_same_however_they_were_kept(void **state)
+{
+    static const char *const changes[] = {
+        "sed 's/^/12>  /; s/$/\\r/'",
+        "sed 's/^/2025-01-31T10:11:12.1234567Z [17\\/230] /'",
+        "sed 's/ptxas info    :/CUDACOMPILE : ptxas : info :/'",
+        "sed 's/[0-9][0-9]* registers/\\x1b[01;32m&\\x1b[0m\\x1b[K/; s/^/\\x1b[1m/'",
+        "sed \"s/'\\([^']*\\)'/\\xe2\\x80\\x98\\1\\xe2\\x80\\x99/g; s/ bytes/\\xc2\\xa0bytes/\"",
+        "sed 's/Used \\(.*\\) registers, used \\(.\\) barriers/Used \\2 barriers, 7 widgets, \\1 "
+        "registers/'",
+        "sed 's/$/\\n[ 45%] Building CUDA object 3 of 12/'",
+        "sed G",
+        "tr '\\n' '\\r'",
+        "fold -s -w 60",
+        "fold -s -w 60 | sed 's/^/> /'",
+        "sed 's/via_c/via_\\nc/'",
+        "sed '1s/^/\\xef\\xbb\\xbf/'",
+        "sed 's/$/\\r/' | iconv -t UTF-16",
+        "iconv -t UTF-16BE",
+    };
+    for (size_t i = 0; i < KT_COUNT(changes); i++) {
+        run_ok("cat " LOG " | %s >$SCRATCH/log", changes[i]);
+        const char *read = read_path(scratch_path("log"), true);
+        if (strcmp(read, rows) != 0)
+            fail_test("after %s:\n%s", changes[i], read);
+    }
+}
+
+static void check_no_figure_is_wrong(const kt_functions *whole)
+{
+    kt_array_each (function, &functions) {
+        if (!function->is_kernel)
+            continue;
+        const struct kt_function *right = kt_functions_find(whole, function->symbol);
+        assert_non_null(right);
+        struct kt_resources agreed = function->resources;
+        kt_resources_agree(&agreed, &right->resources);
+        agreed.remarks = function->resources.remarks;
+        assert_memory_equal(&agreed, &function->resources, sizeof agreed);
+    }
+}
+
+static void a_log_cut_anywhere_gives_no_wrong_figure(void **state)
+{
+    const char *log = read_file(LOG);
+    read_text(log);
+    kt_functions whole = functions;
+    functions = (kt_functions){0};
+    for (size_t cut = 0, size = strlen(log); cut <= size; cut++) {
+        read_bytes(log, cut, false);
+        check_no_figure_is_wrong(&whole);
+        read_bytes(log + cut, size - cut, false);
+        check_no_figure_is_wrong(&whole);
+    }
+    kt_functions_free(&whole);
+    assert_string_equal(read_text(FRAME("k", 8, 4) USED(40) ENTRY("next", "sm_90")),
+                        "k\t-\t40\t1\t-\t8\t4\t0\nnext\tsm_90\t-\t-\t-\t-\t-\t-\n");
+    assert_int_equal(remarks(1), KT_REMARK_CUT_SHORT);
+}
+
+static void interleaved_reports_are_flagged_and_not_guessed(void **state)
+{
+    assert_string_equal(
+        read_text(ENTRY("a", "sm_90") FRAME("a", 8, 4) REPORT("b", 20) USED(30) REPORT("c", 40)),
+        "a\tsm_90\t-\t1\t-\t8\t4\t0\nb\tsm_90\t-\t1\t-\t0\t0\t0\n"
+        "c\tsm_90\t40\t1\t-\t0\t0\t0\n");
+    assert_int_equal(remarks(0) & remarks(1), KT_REMARK_INTERLEAVED);
+    assert_int_equal(remarks(2), 0);
+    assert_string_equal(read_text(ENTRY("a", "sm_80") ENTRY("a", "sm_90") FRAME("a", 8, 0) USED(20)
+                                      FRAME("a", 16, 0) USED(30)),
+                        "a\tsm_80\t-\t1\t-\t-\t0\t0\na\tsm_90\t-\t1\t-\t-\t0\t0\n");
+    assert_string_equal(
+        read_text("1>" ENTRY("a", "sm_20") "2>" ENTRY("b", "sm_20") "2>" USED(20) "1>" USED(30)),
+        "a\tsm_20\t30\t1\t-\t-\t-\t-\nb\tsm_20\t20\t1\t-\t-\t-\t-\n");
+}
+
+static void notes_go_to_their_kernels(void **state)
+{
+    read_text(
+        "ptxas info : (C7510) Potential Performance Loss: wgmma.mma_async instructions are "
+        "serialized due to wgmma pipeline crossing function boundary at a function call in "
+        "the function 'b'\n"
+        "ptxas info : 0 bytes gmem\n" REPORT("a", 8) REPORT(
+            "b",
+            8) "ptxas info : (C7508) Potential Performance Loss: 'setmaxnreg' ignored; unable to "
+               "determine register count at entry.\n"
+               "ptxas info : 0 bytes gmem\n" REPORT("c", 8)
+                   REPORT("d", 8) "ptxas info : 0 bytes gmem\n" REPORT("e", 8));
+    assert_int_equal(remarks(0) | remarks(4), 0);
+    assert_int_equal(remarks(1), KT_REMARK_WGMMA_SERIALISED);
+    assert_int_equal(remarks(2) & remarks(3), KT_REMARK_SETMAXNREG_IGNORED | KT_REMARK_UNPLACED);
+    assert_string_equal(read_text("ptxas warning : Registers are spilled to local memory in "
+                                  "function 'k', 12 bytes spill stores, 16 bytes spill loads\n"),
+                        "k\t-\t-\t-\t-\t-\t12\t16\n");
+}
+
+static void the_linker_has_the_last_word_but_for_spills(void **state)
+{
+    assert_string_equal(
+        read_text(ENTRY("k", "sm_80") FRAME("k", 8, 4) USED(
+            24) "nvlink info : Function properties for 'k':\n"
+                "nvlink info : used 46 registers, 104 stack, 16+16 bytes smem, 0 bytes lmem\n"),
+        "k\tsm_80\t46\t-\t32\t104\t4\t0\n");
+}
+
+static void the_samples_give_their_rows(void **state)
+{
+    kt_strings logs = {0};
+    if (!kt_file_list(&logs, SAMPLES, ".log", &error))
+        skip_because("../shared is absent");
+    kt_array_each (log, &logs) {
+        const char *expected = read_file(text_of("%.*s.expected.tsv", (int)strlen(*log) - 4, *log));
+        const char *read = read_path(*log, false);
+        size_t index = 0;
+        for (expected = strchr(expected, '\n') + 1; *expected; index++) {
+            size_t length = strcspn(expected, "\n") + 1;
+            if (!(remarks(index) & KT_REMARK_INTERLEAVED) && strncmp(read, expected, length) != 0)
+                fail_test("%s: %.*s", *log, (int)strcspn(read, "\n"), read);
+            expected += length;
+            read += strcspn(read, "\n") + 1;
+        }
+        assert_string_equal(read, "");
+    }
+    assert_true(logs.count > 10);
+    kt_strings_free(&logs);
+}
+
+int main(void)
+{
+    return RUN_TESTS(
+        TEST(a_callee_counts_towards_its_kernel), TEST(logs_read_the_same_however_they_were_kept),
+        TEST(a_log_cut_anywhere_gives_no_wrong_figure),
+        TEST(interleaved_reports_are_flagged_and_not_guessed), TEST(notes_go_to_their_kernels),
+        TEST(the_linker_has_the_last_word_but_for_spills), TEST(the_samples_give_their_rows));
+}
