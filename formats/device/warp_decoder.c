@@ -230,7 +230,7 @@ static bool walk_any_lane_records(struct walk *walk, const struct kt_any_lane_re
         uint64_t end = (records[i].last_clock - walk->raw->clock_origin) & KT_MAX_TICK >> 1;
         uint64_t ticks = records[i].last_clock - records[i].first_clock;
         if (kind < KTRACE_SITE_ANY_LANE_MARK || end > warp->end || end < warp->start ||
-            ticks > end - warp->start) {
+            ticks > (kind == KTRACE_SITE_ANY_LANE_RANGE ? end - warp->start : 0)) {
             walk->damaged = true;
             continue;
         }
