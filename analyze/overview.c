@@ -25,9 +25,14 @@ void kt_overview_of_trace(const struct kt_trace *trace, struct kt_buffer *line)
 
 void kt_overview_of_launch(const struct kt_launch *launch, struct kt_buffer *line)
 {
-    kt_buffer_printf(line, "grid %s, block %s, %s", kt_shape_show(launch->grid).text,
-                     kt_shape_show(launch->block).text,
-                     kt_text_duration((double)launch->duration_ns).text);
+    if (launch->grid[0])
+        kt_buffer_printf(line, "grid %s, ", kt_shape_show(launch->grid).text);
+    if (launch->block[0])
+        kt_buffer_printf(line, "block %s, ", kt_shape_show(launch->block).text);
+    kt_buffer_printf(line, "%s",
+                     launch->unit == KT_TICKS_CYCLES_ONLY
+                         ? "timed in cycles only"
+                         : kt_text_duration((double)launch->duration_ns).text);
     if (launch->clock_khz > 0)
         kt_buffer_printf(line, " at %.2f GHz", (double)launch->clock_khz / 1e6);
 }

@@ -104,7 +104,7 @@ static bool form_groups(struct kt_timeline *timeline)
 {
     uint32_t count = (uint32_t)timeline->scene.events->warps.count;
     timeline->groups.count = 0;
-    timeline->whole = (struct kt_group){KT_NONE, 0, count, KT_NONE};
+    timeline->whole.count = count;
     if (!kt_array_resize(&timeline->members, count) ||
         !kt_array_resize(&timeline->member_times, (size_t)count / MEMBER_RUN + 1))
         return false;
@@ -270,17 +270,20 @@ static bool sum_up_warps(struct kt_timeline *timeline)
         for (uint32_t lane = 0; summed && lane < kt_scene_lane_count(scene, warp); lane++)
             summed = sum_up(timeline, (struct kt_track){KT_NONE, warp, lane});
     }
-    timeline->warp_pyramid_count = timeline->pyramids.count;
-    timeline->warp_summary_count = timeline->summaries.count;
+    timeline->crowds.count = 0;
+    summed = summed && sum_up(timeline, KT_WHOLE_LAUNCH);
+    timeline->kept_pyramids = timeline->pyramids.count;
+    timeline->kept_summaries = timeline->summaries.count;
+    timeline->kept_crowds = timeline->crowds.count;
     return summed;
 }
 
 static bool sum_up_groups(struct kt_timeline *timeline)
 {
-    timeline->pyramids.count = timeline->warp_pyramid_count;
-    timeline->summaries.count = timeline->warp_summary_count;
-    timeline->crowds.count = 0;
-    bool summed = form_groups(timeline) && sum_up(timeline, KT_WHOLE_LAUNCH);
+    timeline->pyramids.count = timeline->kept_pyramids;
+    timeline->summaries.count = timeline->kept_summaries;
+    timeline->crowds.count = timeline->kept_crowds;
+    bool summed = true;
     for (uint32_t group = 0; summed && group < timeline->groups.count; group++)
         summed = sum_up(timeline, (struct kt_track){group, KT_NONE, KT_INNERMOST});
     return summed;
@@ -293,7 +296,7 @@ bool kt_timeline_index(struct kt_timeline *timeline, size_t width, enum kt_group
         return true;
     timeline->width = width;
     timeline->grouping = grouping;
-    if ((!resized || sum_up_warps(timeline)) && sum_up_groups(timeline))
+    if (form_groups(timeline) && (!resized || sum_up_warps(timeline)) && sum_up_groups(timeline))
         return true;
     timeline->width = 0;
     return false;

@@ -58,7 +58,7 @@ struct kt_timeline {
     KT_ARRAY(struct kt_pyramid) pyramids;
     KT_ARRAY(uint32_t) summaries;
     KT_ARRAY(float) crowds;
-    size_t warp_pyramid_count, warp_summary_count;
+    size_t kept_pyramids, kept_summaries, kept_crowds; /* the counts without those of groups */
     struct kt_raster raster;
 };
 

@@ -5,6 +5,7 @@
 #include "tui/view.h"
 
 #include <math.h>
+#include <string.h>
 
 enum {
     NEXT_FIGURE = KT_REQUEST_OWN,
@@ -300,10 +301,13 @@ static void draw(struct kt_viewer *viewer, void *state, struct kt_grid *grid, st
 static bool move(struct heat_map *map, const struct kt_input *input)
 {
     size_t sm = map->cursor, column = sm % map->per_line;
+    const char *digits = strpbrk(input->text, "0123456789");
     if (input->request == KT_REQUEST_CLICK && !map->over_time)
         column = KT_MIN((uint32_t)KT_MAX(input->x - GUTTER, 0) / TILE_WIDTH, map->per_line - 1);
     if (input->request == KT_REQUEST_LEFT || input->request == KT_REQUEST_RIGHT)
         sm = input->request == KT_REQUEST_LEFT ? sm - (sm > 0) : sm + 1;
+    else if (kt_input_finds(input) && digits)
+        sm = strtoul(digits, NULL, 10);
     else if (kt_scroll_handle(&map->lines, input))
         sm = map->lines.cursor * map->per_line + column;
     else

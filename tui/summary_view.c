@@ -14,10 +14,12 @@ enum {
     NAME_WIDTH = 16,
     WIDE_NAME_WIDTH = 28,
     FIGURES_WIDTH = 44,
-    RANGES_PER_ROLE = 6
+    RANGES_PER_ROLE = 6,
+    KERNELS_LISTED = 8
 };
 
-/* A line's tag is an index into the findings, or past them into the rows of the statistics. */
+/* A line's tag is an index into the findings, the rows of the statistics and the launches, taken
+ * one after the other. */
 struct summary {
     kt_findings findings;
     struct kt_stats stats; /* by role */
@@ -162,13 +164,53 @@ static void add_role(struct summary *summary, const struct kt_viewer *viewer, ui
     kt_array_free(&ranges);
 }
 
+struct kernel_total {
+    double ns;
+    size_t launches, last;
+};
+
+static int compare_totals(const void *a, const void *b)
+{
+    return KT_COMPARE(((const struct kernel_total *)b)->ns, ((const struct kernel_total *)a)->ns);
+}
+
+static void add_kernels(struct summary *summary, const struct kt_viewer *viewer)
+{
+    const struct kt_trace *trace = viewer->trace;
+    KT_ARRAY(struct kernel_total) totals = {0};
+    double all_ns = 0;
+    if (trace->kernels.count < 2 || !kt_array_resize(&totals, trace->kernels.count))
+        return;
+    kt_array_each (launch, &trace->launches) {
+        struct kernel_total *total = &totals.items[launch->kernel];
+        double ns = launch->unit == KT_TICKS_CYCLES_ONLY ? 0 : (double)launch->duration_ns;
+        *total = (struct kernel_total){total->ns + ns, total->launches + 1,
+                                       (size_t)(launch - trace->launches.items)};
+        all_ns += ns;
+    }
+    kt_array_sort(&totals, compare_totals);
+    if (all_ns > 0)
+        add_heading(summary, "The longest kernels", "Enter sums up the last launch of one");
+    for (size_t i = 0; i < KT_MIN(totals.count, KERNELS_LISTED) && totals.items[i].ns > 0; i++) {
+        const struct kernel_total *total = &totals.items[i];
+        kt_text_pane_line(&summary->pane, (uint32_t)(summary->findings.count +
+                                                     summary->stats.rows.count + total->last));
+        add_bar(summary, trace->kernels.items[trace->launches.items[total->last].kernel].name,
+                KT_COLOUR_ACCENT, total->ns / all_ns);
+        kt_text_pane_add(&summary->pane, KT_PLAIN, " %10s x %s",
+                         kt_text_count(total->launches).text,
+                         kt_text_duration(total->ns / (double)total->launches).text);
+    }
+    kt_array_free(&totals);
+}
+
 static void add_trace(struct summary *summary, const struct kt_viewer *viewer)
 {
     struct kt_buffer line = {0};
     add_heading(summary, "This trace", "");
     kt_overview_of_trace(viewer->trace, &line);
     if (viewer->trace->launches.count > 1)
-        kt_buffer_printf(&line, ". [ and ] step through the launches");
+        kt_buffer_printf(&line, ". Press [ or ] for another launch");
     kt_buffer_printf(&line, ".");
     add_paragraph(summary, KT_NONE, " ", KT_PLAIN, kt_buffer_text(&line));
     kt_buffer_free(&line);
@@ -192,6 +234,7 @@ static void set_text(struct summary *summary, const struct kt_viewer *viewer, in
         add_heading(summary, "The grid", "");
     add_paragraph(summary, KT_NONE, " ", KT_PLAIN, kt_buffer_text(&line));
     kt_buffer_free(&line);
+    add_kernels(summary, viewer);
     add_trace(summary, viewer);
     if (first)
         kt_text_pane_step(&summary->pane, 1);
@@ -216,15 +259,19 @@ static bool handle(struct kt_viewer *viewer, void *state, const struct kt_input 
         !kt_text_pane_handle(&summary->pane, input))
         return false;
     uint32_t tag = kt_text_pane_tag(&summary->pane);
+    size_t first_launch = summary->findings.count + summary->stats.rows.count;
     if (tag < summary->findings.count) {
         const struct kt_finding *finding = &summary->findings.items[tag];
         viewer->selection.site = finding->site;
         if (opens)
             kt_viewer_show(viewer, finding->instance);
-    } else if (tag != KT_NONE) {
+    } else if (tag < first_launch) {
         viewer->selection.site = summary->stats.rows.items[tag - summary->findings.count].site;
         if (opens)
             kt_viewer_jump(viewer, "histogram");
+    } else if (tag != KT_NONE && opens) {
+        kt_viewer_set_launch(viewer, tag - first_launch);
+        kt_viewer_jump(viewer, "summary");
     }
     return true;
 }

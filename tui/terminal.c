@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/time.h>
 #include <termios.h>
 #include <unistd.h>
 
@@ -14,7 +15,11 @@
 #define MOUSE_ON "\033[?1000h\033[?1006h"
 #define MOUSE_OFF "\033[?1006l\033[?1000l"
 
+/* On the last row, with the cursor and the colours put back after it. */
+#define BUSY_SIGN "\0337\033[999;1H\033[0;7m working... \033[0m\033[K\0338"
+
 enum {
+    BUSY_AFTER_US = 300000,
     KEY_SGR_MOUSE = KEY_MAX + 1000,
     KEY_OLD_MOUSE,
     WHEEL_UP_BUTTON = 64,
@@ -31,6 +36,7 @@ static struct {
     FILE *input;
     int descriptor;
     bool mouse;
+    volatile sig_atomic_t showed_busy;
     struct termios modes;
     char farewell[512]; /* what endwin would write, ready for a signal handler */
     struct sigaction before[KT_COUNT(fatal_signals)], stop;
@@ -72,6 +78,18 @@ static void on_stop(int number)
     report_mouse(true);
 }
 
+/* Unless it is the timer of kt_terminal_set_busy, an alarm ends the program as usual. */
+static void on_alarm(int number, siginfo_t *info, void *context)
+{
+    (void)context;
+    if (info->si_code != SI_KERNEL) {
+        on_fatal_signal(number);
+        return;
+    }
+    terminal.showed_busy = true;
+    send(BUSY_SIGN);
+}
+
 static void catch_signals(void)
 {
     for (size_t i = 0; i < KT_COUNT(fatal_signals); i++) {
@@ -79,6 +97,9 @@ static void catch_signals(void)
         if (terminal.before[i].sa_handler != SIG_IGN)
             sigaction(fatal_signals[i], &(struct sigaction){.sa_handler = on_fatal_signal}, NULL);
     }
+    sigaction(SIGALRM,
+              &(struct sigaction){.sa_sigaction = on_alarm, .sa_flags = SA_SIGINFO | SA_RESTART},
+              NULL);
 }
 
 static void prepare_farewell(void)
@@ -167,6 +188,14 @@ void kt_terminal_show(const struct kt_grid *grid)
         mvadd_wch(i / grid->width, i % grid->width, &drawn);
     }
     refresh();
+}
+
+void kt_terminal_set_busy(bool busy)
+{
+    setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = busy ? BUSY_AFTER_US : 0}, NULL);
+    if (terminal.showed_busy)
+        kt_terminal_forget();
+    terminal.showed_busy = false;
 }
 
 void kt_terminal_forget(void)

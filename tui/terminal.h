@@ -11,6 +11,8 @@ void kt_terminal_size(int *width, int *height);
 /* 256, 16 or 0. */
 int kt_terminal_colours(void);
 void kt_terminal_show(const struct kt_grid *grid);
+/* While it is set, a wait of more than a moment is pointed out. */
+void kt_terminal_set_busy(bool busy);
 /* Makes the next showing repaint every cell. */
 void kt_terminal_forget(void);
 /* Waits for a key, which is "" after a resize or an unknown one. Fails once input has ended. */

@@ -22,10 +22,10 @@ static const struct shade {
     {54, 4, true},
     {90, 5, true},
     {125, 5, true},
-    {167, 1, false},
-    {208, 1, false},
+    {161, 1, true},
+    {202, 1, false},
+    {214, 3, false},
     {220, 3, false},
-    {229, 3, false},
 };
 
 static struct shade shade_of(uint8_t colour)

@@ -79,6 +79,11 @@ static inline struct kt_interval kt_timeline_measured(const struct kt_timeline_s
                                 KT_MAX(state->anchor_ns, state->cursor_ns)};
 }
 
+static inline const char *kt_timeline_gap_name(const struct kt_timeline_state *state)
+{
+    return state->viewer->shown ? "filtered out or no range" : "no range";
+}
+
 /* Counted from the launch's start. */
 int64_t kt_timeline_cell_at(const struct kt_timeline_state *state, double ns);
 struct kt_interval kt_timeline_cursor_cell(const struct kt_timeline_state *state);

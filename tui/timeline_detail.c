@@ -53,9 +53,11 @@ static void describe_warp(struct line *line, uint32_t index)
     const struct kt_timeline_state *state = line->state;
     const struct kt_warp *warp = &state->viewer->events.warps.items[index];
     struct kt_interval life = kt_timeline_life(&state->index, index);
-    if (warp->block != KT_NONE)
-        add(line, KT_BOLD, "block %s ",
-            kt_block_show(kt_viewer_launch(state->viewer), warp->block).text);
+    if (warp->block != KT_NONE) {
+        struct kt_label place = kt_block_show(kt_viewer_launch(state->viewer), warp->block);
+        add(line, KT_BOLD, "block %u%s%s ", warp->block, *place.text == '(' ? " " : "",
+            *place.text == '(' ? place.text : "");
+    }
     add(line, KT_BOLD, "warp %u", warp->index);
     if (warp->sm != KT_NO_SM)
         add(line, KT_PLAIN, " on SM %u", warp->sm);
@@ -106,7 +108,7 @@ static int compare_shares(const void *a, const void *b)
 static void add_share(struct line *line, uint32_t site, struct kt_label figure)
 {
     const char *name = site == KT_LOST        ? "lost"
-                       : site == KT_UNCOVERED ? "no range"
+                       : site == KT_UNCOVERED ? kt_timeline_gap_name(line->state)
                                               : kt_viewer_site(line->state->viewer, site)->name;
     if (line->x + KT_MIN(kt_text_width(name), LONGEST_NAME) + 5 > line->grid->width)
         return;

@@ -69,6 +69,11 @@ static struct kt_area columns_of(const struct kt_timeline_state *state, struct k
     return (struct kt_area){.x = state->plot.x + (int)from, .width = (int)(to - from)};
 }
 
+static struct kt_area cursor_column(const struct kt_timeline_state *state)
+{
+    return columns_of(state, (struct kt_interval){state->cursor_ns, state->cursor_ns});
+}
+
 static bool sample(struct kt_timeline_state *state, struct kt_track track, bool whole)
 {
     return kt_timeline_sample(&state->index, track, whole ? 0 : state->level,
@@ -143,21 +148,21 @@ static void draw_ruler(const struct kt_timeline_state *state, struct kt_grid *gr
         kt_text_width(kt_timeline_instant(state, state->index.end_ns, cell_ns * 10).text) + 2);
     double step = round_step(fmax(cell_ns * cells * scale, 1)) / scale;
     int y = plot.y + 1;
+    struct kt_area cursor = cursor_column(state);
     for (int64_t i = (int64_t)ceil((double)state->first * cell_ns / step);; i++) {
         int x = plot.x + (int)(kt_timeline_cell_at(state, (double)i * step) - state->first);
         if (x >= plot.x + plot.width)
             break;
         struct kt_label label = kt_timeline_instant(state, (double)i * step, step);
         kt_grid_put(grid, x, y, U'▏', KT_FAINT);
-        if (x + kt_text_width(label.text) < grid->width)
+        int end = x + kt_text_width(label.text);
+        if (end < grid->width && (cursor.x <= x || cursor.x > end))
             kt_grid_text(grid, x + 1, y, grid->width, KT_PLAIN, label.text);
     }
     if (state->measuring) {
         struct kt_area span = columns_of(state, kt_timeline_measured(state));
         kt_grid_fill(grid, span.x, y, span.width, U'━', KT_INK(KT_COLOUR_ACCENT));
     }
-    struct kt_area cursor =
-        columns_of(state, (struct kt_interval){state->cursor_ns, state->cursor_ns});
     kt_grid_fill(grid, cursor.x, y, cursor.width, U'▼',
                  KT_STYLE(.foreground = KT_COLOUR_ACCENT, .bold = true));
 }
@@ -235,8 +240,7 @@ static void draw_cursor(const struct kt_timeline_state *state, struct kt_grid *g
         for (int x = span.x; x < span.x + span.width; x++)
             line[x].style.underline = line[x].style.bold = true;
     }
-    struct kt_area cursor =
-        columns_of(state, (struct kt_interval){state->cursor_ns, state->cursor_ns});
+    struct kt_area cursor = cursor_column(state);
     if (cursor.width && grid->colours) {
         uint32_t shown = line[cursor.x].character;
         kt_grid_put(grid, cursor.x, y,
@@ -261,11 +265,14 @@ bool kt_timeline_draw(struct kt_timeline_state *state, struct kt_grid *grid, str
     state->legend_count = 0;
     kt_scroll_show(scroll, state->rows.count,
                    (struct kt_area){area.x, plot.y + 2, area.width, plot.height - 2});
+    /* The heading of the top group stays in sight, over its first row. */
+    size_t first = scroll->top + (scroll->top != scroll->cursor &&
+                                  state->rows.items[scroll->top].warp != KT_NONE);
     for (size_t i = scroll->top; i < scroll->end; i++) {
         struct kt_track row = state->rows.items[i];
         int y = kt_scroll_y(scroll, i);
-        if (!(row.warp == KT_NONE ? draw_group(state, row, grid, y)
-                                  : draw_warp(state, row, grid, y, i == scroll->top)))
+        if (!(row.warp == KT_NONE || i < first ? draw_group(state, row, grid, y)
+                                               : draw_warp(state, row, grid, y, i == first)))
             return false;
     }
     draw_cursor(state, grid);

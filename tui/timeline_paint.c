@@ -239,7 +239,9 @@ void kt_timeline_paint_legend(struct kt_timeline_state *state, struct kt_grid *g
     for (int i = 0, x = 1; i < (int)state->legend_count; i++) {
         uint32_t site = state->legend[i];
         const struct kt_site *known = is_site(site) ? kt_viewer_site(state->viewer, site) : NULL;
-        const char *name = known ? known->name : site == KT_LOST ? "lost" : "no range";
+        const char *name = known             ? known->name
+                           : site == KT_LOST ? "lost"
+                                             : kt_timeline_gap_name(state);
         if (x + 4 + KT_MIN(kt_text_width(name), LEGEND_NAME) > grid->width) {
             kt_grid_put(grid, x, y, U'…', KT_FAINT);
             return;

@@ -73,7 +73,8 @@ void kt_view_describe_schedule(const struct kt_viewer *viewer, const struct kt_s
         kt_buffer_printf(line,
                          ", %u at once on each: %.2f waves. SMs are idle for %.1f%% of the time",
                          schedule->peak_blocks, schedule->waves, 100 * schedule->idle_share);
-    if (schedule->is_whole && kt_viewer_launch(viewer)->unit != KT_TICKS_CYCLES_ONLY)
+    if (schedule->is_whole && schedule->tail_ns >= 1 &&
+        kt_viewer_launch(viewer)->unit != KT_TICKS_CYCLES_ONLY)
         kt_buffer_printf(line, ", and the tail takes %s", kt_text_duration(schedule->tail_ns).text);
     if (schedule->stragglers)
         kt_buffer_printf(line, ". %u block%s ran over twice as long as the median",
