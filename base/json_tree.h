@@ -1,0 +1,41 @@
+/* A small JSON document as a tree that remembers where each value stood. Comments are allowed. */
+#pragma once
+
+#include "base/array.h"
+#include "base/error.h"
+
+#include <stdint.h>
+#include <stdio.h>
+
+#define KT_JSON_TREE_MAX_SIZE (64 << 20)
+
+enum kt_node_type {
+    KT_NODE_NULL,
+    KT_NODE_BOOLEAN,
+    KT_NODE_NUMBER,
+    KT_NODE_STRING,
+    KT_NODE_LIST,
+    KT_NODE_OBJECT
+};
+
+struct kt_node {
+    enum kt_node_type type;
+    char *key;             /* in an object */
+    char *text;            /* a string; any other scalar as it was spelled */
+    uint32_t line, column; /* of the key, if there is one */
+    KT_ARRAY(struct kt_node) children;
+};
+
+/* The tree must be freed even if these fail. The message starts with "NAME:LINE:COLUMN: ". */
+bool kt_node_parse(struct kt_node *root, const char *name, const uint8_t *bytes, size_t size,
+                   struct kt_error *error);
+bool kt_node_read(struct kt_node *root, const char *path, struct kt_error *error);
+void kt_node_free(struct kt_node *node);
+
+/* These accept NULL, and yield NULL or NaN for what is absent or of another type. */
+struct kt_node *kt_node_get(const struct kt_node *object, const char *key);
+const char *kt_node_string(const struct kt_node *object, const char *key);
+double kt_node_number(const struct kt_node *object, const char *key);
+
+/* On one line. */
+void kt_node_write(const struct kt_node *node, FILE *out);

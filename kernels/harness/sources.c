@@ -1,0 +1,145 @@
+#include "kernels/harness/sources.h"
+
+#include <dlfcn.h>
+#include <libgen.h>
+#include <link.h>
+#include <string.h>
+
+struct line {
+    const char *text;
+    size_t length;     /* with its end */
+    char header[1024]; /* what it includes, or "" */
+    bool quoted, is_pragma_once;
+};
+
+static char *find_in(const char *directory, int length, const char *name)
+{
+    char *path = kt_text_format("%.*s/%s", *name == '/' ? 0 : length, directory, name);
+    char *found = path && !kt_file_is_directory(path) ? realpath(path, NULL) : NULL;
+    free(path);
+    return found;
+}
+
+char *kt_find_beside_ktrace(const char *const *places, const char *name)
+{
+    Dl_info info;
+    struct link_map *holder = NULL;
+    dladdr1((void *)kt_find_beside_ktrace, &info, (void **)&holder, RTLD_DL_LINKMAP);
+    char *own = realpath(holder && *holder->l_name ? holder->l_name : "/proc/self/exe", NULL);
+    const char *home = own ? dirname(own) : NULL;
+    char *found = NULL;
+    for (; home && !found && *places; places++)
+        found = find_in(home, -1, kt_text_label("%s/%s", *places, name).text);
+    free(own);
+    return found;
+}
+
+char *kt_sources_header_directory(void)
+{
+    static const char *const places[] = {"../capture/include", "../../capture/include", "../include",
+                                         "../../include", "../include/ktrace", "../../include/ktrace", NULL};
+    char *header = kt_find_beside_ktrace(places, "ktrace.cuh");
+    return header ? dirname(header) : NULL;
+}
+
+static bool next_line(struct kt_reader *reader, struct line *line)
+{
+    if (kt_reader_left(reader) >= 3 && memcmp(reader->at, "\xef\xbb\xbf", 3) == 0)
+        reader->at += 3;
+    const uint8_t *end = memchr(reader->at, '\n', kt_reader_left(reader));
+    line->length = end ? (size_t)(end + 1 - reader->at) : kt_reader_left(reader);
+    line->text = (const char *)kt_reader_take(reader, line->length);
+    char start[sizeof line->header] = "", opener[2] = "";
+    int matched = 0;
+    memcpy(start, line->text, KT_MIN(line->length, sizeof start - 1));
+    if (sscanf(start, " # include %1[<\"]%1023[^>\"\n]", opener, line->header) != 2)
+        *line->header = 0;
+    line->quoted = *opener == '"';
+    line->is_pragma_once = sscanf(start, " # pragma once%n", &matched) == 0 && matched;
+    return line->length;
+}
+
+static char *find_beside(const char *includer, const struct line *line)
+{
+    return line->quoted && *line->header
+               ? find_in(includer, (int)(strrchr(includer, '/') - includer), line->header)
+               : NULL;
+}
+
+static char *find_header(const struct kt_spec_kernel *kernel, const char *includer,
+                         const struct line *line, const char *own_headers)
+{
+    char *found = find_beside(includer, line);
+    for (size_t i = 0; !found && kernel->options && i < kernel->options->children.count; i++) {
+        const char *option = kernel->options->children.items[i].text;
+        if (strncmp(option, "-I", 2) == 0)
+            found = find_in(option + 2, -1, line->header);
+    }
+    return found || !own_headers ? found : find_in(own_headers, -1, line->header);
+}
+
+static bool is_listed(const kt_strings *paths, const char *path)
+{
+    kt_array_each (listed, paths)
+        if (strcmp(*listed, path) == 0)
+            return true;
+    return false;
+}
+
+bool kt_sources_list(const struct kt_spec_kernel *kernel, kt_strings *paths, struct kt_error *error)
+{
+    size_t next = paths->count;
+    char *own_headers = kt_sources_header_directory();
+    bool listed = kt_strings_take(paths, strdup(kernel->source)) || kt_fail_memory(error);
+    for (; listed && next < paths->count; next++) {
+        struct kt_mapping file;
+        listed = kt_file_map(&file, paths->items[next], error);
+        struct kt_reader reader = {.at = file.bytes, .end = file.bytes + file.size};
+        for (struct line line; listed && next_line(&reader, &line);) {
+            char *header = *line.header ? find_header(kernel, paths->items[next], &line, own_headers) : NULL;
+            if (header && !is_listed(paths, header))
+                listed = kt_strings_take(paths, header) || kt_fail_memory(error);
+            else
+                free(header);
+        }
+        kt_file_unmap(&file);
+    }
+    free(own_headers);
+    return listed;
+}
+
+/* `open` lists the files that are being copied, and `once` those that said #pragma once. */
+static bool flatten(const char *path, kt_strings *open, kt_strings *once, struct kt_buffer *text,
+                    struct kt_error *error)
+{
+    struct kt_mapping file;
+    if (is_listed(open, path) || is_listed(once, path))
+        return true;
+    if (!kt_strings_take(open, strdup(path)) || text->size > KT_JSON_TREE_MAX_SIZE)
+        return kt_fail_memory(error);
+    bool copied = kt_file_map(&file, path, error);
+    struct kt_reader reader = {.at = file.bytes, .end = file.bytes + file.size};
+    for (struct line line; copied && next_line(&reader, &line);) {
+        char *header = find_beside(path, &line);
+        if (header)
+            copied = flatten(header, open, once, text, error);
+        else if (line.is_pragma_once)
+            copied = kt_strings_take(once, strdup(path)) || kt_fail_memory(error);
+        else
+            kt_buffer_append(text, line.text, line.length);
+        free(header);
+    }
+    kt_buffer_printf(text, "%s", file.size && file.bytes[file.size - 1] != '\n' ? "\n" : "");
+    kt_file_unmap(&file);
+    free(open->items[--open->count]);
+    return copied;
+}
+
+bool kt_sources_flatten(const char *path, struct kt_buffer *text, struct kt_error *error)
+{
+    kt_strings open = {0}, once = {0};
+    bool copied = flatten(path, &open, &once, text, error);
+    kt_strings_free(&open);
+    kt_strings_free(&once);
+    return copied && (!text->failed || kt_fail_memory(error));
+}

@@ -1,0 +1,17 @@
+/* The files that a kernel is made of. Includes are found by reading the text, so those in a false
+ * #if count too, and one that a macro names does not. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/file.h"
+#include "kernels/harness/spec.h"
+
+/* Both return a path to free, or NULL. `places` are relative to the program or library that holds
+ * this code, and end with NULL. */
+char *kt_find_beside_ktrace(const char *const *places, const char *name);
+char *kt_sources_header_directory(void); /* of ktrace.cuh */
+
+/* Appends the source and the headers that it includes, apart from the compiler's own. */
+bool kt_sources_list(const struct kt_spec_kernel *kernel, kt_strings *paths, struct kt_error *error);
+/* Appends the source, with the headers that lie beside it in place of their #include lines. */
+bool kt_sources_flatten(const char *path, struct kt_buffer *text, struct kt_error *error);

@@ -1,0 +1,66 @@
+/* Element types, and arrays of them in host memory. */
+#pragma once
+
+#include "base/text.h"
+
+#include <stddef.h>
+
+#define KT_MAX_RANK 8
+
+/* As enum ktrace_type. */
+enum kt_type {
+    KT_BOOL,
+    KT_I8,
+    KT_I16,
+    KT_I32,
+    KT_I64,
+    KT_U8,
+    KT_U16,
+    KT_U32,
+    KT_U64,
+    KT_F8_E4M3,
+    KT_F8_E5M2,
+    KT_F16,
+    KT_BF16,
+    KT_F32,
+    KT_F64
+};
+
+extern const char *const kt_type_names[]; /* ends with NULL */
+
+/* Also takes the names of NumPy, PyTorch and C. */
+bool kt_type_parse(const char *name, enum kt_type *type, struct kt_error *error);
+size_t kt_type_size(enum kt_type type);
+bool kt_type_is_float(enum kt_type type);
+bool kt_type_is_signed(enum kt_type type);
+/* Whether an integer type has this very number. A float type takes any. */
+bool kt_type_holds(enum kt_type type, long double number);
+long double kt_type_load(enum kt_type type, const void *element);
+/* Rounds to nearest; integers and fp8 saturate. */
+void kt_type_store(enum kt_type type, void *element, long double number);
+
+struct kt_shape {
+    size_t rank, count;
+    int64_t sizes[KT_MAX_RANK];
+};
+
+struct kt_label kt_shape_text(const struct kt_shape *shape);                 /* [2, 3] */
+struct kt_label kt_shape_index_text(const struct kt_shape *shape, size_t at); /* [1, 0] */
+
+/* Dense, in row-major order. */
+struct kt_tensor {
+    enum kt_type type;
+    struct kt_shape shape;
+    uint8_t *bytes;
+    bool *unwritten; /* of each element of an output; NULL if all were written */
+};
+
+size_t kt_tensor_size(const struct kt_tensor *tensor);
+/* Keeps the memory that the tensor has. */
+bool kt_tensor_allocate(struct kt_tensor *tensor, struct kt_error *error);
+void kt_tensor_free(struct kt_tensor *tensor);
+
+static inline long double kt_tensor_at(const struct kt_tensor *tensor, size_t index)
+{
+    return kt_type_load(tensor->type, tensor->bytes + index * kt_type_size(tensor->type));
+}
