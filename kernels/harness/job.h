@@ -60,6 +60,7 @@ struct kt_answer {
     struct kt_binary binary;
 
     bool compared, judged; /* by the tolerances; by the user's function */
+    bool rejected; /* by that function */
     struct kt_comparison outputs[KT_MAX_ARGUMENTS];
     uint32_t repeats, disagreeing_runs[KT_MAX_ARGUMENTS];
     struct kt_timing timing;

@@ -80,6 +80,7 @@ static bool judge(struct kt_rig *rig, struct kt_loaded *kernel, const struct kt_
         if (passed && !(passed = answer->outputs[i].passed))
             kt_comparison_describe(&answer->outputs[i], spec->arguments[i].name, &outputs[i].shape, &answer->reason);
     }
+    answer->rejected = answer->judged && !passed;
     answer->status = passed ? KT_STATUS_OK : KT_STATUS_WRONG;
     return true;
 }

@@ -1,0 +1,108 @@
+#include "cli/harness_options.h"
+#include "cli/report.h"
+#include "kernels/harness/examination.h"
+
+#include <math.h>
+
+enum {
+    BAR_WIDTH = 40
+};
+
+static struct kt_label show(double ms)
+{
+    return ms < 1 ? kt_text_label("%.2f us", ms * 1e3) : kt_text_label("%.4f ms", ms);
+}
+
+static void print_histogram(const struct kt_timing *timing)
+{
+    uint32_t tallest = 1;
+    for (size_t i = 0; i < KT_TIMING_BINS; i++)
+        tallest = KT_MAX(tallest, timing->bins[i]);
+    for (size_t i = 0; i < (timing->max > timing->min ? KT_TIMING_BINS : 1); i++) {
+        printf("%12s %7u%s", show(timing->min + (timing->max - timing->min) * (double)i / KT_TIMING_BINS).text,
+               timing->bins[i], timing->bins[i] ? " " : "");
+        for (uint32_t drawn = 0; drawn * tallest < timing->bins[i] * BAR_WIDTH; drawn++)
+            putchar('#');
+        putchar('\n');
+    }
+}
+
+static void print_for_people(const struct kt_runner *runner, const struct kt_examination *examination,
+                             const struct kt_plan *plan)
+{
+    const struct kt_timing *timing = &examination->answer.timing;
+    const struct kt_timing_options *options = &examination->job.timing;
+    kt_harness_print_subject(runner, examination->job.binary.configuration);
+    printf("\n%s sample%s%s by %s, L2 %s\n\n", kt_text_count(timing->samples).text, kt_text_plural(timing->samples),
+           timing->launches_per_sample > 1 ? kt_text_label(" of %u launches", timing->launches_per_sample).text : "",
+           kt_backend_names[options->backend], options->hot ? "hot" : "flushed before each");
+    printf("median     %s\nmean       %s\nmin        %s\nmax        %s\n", show(timing->median).text,
+           show(timing->mean).text, show(timing->min).text, show(timing->max).text);
+    for (size_t i = 0; i < options->quantile_count; i++)
+        printf("p%-9g %s\n", 100 * options->quantiles[i], show(timing->quantiles[i]).text);
+    if (!isnan(timing->noise))
+        printf("noise      %.2f%%\n", 100 * timing->noise);
+    if (!isnan(plan->flops))
+        printf("compute    %.2f TFLOP/s\n", plan->flops / timing->median / 1e9);
+    if (!isnan(plan->bytes))
+        printf("memory     %.1f GB/s\n", plan->bytes / timing->median / 1e6);
+    printf("SM clock   %.0f MHz (lowest %.0f, peak %.0f)\n", timing->clock_mhz, timing->lowest_clock_mhz,
+           timing->peak_clock_mhz);
+    if (examination->reference.samples)
+        printf("reference  %s, %.2f times as long\n", show(examination->reference.median).text,
+               examination->reference.median / timing->median);
+    putchar('\n');
+    print_histogram(timing);
+}
+
+static void warn(const struct kt_timing *timing, const struct kt_timing_options *options)
+{
+    if (kt_timing_throttled(timing))
+        kt_say("throttled: the SM clock fell to %.0f MHz, %.0f%% of its peak; all samples are kept",
+               timing->lowest_clock_mhz, 100 * timing->lowest_clock_mhz / timing->peak_clock_mhz);
+    if (options->max_noise > 0 && !(timing->noise <= options->max_noise))
+        kt_say("the noise stayed at %.2f%%, over the %g%% of --max-noise", 100 * timing->noise, 100 * options->max_noise);
+}
+
+static bool bench(struct kt_runner *runner, const struct kt_harness_request *request, struct kt_error *error)
+{
+    const struct kt_spec *spec = &runner->spec;
+    struct kt_examination examination;
+    struct kt_table table = {0};
+    struct kt_plan plan;
+    if (!kt_examine_speed(runner, &request->tune.timing, &examination, error) ||
+        !kt_answer_check(&examination.answer, spec->kernel.entry, error))
+        return false;
+    bool listed = kt_plan_make(&plan, spec, &spec->kernel, examination.job.binary.configuration, &runner->gpu, error) &&
+                  kt_examination_speed_table(runner, &examination, &table, error);
+    if (listed && request->format == KT_TABLE_ALIGNED)
+        print_for_people(runner, &examination, &plan);
+    else if (listed)
+        kt_table_print(&table, request->format, stdout);
+    kt_table_free(&table);
+    warn(&examination.answer.timing, &request->tune.timing);
+    return listed;
+}
+
+static int run(const struct kt_arguments *arguments, struct kt_error *error)
+{
+    struct kt_harness_request request;
+    return kt_harness_read_request(arguments, &request, error) ? kt_harness_run(&request, bench, error) : KT_EXIT_USAGE;
+}
+
+static const struct kt_option options[] = {
+    KT_TIMING_OPTIONS,
+    {"quantiles", 0, "LIST", "report these quantiles (default: 0.2,0.8)"},
+    KT_HARNESS_OPTIONS,
+    {0},
+};
+
+const struct kt_command kt_bench_command = {
+    .name = "bench",
+    .synopsis = "SPEC|DIR [OPTIONS]",
+    .summary = "Time a kernel",
+    .options = options,
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = run,
+};

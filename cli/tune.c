@@ -1,0 +1,154 @@
+#include "cli/harness_options.h"
+#include "cli/report.h"
+#include "formats/open.h"
+#include "kernels/harness/tracing.h"
+
+#include <string.h>
+
+enum {
+    SHOWN = 10 /* of the trials that worked */
+};
+
+/* People see the fastest and some failures; the viewer has the rest. */
+static void shorten(struct kt_table *table, const struct kt_trials *trials)
+{
+    size_t kept = 0, width = table->column_count, seen[KT_STATUS_BROKEN + 1] = {0};
+    for (size_t row = 0; row < trials->list.count; row++) {
+        enum kt_status status = trials->list.items[row].status;
+        if (seen[status]++ < (status == KT_STATUS_OK ? SHOWN : 2))
+            memmove(&table->cells.items[kept++ * width], &table->cells.items[row * width],
+                    width * sizeof *table->cells.items);
+    }
+    table->cells.count = kept * width;
+}
+
+static bool print_trials(const struct kt_runner *runner, struct kt_tuning *tuning, enum kt_table_format format,
+                         struct kt_error *error)
+{
+    struct kt_table table;
+    struct kt_buffer counts = {0};
+    bool listed = kt_trials_table(&tuning->trials, &runner->spec, &table, error);
+    if (listed && format == KT_TABLE_ALIGNED)
+        shorten(&table, &tuning->trials);
+    if (listed)
+        kt_table_print(&table, format, stdout);
+    fflush(stdout);
+    kt_harness_count_trials(&tuning->trials, &counts);
+    kt_say("tried %zu of %zu configurations, %zu from the cache and %zu in %.1f s: %s", tuning->trials.list.count,
+           tuning->allowed, tuning->cached, tuning->trials.list.count - tuning->cached, tuning->search_seconds,
+           kt_buffer_text(&counts));
+    kt_buffer_free(&counts);
+    kt_table_free(&table);
+    return listed;
+}
+
+static void print_winner(const struct kt_runner *runner, const struct kt_tuning *tuning, bool hot)
+{
+    const struct kt_trial *best = kt_trials_best(&tuning->trials);
+    const struct kt_trial *first = kt_trials_find(&tuning->trials, tuning->first);
+    fputs("\nbest: ", stdout);
+    kt_harness_print_subject(runner, best->configuration);
+    printf("\n%.5f ms with L2 %s", best->latency, hot ? "hot" : "flushed");
+    if (first && first->status == KT_STATUS_OK)
+        printf("; the default takes %.2f times as long", first->latency / best->latency);
+    if (tuning->trials.reference_latency > 0)
+        printf("; the reference, %.2f", tuning->trials.reference_latency / best->latency);
+    putchar('\n');
+}
+
+static bool capture(struct kt_runner *runner, uint32_t configuration, const char *directory, const char *name,
+                    struct kt_trace *trace, struct kt_error *error)
+{
+    char *path = kt_text_format("%s/%s", directory, name);
+    bool captured = (path || kt_fail_memory(error)) && kt_trace_configuration(runner, configuration, path, error) &&
+                    kt_trace_open(trace, path, error) && kt_report_notices(trace, error);
+    free(path);
+    return captured || kt_fail_in(error, "--trace");
+}
+
+static bool explain(struct kt_runner *runner, const struct kt_tuning *tuning, const char *directory,
+                    enum kt_table_format format, struct kt_error *error)
+{
+    const struct kt_trial *best = kt_trials_best(&tuning->trials);
+    const struct kt_trial *first = kt_trials_find(&tuning->trials, tuning->first);
+    if (!first || first->status != KT_STATUS_OK)
+        return kt_fail(error, "--trace: the default configuration does not work, so there is nothing to compare with");
+    struct kt_trace before = {0}, after = {0};
+    struct kt_diff diff = {0};
+    bool explained = capture(runner, first->configuration, directory, "trace-default", &before, error) &&
+                     capture(runner, best->configuration, directory, "trace-best", &after, error) &&
+                     kt_diff_build(&diff, &before, &after, NULL, error);
+    if (explained && format == KT_TABLE_ALIGNED) {
+        puts("\nFrom the default configuration to the best:\n");
+        explained = kt_report_diff(&diff, format, error);
+    } else if (explained) {
+        kt_say("compare the captures with: ktrace diff %s/trace-default %s/trace-best", directory, directory);
+    }
+    kt_diff_free(&diff);
+    kt_trace_free(&before);
+    kt_trace_free(&after);
+    return explained;
+}
+
+/* kernels/gemm.json gives gemm.tuned, in the working directory. */
+static char *default_output(const char *spec)
+{
+    const char *slash = strrchr(spec, '/'), *name = slash ? slash + 1 : spec, *dot = strrchr(name, '.');
+    return kt_text_format("%.*s.tuned", dot ? (int)(dot - name) : -1, name);
+}
+
+static bool tune(struct kt_runner *runner, const struct kt_harness_request *request, struct kt_error *error)
+{
+    const char *chosen = kt_argument(request->arguments, "output");
+    char *output = chosen ? strdup(chosen) : default_output(runner->options.path);
+    struct kt_tune_options options = request->tune;
+    struct kt_tuning tuning;
+    if (!(options.output = output))
+        return kt_fail_memory(error);
+    bool tuned = kt_tune(runner, &options, &tuning, error);
+    if (tuning.trials.list.count)
+        tuned = print_trials(runner, &tuning, request->format, error) && tuned;
+    if (!tuned && *runner->options.interrupted)
+        kt_error_set(error, "interrupted; the same command goes on from here");
+    if (tuned && request->format == KT_TABLE_ALIGNED)
+        print_winner(runner, &tuning, options.timing.hot);
+    fflush(stdout);
+    if (*tuning.warning.message)
+        kt_say("%s", tuning.warning.message);
+    if (tuned)
+        kt_say("the result is in %s; see all trials with: ktrace view %s", output, output);
+    tuned = tuned && (!kt_argument(request->arguments, "trace") || explain(runner, &tuning, output, request->format, error));
+    kt_tuning_free(&tuning);
+    free(output);
+    return tuned;
+}
+
+static int run(const struct kt_arguments *arguments, struct kt_error *error)
+{
+    struct kt_harness_request request;
+    return kt_harness_read_request(arguments, &request, error) ? kt_harness_run(&request, tune, error) : KT_EXIT_USAGE;
+}
+
+static const struct kt_option options[] = {
+    {"output", 'o', "DIR", "where the result goes (default: NAME.tuned for NAME.json)"},
+    {"strategy", 0, "NAME", "exhaustive (the default), random or local"},
+    {"max-trials", 0, "N", "stop after N trials, counting cached ones"},
+    {"max-seconds", 0, "SECONDS", "stop after this long, counting the time of cached trials"},
+    {"seed", 0, "N", "of the random and the local search (default: 0)"},
+    {"skip-check", 0, NULL, "time configurations without checking them"},
+    {"fresh", 0, NULL, "forget the cached trials of this search"},
+    {"trace", 0, NULL, "capture the default and the best configuration, and compare them"},
+    KT_TIMING_OPTIONS,
+    KT_HARNESS_OPTIONS,
+    {0},
+};
+
+const struct kt_command kt_tune_command = {
+    .name = "tune",
+    .synopsis = "SPEC [OPTIONS]",
+    .summary = "Search a kernel's parameters for the fastest that are right",
+    .options = options,
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = run,
+};

@@ -1,0 +1,7 @@
+/* Writes a launcher for one compiled kernel: C on the driver API, with the cubin in it. */
+#pragma once
+
+#include "kernels/harness/job.h"
+
+bool kt_host_code_write(const struct kt_spec *spec, const struct kt_binary *binary,
+                        const struct kt_gpu *gpu, FILE *out, struct kt_error *error);

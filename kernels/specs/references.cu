@@ -1,0 +1,20 @@
+// The plainest way to each example's result: one thread for each element.
+#include <cuda_bf16.h>
+
+// c = a * transpose(b), with as many rows and columns as the grid has threads.
+template <class T> __global__ void plain_gemm(const T *a, const T *b, T *c, int k)
+{
+    size_t row = blockIdx.y * blockDim.y + threadIdx.y, column = blockIdx.x * blockDim.x + threadIdx.x;
+    float sum = 0;
+    for (int i = 0; i < k; i++)
+        sum += float(a[row * k + i]) * float(b[column * k + i]);
+    c[row * gridDim.x * blockDim.x + column] = T(sum);
+}
+
+__global__ void plain_sums(const float *table, float *sums, int length)
+{
+    double sum = 0;
+    for (int i = 0; i < length; i++)
+        sum += table[blockIdx.x * length + i];
+    sums[blockIdx.x] = float(sum);
+}
