@@ -11,3 +11,11 @@ $(WORKER): $(call objects,$(call sources,kernels/worker)) $(CORE)
 	$(LINK) -o $@ $^ $(LIBRARIES)
 
 $(BUILD)/objects/kernels/worker/activity.o: CPPFLAGS += -isystem $(CUDA_HOME)/extras/CUPTI/include
+
+HARNESS_MOCK := $(BUILD)/tests/harness/mock/libcuda.so.1
+
+test-programs: $(if $(HAVE_CUDA),$(HARNESS_MOCK))
+
+$(HARNESS_MOCK): $(call objects,tests/harness/mock/driver.c)
+	@mkdir -p $(@D)
+	$(LINK) -shared -Wl,-soname,$(@F) -o $@ $^
