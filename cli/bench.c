@@ -19,7 +19,8 @@ static void print_histogram(const struct kt_timing *timing)
     for (size_t i = 0; i < KT_TIMING_BINS; i++)
         tallest = KT_MAX(tallest, timing->bins[i]);
     for (size_t i = 0; i < (timing->max > timing->min ? KT_TIMING_BINS : 1); i++) {
-        printf("%12s %7u%s", show(timing->min + (timing->max - timing->min) * (double)i / KT_TIMING_BINS).text,
+        printf("%12s %7u%s",
+               show(timing->min + (timing->max - timing->min) * (double)i / KT_TIMING_BINS).text,
                timing->bins[i], timing->bins[i] ? " " : "");
         for (uint32_t drawn = 0; drawn * tallest < timing->bins[i] * BAR_WIDTH; drawn++)
             putchar('#');
@@ -27,17 +28,21 @@ static void print_histogram(const struct kt_timing *timing)
     }
 }
 
-static void print_for_people(const struct kt_runner *runner, const struct kt_examination *examination,
-                             const struct kt_plan *plan)
+static void print_for_people(const struct kt_runner *runner,
+                             const struct kt_examination *examination, const struct kt_plan *plan)
 {
     const struct kt_timing *timing = &examination->answer.timing;
     const struct kt_timing_options *options = &examination->job.timing;
     kt_harness_print_subject(runner, examination->job.binary.configuration);
-    printf("\n%s sample%s%s by %s, L2 %s\n\n", kt_text_count(timing->samples).text, kt_text_plural(timing->samples),
-           timing->launches_per_sample > 1 ? kt_text_label(" of %u launches", timing->launches_per_sample).text : "",
+    printf("\n%s sample%s%s by %s, L2 %s\n\n", kt_text_count(timing->samples).text,
+           kt_text_plural(timing->samples),
+           timing->launches_per_sample > 1
+               ? kt_text_label(" of %u launches", timing->launches_per_sample).text
+               : "",
            kt_backend_names[options->backend], options->hot ? "hot" : "flushed before each");
-    printf("median     %s\nmean       %s\nmin        %s\nmax        %s\n", show(timing->median).text,
-           show(timing->mean).text, show(timing->min).text, show(timing->max).text);
+    printf("median     %s\nmean       %s\nmin        %s\nmax        %s\n",
+           show(timing->median).text, show(timing->mean).text, show(timing->min).text,
+           show(timing->max).text);
     for (size_t i = 0; i < options->quantile_count; i++)
         printf("p%-9g %s\n", 100 * options->quantiles[i], show(timing->quantiles[i]).text);
     if (!isnan(timing->noise))
@@ -46,8 +51,8 @@ static void print_for_people(const struct kt_runner *runner, const struct kt_exa
         printf("compute    %.2f TFLOP/s\n", plan->flops / timing->median / 1e9);
     if (!isnan(plan->bytes))
         printf("memory     %.1f GB/s\n", plan->bytes / timing->median / 1e6);
-    printf("SM clock   %.0f MHz (lowest %.0f, peak %.0f)\n", timing->clock_mhz, timing->lowest_clock_mhz,
-           timing->peak_clock_mhz);
+    printf("SM clock   %.0f MHz (lowest %.0f, peak %.0f)\n", timing->clock_mhz,
+           timing->lowest_clock_mhz, timing->peak_clock_mhz);
     if (examination->reference.samples)
         printf("reference  %s, %.2f times as long\n", show(examination->reference.median).text,
                examination->reference.median / timing->median);
@@ -61,10 +66,12 @@ static void warn(const struct kt_timing *timing, const struct kt_timing_options 
         kt_say("throttled: the SM clock fell to %.0f MHz, %.0f%% of its peak; all samples are kept",
                timing->lowest_clock_mhz, 100 * timing->lowest_clock_mhz / timing->peak_clock_mhz);
     if (options->max_noise > 0 && !(timing->noise <= options->max_noise))
-        kt_say("the noise stayed at %.2f%%, over the %g%% of --max-noise", 100 * timing->noise, 100 * options->max_noise);
+        kt_say("the noise stayed at %.2f%%, over the %g%% of --max-noise", 100 * timing->noise,
+               100 * options->max_noise);
 }
 
-static bool bench(struct kt_runner *runner, const struct kt_harness_request *request, struct kt_error *error)
+static bool bench(struct kt_runner *runner, const struct kt_harness_request *request,
+                  struct kt_error *error)
 {
     const struct kt_spec *spec = &runner->spec;
     struct kt_examination examination;
@@ -73,7 +80,8 @@ static bool bench(struct kt_runner *runner, const struct kt_harness_request *req
     if (!kt_examine_speed(runner, &request->tune.timing, &examination, error) ||
         !kt_answer_check(&examination.answer, spec->kernel.entry, error))
         return false;
-    bool listed = kt_plan_make(&plan, spec, &spec->kernel, examination.job.binary.configuration, &runner->gpu, error) &&
+    bool listed = kt_plan_make(&plan, spec, &spec->kernel, examination.job.binary.configuration,
+                               &runner->gpu, error) &&
                   kt_examination_speed_table(runner, &examination, &table, error);
     if (listed && request->format == KT_TABLE_ALIGNED)
         print_for_people(runner, &examination, &plan);
@@ -87,7 +95,9 @@ static bool bench(struct kt_runner *runner, const struct kt_harness_request *req
 static int run(const struct kt_arguments *arguments, struct kt_error *error)
 {
     struct kt_harness_request request;
-    return kt_harness_read_request(arguments, &request, error) ? kt_harness_run(&request, bench, error) : KT_EXIT_USAGE;
+    return kt_harness_read_request(arguments, &request, error)
+               ? kt_harness_run(&request, bench, error)
+               : KT_EXIT_USAGE;
 }
 
 static const struct kt_option options[] = {

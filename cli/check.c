@@ -4,7 +4,8 @@
 
 #define DEFAULT_OUTPUTS "outputs"
 
-static bool read_repeats(const struct kt_arguments *arguments, uint32_t *repeats, struct kt_error *error)
+static bool read_repeats(const struct kt_arguments *arguments, uint32_t *repeats,
+                         struct kt_error *error)
 {
     bool once = kt_argument(arguments, "once");
     *repeats = once ? 0 : KT_DEFAULT_REPEATS;
@@ -13,7 +14,8 @@ static bool read_repeats(const struct kt_arguments *arguments, uint32_t *repeats
     return kt_argument_count(arguments, "repeat", 0, repeats, error);
 }
 
-static bool check(struct kt_runner *runner, const struct kt_harness_request *request, struct kt_error *error)
+static bool check(struct kt_runner *runner, const struct kt_harness_request *request,
+                  struct kt_error *error)
 {
     const char *output = kt_argument(request->arguments, "output");
     struct kt_examination examination;
@@ -23,7 +25,8 @@ static bool check(struct kt_runner *runner, const struct kt_harness_request *req
     output = output || !kt_argument(request->arguments, "once") ? output : DEFAULT_OUTPUTS;
     if (!read_repeats(request->arguments, &repeats, error) ||
         !kt_examine_outputs(runner, repeats, output, &examination, error) ||
-        (answer->status != KT_STATUS_WRONG && !kt_answer_check(answer, runner->spec.kernel.entry, error)))
+        (answer->status != KT_STATUS_WRONG &&
+         !kt_answer_check(answer, runner->spec.kernel.entry, error)))
         return false;
     bool listed = kt_examination_outputs_table(runner, &examination, &table, error);
     if (listed && request->format == KT_TABLE_ALIGNED) {
@@ -43,7 +46,8 @@ static bool check(struct kt_runner *runner, const struct kt_harness_request *req
 static int run(const struct kt_arguments *arguments, struct kt_error *error)
 {
     struct kt_harness_request request;
-    return kt_harness_read_request(arguments, &request, error) && read_repeats(arguments, &(uint32_t){0}, error)
+    return kt_harness_read_request(arguments, &request, error) &&
+                   read_repeats(arguments, &(uint32_t){0}, error)
                ? kt_harness_run(&request, check, error)
                : KT_EXIT_USAGE;
 }

@@ -12,22 +12,25 @@ static void note_signal(int number)
     interrupted = number;
 }
 
-static bool read_word(const struct kt_arguments *arguments, const char *name, const char *const *words,
-                      size_t *index, struct kt_error *error)
+static bool read_word(const struct kt_arguments *arguments, const char *name,
+                      const char *const *words, size_t *index, struct kt_error *error)
 {
     const char *word = kt_argument(arguments, name);
     return !word || kt_spelling_find(word, words, name, index, error);
 }
 
-static bool read_quantiles(const char *list, struct kt_timing_options *timing, struct kt_error *error)
+static bool read_quantiles(const char *list, struct kt_timing_options *timing,
+                           struct kt_error *error)
 {
     char *end = NULL;
     timing->quantile_count = 0;
     for (const char *at = list; !end || *end; at = end + 1) {
         double share = strtod(at, &end);
-        if (end == at || !strchr(",", *end) || !(share >= 0 && share <= 1) || timing->quantile_count == KT_MAX_QUANTILES)
-            return kt_fail(error, "--quantiles takes up to %d numbers from 0 to 1, such as 0.2,0.8, not '%s'",
-                           KT_MAX_QUANTILES, list);
+        if (end == at || !strchr(",", *end) || !(share >= 0 && share <= 1) ||
+            timing->quantile_count == KT_MAX_QUANTILES)
+            return kt_fail(
+                error, "--quantiles takes up to %d numbers from 0 to 1, such as 0.2,0.8, not '%s'",
+                KT_MAX_QUANTILES, list);
         timing->quantiles[timing->quantile_count++] = share;
     }
     return true;
@@ -54,8 +57,8 @@ static bool read_timing(const struct kt_arguments *arguments, struct kt_timing_o
                      kt_fail(error, "--samples takes up to %d", KT_MAX_SAMPLES));
 }
 
-bool kt_harness_read_request(const struct kt_arguments *arguments, struct kt_harness_request *request,
-                             struct kt_error *error)
+bool kt_harness_read_request(const struct kt_arguments *arguments,
+                             struct kt_harness_request *request, struct kt_error *error)
 {
     struct kt_tune_options *tune = &request->tune;
     size_t strategy = 0;
@@ -79,7 +82,8 @@ bool kt_harness_read_request(const struct kt_arguments *arguments, struct kt_har
 void kt_harness_print_subject(const struct kt_runner *runner, uint32_t configuration)
 {
     struct kt_buffer words = {0};
-    kt_buffer_printf(&words, "%s%s", runner->spec.kernel.entry, runner->spec.parameter_count ? " " : "");
+    kt_buffer_printf(&words, "%s%s", runner->spec.kernel.entry,
+                     runner->spec.parameter_count ? " " : "");
     kt_configuration_describe(&runner->spec, configuration, &words);
     kt_buffer_printf(&words, " on %s", runner->gpu.name);
     kt_text_write(stdout, kt_buffer_text(&words));
@@ -93,10 +97,12 @@ void kt_harness_count_trials(const struct kt_trials *trials, struct kt_buffer *w
         counts[trial->status]++;
     for (size_t i = 0; i < KT_COUNT(counts); i++)
         if (counts[i])
-            kt_buffer_printf(words, "%s%zu %s", words->size > start ? ", " : "", counts[i], kt_status_names[i]);
+            kt_buffer_printf(words, "%s%zu %s", words->size > start ? ", " : "", counts[i],
+                             kt_status_names[i]);
 }
 
-static bool dry_run(struct kt_runner *runner, const struct kt_harness_request *request, struct kt_error *error)
+static bool dry_run(struct kt_runner *runner, const struct kt_harness_request *request,
+                    struct kt_error *error)
 {
     struct kt_tuning tuning;
     struct kt_table table = {0};
@@ -111,10 +117,11 @@ static bool dry_run(struct kt_runner *runner, const struct kt_harness_request *r
             tuning.trials.columns[runner->spec.parameter_count + i].heading = NULL;
         kt_table_print(&table, request->format, stdout);
         kt_harness_count_trials(&tuning.trials, &counts);
-        kt_say("the restrictions allow %zu of %u combinations: %s", tuning.allowed, runner->spec.combinations,
-               kt_buffer_text(&counts));
+        kt_say("the restrictions allow %zu of %u combinations: %s", tuning.allowed,
+               runner->spec.combinations, kt_buffer_text(&counts));
         const struct kt_trial *first = tuning.trials.list.items;
-        done = first->status == KT_STATUS_COMPILED || kt_fail(error, "no configuration can run: %s", first->reason);
+        done = first->status == KT_STATUS_COMPILED ||
+               kt_fail(error, "no configuration can run: %s", first->reason);
     }
     kt_buffer_free(&counts);
     kt_table_free(&table);
@@ -122,7 +129,8 @@ static bool dry_run(struct kt_runner *runner, const struct kt_harness_request *r
     return done;
 }
 
-int kt_harness_run(const struct kt_harness_request *request, kt_harness_action *action, struct kt_error *error)
+int kt_harness_run(const struct kt_harness_request *request, kt_harness_action *action,
+                   struct kt_error *error)
 {
     const struct kt_arguments *arguments = request->arguments;
     const char *settings[arguments->options.count + 1];

@@ -33,8 +33,8 @@ typedef bool kt_harness_action(struct kt_runner *runner, const struct kt_harness
                                struct kt_error *error);
 
 /* Reads the options above, and those of tune. A failure is a usage error. */
-bool kt_harness_read_request(const struct kt_arguments *arguments, struct kt_harness_request *request,
-                             struct kt_error *error);
+bool kt_harness_read_request(const struct kt_arguments *arguments,
+                             struct kt_harness_request *request, struct kt_error *error);
 /* Opens the operand and does the action, or else the dry run. Returns the exit status. */
 int kt_harness_run(const struct kt_harness_request *request, kt_harness_action *action,
                    struct kt_error *error);

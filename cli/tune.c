@@ -22,8 +22,8 @@ static void shorten(struct kt_table *table, const struct kt_trials *trials)
     table->cells.count = kept * width;
 }
 
-static bool print_trials(const struct kt_runner *runner, struct kt_tuning *tuning, enum kt_table_format format,
-                         struct kt_error *error)
+static bool print_trials(const struct kt_runner *runner, struct kt_tuning *tuning,
+                         enum kt_table_format format, struct kt_error *error)
 {
     struct kt_table table;
     struct kt_buffer counts = {0};
@@ -34,8 +34,9 @@ static bool print_trials(const struct kt_runner *runner, struct kt_tuning *tunin
         kt_table_print(&table, format, stdout);
     fflush(stdout);
     kt_harness_count_trials(&tuning->trials, &counts);
-    kt_say("tried %zu of %zu configurations, %zu from the cache and %zu in %.1f s: %s", tuning->trials.list.count,
-           tuning->allowed, tuning->cached, tuning->trials.list.count - tuning->cached, tuning->search_seconds,
+    kt_say("tried %zu of %zu configurations, %zu from the cache and %zu in %.1f s: %s",
+           tuning->trials.list.count, tuning->allowed, tuning->cached,
+           tuning->trials.list.count - tuning->cached, tuning->search_seconds,
            kt_buffer_text(&counts));
     kt_buffer_free(&counts);
     kt_table_free(&table);
@@ -56,11 +57,12 @@ static void print_winner(const struct kt_runner *runner, const struct kt_tuning 
     putchar('\n');
 }
 
-static bool capture(struct kt_runner *runner, uint32_t configuration, const char *directory, const char *name,
-                    struct kt_trace *trace, struct kt_error *error)
+static bool capture(struct kt_runner *runner, uint32_t configuration, const char *directory,
+                    const char *name, struct kt_trace *trace, struct kt_error *error)
 {
     char *path = kt_text_format("%s/%s", directory, name);
-    bool captured = (path || kt_fail_memory(error)) && kt_trace_configuration(runner, configuration, path, error) &&
+    bool captured = (path || kt_fail_memory(error)) &&
+                    kt_trace_configuration(runner, configuration, path, error) &&
                     kt_trace_open(trace, path, error) && kt_report_notices(trace, error);
     free(path);
     return captured || kt_fail_in(error, "--trace");
@@ -72,17 +74,20 @@ static bool explain(struct kt_runner *runner, const struct kt_tuning *tuning, co
     const struct kt_trial *best = kt_trials_best(&tuning->trials);
     const struct kt_trial *first = kt_trials_find(&tuning->trials, tuning->first);
     if (!first || first->status != KT_STATUS_OK)
-        return kt_fail(error, "--trace: the default configuration does not work, so there is nothing to compare with");
+        return kt_fail(error, "--trace: the default configuration does not work, so there is "
+                              "nothing to compare with");
     struct kt_trace before = {0}, after = {0};
     struct kt_diff diff = {0};
-    bool explained = capture(runner, first->configuration, directory, "trace-default", &before, error) &&
-                     capture(runner, best->configuration, directory, "trace-best", &after, error) &&
-                     kt_diff_build(&diff, &before, &after, NULL, error);
+    bool explained =
+        capture(runner, first->configuration, directory, "trace-default", &before, error) &&
+        capture(runner, best->configuration, directory, "trace-best", &after, error) &&
+        kt_diff_build(&diff, &before, &after, NULL, error);
     if (explained && format == KT_TABLE_ALIGNED) {
         puts("\nFrom the default configuration to the best:\n");
         explained = kt_report_diff(&diff, format, error);
     } else if (explained) {
-        kt_say("compare the captures with: ktrace diff %s/trace-default %s/trace-best", directory, directory);
+        kt_say("compare the captures with: ktrace diff %s/trace-default %s/trace-best", directory,
+               directory);
     }
     kt_diff_free(&diff);
     kt_trace_free(&before);
@@ -93,11 +98,13 @@ static bool explain(struct kt_runner *runner, const struct kt_tuning *tuning, co
 /* kernels/gemm.json gives gemm.tuned, in the working directory. */
 static char *default_output(const char *spec)
 {
-    const char *slash = strrchr(spec, '/'), *name = slash ? slash + 1 : spec, *dot = strrchr(name, '.');
+    const char *slash = strrchr(spec, '/'), *name = slash ? slash + 1 : spec,
+               *dot = strrchr(name, '.');
     return kt_text_format("%.*s.tuned", dot ? (int)(dot - name) : -1, name);
 }
 
-static bool tune(struct kt_runner *runner, const struct kt_harness_request *request, struct kt_error *error)
+static bool tune(struct kt_runner *runner, const struct kt_harness_request *request,
+                 struct kt_error *error)
 {
     const char *chosen = kt_argument(request->arguments, "output");
     char *output = chosen ? strdup(chosen) : default_output(runner->options.path);
@@ -117,7 +124,8 @@ static bool tune(struct kt_runner *runner, const struct kt_harness_request *requ
         kt_say("%s", tuning.warning.message);
     if (tuned)
         kt_say("the result is in %s; see all trials with: ktrace view %s", output, output);
-    tuned = tuned && (!kt_argument(request->arguments, "trace") || explain(runner, &tuning, output, request->format, error));
+    tuned = tuned && (!kt_argument(request->arguments, "trace") ||
+                      explain(runner, &tuning, output, request->format, error));
     kt_tuning_free(&tuning);
     free(output);
     return tuned;
@@ -126,7 +134,9 @@ static bool tune(struct kt_runner *runner, const struct kt_harness_request *requ
 static int run(const struct kt_arguments *arguments, struct kt_error *error)
 {
     struct kt_harness_request request;
-    return kt_harness_read_request(arguments, &request, error) ? kt_harness_run(&request, tune, error) : KT_EXIT_USAGE;
+    return kt_harness_read_request(arguments, &request, error)
+               ? kt_harness_run(&request, tune, error)
+               : KT_EXIT_USAGE;
 }
 
 static const struct kt_option options[] = {

@@ -1,6 +1,8 @@
 #include "cli/filter_options.h"
 #include "cli/report.h"
+#include "kernels/harness/result.h"
 #include "tui/session.h"
+#include "tui/trials_view.h"
 #include "tui/views.h"
 
 #include <string.h>
@@ -94,7 +96,11 @@ static int run(const struct kt_arguments *arguments, struct kt_error *error)
         !kt_argument_filter(arguments, &request.filter, error) ||
         !kt_argument_waits(arguments, &request.wait_rules, error))
         return KT_EXIT_USAGE;
-    return view_trace(&request, error) ? KT_EXIT_OK : KT_EXIT_FAILURE;
+    bool shown =
+        kt_result_recognise(request.path)
+            ? kt_trials_show(request.path, has_screen(&request) ? &request.session : NULL, error)
+            : view_trace(&request, error);
+    return shown ? KT_EXIT_OK : KT_EXIT_FAILURE;
 }
 
 static const struct kt_option options[] = {

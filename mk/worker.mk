@@ -19,3 +19,8 @@ test-programs: $(if $(HAVE_CUDA),$(HARNESS_MOCK))
 $(HARNESS_MOCK): $(call objects,tests/harness/mock/driver.c)
 	@mkdir -p $(@D)
 	$(LINK) -shared -Wl,-soname,$(@F) -o $@ $^
+
+.PHONY: bench-tuning
+
+bench-tuning: all
+	tests/bench/tuning $(BUILD)

@@ -3,6 +3,8 @@
 #ifndef KTRACE_H
 #define KTRACE_H
 
+#include "ktrace_harness.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>

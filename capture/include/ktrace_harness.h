@@ -45,7 +45,8 @@ struct ktrace_tensor {
 typedef int ktrace_supply_function(const struct ktrace_tensor *arguments, size_t count);
 /* Writes the outputs. */
 typedef int ktrace_reference_function(const struct ktrace_tensor *arguments, size_t count);
-/* `expected` has the reference's outputs in place of the kernel's, or is NULL without a reference. */
+/* `expected` has the reference's outputs in place of the kernel's, or is NULL without a reference.
+ */
 typedef int ktrace_check_function(const struct ktrace_tensor *arguments,
                                   const struct ktrace_tensor *expected, size_t count, char *message,
                                   size_t message_size);

@@ -49,7 +49,8 @@ struct kt_comparison kt_compare(const struct kt_tensor *output, const struct kt_
 void kt_comparison_describe(const struct kt_comparison *comparison, const char *name,
                             const struct kt_shape *shape, struct kt_error *words)
 {
-    kt_error_set(words, "%s: %s of %s elements differ (%s allowed), %s unwritten and %s NaN; "
+    kt_error_set(words,
+                 "%s: %s of %s elements differ (%s allowed), %s unwritten and %s NaN; "
                  "the first, %s, is %.9g for %.9g",
                  name, kt_text_count(comparison->mismatched).text, kt_text_count(shape->count).text,
                  kt_text_count(comparison->allowed).text, kt_text_count(comparison->unwritten).text,

@@ -9,10 +9,10 @@ struct kt_tolerance {
 
 struct kt_comparison {
     bool passed;
-    uint64_t compared;             /* elements for which the reference has a value that is no NaN */
-    uint64_t mismatched, allowed;  /* `mismatched` includes the next two */
-    uint64_t nans, unwritten;      /* where the reference has a number; never allowed */
-    uint64_t first_bad;            /* if any mismatched */
+    uint64_t compared;            /* elements for which the reference has a value that is no NaN */
+    uint64_t mismatched, allowed; /* `mismatched` includes the next two */
+    uint64_t nans, unwritten;     /* where the reference has a number; never allowed */
+    uint64_t first_bad;           /* if any mismatched */
     double first_value, first_expected;
     double max_absolute, max_relative; /* over pairs of finite numbers */
 };

@@ -63,7 +63,8 @@ static void bind(struct evaluator *evaluator, const struct kt_spec *spec, uint32
 
 static bool fail_at(const struct evaluator *evaluator, const struct kt_node *node)
 {
-    return kt_fail_in(evaluator->error, "%s:%u:%u", evaluator->spec->name, node->line, node->column);
+    return kt_fail_in(evaluator->error, "%s:%u:%u", evaluator->spec->name, node->line,
+                      node->column);
 }
 
 static bool evaluate(const struct evaluator *evaluator, const struct kt_node *node,
@@ -82,7 +83,9 @@ static size_t count_items(const struct kt_node *node)
 
 static const struct kt_node *item(const struct kt_node *node, size_t index)
 {
-    return index >= count_items(node) ? NULL : node->type == KT_NODE_LIST ? &node->children.items[index] : node;
+    return index >= count_items(node)   ? NULL
+           : node->type == KT_NODE_LIST ? &node->children.items[index]
+                                        : node;
 }
 
 bool kt_configuration_restrict(const struct kt_spec *spec, uint32_t configuration,
@@ -115,7 +118,10 @@ bool kt_configuration_define(const struct kt_spec *spec, const struct kt_spec_ke
         struct kt_value value = {0};
         if (!evaluate(&evaluator, define, &value))
             return false;
-        kt_buffer_printf(source, value.is_real ? "#define %s (%.17Le)\n" : value.number < 0 ? "#define %s (%.0Lf)\n" : "#define %s %.0Lf\n",
+        kt_buffer_printf(source,
+                         value.is_real      ? "#define %s (%.17Le)\n"
+                         : value.number < 0 ? "#define %s (%.0Lf)\n"
+                                            : "#define %s %.0Lf\n",
                          define->key, value.number);
     }
     return true;
@@ -151,8 +157,8 @@ static bool evaluate_choice(const struct evaluator *evaluator, const struct kt_n
     return fail_at(evaluator, node);
 }
 
-static bool plan_argument(const struct evaluator *evaluator, const struct kt_spec_argument *argument,
-                          struct kt_plan_argument *planned)
+static bool plan_argument(const struct evaluator *evaluator,
+                          const struct kt_spec_argument *argument, struct kt_plan_argument *planned)
 {
     if (argument->kind == KT_ARGUMENT_SCALAR) {
         struct kt_value value = {0};
@@ -167,7 +173,8 @@ static bool plan_argument(const struct evaluator *evaluator, const struct kt_spe
     }
     size_t rank = count_items(argument->box);
     for (size_t i = 0; i < rank; i++)
-        if (!evaluate_count(evaluator, item(argument->box, i), "the box", 1, &planned->box[rank - 1 - i]))
+        if (!evaluate_count(evaluator, item(argument->box, i), "the box", 1,
+                            &planned->box[rank - 1 - i]))
             return false;
     return evaluate_choice(evaluator, argument->swizzle, 32, &planned->swizzle) &&
            evaluate_choice(evaluator, argument->l2_promotion, 64, &planned->l2_promotion);
@@ -184,13 +191,15 @@ bool kt_plan_make(struct kt_plan *plan, const struct kt_spec *spec,
     for (size_t i = 0; i < 3; i++)
         if (!evaluate_count(&evaluator, item(kernel->grid, i), "the grid", 1, &plan->grid[i]) ||
             !evaluate_count(&evaluator, item(kernel->block, i), "the block", 1, &plan->block[i]) ||
-            !evaluate_count(&evaluator, item(kernel->cluster, i), "the cluster", 1, &plan->cluster[i]))
+            !evaluate_count(&evaluator, item(kernel->cluster, i), "the cluster", 1,
+                            &plan->cluster[i]))
             return false;
     for (size_t i = 0; i < spec->argument_count; i++)
         if (!plan_argument(&evaluator, &spec->arguments[i], &plan->arguments[i]))
             return false;
     bool made = evaluate_count(&evaluator, kernel->shared, "shared memory", 0, &plan->shared) &&
-                evaluate(&evaluator, spec->flops, &flops) && evaluate(&evaluator, spec->bytes, &bytes);
+                evaluate(&evaluator, spec->flops, &flops) &&
+                evaluate(&evaluator, spec->bytes, &bytes);
     plan->flops = (double)flops.number;
     plan->bytes = (double)bytes.number;
     return made;
@@ -210,7 +219,8 @@ bool kt_plan_fits(const struct kt_plan *plan, const struct kt_resources *resourc
             return kt_fail(why_not, "a cluster of %u blocks does not divide the grid's %u",
                            plan->cluster[i], plan->grid[i]);
     if (shared > gpu->max_shared)
-        return kt_fail(why_not, "%.0f bytes of shared memory; a block may have %d", shared, gpu->max_shared);
+        return kt_fail(why_not, "%.0f bytes of shared memory; a block may have %d", shared,
+                       gpu->max_shared);
     if (!resources)
         return true;
     if (resources->max_threads > 0 && threads > (double)resources->max_threads)
@@ -219,8 +229,8 @@ bool kt_plan_fits(const struct kt_plan *plan, const struct kt_resources *resourc
     /* A warp gets registers in steps of 256, from one of the SM's four files. */
     double registers = ceil((double)resources->registers / 8) * 256 * ceil(threads / 128) * 4;
     return registers <= 65536 ||
-           kt_fail(why_not, "%.0f threads of %d registers take %.0f; a block may have 65536", threads,
-                   (int)resources->registers, registers);
+           kt_fail(why_not, "%.0f threads of %d registers take %.0f; a block may have 65536",
+                   threads, (int)resources->registers, registers);
 }
 
 int kt_plan_map_type(enum kt_type type)

@@ -12,8 +12,8 @@ struct kt_gpu {
 
 /* The arguments of a launch that are not pointers. */
 struct kt_plan_argument {
-    uint64_t bits;                 /* of a scalar */
-    uint32_t box[KT_MAX_MAP_RANK]; /* of a map, innermost first as the driver takes it */
+    uint64_t bits;                  /* of a scalar */
+    uint32_t box[KT_MAX_MAP_RANK];  /* of a map, innermost first as the driver takes it */
     uint32_t swizzle, l2_promotion; /* as the driver's enumerations */
 };
 

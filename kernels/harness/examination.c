@@ -16,13 +16,15 @@ bool kt_examine_outputs(struct kt_runner *runner, uint32_t repeats, const char *
 {
     const struct kt_spec *spec = &runner->spec;
     struct kt_job *job = &examination->job;
-    *job = (struct kt_job){.kind = KT_JOB_RUN, .repeats = repeats,
+    *job = (struct kt_job){.kind = KT_JOB_RUN,
+                           .repeats = repeats,
                            .checks = spec->has_reference || spec->check_function.name};
     snprintf(job->saves_to, sizeof job->saves_to, "%s", saves_to ? saves_to : "");
     if (!has_outputs(spec))
         return kt_fail(error, "%s names no \"outputs\", so there is nothing to check", spec->name);
     if (!job->checks && !repeats && !saves_to)
-        return kt_fail(error, "%s has no \"reference\", so without repeats nothing is checked", spec->name);
+        return kt_fail(error, "%s has no \"reference\", so without repeats nothing is checked",
+                       spec->name);
     return kt_runner_build_default(runner, &job->binary, error) &&
            kt_runner_run(runner, job, &examination->answer, error);
 }
@@ -47,7 +49,8 @@ static void add_output(struct kt_table *table, const struct kt_spec_argument *ou
                        const struct kt_answer *answer, size_t index)
 {
     const struct kt_comparison *comparison = &answer->outputs[index];
-    const uint64_t counts[] = {comparison->mismatched, comparison->allowed, comparison->unwritten, comparison->nans};
+    const uint64_t counts[] = {comparison->mismatched, comparison->allowed, comparison->unwritten,
+                               comparison->nans};
     bool wrong = answer->compared ? !comparison->passed : answer->rejected;
     kt_table_add_text(table, output->name);
     kt_table_add_text(table, wrong                                ? "wrong"
@@ -57,21 +60,31 @@ static void add_output(struct kt_table *table, const struct kt_spec_argument *ou
     kt_table_add_count(table, (int64_t)output->shape.count);
     for (size_t i = 0; i < KT_COUNT(counts); i++)
         kt_table_add_count(table, answer->compared ? (int64_t)counts[i] : KT_UNKNOWN);
-    kt_table_add_text(table, comparison->mismatched ? kt_shape_index_text(&output->shape, comparison->first_bad).text : NULL);
+    kt_table_add_text(table, comparison->mismatched
+                                 ? kt_shape_index_text(&output->shape, comparison->first_bad).text
+                                 : NULL);
     add_error(table, answer->compared ? comparison->max_absolute : NAN);
     add_error(table, answer->compared ? comparison->max_relative : NAN);
     kt_table_add_count(table, answer->repeats);
     kt_table_add_count(table, answer->disagreeing_runs[index]);
 }
 
-bool kt_examination_outputs_table(const struct kt_runner *runner, const struct kt_examination *examination,
-                                  struct kt_table *table, struct kt_error *error)
+bool kt_examination_outputs_table(const struct kt_runner *runner,
+                                  const struct kt_examination *examination, struct kt_table *table,
+                                  struct kt_error *error)
 {
-    static const struct kt_column columns[] = {
-        {"output", "output"},         {"verdict", "verdict"},       {"elements", "elements"},
-        {"mismatched", "differ"},     {"allowed", "allowed"},       {"unwritten", "unwritten"},
-        {"nans", "NaN"},              {"first_bad", "first"},       {"max_abs_error", "max abs"},
-        {"max_rel_error", "max rel"}, {"repeats", "repeats"},       {"disagreeing", "disagree"}};
+    static const struct kt_column columns[] = {{"output", "output"},
+                                               {"verdict", "verdict"},
+                                               {"elements", "elements"},
+                                               {"mismatched", "differ"},
+                                               {"allowed", "allowed"},
+                                               {"unwritten", "unwritten"},
+                                               {"nans", "NaN"},
+                                               {"first_bad", "first"},
+                                               {"max_abs_error", "max abs"},
+                                               {"max_rel_error", "max rel"},
+                                               {"repeats", "repeats"},
+                                               {"disagreeing", "disagree"}};
     *table = (struct kt_table){.columns = columns, .column_count = KT_COUNT(columns)};
     for (size_t i = 0; i < runner->spec.argument_count; i++)
         if (runner->spec.arguments[i].is_output)
@@ -107,9 +120,12 @@ static void add_speed(struct kt_table *table, const struct kt_timing *timing,
 bool kt_examination_speed_table(const struct kt_runner *runner, struct kt_examination *examination,
                                 struct kt_table *table, struct kt_error *error)
 {
-    static const char *const keys[] = {"role", "kernel", "backend", "l2", "samples", "launches_per_sample",
-                                       "mean_ms", "median_ms", "min_ms", "max_ms", "noise_percent", "tflops",
-                                       "gbps", "sm_mhz", "lowest_sm_mhz", "throttled", "histogram"};
+    static const char *const keys[] = {"role",      "kernel",        "backend",
+                                       "l2",        "samples",       "launches_per_sample",
+                                       "mean_ms",   "median_ms",     "min_ms",
+                                       "max_ms",    "noise_percent", "tflops",
+                                       "gbps",      "sm_mhz",        "lowest_sm_mhz",
+                                       "throttled", "histogram"};
     const struct kt_spec *spec = &runner->spec;
     const struct kt_timing_options *options = &examination->job.timing;
     struct kt_plan plan;
@@ -121,7 +137,8 @@ bool kt_examination_speed_table(const struct kt_runner *runner, struct kt_examin
         examination->quantile_keys[i] = kt_text_label("p%g_ms", 100 * options->quantiles[i]);
         examination->columns[table->column_count++] = (struct kt_column){key, key};
     }
-    if (!kt_plan_make(&plan, spec, &spec->kernel, examination->job.binary.configuration, &runner->gpu, error))
+    if (!kt_plan_make(&plan, spec, &spec->kernel, examination->job.binary.configuration,
+                      &runner->gpu, error))
         return false;
     kt_table_add_text(table, "kernel");
     kt_table_add_text(table, spec->kernel.entry);

@@ -21,8 +21,9 @@ bool kt_examine_speed(struct kt_runner *runner, const struct kt_timing_options *
                       struct kt_examination *examination, struct kt_error *error);
 
 /* A row for each output. */
-bool kt_examination_outputs_table(const struct kt_runner *runner, const struct kt_examination *examination,
-                                  struct kt_table *table, struct kt_error *error);
+bool kt_examination_outputs_table(const struct kt_runner *runner,
+                                  const struct kt_examination *examination, struct kt_table *table,
+                                  struct kt_error *error);
 /* A row for the kernel, and one for a reference kernel. The columns live in the examination. */
 bool kt_examination_speed_table(const struct kt_runner *runner, struct kt_examination *examination,
                                 struct kt_table *table, struct kt_error *error);

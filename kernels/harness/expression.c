@@ -193,7 +193,8 @@ static bool parse_unary(struct parser *parser, struct kt_value *value)
         return parse_operand(parser, value);
     if (!parse_level(parser, word ? NOT : PRODUCT + 1, value))
         return false;
-    *value = (struct kt_value){minus ? -value->number : value->number == 0, minus && value->is_real};
+    *value =
+        (struct kt_value){minus ? -value->number : value->number == 0, minus && value->is_real};
     return true;
 }
 

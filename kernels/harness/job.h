@@ -47,7 +47,7 @@ struct kt_job {
     bool annotated;
 
     bool checks, times;
-    uint32_t repeats;         /* further runs that must agree with the first */
+    uint32_t repeats;        /* further runs that must agree with the first */
     char saves_to[PATH_MAX]; /* a directory for the outputs, or "" */
     struct kt_timing_options timing;
 };
@@ -60,7 +60,7 @@ struct kt_answer {
     struct kt_binary binary;
 
     bool compared, judged; /* by the tolerances; by the user's function */
-    bool rejected; /* by that function */
+    bool rejected;         /* by that function */
     struct kt_comparison outputs[KT_MAX_ARGUMENTS];
     uint32_t repeats, disagreeing_runs[KT_MAX_ARGUMENTS];
     struct kt_timing timing;

@@ -57,17 +57,18 @@ static const char *variable(const char *name)
     return value ? value : "";
 }
 
-static bool make_key(struct kt_journal *journal, const struct kt_runner *runner, const struct kt_job *job,
-                     const char *compilers, struct kt_error *error)
+static bool make_key(struct kt_journal *journal, const struct kt_runner *runner,
+                     const struct kt_job *job, const char *compilers, struct kt_error *error)
 {
     const struct kt_timing_options *timing = &job->timing;
     struct digest digest = {0};
-    char *facts = kt_text_format(KT_VERSION "\n%s\n%d\n%s\n%s\n%s\n%s\n%s\n%d %a %d %a %a %u %u %a %d %u",
-                                 runner->gpu.name, runner->gpu.sm_count, runner->gpu.driver, runner->target,
-                                 compilers, variable("NVCC_PREPEND_FLAGS"), variable("NVCC_APPEND_FLAGS"),
-                                 job->checks, runner->options.timeout, (int)timing->backend, timing->warmup_ms,
-                                 timing->rep_ms, timing->warmup_count, timing->sample_count, timing->max_noise,
-                                 timing->hot, timing->flush_mib);
+    char *facts =
+        kt_text_format(KT_VERSION "\n%s\n%d\n%s\n%s\n%s\n%s\n%s\n%d %a %d %a %a %u %u %a %d %u",
+                       runner->gpu.name, runner->gpu.sm_count, runner->gpu.driver, runner->target,
+                       compilers, variable("NVCC_PREPEND_FLAGS"), variable("NVCC_APPEND_FLAGS"),
+                       job->checks, runner->options.timeout, (int)timing->backend,
+                       timing->warmup_ms, timing->rep_ms, timing->warmup_count,
+                       timing->sample_count, timing->max_noise, timing->hot, timing->flush_mib);
     if (!facts)
         return kt_fail_memory(error);
     add_bytes(&digest, facts, strlen(facts));
@@ -79,10 +80,11 @@ static bool make_key(struct kt_journal *journal, const struct kt_runner *runner,
 
 static char *find_directory(struct kt_error *error)
 {
-    char *directory = *variable("KTRACE_CACHE")     ? kt_text_format("%s/tune", variable("KTRACE_CACHE"))
-                      : *variable("XDG_CACHE_HOME") ? kt_text_format("%s/ktrace/tune", variable("XDG_CACHE_HOME"))
-                      : *variable("HOME")           ? kt_text_format("%s/.cache/ktrace/tune", variable("HOME"))
-                                                    : NULL;
+    char *directory =
+        *variable("KTRACE_CACHE")     ? kt_text_format("%s/tune", variable("KTRACE_CACHE"))
+        : *variable("XDG_CACHE_HOME") ? kt_text_format("%s/ktrace/tune", variable("XDG_CACHE_HOME"))
+        : *variable("HOME")           ? kt_text_format("%s/.cache/ktrace/tune", variable("HOME"))
+                                      : NULL;
     if (directory && kt_file_make_directories(directory, error))
         return directory;
     if (!directory)
@@ -92,8 +94,8 @@ static char *find_directory(struct kt_error *error)
     return NULL;
 }
 
-static bool read_earlier(struct kt_journal *journal, const struct kt_spec *spec, struct kt_trials *trials,
-                         struct kt_error *error)
+static bool read_earlier(struct kt_journal *journal, const struct kt_spec *spec,
+                         struct kt_trials *trials, struct kt_error *error)
 {
     struct kt_mapping file;
     size_t damaged;
@@ -106,8 +108,9 @@ static bool read_earlier(struct kt_journal *journal, const struct kt_spec *spec,
     return loaded;
 }
 
-bool kt_journal_open(struct kt_journal *journal, const struct kt_runner *runner, const struct kt_job *job,
-                     const char *compilers, bool fresh, struct kt_trials *trials, struct kt_error *error)
+bool kt_journal_open(struct kt_journal *journal, const struct kt_runner *runner,
+                     const struct kt_job *job, const char *compilers, bool fresh,
+                     struct kt_trials *trials, struct kt_error *error)
 {
     char *directory = NULL;
     if (!make_key(journal, runner, job, compilers, error) || !(directory = find_directory(error)))
@@ -117,7 +120,8 @@ bool kt_journal_open(struct kt_journal *journal, const struct kt_runner *runner,
     if (!journal->path || !(journal->stream = fopen(journal->path, "ae")))
         return kt_fail_errno(error, "cannot write %s", journal->path ? journal->path : "the cache");
     if (flock(fileno(journal->stream), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-        return kt_fail(error, "another ktrace is doing this very search (%s); wait for it", journal->path);
+        return kt_fail(error, "another ktrace is doing this very search (%s); wait for it",
+                       journal->path);
     if (fresh && ftruncate(fileno(journal->stream), 0) != 0)
         return kt_fail_errno(error, "cannot empty %s", journal->path);
     return read_earlier(journal, &runner->spec, trials, error);
@@ -128,8 +132,8 @@ static bool flush(struct kt_journal *journal, struct kt_error *error)
     return fflush(journal->stream) == 0 || kt_fail_errno(error, "cannot write %s", journal->path);
 }
 
-bool kt_journal_add(struct kt_journal *journal, const struct kt_spec *spec, const struct kt_trial *trial,
-                    struct kt_error *error)
+bool kt_journal_add(struct kt_journal *journal, const struct kt_spec *spec,
+                    const struct kt_trial *trial, struct kt_error *error)
 {
     kt_trial_write(trial, spec, journal->stream);
     return flush(journal, error);

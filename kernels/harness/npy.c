@@ -117,8 +117,9 @@ static bool convert_to(struct kt_tensor *tensor, enum kt_type type, struct kt_er
         long double number = kt_tensor_at(tensor, i);
         kt_type_store(type, converted.bytes + i * kt_type_size(type), number);
         if (!kt_type_holds(type, number))
-            fits = kt_fail(error, "element %s is %Lg, which is no %s",
-                           kt_shape_index_text(&tensor->shape, i).text, number, kt_type_names[type]);
+            fits =
+                kt_fail(error, "element %s is %Lg, which is no %s",
+                        kt_shape_index_text(&tensor->shape, i).text, number, kt_type_names[type]);
     }
     kt_tensor_free(tensor);
     *tensor = converted;
@@ -150,7 +151,8 @@ bool kt_npy_write(const struct kt_tensor *tensor, const char *path, struct kt_er
         length += sprintf(dict + length, "%" PRId64 ", ", tensor->shape.sizes[i]);
     length += sprintf(dict + length, ")}");
     int padded = (10 + length + 64) / 64 * 64 - 10;
-    fprintf(output.stream, MAGIC "%c%c%c%c%-*s\n", 1, 0, padded & 255, padded >> 8, padded - 1, dict);
+    fprintf(output.stream, MAGIC "%c%c%c%c%-*s\n", 1, 0, padded & 255, padded >> 8, padded - 1,
+            dict);
     if (code)
         fwrite(tensor->bytes, 1, kt_tensor_size(tensor), output.stream);
     for (size_t i = 0; !code && i < tensor->shape.count; i++)

@@ -7,7 +7,8 @@
 bool kt_result_may_write(const char *path, struct kt_error *error);
 /* The directory appears whole, or not at all. */
 bool kt_result_write(const struct kt_runner *runner, const struct kt_tune_options *options,
-                     struct kt_tuning *tuning, const struct kt_binary *best, struct kt_error *error);
+                     struct kt_tuning *tuning, const struct kt_binary *best,
+                     struct kt_error *error);
 /* The spec must be freed even if this fails. */
 bool kt_result_load(const char *path, struct kt_spec *spec, struct kt_binary *best,
                     struct kt_binary *reference, struct kt_error *error);

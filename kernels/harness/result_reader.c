@@ -14,7 +14,8 @@ static bool holds(const char *directory, const char *name)
     return found;
 }
 
-static bool read_member(struct kt_node *tree, const char *directory, const char *name, struct kt_error *error)
+static bool read_member(struct kt_node *tree, const char *directory, const char *name,
+                        struct kt_error *error)
 {
     char *path = kt_text_format("%s/%s", directory, name);
     *tree = (struct kt_node){0};
@@ -28,19 +29,24 @@ static bool describe_binary(struct kt_binary *binary, const char *directory, con
 {
     snprintf(binary->path, sizeof binary->path, "%s/%s", directory, name);
     snprintf(binary->symbol, sizeof binary->symbol, "%s", symbol ? symbol : "");
-    return (symbol && holds(directory, name)) || kt_fail(error, "%s lacks its %s; tune again", directory, name);
+    return (symbol && holds(directory, name)) ||
+           kt_fail(error, "%s lacks its %s; tune again", directory, name);
 }
 
-static bool read_spec(struct kt_node *params, const char *directory, struct kt_spec *spec, struct kt_error *error)
+static bool read_spec(struct kt_node *params, const char *directory, struct kt_spec *spec,
+                      struct kt_error *error)
 {
     *params = (struct kt_node){0};
     if (!holds(directory, "params.json"))
-        return kt_fail(error, "%s is a directory, but no result of ktrace tune: it has no params.json", directory);
+        return kt_fail(error,
+                       "%s is a directory, but no result of ktrace tune: it has no params.json",
+                       directory);
     if (!read_member(params, directory, "params.json", error))
         return false;
     struct kt_node *tree = kt_node_get(params, "spec");
     if (!tree)
-        return kt_fail(error, "%s/params.json has no \"spec\"; ktrace tune did not write it", directory);
+        return kt_fail(error, "%s/params.json has no \"spec\"; ktrace tune did not write it",
+                       directory);
     struct kt_node taken = *tree;
     *tree = (struct kt_node){.key = taken.key};
     taken.key = NULL;
@@ -53,10 +59,12 @@ bool kt_result_load(const char *path, struct kt_spec *spec, struct kt_binary *be
                     struct kt_binary *reference, struct kt_error *error)
 {
     struct kt_node params;
-    bool loaded = read_spec(&params, path, spec, error) &&
-                  describe_binary(best, path, "kernel.cubin", kt_node_string(&params, "symbol"), error) &&
-                  (!spec->reference.entry ||
-                   describe_binary(reference, path, "reference.cubin", kt_node_string(&params, "reference_symbol"), error));
+    bool loaded =
+        read_spec(&params, path, spec, error) &&
+        describe_binary(best, path, "kernel.cubin", kt_node_string(&params, "symbol"), error) &&
+        (!spec->reference.entry ||
+         describe_binary(reference, path, "reference.cubin",
+                         kt_node_string(&params, "reference_symbol"), error));
     double number = kt_node_number(&params, "number");
     loaded = loaded && ((number >= 0 && number < spec->combinations) ||
                         kt_fail(error, "%s has no valid \"number\"; tune again", spec->name));
@@ -69,7 +77,8 @@ bool kt_result_load(const char *path, struct kt_spec *spec, struct kt_binary *be
 
 static void find_directory(const char *path, char directory[PATH_MAX])
 {
-    static const char *const members[] = {"best_config.json", "latency.json", "params.json", "trials.jsonl"};
+    static const char *const members[] = {"best_config.json", "latency.json", "params.json",
+                                          "trials.jsonl"};
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
     snprintf(directory, PATH_MAX, "%s", path);
     for (size_t i = 0; i < KT_COUNT(members); i++)
@@ -84,21 +93,24 @@ bool kt_result_recognise(const char *path)
     return holds(directory, "best_config.json");
 }
 
-static bool list_trials(struct kt_result_listing *listing, const char *directory, struct kt_error *error)
+static bool list_trials(struct kt_result_listing *listing, const char *directory,
+                        struct kt_error *error)
 {
     struct kt_node params;
     struct kt_mapping file = {0};
     size_t damaged = 0;
     char *path = kt_text_format("%s/trials.jsonl", directory);
-    bool listed = read_spec(&params, directory, &listing->spec, error) && (path || kt_fail_memory(error)) &&
-                  kt_file_map(&file, path, error) &&
-                  kt_trials_parse(&listing->trials, &listing->spec, file.bytes, file.size, &damaged, error) &&
-                  kt_trials_table(&listing->trials, &listing->spec, &listing->table, error);
+    bool listed =
+        read_spec(&params, directory, &listing->spec, error) && (path || kt_fail_memory(error)) &&
+        kt_file_map(&file, path, error) &&
+        kt_trials_parse(&listing->trials, &listing->spec, file.bytes, file.size, &damaged, error) &&
+        kt_trials_table(&listing->trials, &listing->spec, &listing->table, error);
     const char *gpu = kt_node_string(&params, "gpu");
     size_t count = listing->trials.list.count;
     if (listed)
-        snprintf(listing->title, sizeof listing->title, "%.80s: %zu trial%s on %.64s%s", listing->spec.kernel.entry,
-                 count, kt_text_plural(count), gpu ? gpu : "an unknown GPU",
+        snprintf(listing->title, sizeof listing->title, "%.80s: %zu trial%s on %.64s%s",
+                 listing->spec.kernel.entry, count, kt_text_plural(count),
+                 gpu ? gpu : "an unknown GPU",
                  damaged ? kt_text_label("; %zu damaged and left out", damaged).text : "");
     kt_file_unmap(&file);
     kt_node_free(&params);
@@ -106,15 +118,18 @@ static bool list_trials(struct kt_result_listing *listing, const char *directory
     return listed;
 }
 
-static bool list_winner(struct kt_result_listing *listing, const char *directory, struct kt_error *error)
+static bool list_winner(struct kt_result_listing *listing, const char *directory,
+                        struct kt_error *error)
 {
     struct kt_node *winner = &listing->winner, latency = {0};
     struct kt_column *columns = listing->trials.columns;
     struct kt_table *table = &listing->table;
     bool listed = read_member(winner, directory, "best_config.json", error) &&
                   ((winner->type == KT_NODE_OBJECT && winner->children.count <= KT_MAX_VARIABLES) ||
-                   kt_fail(error, "%s/best_config.json is not an object of up to %d parameters", directory, KT_MAX_VARIABLES)) &&
-                  (!holds(directory, "latency.json") || read_member(&latency, directory, "latency.json", error));
+                   kt_fail(error, "%s/best_config.json is not an object of up to %d parameters",
+                           directory, KT_MAX_VARIABLES)) &&
+                  (!holds(directory, "latency.json") ||
+                   read_member(&latency, directory, "latency.json", error));
     *table = (struct kt_table){.columns = columns};
     for (size_t i = 0; listed && i < winner->children.count; i++) {
         const struct kt_node *value = &winner->children.items[i];
@@ -135,7 +150,8 @@ bool kt_result_list(struct kt_result_listing *listing, const char *path, struct 
     char directory[PATH_MAX];
     find_directory(path, directory);
     *listing = (struct kt_result_listing){0};
-    return (holds(directory, "trials.jsonl") ? list_trials : list_winner)(listing, directory, error);
+    return (holds(directory, "trials.jsonl") ? list_trials : list_winner)(listing, directory,
+                                                                          error);
 }
 
 void kt_result_listing_free(struct kt_result_listing *listing)

@@ -50,8 +50,10 @@ static bool write_config(struct writer *writer, FILE *out)
 static bool write_latency(struct writer *writer, FILE *out)
 {
     const struct kt_trials *trials = &writer->tuning->trials;
-    return fprintf(out, "{\"latency\": %.9g, \"ref_latency\": %s}\n", kt_trials_best(trials)->latency,
-                   trials->reference_latency > 0 ? kt_text_label("%.9g", trials->reference_latency).text : "null");
+    return fprintf(
+        out, "{\"latency\": %.9g, \"ref_latency\": %s}\n", kt_trials_best(trials)->latency,
+        trials->reference_latency > 0 ? kt_text_label("%.9g", trials->reference_latency).text
+                                      : "null");
 }
 
 static bool write_trials(struct writer *writer, FILE *out)
@@ -64,9 +66,10 @@ static bool write_trials(struct writer *writer, FILE *out)
 static bool write_device_code(struct writer *writer, FILE *out)
 {
     struct kt_buffer text = {0};
-    bool made = kt_configuration_define(writer->spec, &writer->spec->kernel, writer->best->configuration,
-                                        &writer->runner->gpu, &text, writer->error) &&
-                kt_sources_flatten(writer->spec->kernel.source, &text, writer->error);
+    bool made =
+        kt_configuration_define(writer->spec, &writer->spec->kernel, writer->best->configuration,
+                                &writer->runner->gpu, &text, writer->error) &&
+        kt_sources_flatten(writer->spec->kernel.source, &text, writer->error);
     fputs(kt_buffer_text(&text), out);
     kt_buffer_free(&text);
     return made;
@@ -82,7 +85,9 @@ static void write_arguments(const struct kt_spec *spec, FILE *out)
     for (size_t i = 0; i < spec->argument_count; i++) {
         static const char *const kinds[] = {"tensor", "scalar", "tensor_map"};
         const struct kt_spec_argument *argument = &spec->arguments[i];
-        fprintf(out, "%s\n  {\"name\": \"%s\", \"kind\": \"%s\", \"type\": \"%s\", \"shape\": %s, \"output\": %s}",
+        fprintf(out,
+                "%s\n  {\"name\": \"%s\", \"kind\": \"%s\", \"type\": \"%s\", \"shape\": %s, "
+                "\"output\": %s}",
                 i ? "," : "", argument->name, kinds[argument->kind], kt_type_names[argument->type],
                 kt_shape_text(&argument->shape).text, argument->is_output ? "true" : "false");
     }
@@ -152,8 +157,10 @@ bool kt_result_may_write(const char *path, struct kt_error *error)
         has_trials |= kt_text_ends_with(*entry, "/trials.jsonl");
     kt_array_each (entry, &entries)
         if (may && !(has_trials && is_member(*entry)))
-            may = kt_fail(error, "a result replaces its whole directory, and %s is not from ktrace tune; "
-                                 "move it, or choose another directory with -o", *entry);
+            may = kt_fail(error,
+                          "a result replaces its whole directory, and %s is not from ktrace tune; "
+                          "move it, or choose another directory with -o",
+                          *entry);
     kt_strings_free(&entries);
     return may;
 }
@@ -164,7 +171,8 @@ static bool write_member(struct writer *writer, const struct member *member)
         return true;
     struct kt_output output;
     char *path = kt_text_format("%s/%s", writer->staging, member->name);
-    bool opened = path ? kt_output_open(&output, path, writer->error) : kt_fail_memory(writer->error);
+    bool opened =
+        path ? kt_output_open(&output, path, writer->error) : kt_fail_memory(writer->error);
     free(path);
     return opened && kt_output_close(&output, member->write(writer, output.stream), writer->error);
 }
@@ -180,8 +188,9 @@ static void build_library(const char *directory, struct kt_error *warning)
                  kt_strings_take(&words, kt_text_format("-L%s/lib64/stubs", home)) &&
                  kt_strings_take(&words, kt_text_format("%s/kernel_lib.so", directory)) &&
                  kt_strings_take(&words, kt_text_format("%s/host_kernel.cu", directory)) &&
-                 kt_tool_run((const char *[]){"cc", "-O1", "-shared", "-fPIC", words.items[0], words.items[1], "-o",
-                                              words.items[2], "-x", "c", words.items[3], "-lcuda", NULL},
+                 kt_tool_run((const char *[]){"cc", "-O1", "-shared", "-fPIC", words.items[0],
+                                              words.items[1], "-o", words.items[2], "-x", "c",
+                                              words.items[3], "-lcuda", NULL},
                              KT_SETUP_SECONDS, &result, warning);
     if (built)
         *warning->message = 0;
@@ -196,12 +205,14 @@ static void build_library(const char *directory, struct kt_error *warning)
 /* Leaves at `staging` whatever was at `path`. */
 static bool swap_in(const char *staging, const char *path, struct kt_error *error)
 {
-    if (rename(staging, path) == 0 || renameat2(AT_FDCWD, staging, AT_FDCWD, path, RENAME_EXCHANGE) == 0)
+    if (rename(staging, path) == 0 ||
+        renameat2(AT_FDCWD, staging, AT_FDCWD, path, RENAME_EXCHANGE) == 0)
         return true;
     /* Some file systems cannot exchange. */
     char *aside = kt_text_format("%s.old", staging);
     bool moved = aside && rename(path, aside) == 0;
-    bool swapped = (moved && rename(staging, path) == 0) || kt_fail_errno(error, "cannot write %s", path);
+    bool swapped =
+        (moved && rename(staging, path) == 0) || kt_fail_errno(error, "cannot write %s", path);
     if (moved)
         rename(aside, swapped ? staging : path);
     free(aside);
@@ -217,7 +228,8 @@ bool kt_result_write(const struct kt_runner *runner, const struct kt_tune_option
     for (size_t length = path ? strlen(path) : 0; length > 1 && path[length - 1] == '/';)
         path[--length] = 0;
     writer.staging = path ? kt_text_format("%s.%d.partial", path, (int)getpid()) : NULL;
-    bool made = writer.staging ? kt_file_make_directories(writer.staging, error) : kt_fail_memory(error);
+    bool made =
+        writer.staging ? kt_file_make_directories(writer.staging, error) : kt_fail_memory(error);
     bool written = made;
     for (size_t i = 0; i < KT_COUNT(members); i++)
         written = written && write_member(&writer, &members[i]);

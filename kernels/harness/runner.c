@@ -10,10 +10,12 @@
 
 bool kt_answer_check(const struct kt_answer *answer, const char *subject, struct kt_error *error)
 {
-    static const char *const verbs[] = {
-        [KT_STATUS_COMPILE_ERROR] = "does not compile", [KT_STATUS_CANNOT_LAUNCH] = "cannot launch",
-        [KT_STATUS_WRONG] = "is wrong", [KT_STATUS_FAULT] = "faulted",
-        [KT_STATUS_TIMEOUT] = "timed out", [KT_STATUS_BROKEN] = "failed"};
+    static const char *const verbs[] = {[KT_STATUS_COMPILE_ERROR] = "does not compile",
+                                        [KT_STATUS_CANNOT_LAUNCH] = "cannot launch",
+                                        [KT_STATUS_WRONG] = "is wrong",
+                                        [KT_STATUS_FAULT] = "faulted",
+                                        [KT_STATUS_TIMEOUT] = "timed out",
+                                        [KT_STATUS_BROKEN] = "failed"};
     return answer->status <= KT_STATUS_COMPILED ||
            kt_fail(error, "%s %s: %s", subject, verbs[answer->status], answer->reason.message);
 }
@@ -26,8 +28,8 @@ bool kt_runner_wait(struct kt_runner *runner, struct kt_error *error)
     return !runner->meanwhile || runner->meanwhile(runner->context, error);
 }
 
-bool kt_runner_ask(struct kt_runner *runner, size_t worker, const struct kt_job *job, double seconds,
-                   struct kt_answer *answer, struct kt_error *error)
+bool kt_runner_ask(struct kt_runner *runner, size_t worker, const struct kt_job *job,
+                   double seconds, struct kt_answer *answer, struct kt_error *error)
 {
     if (!kt_worker_send(&runner->workers[worker], runner->command, job, seconds, error))
         return false;
@@ -42,8 +44,10 @@ static void assume_gpu(struct kt_runner *runner)
 {
     long arch = runner->spec.target ? strtol(runner->spec.target + 3, NULL, 10) : 90;
     int kib = arch < 80 ? 64 : arch == 80 || arch == 87 ? 163 : arch < 90 || arch >= 120 ? 99 : 227;
-    runner->gpu = (struct kt_gpu){
-        .major = (int)arch / 10, .minor = (int)arch % 10, .sm_count = 132, .max_shared = kib * 1024};
+    runner->gpu = (struct kt_gpu){.major = (int)arch / 10,
+                                  .minor = (int)arch % 10,
+                                  .sm_count = 132,
+                                  .max_shared = kib * 1024};
 }
 
 static bool open_gpu(struct kt_runner *runner, struct kt_error *error)
@@ -58,8 +62,10 @@ static bool open_gpu(struct kt_runner *runner, struct kt_error *error)
     else
         return false;
     const struct kt_gpu *gpu = &runner->gpu;
-    struct kt_label own = kt_text_label("sm_%d%d%s", gpu->major, gpu->minor, gpu->major >= 9 ? "a" : "");
-    snprintf(runner->target, sizeof runner->target, "%.15s", runner->spec.target ? runner->spec.target : own.text);
+    struct kt_label own =
+        kt_text_label("sm_%d%d%s", gpu->major, gpu->minor, gpu->major >= 9 ? "a" : "");
+    snprintf(runner->target, sizeof runner->target, "%.15s",
+             runner->spec.target ? runner->spec.target : own.text);
     return true;
 }
 
@@ -70,9 +76,11 @@ static bool read_spec(struct kt_runner *runner, struct kt_error *error)
     if (!runner->is_result)
         return kt_spec_read(&runner->spec, options->path, options->settings, error) &&
                (access(runner->spec.kernel.source, R_OK) == 0 ||
-                kt_fail_errno(error, "%s: cannot read its source, %s", options->path, runner->spec.kernel.source));
+                kt_fail_errno(error, "%s: cannot read its source, %s", options->path,
+                              runner->spec.kernel.source));
     if (options->settings && *options->settings)
-        return kt_fail(error, "%s is compiled already, so -D cannot change it; use its spec", options->path);
+        return kt_fail(error, "%s is compiled already, so -D cannot change it; use its spec",
+                       options->path);
     return kt_result_load(options->path, &runner->spec, &runner->stored, &runner->reference, error);
 }
 
@@ -118,17 +126,19 @@ void kt_runner_close(struct kt_runner *runner)
 }
 
 bool kt_runner_fits(const struct kt_runner *runner, const struct kt_spec_kernel *kernel,
-                    uint32_t configuration, const struct kt_resources *resources, struct kt_error *why_not)
+                    uint32_t configuration, const struct kt_resources *resources,
+                    struct kt_error *why_not)
 {
     struct kt_plan plan;
     return kt_plan_make(&plan, &runner->spec, kernel, configuration, &runner->gpu, why_not) &&
            kt_plan_fits(&plan, resources, &runner->gpu, why_not);
 }
 
-void kt_runner_plan_compile(const struct kt_runner *runner, uint32_t configuration, const char *name,
-                            struct kt_job *job)
+void kt_runner_plan_compile(const struct kt_runner *runner, uint32_t configuration,
+                            const char *name, struct kt_job *job)
 {
-    *job = (struct kt_job){.kind = KT_JOB_COMPILE, .gpu = runner->gpu, .binary.configuration = configuration};
+    *job = (struct kt_job){
+        .kind = KT_JOB_COMPILE, .gpu = runner->gpu, .binary.configuration = configuration};
     memcpy(job->target, runner->target, sizeof job->target);
     snprintf(job->binary.path, sizeof job->binary.path, "%s/%s.cubin", runner->directory, name);
 }
@@ -136,7 +146,8 @@ void kt_runner_plan_compile(const struct kt_runner *runner, uint32_t configurati
 bool kt_runner_compile(struct kt_runner *runner, const struct kt_job *job, struct kt_binary *binary,
                        struct kt_error *error)
 {
-    const struct kt_spec_kernel *kernel = job->binary.is_reference ? &runner->spec.reference : &runner->spec.kernel;
+    const struct kt_spec_kernel *kernel =
+        job->binary.is_reference ? &runner->spec.reference : &runner->spec.kernel;
     struct kt_answer answer;
     if (!kt_runner_ask(runner, KT_OWN_COMPILER, job, KT_SETUP_SECONDS, &answer, error) ||
         !kt_answer_check(&answer, kernel->entry, error))
@@ -153,10 +164,12 @@ bool kt_runner_build_reference(struct kt_runner *runner, struct kt_error *error)
     struct kt_job job;
     kt_runner_plan_compile(runner, runner->spec.default_configuration, "reference", &job);
     job.binary.is_reference = true;
-    return kt_runner_compile(runner, &job, &runner->reference, error) || kt_fail_in(error, "the reference");
+    return kt_runner_compile(runner, &job, &runner->reference, error) ||
+           kt_fail_in(error, "the reference");
 }
 
-bool kt_runner_build_default(struct kt_runner *runner, struct kt_binary *binary, struct kt_error *error)
+bool kt_runner_build_default(struct kt_runner *runner, struct kt_binary *binary,
+                             struct kt_error *error)
 {
     const struct kt_spec *spec = &runner->spec;
     const struct kt_node *broken;
@@ -167,8 +180,10 @@ bool kt_runner_build_default(struct kt_runner *runner, struct kt_binary *binary,
     if (!kt_configuration_restrict(spec, spec->default_configuration, &runner->gpu, &broken, error))
         return false;
     if (broken)
-        return kt_fail(error, "%s:%u:%u: the default configuration breaks \"%s\"; choose another with "
-                       "-D NAME=VALUE or \"defaults\"", spec->name, broken->line, broken->column, broken->text);
+        return kt_fail(error,
+                       "%s:%u:%u: the default configuration breaks \"%s\"; choose another with "
+                       "-D NAME=VALUE or \"defaults\"",
+                       spec->name, broken->line, broken->column, broken->text);
     kt_runner_plan_compile(runner, spec->default_configuration, "default", &job);
     return kt_runner_compile(runner, &job, binary, error);
 }
@@ -184,7 +199,8 @@ static bool prepare(struct kt_runner *runner, bool checks, struct kt_error *erro
     struct kt_job job = {.kind = KT_JOB_PREPARE, .binary = runner->reference, .checks = checks};
     struct kt_answer answer;
     runner->is_prepared =
-        kt_runner_ask(runner, KT_GPU_WORKER, &job, fmax(KT_SETUP_SECONDS, runner->options.timeout), &answer, error) &&
+        kt_runner_ask(runner, KT_GPU_WORKER, &job, fmax(KT_SETUP_SECONDS, runner->options.timeout),
+                      &answer, error) &&
         kt_answer_check(&answer, checks ? "the reference, or the supply," : "the supply", error);
     runner->has_expected = checks;
     return runner->is_prepared;
@@ -194,8 +210,10 @@ bool kt_runner_run(struct kt_runner *runner, const struct kt_job *job, struct kt
                    struct kt_error *error)
 {
     const struct kt_timing_options *timing = &job->timing;
-    double budget_ms = timing->warmup_ms + timing->rep_ms + (timing->max_noise > 0 ? timing->max_noise_ms : 0);
-    double seconds = runner->options.timeout > 0 ? runner->options.timeout + budget_ms / 1e3 : INFINITY;
+    double budget_ms =
+        timing->warmup_ms + timing->rep_ms + (timing->max_noise > 0 ? timing->max_noise_ms : 0);
+    double seconds =
+        runner->options.timeout > 0 ? runner->options.timeout + budget_ms / 1e3 : INFINITY;
     return prepare(runner, job->checks, error) &&
            kt_runner_ask(runner, KT_GPU_WORKER, job, seconds, answer, error);
 }
@@ -208,9 +226,11 @@ bool kt_runner_time_reference(struct kt_runner *runner, const struct kt_timing_o
         return true;
     if (!kt_runner_build_reference(runner, error))
         return false;
-    struct kt_job job = {.kind = KT_JOB_RUN, .binary = runner->reference, .times = true, .timing = *options};
+    struct kt_job job = {
+        .kind = KT_JOB_RUN, .binary = runner->reference, .times = true, .timing = *options};
     struct kt_answer answer;
-    if (!kt_runner_run(runner, &job, &answer, error) || !kt_answer_check(&answer, "the reference", error))
+    if (!kt_runner_run(runner, &job, &answer, error) ||
+        !kt_answer_check(&answer, "the reference", error))
         return false;
     *timing = answer.timing;
     return true;

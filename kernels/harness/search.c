@@ -70,7 +70,8 @@ static uint32_t next_in_order(struct kt_search *search)
     return KT_NONE;
 }
 
-/* Neighbours differ in one parameter. Returns one that is untried, or KT_NONE and the best so far. */
+/* Neighbours differ in one parameter. Returns one that is untried, or KT_NONE and the best so far.
+ */
 static uint32_t survey(const struct kt_search *search, uint32_t *best, bool *waiting)
 {
     const struct kt_spec *spec = search->spec;
@@ -119,7 +120,8 @@ uint32_t kt_search_next(struct kt_search *search)
 void kt_search_report(struct kt_search *search, uint32_t configuration, double latency)
 {
     bool is_earlier = search->points[configuration].state != OUT;
-    search->points[configuration] = (struct kt_search_point){REPORTED, isnan(latency) ? INFINITY : latency};
+    search->points[configuration] =
+        (struct kt_search_point){REPORTED, isnan(latency) ? INFINITY : latency};
     if (is_earlier && latency < search->points[search->centre].latency)
         search->centre = configuration;
 }

@@ -17,7 +17,7 @@ struct kt_search {
     bool restarts; /* a local search goes on from a random place when no neighbour is better */
     struct kt_search_point *points;
     KT_ARRAY(uint32_t) order; /* all that the restrictions allow */
-    uint32_t first;           /* the default configuration if it is allowed; else the first that is */
+    uint32_t first; /* the default configuration if it is allowed; else the first that is */
     size_t cursor;
     uint32_t centre;
 };

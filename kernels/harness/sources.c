@@ -36,8 +36,9 @@ char *kt_find_beside_ktrace(const char *const *places, const char *name)
 
 char *kt_sources_header_directory(void)
 {
-    static const char *const places[] = {"../capture/include", "../../capture/include", "../include",
-                                         "../../include", "../include/ktrace", "../../include/ktrace", NULL};
+    static const char *const places[] = {
+        "../capture/include", "../../capture/include", "../include", "../../include",
+        "../include/ktrace",  "../../include/ktrace",  NULL};
     char *header = kt_find_beside_ktrace(places, "ktrace.cuh");
     return header ? dirname(header) : NULL;
 }
@@ -96,7 +97,8 @@ bool kt_sources_list(const struct kt_spec_kernel *kernel, kt_strings *paths, str
         listed = kt_file_map(&file, paths->items[next], error);
         struct kt_reader reader = {.at = file.bytes, .end = file.bytes + file.size};
         for (struct line line; listed && next_line(&reader, &line);) {
-            char *header = *line.header ? find_header(kernel, paths->items[next], &line, own_headers) : NULL;
+            char *header =
+                *line.header ? find_header(kernel, paths->items[next], &line, own_headers) : NULL;
             if (header && !is_listed(paths, header))
                 listed = kt_strings_take(paths, header) || kt_fail_memory(error);
             else

@@ -12,6 +12,7 @@ char *kt_find_beside_ktrace(const char *const *places, const char *name);
 char *kt_sources_header_directory(void); /* of ktrace.cuh */
 
 /* Appends the source and the headers that it includes, apart from the compiler's own. */
-bool kt_sources_list(const struct kt_spec_kernel *kernel, kt_strings *paths, struct kt_error *error);
+bool kt_sources_list(const struct kt_spec_kernel *kernel, kt_strings *paths,
+                     struct kt_error *error);
 /* Appends the source, with the headers that lie beside it in place of their #include lines. */
 bool kt_sources_flatten(const char *path, struct kt_buffer *text, struct kt_error *error);

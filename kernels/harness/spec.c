@@ -6,7 +6,8 @@
 #include <string.h>
 
 #define KERNEL_KEYS                                                                                \
-    "source", "entry", "compiler", "options", "defines", "grid", "block", "cluster", "shared", "pass"
+    "source", "entry", "compiler", "options", "defines", "grid", "block", "cluster", "shared",     \
+        "pass"
 
 /* Include directories start from the spec, as its other paths do. */
 static bool read_options(struct kt_spec_reader *reader, const struct kt_node *list)
@@ -56,7 +57,8 @@ static bool read_passed(struct kt_spec_reader *reader, const struct kt_node *lis
     const struct kt_spec *spec = reader->spec;
     kernel->passed_count = 0;
     for (size_t i = 0; !list && i < spec->argument_count; i++)
-        if (kernel == &spec->kernel ? !is_mapped(spec, i) : spec->arguments[i].kind != KT_ARGUMENT_MAP)
+        if (kernel == &spec->kernel ? !is_mapped(spec, i)
+                                    : spec->arguments[i].kind != KT_ARGUMENT_MAP)
             kernel->passed[kernel->passed_count++] = i;
     if (!list || !kt_spec_expect(reader, list, KT_NODE_LIST))
         return !list;
@@ -64,12 +66,14 @@ static bool read_passed(struct kt_spec_reader *reader, const struct kt_node *lis
         return kt_spec_fail(reader, list, "a kernel may take up to %d arguments", KT_MAX_ARGUMENTS);
     kt_array_each (name, &list->children)
         if (!kt_spec_expect(reader, name, KT_NODE_STRING) ||
-            !kt_spec_find_argument(reader, name, name->text, &kernel->passed[kernel->passed_count++]))
+            !kt_spec_find_argument(reader, name, name->text,
+                                   &kernel->passed[kernel->passed_count++]))
             return false;
     return true;
 }
 
-/* `kernel` comes with the source, compiler, options and defines that it has unless it says otherwise. */
+/* `kernel` comes with the source, compiler, options and defines that it has unless it says
+ * otherwise. */
 static bool read_kernel(struct kt_spec_reader *reader, const struct kt_node *object,
                         struct kt_spec_kernel *kernel)
 {
@@ -82,15 +86,16 @@ static bool read_kernel(struct kt_spec_reader *reader, const struct kt_node *obj
     kernel->block = kt_node_get(object, "block");
     kernel->cluster = kt_node_get(object, "cluster");
     kernel->shared = kt_node_get(object, "shared");
-    bool valid = kt_spec_require(reader, object, KT_WORDS("entry", "grid", "block")) &&
-                 kt_spec_path(reader, kt_node_get(object, "source"), &kernel->source) &&
-                 kt_spec_string(reader, kt_node_get(object, "entry"), &kernel->entry) &&
-                 kt_spec_word(reader, kt_node_get(object, "compiler"), KT_WORDS("nvrtc", "nvcc"),
-                              "compiler", &compiler) &&
-                 read_options(reader, options) && read_defines(reader, defines) &&
-                 kt_spec_formula(reader, kernel->grid, 3) && kt_spec_formula(reader, kernel->block, 3) &&
-                 kt_spec_formula(reader, kernel->cluster, 3) && kt_spec_formula(reader, kernel->shared, 0) &&
-                 read_passed(reader, kt_node_get(object, "pass"), kernel);
+    bool valid =
+        kt_spec_require(reader, object, KT_WORDS("entry", "grid", "block")) &&
+        kt_spec_path(reader, kt_node_get(object, "source"), &kernel->source) &&
+        kt_spec_string(reader, kt_node_get(object, "entry"), &kernel->entry) &&
+        kt_spec_word(reader, kt_node_get(object, "compiler"), KT_WORDS("nvrtc", "nvcc"), "compiler",
+                     &compiler) &&
+        read_options(reader, options) && read_defines(reader, defines) &&
+        kt_spec_formula(reader, kernel->grid, 3) && kt_spec_formula(reader, kernel->block, 3) &&
+        kt_spec_formula(reader, kernel->cluster, 3) && kt_spec_formula(reader, kernel->shared, 0) &&
+        read_passed(reader, kt_node_get(object, "pass"), kernel);
     kernel->uses_nvcc = compiler;
     return valid;
 }
@@ -124,7 +129,8 @@ static bool read_reference(struct kt_spec_reader *reader, const struct kt_node *
 {
     struct kt_spec *spec = reader->spec;
     spec->has_reference = object;
-    if (!object || !kt_spec_keys(reader, object, KT_WORDS(KERNEL_KEYS, "library", "function", "files")))
+    if (!object ||
+        !kt_spec_keys(reader, object, KT_WORDS(KERNEL_KEYS, "library", "function", "files")))
         return !object;
     if (kt_node_get(object, "files"))
         return kt_spec_keys(reader, object, KT_WORDS("files")) &&
@@ -153,11 +159,12 @@ static bool read_check(struct kt_spec_reader *reader, const struct kt_node *obje
     spec->tolerance = (struct kt_tolerance){0.01, 0.01, 0.01};
     spec->repeat_tolerance = (struct kt_tolerance){1e-8, 1e-5, 0};
     return kt_spec_keys(reader, object,
-                        KT_WORDS("atol", "rtol", "max_mismatched_ratio", "repeat_atol", "repeat_rtol",
-                                 "library", "function")) &&
+                        KT_WORDS("atol", "rtol", "max_mismatched_ratio", "repeat_atol",
+                                 "repeat_rtol", "library", "function")) &&
            read_bound(reader, object, "atol", &spec->tolerance.atol) &&
            read_bound(reader, object, "rtol", &spec->tolerance.rtol) &&
-           read_bound(reader, object, "max_mismatched_ratio", &spec->tolerance.max_mismatched_ratio) &&
+           read_bound(reader, object, "max_mismatched_ratio",
+                      &spec->tolerance.max_mismatched_ratio) &&
            read_bound(reader, object, "repeat_atol", &spec->repeat_tolerance.atol) &&
            read_bound(reader, object, "repeat_rtol", &spec->repeat_tolerance.rtol) &&
            read_function(reader, object, &spec->check_function);
@@ -191,7 +198,8 @@ static bool read_target(struct kt_spec_reader *reader, const struct kt_node *nod
         return true;
     reader->spec->target = target;
     size_t digits = strncmp(target, "sm_", 3) == 0 ? strspn(target + 3, "0123456789") : 0;
-    return (digits >= 2 && digits <= 3 && !target[3 + digits + strspn(target + 3 + digits, "af")] && strlen(target) < 8) ||
+    return (digits >= 2 && digits <= 3 && !target[3 + digits + strspn(target + 3 + digits, "af")] &&
+            strlen(target) < 8) ||
            kt_spec_fail(reader, node, "a target is native, or such as sm_80 or sm_90a");
 }
 
@@ -206,9 +214,9 @@ bool kt_spec_adopt(struct kt_spec *spec, struct kt_node *tree, const char *name,
     spec->bytes = kt_node_get(root, "bytes");
     return (spec->name || kt_fail_memory(error)) &&
            kt_spec_keys(&reader, root,
-                        KT_WORDS(KERNEL_KEYS, "target", "sizes", "parameters", "defaults", "restrictions",
-                                 "arguments", "outputs", "supply", "seed", "reference", "check", "flops",
-                                 "bytes")) &&
+                        KT_WORDS(KERNEL_KEYS, "target", "sizes", "parameters", "defaults",
+                                 "restrictions", "arguments", "outputs", "supply", "seed",
+                                 "reference", "check", "flops", "bytes")) &&
            kt_spec_require(&reader, root, KT_WORDS("source")) &&
            read_target(&reader, kt_node_get(root, "target")) &&
            kt_spec_read_variables(&reader, settings) && read_inputs(&reader) &&

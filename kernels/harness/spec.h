@@ -77,8 +77,8 @@ struct kt_spec {
 };
 
 /* Takes over `tree`. Relative paths start from `directory`. `settings` ends with NULL, or is NULL:
- * each NAME=VALUE replaces a size, or leaves a parameter that one value. The spec must be freed even
- * if these fail. */
+ * each NAME=VALUE replaces a size, or leaves a parameter that one value. The spec must be freed
+ * even if these fail. */
 bool kt_spec_adopt(struct kt_spec *spec, struct kt_node *tree, const char *name,
                    const char *directory, const char *const *settings, struct kt_error *error);
 bool kt_spec_read(struct kt_spec *spec, const char *path, const char *const *settings,

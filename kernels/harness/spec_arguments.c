@@ -11,7 +11,8 @@ static bool read_type(struct kt_spec_reader *reader, const struct kt_node *objec
     const struct kt_node *node = kt_node_get(object, "type");
     return kt_spec_require(reader, object, KT_WORDS("type")) &&
            kt_spec_expect(reader, node, KT_NODE_STRING) &&
-           (kt_type_parse(node->text, &argument->type, reader->error) || kt_spec_fail_at(reader, node));
+           (kt_type_parse(node->text, &argument->type, reader->error) ||
+            kt_spec_fail_at(reader, node));
 }
 
 static bool read_shape(struct kt_spec_reader *reader, const struct kt_node *list,
@@ -26,7 +27,8 @@ static bool read_shape(struct kt_spec_reader *reader, const struct kt_node *list
         if (!kt_spec_constant(reader, node, &size))
             return false;
         if (size.number < 1 || !kt_type_holds(KT_I64, size.number))
-            return kt_spec_fail(reader, node, "a size is a whole number from 1, not %Lg", size.number);
+            return kt_spec_fail(reader, node, "a size is a whole number from 1, not %Lg",
+                                size.number);
         if (size.number * shape->count > MAX_ELEMENTS)
             return kt_spec_fail(reader, node, "a tensor may have up to 2^40 elements");
         shape->sizes[shape->rank++] = (int64_t)size.number;
@@ -48,7 +50,8 @@ static bool read_supply(struct kt_spec_reader *reader, const struct kt_node *obj
         return false;
     supply->kind = (enum kt_supply_kind)kind;
     if ((mean || deviation) && kind != KT_SUPPLY_NORMAL)
-        return kt_spec_fail(reader, mean ? mean : deviation, "this goes with \"supply\": \"normal\"");
+        return kt_spec_fail(reader, mean ? mean : deviation,
+                            "this goes with \"supply\": \"normal\"");
     if (!range)
         return true;
     if (kind > KT_SUPPLY_UNIFORM || range->type != KT_NODE_LIST || range->children.count != 2)
@@ -56,15 +59,17 @@ static bool read_supply(struct kt_spec_reader *reader, const struct kt_node *obj
     supply->has_range = true;
     return kt_spec_real(reader, &range->children.items[0], &supply->low) &&
            kt_spec_real(reader, &range->children.items[1], &supply->high) &&
-           (supply->low <= supply->high || kt_spec_fail(reader, range, "this range runs backwards"));
+           (supply->low <= supply->high ||
+            kt_spec_fail(reader, range, "this range runs backwards"));
 }
 
 static bool read_tensor(struct kt_spec_reader *reader, const struct kt_node *object,
                         struct kt_spec_argument *argument)
 {
     argument->is_input = true;
-    return kt_spec_keys(reader, object,
-                        KT_WORDS("name", "type", "shape", "supply", "range", "mean", "deviation", "file")) &&
+    return kt_spec_keys(
+               reader, object,
+               KT_WORDS("name", "type", "shape", "supply", "range", "mean", "deviation", "file")) &&
            read_type(reader, object, argument) &&
            read_shape(reader, kt_node_get(object, "shape"), &argument->shape) &&
            read_supply(reader, object, &argument->supply) &&
@@ -88,7 +93,8 @@ static bool read_map(struct kt_spec_reader *reader, const struct kt_node *object
     argument->box = kt_node_get(object, "box");
     argument->swizzle = kt_node_get(object, "swizzle");
     argument->l2_promotion = kt_node_get(object, "l2_promotion");
-    if (!kt_spec_keys(reader, object, KT_WORDS("name", "tensor", "box", "swizzle", "l2_promotion")) ||
+    if (!kt_spec_keys(reader, object,
+                      KT_WORDS("name", "tensor", "box", "swizzle", "l2_promotion")) ||
         !kt_spec_require(reader, object, KT_WORDS("box")) ||
         !kt_spec_expect(reader, name, KT_NODE_STRING) ||
         !kt_spec_find_argument(reader, name, name->text, &argument->tensor) ||
@@ -111,8 +117,8 @@ static bool read_argument(struct kt_spec_reader *reader, const struct kt_node *o
 {
     const struct kt_node *name = kt_node_get(object, "name");
     if (!kt_spec_keys(reader, object,
-                      KT_WORDS("name", "type", "shape", "supply", "range", "mean", "deviation", "file",
-                               "value", "tensor", "box", "swizzle", "l2_promotion")) ||
+                      KT_WORDS("name", "type", "shape", "supply", "range", "mean", "deviation",
+                               "file", "value", "tensor", "box", "swizzle", "l2_promotion")) ||
         !kt_spec_require(reader, object, KT_WORDS("name")) ||
         !kt_spec_string(reader, name, &argument->name) ||
         !kt_spec_identifier(reader, name, argument->name))
@@ -126,9 +132,10 @@ static bool read_argument(struct kt_spec_reader *reader, const struct kt_node *o
         return read_scalar(reader, object, argument);
     if (kt_node_get(object, "tensor"))
         return read_map(reader, object, argument);
-    return kt_spec_fail(reader, object,
-                        "%s needs a 'shape' (a tensor), a 'value' (a scalar) or a 'tensor' (a tensor map)",
-                        argument->name);
+    return kt_spec_fail(
+        reader, object,
+        "%s needs a 'shape' (a tensor), a 'value' (a scalar) or a 'tensor' (a tensor map)",
+        argument->name);
 }
 
 /* An output that says what it starts as is an input too. */
@@ -152,7 +159,8 @@ bool kt_spec_read_arguments(struct kt_spec_reader *reader, const struct kt_suppl
     struct kt_spec *spec = reader->spec;
     const struct kt_node *list = kt_node_get(&spec->tree, "arguments");
     const struct kt_node *outputs = kt_node_get(&spec->tree, "outputs");
-    if (!kt_spec_expect(reader, list, KT_NODE_LIST) || !kt_spec_expect(reader, outputs, KT_NODE_LIST))
+    if (!kt_spec_expect(reader, list, KT_NODE_LIST) ||
+        !kt_spec_expect(reader, outputs, KT_NODE_LIST))
         return false;
     if (list && list->children.count > KT_MAX_ARGUMENTS)
         return kt_spec_fail(reader, list, "a spec may have up to %d arguments", KT_MAX_ARGUMENTS);

@@ -80,7 +80,8 @@ bool kt_spec_identifier(struct kt_spec_reader *reader, const struct kt_node *nod
     while (isalnum((uint8_t)name[length]) || name[length] == '_')
         length++;
     return (length && length < 64 && !name[length] && !isdigit((uint8_t)*name)) ||
-           kt_spec_fail(reader, node, "'%.64s' is no name: use up to 63 letters, digits and _", name);
+           kt_spec_fail(reader, node, "'%.64s' is no name: use up to 63 letters, digits and _",
+                        name);
 }
 
 static bool evaluate(struct kt_spec_reader *reader, const struct kt_node *node,
@@ -97,7 +98,8 @@ bool kt_spec_constant(struct kt_spec_reader *reader, const struct kt_node *node,
 {
     const char *names[KT_MAX_VARIABLES + 1] = {0};
     memcpy(names, reader->spec->names, reader->spec->size_count * sizeof *names);
-    return !node || evaluate(reader, node, &(struct kt_scope){names, reader->spec->sizes, false}, value);
+    return !node ||
+           evaluate(reader, node, &(struct kt_scope){names, reader->spec->sizes, false}, value);
 }
 
 bool kt_spec_real(struct kt_spec_reader *reader, const struct kt_node *node, double *number)

@@ -29,7 +29,8 @@ bool kt_spec_string(struct kt_spec_reader *reader, const struct kt_node *node, c
 bool kt_spec_path(struct kt_spec_reader *reader, struct kt_node *node, const char **path);
 bool kt_spec_word(struct kt_spec_reader *reader, const struct kt_node *node,
                   const char *const *words, const char *kind, size_t *index);
-bool kt_spec_identifier(struct kt_spec_reader *reader, const struct kt_node *node, const char *name);
+bool kt_spec_identifier(struct kt_spec_reader *reader, const struct kt_node *node,
+                        const char *name);
 /* The value of an expression of the sizes read so far. */
 bool kt_spec_constant(struct kt_spec_reader *reader, const struct kt_node *node,
                       struct kt_value *value);

@@ -31,7 +31,8 @@ static bool apply_setting(struct kt_spec_reader *reader, const char *setting)
     if (!value || !value[1])
         return kt_fail(reader->error, "-D takes NAME=VALUE, not '%s'", setting);
     struct kt_label name = kt_text_label("%.*s", (int)(value++ - setting), setting);
-    if (!kt_spelling_find(name.text, names, "size or parameter", &index, reader->error) || index >= count)
+    if (!kt_spelling_find(name.text, names, "size or parameter", &index, reader->error) ||
+        index >= count)
         return kt_fail_in(reader->error, "-D %s", setting);
     struct kt_node *node = nodes[index];
     struct kt_node *chosen = kt_node_get(kt_node_get(tree, "defaults"), name.text);
@@ -39,7 +40,8 @@ static bool apply_setting(struct kt_spec_reader *reader, const char *setting)
         kt_node_free(&node->children.items[--node->children.count]);
     if (node->type == KT_NODE_LIST && node->children.count)
         node = node->children.items;
-    return set_text(node, value, reader->error) && (!chosen || set_text(chosen, value, reader->error));
+    return set_text(node, value, reader->error) &&
+           (!chosen || set_text(chosen, value, reader->error));
 }
 
 static bool add_name(struct kt_spec_reader *reader, const struct kt_node *node)
@@ -76,12 +78,14 @@ static bool read_parameter(struct kt_spec_reader *reader, const struct kt_node *
     for (size_t i = 0; i < count; i++) {
         const struct kt_node *value = &list->children.items[i];
         if (value->type == KT_NODE_NULL || !value->text || strpbrk(value->text, "\r\n"))
-            return kt_spec_fail(reader, value, "a value is a number, a boolean or one line of text");
+            return kt_spec_fail(reader, value,
+                                "a value is a number, a boolean or one line of text");
         if (find_value(list, value) != i)
             return kt_spec_fail(reader, value, "%s has the value %s twice", list->key, value->text);
     }
     if (spec->combinations * count > KT_MAX_COMBINATIONS)
-        return kt_spec_fail(reader, list, "the parameters make over %s combinations; list fewer values",
+        return kt_spec_fail(reader, list,
+                            "the parameters make over %s combinations; list fewer values",
                             kt_text_count(KT_MAX_COMBINATIONS).text);
     spec->combinations *= (uint32_t)count;
     for (size_t i = 0; i < spec->parameter_count; i++)
@@ -100,7 +104,8 @@ static bool read_defaults(struct kt_spec_reader *reader, const struct kt_node *d
         const struct kt_node *chosen = kt_node_get(defaults, list->key);
         size_t place = chosen ? find_value(list, chosen) : 0;
         if (chosen && place == list->children.count)
-            return kt_spec_fail(reader, chosen, "this default is not among the values of %s", list->key);
+            return kt_spec_fail(reader, chosen, "this default is not among the values of %s",
+                                list->key);
         spec->default_configuration += (uint32_t)(place * spec->parameters[i].stride);
     }
     return true;

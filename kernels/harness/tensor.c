@@ -7,8 +7,8 @@
 #include <math.h>
 #include <string.h>
 
-const char *const kt_type_names[] = {"bool",   "i8",     "i16", "i32",  "i64", "u8",  "u16", "u32", "u64",
-                                     "f8e4m3", "f8e5m2", "f16", "bf16", "f32", "f64", NULL};
+const char *const kt_type_names[] = {"bool", "i8",     "i16",    "i32", "i64",  "u8",  "u16", "u32",
+                                     "u64",  "f8e4m3", "f8e5m2", "f16", "bf16", "f32", "f64", NULL};
 
 static const struct {
     size_t size;
@@ -96,7 +96,8 @@ static unsigned encode_small_float(enum kt_type type, double number)
     int exponent = magnitude < power_of_two(least) ? least : ilogb(magnitude);
     unsigned bits = ((unsigned)(exponent - least) << places) +
                     (unsigned)lrint(magnitude * power_of_two(places - exponent));
-    return KT_MIN(bits, types[type].largest + (types[type].size > 1)) | (signbit(number) ? sign : 0);
+    return KT_MIN(bits, types[type].largest + (types[type].size > 1)) |
+           (signbit(number) ? sign : 0);
 }
 
 /* Elements are aligned, and little-endian as on every host of CUDA. */

@@ -44,7 +44,7 @@ struct kt_shape {
     int64_t sizes[KT_MAX_RANK];
 };
 
-struct kt_label kt_shape_text(const struct kt_shape *shape);                 /* [2, 3] */
+struct kt_label kt_shape_text(const struct kt_shape *shape);                  /* [2, 3] */
 struct kt_label kt_shape_index_text(const struct kt_shape *shape, size_t at); /* [1, 0] */
 
 /* Dense, in row-major order. */

@@ -50,7 +50,8 @@ void kt_timing_summarise(struct kt_timing *timing, double *samples, size_t count
     memset(timing->bins, 0, sizeof timing->bins);
     for (size_t i = 0; i < count; i++) {
         squares += (samples[i] - timing->mean) * (samples[i] - timing->mean);
-        size_t bin = spread > 0 ? (size_t)((samples[i] - timing->min) / spread * KT_TIMING_BINS) : 0;
+        size_t bin =
+            spread > 0 ? (size_t)((samples[i] - timing->min) / spread * KT_TIMING_BINS) : 0;
         timing->bins[KT_MIN(bin, KT_TIMING_BINS - 1)]++;
     }
     timing->noise = count > 1 ? sqrt(squares / (double)(count - 1)) / timing->mean : NAN;

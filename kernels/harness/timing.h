@@ -37,7 +37,7 @@ struct kt_timing {
     double mean, median, min, max;
     double noise; /* the standard deviation over the mean; NaN for one sample */
     double quantiles[KT_MAX_QUANTILES];
-    uint32_t bins[KT_TIMING_BINS];                    /* of equal width, from min to max */
+    uint32_t bins[KT_TIMING_BINS];                      /* of equal width, from min to max */
     double clock_mhz, lowest_clock_mhz, peak_clock_mhz; /* NaN when unknown */
 };
 

@@ -18,13 +18,16 @@ bool kt_trace_configuration(struct kt_runner *runner, uint32_t configuration, co
         !(job = kt_tool_write_input(runner->directory, "job", &run, sizeof run, error)))
         return false;
     kt_workers_stop(&runner->workers[KT_GPU_WORKER], 1);
-    struct kt_capture_options options = {.command = (char *[]){runner->command[0], runner->command[1], job, NULL},
-                                         .output = output,
-                                         .selection.skip = 1};
+    struct kt_capture_options options = {
+        .command = (char *[]){runner->command[0], runner->command[1], job, NULL},
+        .output = output,
+        .selection.skip = 1};
     struct kt_capture_result result;
-    bool captured = kt_capture(&options, &result, error) &&
-                    (!result.run.status || kt_fail(error, "the traced run ended with status %d", result.run.status)) &&
-                    (result.directory || kt_fail(error, "nothing was recorded: %s", result.why_empty.message));
+    bool captured =
+        kt_capture(&options, &result, error) &&
+        (!result.run.status ||
+         kt_fail(error, "the traced run ended with status %d", result.run.status)) &&
+        (result.directory || kt_fail(error, "nothing was recorded: %s", result.why_empty.message));
     kt_capture_result_free(&result);
     free(job);
     return captured;

@@ -13,7 +13,8 @@ static int64_t read_count(const struct kt_node *line, const char *key)
 }
 
 /* Leaves the reason in the line. */
-static bool read_trial(const struct kt_node *line, const struct kt_spec *spec, struct kt_trial *trial)
+static bool read_trial(const struct kt_node *line, const struct kt_spec *spec,
+                       struct kt_trial *trial)
 {
     const char *name = kt_node_string(line, "status");
     const struct kt_node *throttled = kt_node_get(line, "throttled");
@@ -37,8 +38,8 @@ static bool read_trial(const struct kt_node *line, const struct kt_spec *spec, s
     return status != KT_STATUS_OK || trial->latency >= 0;
 }
 
-static bool read_line(struct kt_trials *trials, const struct kt_spec *spec, const struct kt_node *line,
-                      size_t *damaged)
+static bool read_line(struct kt_trials *trials, const struct kt_spec *spec,
+                      const struct kt_node *line, size_t *damaged)
 {
     struct kt_trial trial;
     if (kt_node_number(line, "ref_latency") > 0) {
@@ -73,7 +74,8 @@ bool kt_trials_parse(struct kt_trials *trials, const struct kt_spec *spec, const
 
 static void write_number(FILE *out, const char *key, double number)
 {
-    fprintf(out, ", \"%s\": %s", key, number >= 0 && isfinite(number) ? kt_text_label("%.9g", number).text : "null");
+    fprintf(out, ", \"%s\": %s", key,
+            number >= 0 && isfinite(number) ? kt_text_label("%.9g", number).text : "null");
 }
 
 void kt_trial_write(const struct kt_trial *trial, const struct kt_spec *spec, FILE *out)
@@ -99,7 +101,8 @@ void kt_trial_write(const struct kt_trial *trial, const struct kt_spec *spec, FI
 static int compare_trials(const void *first, const void *second)
 {
     const struct kt_trial *a = first, *b = second;
-    int order = a->status != b->status ? KT_COMPARE(a->status, b->status) : KT_COMPARE(a->latency, b->latency);
+    int order = a->status != b->status ? KT_COMPARE(a->status, b->status)
+                                       : KT_COMPARE(a->latency, b->latency);
     return order ? order : KT_COMPARE(a->configuration, b->configuration);
 }
 
@@ -130,8 +133,8 @@ void kt_trials_add_value(struct kt_table *table, const struct kt_node *value)
         kt_table_add_real(table, strtod(text, NULL), point ? (int)strlen(point + 1) : 0);
 }
 
-static void add_row(struct kt_table *table, const struct kt_spec *spec, const struct kt_trial *trial,
-                    const struct kt_trial *best)
+static void add_row(struct kt_table *table, const struct kt_spec *spec,
+                    const struct kt_trial *trial, const struct kt_trial *best)
 {
     for (size_t i = 0; i < spec->parameter_count; i++)
         kt_trials_add_value(table, kt_configuration_value(spec, trial->configuration, i));
@@ -144,7 +147,9 @@ static void add_row(struct kt_table *table, const struct kt_spec *spec, const st
     kt_table_add_count(table, trial->spill_loads);
     kt_table_add_count(table, trial->shared);
     char reason[sizeof(struct kt_error)];
-    const char *text = trial->reason ? trial->reason : trial->throttled ? "the clock was throttled" : NULL;
+    const char *text = trial->reason      ? trial->reason
+                       : trial->throttled ? "the clock was throttled"
+                                          : NULL;
     snprintf(reason, sizeof reason, "%.*s", text ? (int)strcspn(text, "\n") : 0, text ? text : "");
     kt_table_add_text(table, text ? reason : NULL);
 }
@@ -153,7 +158,7 @@ bool kt_trials_table(struct kt_trials *trials, const struct kt_spec *spec, struc
                      struct kt_error *error)
 {
     static const struct kt_column fixed[] = {
-        {"status", "status"},       {"latency_ms", "ms"},  {"relative", "x best"},
+        {"status", "status"},        {"latency_ms", "ms"},  {"relative", "x best"},
         {"noise_percent", "noise%"}, {"registers", "regs"}, {"spill_stores", "spill st"},
         {"spill_loads", "spill ld"}, {"smem", "smem"},      {"reason", "reason"}};
     for (size_t i = 0; i < spec->parameter_count; i++) {
@@ -161,7 +166,8 @@ bool kt_trials_table(struct kt_trials *trials, const struct kt_spec *spec, struc
         trials->columns[i] = (struct kt_column){name, name};
     }
     memcpy(trials->columns + spec->parameter_count, fixed, sizeof fixed);
-    *table = (struct kt_table){.columns = trials->columns, .column_count = spec->parameter_count + KT_COUNT(fixed)};
+    *table = (struct kt_table){.columns = trials->columns,
+                               .column_count = spec->parameter_count + KT_COUNT(fixed)};
     kt_array_sort(&trials->list, compare_trials);
     const struct kt_trial *best = kt_trials_best(trials);
     kt_array_each (trial, &trials->list)

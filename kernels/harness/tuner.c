@@ -44,14 +44,16 @@ static void show_progress(struct tuner *tuner)
 }
 
 /* `resources` is NULL if the configuration was not compiled. */
-static bool record(struct tuner *tuner, uint32_t configuration, const struct kt_resources *resources,
-                   const struct kt_answer *answer, struct kt_error *error)
+static bool record(struct tuner *tuner, uint32_t configuration,
+                   const struct kt_resources *resources, const struct kt_answer *answer,
+                   struct kt_error *error)
 {
     const struct kt_runner *runner = tuner->runner;
     struct kt_plan plan;
     bool timed = answer->status == KT_STATUS_OK;
     bool planned = resources && resources->static_shared >= 0 &&
-                   kt_plan_make(&plan, &runner->spec, &runner->spec.kernel, configuration, &runner->gpu, error);
+                   kt_plan_make(&plan, &runner->spec, &runner->spec.kernel, configuration,
+                                &runner->gpu, error);
     double now = kt_now();
     struct kt_trial trial = {
         .configuration = configuration,
@@ -87,7 +89,8 @@ static bool take_compiled(struct tuner *tuner, uint32_t configuration, struct kt
         answer->status = KT_STATUS_COMPILE_ERROR;
         return record(tuner, configuration, NULL, answer, error);
     }
-    if (!kt_runner_fits(tuner->runner, &tuner->runner->spec.kernel, configuration, &binary->resources, &answer->reason))
+    if (!kt_runner_fits(tuner->runner, &tuner->runner->spec.kernel, configuration,
+                        &binary->resources, &answer->reason))
         answer->status = KT_STATUS_CANNOT_LAUNCH;
     else if (!tuner->options->dry_run)
         return kt_array_push(&tuner->ready, *binary) || kt_fail_memory(error);
@@ -132,7 +135,8 @@ static bool tend_compilers(void *context, struct kt_error *error)
     struct kt_worker *workers = tuner->runner->workers + FIRST_COMPILER;
     struct kt_answer answer;
     for (size_t job = 0; job < tuner->jobs; job++)
-        if (kt_worker_collect(&workers[job], &answer) && !take_compiled(tuner, tuner->compiling[job], &answer, error))
+        if (kt_worker_collect(&workers[job], &answer) &&
+            !take_compiled(tuner, tuner->compiling[job], &answer, error))
             return false;
     for (size_t job = 0; job < tuner->jobs; job++)
         if (!workers[job].busy && !feed(tuner, job, error))
@@ -161,12 +165,14 @@ static bool search(struct tuner *tuner, struct kt_error *error)
 {
     const struct kt_tune_options *options = tuner->options;
     struct kt_runner *runner = tuner->runner;
-    size_t total = options->max_trials ? KT_MIN(options->max_trials, tuner->tuning->allowed) : tuner->tuning->allowed;
+    size_t total = options->max_trials ? KT_MIN(options->max_trials, tuner->tuning->allowed)
+                                       : tuner->tuning->allowed;
     double start = tuner->last_end = kt_now();
     tuner->progress = kt_progress_begin(options->dry_run ? "compiling" : "tuning", total);
     runner->meanwhile = tend_compilers;
     runner->context = tuner;
-    bool going = tend_compilers(tuner, error) && (!tuner->out || kt_runner_build_reference(runner, error));
+    bool going =
+        tend_compilers(tuner, error) && (!tuner->out || kt_runner_build_reference(runner, error));
     while (going && (going = tend_compilers(tuner, error)) && tuner->out && !is_out_of_time(tuner))
         going = tuner->ready.count ? measure_next(tuner, error) : kt_runner_wait(runner, error);
     runner->meanwhile = NULL;
@@ -182,14 +188,16 @@ static bool resume(struct tuner *tuner, struct kt_error *error)
     struct kt_tuning *tuning = tuner->tuning;
     struct kt_answer answer;
     if (tuner->run.checks && !runner->spec.has_reference && !runner->spec.check_function.name)
-        return kt_fail(error, "%s has no \"reference\" to check configurations against; add one, or "
-                              "pass --skip-check", runner->spec.name);
-    if (!kt_result_may_write(tuner->options->output, error) ||
+        return kt_fail(error,
+                       "%s has no \"reference\" to check configurations against; add one, or "
+                       "pass --skip-check",
+                       runner->spec.name);
+    if ((tuner->options->output && !kt_result_may_write(tuner->options->output, error)) ||
         !kt_runner_ask(runner, KT_OWN_COMPILER, &(struct kt_job){.kind = KT_JOB_NAME_COMPILERS},
                        KT_SETUP_SECONDS, &answer, error) ||
         !kt_answer_check(&answer, "the compiler", error) ||
-        !kt_journal_open(&tuner->journal, runner, &tuner->run, answer.compilers, tuner->options->fresh,
-                         &tuning->trials, error))
+        !kt_journal_open(&tuner->journal, runner, &tuner->run, answer.compilers,
+                         tuner->options->fresh, &tuning->trials, error))
         return false;
     memcpy(tuning->compilers, answer.compilers, sizeof tuning->compilers);
     tuning->key = tuner->journal.key;
@@ -216,7 +224,10 @@ static bool publish(struct tuner *tuner, struct kt_error *error)
     struct kt_runner *runner = tuner->runner;
     const struct kt_trial *best = kt_trials_best(&tuner->tuning->trials);
     if (!best)
-        return kt_fail(error, "none of the %zu configurations that were tried works", tuner->tuning->trials.list.count);
+        return kt_fail(error, "none of the %zu configurations that were tried works",
+                       tuner->tuning->trials.list.count);
+    if (!tuner->options->output)
+        return time_reference(tuner, error);
     struct kt_job job;
     kt_runner_plan_compile(runner, best->configuration, "best", &job);
     bool is_at_hand = *tuner->best.path && tuner->best.configuration == best->configuration;
@@ -231,27 +242,32 @@ static size_t count_cores(void)
     return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (size_t)CPU_COUNT(&cores) : 1;
 }
 
-bool kt_tune(struct kt_runner *runner, const struct kt_tune_options *options, struct kt_tuning *tuning,
-             struct kt_error *error)
+bool kt_tune(struct kt_runner *runner, const struct kt_tune_options *options,
+             struct kt_tuning *tuning, struct kt_error *error)
 {
     size_t jobs = options->jobs ? options->jobs : count_cores();
     struct tuner tuner = {
         .runner = runner,
         .options = options,
         .tuning = tuning,
-        .run = {.kind = KT_JOB_RUN, .checks = !options->skip_check, .times = true, .timing = options->timing},
+        .run = {.kind = KT_JOB_RUN,
+                .checks = !options->skip_check,
+                .times = true,
+                .timing = options->timing},
         .jobs = KT_MIN(jobs, KT_MAX_JOBS),
         .best_latency = INFINITY,
     };
     *tuning = (struct kt_tuning){0};
     if (runner->is_result)
         return kt_fail(error, "%s is a result, and this needs a spec", runner->options.path);
-    bool tuned = kt_search_begin(&tuner.search, &runner->spec, &runner->gpu, options->strategy, options->seed, error);
+    bool tuned = kt_search_begin(&tuner.search, &runner->spec, &runner->gpu, options->strategy,
+                                 options->seed, error);
     tuner.search.restarts = options->max_trials || options->max_seconds > 0;
     tuning->allowed = tuner.search.order.count;
     tuning->first = tuner.search.first;
     tuned = tuned && (options->dry_run ? search(&tuner, error)
-                                       : resume(&tuner, error) && search(&tuner, error) && publish(&tuner, error));
+                                       : resume(&tuner, error) && search(&tuner, error) &&
+                                             publish(&tuner, error));
     kt_journal_close(&tuner.journal);
     kt_search_free(&tuner.search);
     kt_array_free(&tuner.ready);

@@ -13,7 +13,7 @@ struct kt_tune_options {
     bool skip_check, fresh;
     bool dry_run; /* only compiles */
     struct kt_timing_options timing;
-    const char *output; /* the result's directory; NULL with dry_run */
+    const char *output; /* the result's directory; NULL writes none */
 };
 
 struct kt_tuning {
@@ -27,6 +27,6 @@ struct kt_tuning {
 };
 
 /* Fails if no configuration works. `tuning` holds the trials even then, and must be freed. */
-bool kt_tune(struct kt_runner *runner, const struct kt_tune_options *options, struct kt_tuning *tuning,
-             struct kt_error *error);
+bool kt_tune(struct kt_runner *runner, const struct kt_tune_options *options,
+             struct kt_tuning *tuning, struct kt_error *error);
 void kt_tuning_free(struct kt_tuning *tuning);

@@ -13,16 +13,18 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-const char *const kt_status_names[] = {"ok",    "compiled", "compile_error", "cannot_launch", "wrong",
-                                       "fault", "timeout",  "broken",        NULL};
+const char *const kt_status_names[] = {"ok",    "compiled", "compile_error", "cannot_launch",
+                                       "wrong", "fault",    "timeout",       "broken",
+                                       NULL};
 
 char *kt_worker_find_program(struct kt_error *error)
 {
     char *path = kt_find_beside_ktrace((const char *[]){".", "ktrace", "../lib/ktrace", NULL},
                                        KT_WORKER_PROGRAM);
     if (!path)
-        kt_error_set(error, KT_WORKER_PROGRAM " is not beside ktrace, which was built without the CUDA "
-                            "toolkit (cuda.h); install that, or set CUDA_HOME, and run make again");
+        kt_error_set(error, KT_WORKER_PROGRAM
+                     " is not beside ktrace, which was built without the CUDA "
+                     "toolkit (cuda.h); install that, or set CUDA_HOME, and run make again");
     return path;
 }
 
@@ -118,7 +120,8 @@ void kt_workers_wait(const struct kt_worker *workers, size_t count)
 {
     struct pollfd sockets[count];
     for (size_t i = 0; i < count; i++)
-        sockets[i] = (struct pollfd){.fd = workers[i].busy ? workers[i].socket : -1, .events = POLLIN};
+        sockets[i] =
+            (struct pollfd){.fd = workers[i].busy ? workers[i].socket : -1, .events = POLLIN};
     poll(sockets, count, 50);
 }
 

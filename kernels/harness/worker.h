@@ -1,5 +1,5 @@
-/* A process that compiles or runs kernels. One that hangs or faults is ended, and the next job starts
- * another. */
+/* A process that compiles or runs kernels. One that hangs or faults is ended, and the next job
+ * starts another. */
 #pragma once
 
 #include "kernels/harness/job.h"

@@ -23,7 +23,8 @@ __device__ __forceinline__ void synchronise()
     __syncthreads();
 }
 
-__device__ __forceinline__ void multiply_tiles(const float *a, const float *b, float *c, int n, int k)
+__device__ __forceinline__ void multiply_tiles(const float *a, const float *b, float *c, int n,
+                                               int k)
 {
     extern __shared__ float shared[];
     auto &a_tile = *(Tile<TILE_M> *)shared;
@@ -43,7 +44,8 @@ __device__ __forceinline__ void multiply_tiles(const float *a, const float *b, f
             for (int i = 0; i < ROWS; i++)
 #pragma unroll
                 for (int j = 0; j < COLUMNS; j++)
-                    sums[i][j] += a_tile[step][threadIdx.y + i * SIDE] * b_tile[step][threadIdx.x + j * SIDE];
+                    sums[i][j] +=
+                        a_tile[step][threadIdx.y + i * SIDE] * b_tile[step][threadIdx.x + j * SIDE];
         KTRACE_RANGE_POP();
         synchronise();
     }

@@ -1,7 +1,12 @@
 // The GEMM of gemm.cu, with the mistakes that a search has to survive.
 #include "gemm.cu"
 
-enum Plant { none, wrong, faulting, endless };
+enum Plant {
+    none,
+    wrong,
+    faulting,
+    endless
+};
 
 __device__ unsigned long long now_ns()
 {

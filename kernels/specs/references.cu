@@ -4,7 +4,8 @@
 // c = a * transpose(b), with as many rows and columns as the grid has threads.
 template <class T> __global__ void plain_gemm(const T *a, const T *b, T *c, int k)
 {
-    size_t row = blockIdx.y * blockDim.y + threadIdx.y, column = blockIdx.x * blockDim.x + threadIdx.x;
+    size_t row = blockIdx.y * blockDim.y + threadIdx.y,
+           column = blockIdx.x * blockDim.x + threadIdx.x;
     float sum = 0;
     for (int i = 0; i < k; i++)
         sum += float(a[row * k + i]) * float(b[column * k + i]);

@@ -45,14 +45,17 @@ static void CUPTIAPI lend_buffer(uint8_t **buffer, size_t *size, size_t *most_re
     *most_records = 0;
 }
 
-static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size, size_t filled)
+static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size,
+                                 size_t filled)
 {
     (void)context, (void)stream, (void)size;
-    for (CUpti_Activity *record = NULL; cupti.cuptiActivityGetNextRecord(buffer, filled, &record) == CUPTI_SUCCESS;) {
+    for (CUpti_Activity *record = NULL;
+         cupti.cuptiActivityGetNextRecord(buffer, filled, &record) == CUPTI_SUCCESS;) {
         /* Later versions of the record begin with the same fields. */
         const CUpti_ActivityKernel9 *kernel = (const CUpti_ActivityKernel9 *)record;
-        if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && collection.count < collection.wanted &&
-            kernel->start && kernel->end >= kernel->start && kernel->name && strcmp(kernel->name, collection.symbol) == 0)
+        if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL &&
+            collection.count < collection.wanted && kernel->start && kernel->end >= kernel->start &&
+            kernel->name && strcmp(kernel->name, collection.symbol) == 0)
             collection.durations[collection.count++] = (double)(kernel->end - kernel->start) / 1e6;
     }
     free(buffer);
@@ -66,7 +69,8 @@ bool kt_activity_load(struct kt_error *error)
         return true;
     void *library = kt_toolkit_open_any("libcupti");
     if (!library)
-        return kt_fail(error, "CUPTI (libcupti.so) did not load; set CUDA_HOME, or use --backend event");
+        return kt_fail(error,
+                       "CUPTI (libcupti.so) did not load; set CUDA_HOME, or use --backend event");
     return loaded = kt_api_bind(library, "CUPTI", names, &cupti, error) &&
                     check(cupti.cuptiActivityRegisterCallbacks(lend_buffer, take_buffer), error);
 }

@@ -11,7 +11,8 @@ bool kt_api_bind(void *library, const char *title, const char *const *names, voi
     for (size_t i = 0; names[i]; i++) {
         void *function = dlsym(library, names[i]);
         if (!function)
-            return kt_fail(error, "%s lacks %s; it is older than the toolkit that ktrace was built with",
+            return kt_fail(error,
+                           "%s lacks %s; it is older than the toolkit that ktrace was built with",
                            title, names[i]);
         memcpy((char *)table + i * sizeof function, &function, sizeof function);
     }

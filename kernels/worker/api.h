@@ -1,5 +1,5 @@
-/* The functions of the driver, NVRTC and CUPTI that the worker calls. Each library is loaded when it
- * is first needed. */
+/* The functions of the driver, NVRTC and CUPTI that the worker calls. Each library is loaded when
+ * it is first needed. */
 #pragma once
 
 #include "base/error.h"

@@ -8,13 +8,15 @@
 static bool run_once(struct kt_rig *rig, struct kt_loaded *kernel, bool second,
                      struct kt_tensor *outputs, struct kt_error *error)
 {
-    if (!(kernel ? kt_rig_reset(rig, second, error) && kt_rig_launch(rig, kernel, error) && kt_rig_finish(rig, error)
+    if (!(kernel ? kt_rig_reset(rig, second, error) && kt_rig_launch(rig, kernel, error) &&
+                       kt_rig_finish(rig, error)
                  : kt_host_reference(rig, second, outputs, error)))
         return false;
     for (size_t i = 0; i < rig->spec->argument_count; i++) {
         const struct kt_spec_argument *argument = &rig->spec->arguments[i];
-        if (argument->is_output && ((kernel && !kt_rig_download(rig, i, &outputs[i], error)) ||
-                                    (!argument->is_input && !kt_poison_find(&outputs[i], second, error))))
+        if (argument->is_output &&
+            ((kernel && !kt_rig_download(rig, i, &outputs[i], error)) ||
+             (!argument->is_input && !kt_poison_find(&outputs[i], second, error))))
             return false;
     }
     return true;
@@ -38,7 +40,8 @@ static bool produce_expected(struct kt_rig *rig, const struct kt_binary *referen
         return produce(rig, NULL, outputs, error);
     if (rig->spec->reference.entry) {
         struct kt_loaded kernel;
-        bool produced = kt_rig_load(rig, reference, &kernel, error) && produce(rig, &kernel, outputs, error);
+        bool produced =
+            kt_rig_load(rig, reference, &kernel, error) && produce(rig, &kernel, outputs, error);
         kt_rig_unload(&kernel);
         return produced || kt_fail_in(error, "the reference, %s", rig->spec->reference.entry);
     }
@@ -51,15 +54,19 @@ static bool produce_expected(struct kt_rig *rig, const struct kt_binary *referen
     return true;
 }
 
-bool kt_checker_prepare(struct kt_rig *rig, const struct kt_binary *reference, struct kt_error *error)
+bool kt_checker_prepare(struct kt_rig *rig, const struct kt_binary *reference,
+                        struct kt_error *error)
 {
     struct kt_tensor outputs[KT_MAX_ARGUMENTS] = {0};
-    bool produced = kt_host_find_check(rig->spec, error) && produce_expected(rig, reference, outputs, error);
+    bool produced =
+        kt_host_find_check(rig->spec, error) && produce_expected(rig, reference, outputs, error);
     for (size_t i = 0; i < rig->spec->argument_count; i++) {
         rig->tensors[i].expected = outputs[i];
         /* Any kernel would pass. */
-        if (produced && outputs[i].bytes && !kt_compare(&outputs[i], &outputs[i], &rig->spec->tolerance).compared)
-            produced = kt_fail(error, "the reference leaves all of %s unwritten or NaN", rig->spec->arguments[i].name);
+        if (produced && outputs[i].bytes &&
+            !kt_compare(&outputs[i], &outputs[i], &rig->spec->tolerance).compared)
+            produced = kt_fail(error, "the reference leaves all of %s unwritten or NaN",
+                               rig->spec->arguments[i].name);
     }
     return produced;
 }
@@ -78,7 +85,8 @@ static bool judge(struct kt_rig *rig, struct kt_loaded *kernel, const struct kt_
             continue;
         answer->outputs[i] = kt_compare(&outputs[i], &rig->tensors[i].expected, &spec->tolerance);
         if (passed && !(passed = answer->outputs[i].passed))
-            kt_comparison_describe(&answer->outputs[i], spec->arguments[i].name, &outputs[i].shape, &answer->reason);
+            kt_comparison_describe(&answer->outputs[i], spec->arguments[i].name, &outputs[i].shape,
+                                   &answer->reason);
     }
     answer->rejected = answer->judged && !passed;
     answer->status = passed ? KT_STATUS_OK : KT_STATUS_WRONG;
@@ -89,7 +97,8 @@ static bool judge(struct kt_rig *rig, struct kt_loaded *kernel, const struct kt_
 static void compare_runs(const struct kt_spec *spec, size_t index, const struct kt_tensor *first,
                          const struct kt_tensor *again, struct kt_answer *answer)
 {
-    struct kt_tolerance tolerance = kt_type_is_float(first->type) ? spec->repeat_tolerance : (struct kt_tolerance){0};
+    struct kt_tolerance tolerance =
+        kt_type_is_float(first->type) ? spec->repeat_tolerance : (struct kt_tolerance){0};
     struct kt_comparison comparison = kt_compare(again, first, &tolerance);
     if (comparison.passed && first->unwritten)
         comparison = kt_compare(first, again, &tolerance);
@@ -97,7 +106,8 @@ static void compare_runs(const struct kt_spec *spec, size_t index, const struct 
     if (comparison.passed || answer->status != KT_STATUS_OK)
         return;
     answer->status = KT_STATUS_WRONG;
-    kt_comparison_describe(&comparison, spec->arguments[index].name, &first->shape, &answer->reason);
+    kt_comparison_describe(&comparison, spec->arguments[index].name, &first->shape,
+                           &answer->reason);
     kt_error_prefix(&answer->reason, "runs on the same inputs disagree, as they do in a race");
 }
 
@@ -107,7 +117,8 @@ static bool save(const struct kt_spec *spec, const struct kt_tensor *outputs, co
     bool saved = kt_file_make_directories(directory, error);
     for (size_t i = 0; saved && i < spec->argument_count; i++) {
         char *path = kt_text_format("%s/%s.npy", directory, spec->arguments[i].name);
-        saved = path ? !outputs[i].bytes || kt_npy_write(&outputs[i], path, error) : kt_fail_memory(error);
+        saved = path ? !outputs[i].bytes || kt_npy_write(&outputs[i], path, error)
+                     : kt_fail_memory(error);
         free(path);
     }
     return saved;
@@ -118,7 +129,8 @@ bool kt_checker_run(struct kt_rig *rig, struct kt_loaded *kernel, const struct k
 {
     const struct kt_spec *spec = rig->spec;
     struct kt_tensor first[KT_MAX_ARGUMENTS] = {0}, again[KT_MAX_ARGUMENTS] = {0};
-    bool ran = produce(rig, kernel, first, &answer->reason) && (!job->checks || judge(rig, kernel, first, answer));
+    bool ran = produce(rig, kernel, first, &answer->reason) &&
+               (!job->checks || judge(rig, kernel, first, answer));
     for (; ran && answer->repeats < job->repeats; answer->repeats++) {
         ran = produce(rig, kernel, again, &answer->reason);
         for (size_t i = 0; ran && i < spec->argument_count; i++)

@@ -46,13 +46,16 @@ static bool load_nvrtc(struct kt_error *error)
         return true;
     void *library = kt_toolkit_open_any("libnvrtc");
     if (!library)
-        return kt_fail(error, "NVRTC (libnvrtc.so) did not load; set CUDA_HOME to the CUDA toolkit");
+        return kt_fail(error,
+                       "NVRTC (libnvrtc.so) did not load; set CUDA_HOME to the CUDA toolkit");
     Dl_info info;
-    if (!kt_api_bind(library, "NVRTC", names, &nvrtc, error) || !dladdr((void *)nvrtc.nvrtcVersion, &info))
+    if (!kt_api_bind(library, "NVRTC", names, &nvrtc, error) ||
+        !dladdr((void *)nvrtc.nvrtcVersion, &info))
         return false;
     nvrtc.nvrtcVersion(&nvrtc_library.major, &nvrtc_library.minor);
     /* NVRTC opens this by name, which fails unless the loader knows the toolkit. */
-    kt_toolkit_open(kt_text_label("libnvrtc-builtins.so.%d.%d", nvrtc_library.major, nvrtc_library.minor).text);
+    kt_toolkit_open(
+        kt_text_label("libnvrtc-builtins.so.%d.%d", nvrtc_library.major, nvrtc_library.minor).text);
     return (nvrtc_library.path = strdup(info.dli_fname)) || kt_fail_memory(error);
 }
 
@@ -64,12 +67,13 @@ static bool name_compiler(bool is_nvcc, struct kt_buffer *names, struct kt_error
         if (!load_nvrtc(error))
             return false;
         stat(nvrtc_library.path, &status);
-        kt_buffer_printf(names, "NVRTC %d.%d (%lld bytes)", nvrtc_library.major, nvrtc_library.minor,
-                         (long long)status.st_size);
+        kt_buffer_printf(names, "NVRTC %d.%d (%lld bytes)", nvrtc_library.major,
+                         nvrtc_library.minor, (long long)status.st_size);
         return true;
     }
     struct kt_tool_result result = {0};
-    bool ran = kt_tool_run((const char *[]){"nvcc", "--version", NULL}, KT_SETUP_SECONDS, &result, error);
+    bool ran =
+        kt_tool_run((const char *[]){"nvcc", "--version", NULL}, KT_SETUP_SECONDS, &result, error);
     const char *text = kt_buffer_text(&result.out), *release = strstr(text, "release");
     text = release ? release : text;
     kt_buffer_printf(names, "nvcc %.*s", (int)strcspn(text, "\n"), text);
@@ -103,7 +107,8 @@ static bool add_common_options(struct build *build)
     char *own_headers = kt_sources_header_directory();
     added = added && (has_standard || add_option(build, "-std=c++17")) &&
             (!own_headers || add_option(build, "-I%s", own_headers)) &&
-            (!build->job->annotated || (add_option(build, "-DKTRACE") && add_option(build, "-lineinfo")));
+            (!build->job->annotated ||
+             (add_option(build, "-DKTRACE") && add_option(build, "-lineinfo")));
     free(own_headers);
     return added;
 }
@@ -111,7 +116,8 @@ static bool add_common_options(struct build *build)
 /* NVRTC knows no directory of headers, not even that of cuda_fp16.h. */
 static bool add_toolkit_headers(struct build *build)
 {
-    char *library = strdup(nvrtc_library.path), *nvcc = kt_tool_find("nvcc", &(struct kt_error){""});
+    char *library = strdup(nvrtc_library.path),
+         *nvcc = kt_tool_find("nvcc", &(struct kt_error){""});
     const char *homes[] = {library ? dirname(library) : NULL, nvcc ? dirname(nvcc) : NULL};
     bool added = library;
     for (size_t i = 0; i < KT_COUNT(homes); i++)
@@ -134,8 +140,10 @@ static bool fail_with_log(struct build *build, const char *log)
         length--;
     bool needs_nvcc = !build->kernel->uses_nvcc &&
                       (strstr(log, "open source file") || strstr(log, "host functions"));
-    return kt_fail(&build->answer->reason, "%.*s%s", length, first,
-                   needs_nvcc ? "\nFor host code or standard headers, give the spec \"compiler\": \"nvcc\"." : "");
+    return kt_fail(
+        &build->answer->reason, "%.*s%s", length, first,
+        needs_nvcc ? "\nFor host code or standard headers, give the spec \"compiler\": \"nvcc\"."
+                   : "");
 }
 
 static bool take_nvrtc_result(struct build *build, nvrtcProgram program, bool compiled)
@@ -152,7 +160,8 @@ static bool take_nvrtc_result(struct build *build, nvrtcProgram program, bool co
     (compiled ? nvrtc.nvrtcGetCUBIN : nvrtc.nvrtcGetProgramLog)(program, bytes);
     nvrtc.nvrtcGetLoweredName(program, build->kernel->entry, &symbol);
     snprintf(binary->symbol, sizeof binary->symbol, "%s", symbol ? symbol : "");
-    bool taken = compiled ? kt_output_open(&output, binary->path, error) : fail_with_log(build, bytes);
+    bool taken =
+        compiled ? kt_output_open(&output, binary->path, error) : fail_with_log(build, bytes);
     if (taken) {
         fwrite(bytes, 1, size, output.stream);
         taken = kt_output_close(&output, true, error);
@@ -170,7 +179,8 @@ static bool run_nvrtc(struct build *build)
     bool has_cache = nvrtc_library.major * 100 + nvrtc_library.minor >= 1209;
     if (!add_common_options(build) || !add_toolkit_headers(build) ||
         (has_cache && !add_option(build, "--no-cache")) ||
-        nvrtc.nvrtcCreateProgram(&program, kt_buffer_text(&build->source), "entry.cu", 0, NULL, NULL))
+        nvrtc.nvrtcCreateProgram(&program, kt_buffer_text(&build->source), "entry.cu", 0, NULL,
+                                 NULL))
         return kt_fail_memory(&build->answer->reason);
     nvrtc.nvrtcAddNameExpression(program, build->kernel->entry);
     nvrtcResult result = nvrtc.nvrtcCompileProgram(program, (int)build->options.count,
@@ -192,11 +202,12 @@ static bool run_nvcc(struct build *build)
     *name++ = 0;
     char *path = kt_tool_write_input(cubin, kt_text_label("%s.cu", name).text, build->source.bytes,
                                      build->source.size, error);
-    bool built = path && add_option(build, "nvcc") && add_option(build, "-cubin") &&
-                 add_option(build, "-o") && add_option(build, "%s", build->answer->binary.path) &&
-                 add_option(build, "%s", path) && add_common_options(build) &&
-                 kt_array_push(&build->options, NULL) &&
-                 kt_tool_run((const char *const *)build->options.items, KT_SETUP_SECONDS, &result, error);
+    bool built =
+        path && add_option(build, "nvcc") && add_option(build, "-cubin") &&
+        add_option(build, "-o") && add_option(build, "%s", build->answer->binary.path) &&
+        add_option(build, "%s", path) && add_common_options(build) &&
+        kt_array_push(&build->options, NULL) &&
+        kt_tool_run((const char *const *)build->options.items, KT_SETUP_SECONDS, &result, error);
     if (!built && result.status > 0)
         fail_with_log(build, kt_buffer_text(result.err.size ? &result.err : &result.out));
     else if (!built && !result.timed_out)
@@ -253,17 +264,19 @@ static bool read_binary(struct build *build)
     return found;
 }
 
-void kt_compiler_build(const struct kt_spec *spec, const struct kt_job *job, struct kt_answer *answer)
+void kt_compiler_build(const struct kt_spec *spec, const struct kt_job *job,
+                       struct kt_answer *answer)
 {
     struct build build = {.kernel = job->binary.is_reference ? &spec->reference : &spec->kernel,
-                          .job = job, .answer = answer};
+                          .job = job,
+                          .answer = answer};
     answer->binary = job->binary;
     answer->status = KT_STATUS_BROKEN;
     if (!build.kernel->uses_nvcc && !load_nvrtc(&answer->reason))
         return;
     answer->status = KT_STATUS_COMPILE_ERROR;
-    if (kt_configuration_define(spec, build.kernel, job->binary.configuration, &job->gpu, &build.source,
-                                &answer->reason)) {
+    if (kt_configuration_define(spec, build.kernel, job->binary.configuration, &job->gpu,
+                                &build.source, &answer->reason)) {
         kt_buffer_printf(&build.source, "#include \"%s\"\n", build.kernel->source);
         if ((build.kernel->uses_nvcc ? run_nvcc(&build) : run_nvrtc(&build)) && read_binary(&build))
             answer->status = KT_STATUS_COMPILED;

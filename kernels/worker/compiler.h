@@ -5,4 +5,5 @@
 
 /* Both fill in the answer. */
 void kt_compiler_name(const struct kt_spec *spec, struct kt_answer *answer);
-void kt_compiler_build(const struct kt_spec *spec, const struct kt_job *job, struct kt_answer *answer);
+void kt_compiler_build(const struct kt_spec *spec, const struct kt_job *job,
+                       struct kt_answer *answer);

@@ -18,8 +18,9 @@ static void *find(const struct kt_spec_function *function, struct kt_error *erro
 
 static void expose(struct ktrace_tensor *view, const struct kt_tensor *tensor)
 {
-    *view = (struct ktrace_tensor){view->name,          (enum ktrace_type)tensor->type, tensor->shape.rank,
-                                   tensor->shape.count, tensor->shape.sizes,            tensor->bytes};
+    *view = (struct ktrace_tensor){view->name,          (enum ktrace_type)tensor->type,
+                                   tensor->shape.rank,  tensor->shape.count,
+                                   tensor->shape.sizes, tensor->bytes};
 }
 
 /* Tensors that `instead` has bytes for stand in for the inputs. */
@@ -41,7 +42,8 @@ static bool call(struct kt_rig *rig, const struct kt_spec_function *function,
     struct ktrace_tensor views[KT_MAX_ARGUMENTS];
     struct kt_plan plan;
     ktrace_reference_function *address = (ktrace_reference_function *)find(function, error);
-    if (!address || !kt_plan_make(&plan, spec, &spec->kernel, spec->default_configuration, &rig->gpu, error))
+    if (!address ||
+        !kt_plan_make(&plan, spec, &spec->kernel, spec->default_configuration, &rig->gpu, error))
         return false;
     expose_all(rig, &plan, instead, views);
     int status = address(views, spec->argument_count);
@@ -96,10 +98,11 @@ bool kt_host_check(struct kt_rig *rig, struct kt_plan *plan, const struct kt_ten
     for (size_t i = 0; i < spec->argument_count; i++)
         if (spec->arguments[i].is_output)
             expose(&expected[i], &rig->tensors[i].expected);
-    int status = address(views, spec->has_reference ? expected : NULL, spec->argument_count, message,
-                         sizeof message - 1);
+    int status = address(views, spec->has_reference ? expected : NULL, spec->argument_count,
+                         message, sizeof message - 1);
     *passed = !status;
     if (status)
-        kt_error_set(error, "%s returned %d%s%s", spec->check_function.name, status, *message ? ": " : "", message);
+        kt_error_set(error, "%s returned %d%s%s", spec->check_function.name, status,
+                     *message ? ": " : "", message);
     return true;
 }

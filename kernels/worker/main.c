@@ -25,7 +25,8 @@ static void run(struct kt_rig *rig, const struct kt_job *job, struct kt_answer *
                 kt_timer_run(rig, &kernel, &job->timing, &answer->timing, error));
     /* A fault spoils the context for good; a launch that was refused does not. */
     if (!ran)
-        answer->status = kt_cuda.cuCtxSynchronize() == CUDA_SUCCESS ? KT_STATUS_CANNOT_LAUNCH : KT_STATUS_FAULT;
+        answer->status =
+            kt_cuda.cuCtxSynchronize() == CUDA_SUCCESS ? KT_STATUS_CANNOT_LAUNCH : KT_STATUS_FAULT;
     kt_rig_unload(&kernel);
 }
 
@@ -43,7 +44,8 @@ static void do_job(struct kt_rig *rig, const struct kt_job *job, struct kt_answe
         run(rig, job, answer);
     } else if (job->kind == KT_JOB_OPEN_GPU
                    ? !kt_rig_open(rig, error)
-                   : !kt_rig_supply(rig, error) || (job->checks && !kt_checker_prepare(rig, &job->binary, error))) {
+                   : !kt_rig_supply(rig, error) ||
+                         (job->checks && !kt_checker_prepare(rig, &job->binary, error))) {
         answer->status = KT_STATUS_BROKEN;
     }
     answer->gpu = rig->gpu;
@@ -62,7 +64,8 @@ static bool serve(struct kt_rig *rig, struct kt_error *error)
         fflush(stdout);
         send(KT_WORKER_SOCKET, &answer, sizeof answer, MSG_NOSIGNAL);
     }
-    return size == 0 || kt_fail(error, "only the ktrace that was built with it can use this program");
+    return size == 0 ||
+           kt_fail(error, "only the ktrace that was built with it can use this program");
 }
 
 static bool do_stored_job(struct kt_rig *rig, const char *path, struct kt_error *error)
@@ -74,7 +77,8 @@ static bool do_stored_job(struct kt_rig *rig, const char *path, struct kt_error 
     if (file.size != sizeof(struct kt_job))
         return kt_fail(error, "%s is no job", path);
     do_job(rig, (const struct kt_job *)file.bytes, &answer);
-    return answer.status == KT_STATUS_OK || answer.status == KT_STATUS_WRONG || kt_fail(error, "%s", answer.reason.message);
+    return answer.status == KT_STATUS_OK || answer.status == KT_STATUS_WRONG ||
+           kt_fail(error, "%s", answer.reason.message);
 }
 
 int main(int count, char **words)

@@ -14,7 +14,8 @@ static bool name_driver(struct kt_gpu *gpu, struct kt_error *error)
     Dl_info info;
     if (!KT_CALL(error, cuDriverGetVersion, &version))
         return false;
-    char *path = dladdr((void *)kt_cuda.cuDriverGetVersion, &info) ? realpath(info.dli_fname, NULL) : NULL;
+    char *path =
+        dladdr((void *)kt_cuda.cuDriverGetVersion, &info) ? realpath(info.dli_fname, NULL) : NULL;
     snprintf(gpu->driver, sizeof gpu->driver, "CUDA %d.%d, %s", version / 1000, version % 1000 / 10,
              path ? strrchr(path, '/') + 1 : "unknown release");
     free(path);
@@ -37,7 +38,8 @@ bool kt_rig_open(struct kt_rig *rig, struct kt_error *error)
     CUdevice device;
     if (rig->is_open)
         return true;
-    if (!kt_cuda_load(error) || !KT_CALL(error, cuInit, 0) || !KT_CALL(error, cuDeviceGet, &device, 0))
+    if (!kt_cuda_load(error) || !KT_CALL(error, cuInit, 0) ||
+        !KT_CALL(error, cuDeviceGet, &device, 0))
         return false;
     for (size_t i = 0; i < KT_COUNT(facts); i++)
         if (!KT_CALL(error, cuDeviceGetAttribute, facts[i].value, facts[i].attribute, device))
@@ -60,7 +62,8 @@ static bool make_context(struct kt_rig *rig, struct kt_error *error)
 static bool supply_tensor(struct kt_rig *rig, const struct kt_spec_argument *argument,
                           struct kt_rig_tensor *tensor, struct kt_error *error)
 {
-    tensor->input = tensor->expected = (struct kt_tensor){.type = argument->type, .shape = argument->shape};
+    tensor->input = tensor->expected =
+        (struct kt_tensor){.type = argument->type, .shape = argument->shape};
     if (argument->kind != KT_ARGUMENT_TENSOR)
         return true;
     size_t size = kt_tensor_size(&tensor->input);
@@ -72,7 +75,8 @@ static bool supply_tensor(struct kt_rig *rig, const struct kt_spec_argument *arg
         return true;
     if (!kt_tensor_allocate(&tensor->input, error))
         return false;
-    kt_supply_fill(&argument->supply, kt_hash_text(argument->name, rig->spec->seed), &tensor->input);
+    kt_supply_fill(&argument->supply, kt_hash_text(argument->name, rig->spec->seed),
+                   &tensor->input);
     return true;
 }
 
@@ -109,7 +113,8 @@ bool kt_rig_download(const struct kt_rig *rig, size_t argument, struct kt_tensor
     tensor->type = rig->spec->arguments[argument].type;
     tensor->shape = rig->spec->arguments[argument].shape;
     return kt_tensor_allocate(tensor, error) &&
-           KT_CALL(error, cuMemcpyDtoH, tensor->bytes, rig->tensors[argument].address, kt_tensor_size(tensor));
+           KT_CALL(error, cuMemcpyDtoH, tensor->bytes, rig->tensors[argument].address,
+                   kt_tensor_size(tensor));
 }
 
 bool kt_rig_finish(const struct kt_rig *rig, struct kt_error *error)
@@ -129,12 +134,15 @@ static bool encode_map(const struct kt_rig *rig, size_t index, struct kt_loaded 
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): the driver takes this address as a pointer */
     void *address = (void *)rig->tensors[map->tensor].address;
     return KT_CALL(error, cuTensorMapEncodeTiled, &kernel->maps[index],
-                   (CUtensorMapDataType)kt_plan_map_type(map->type), (cuuint32_t)map->shape.rank, address,
-                   sizes, strides, planned->box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
-                   (CUtensorMapSwizzle)planned->swizzle, (CUtensorMapL2promotion)planned->l2_promotion,
+                   (CUtensorMapDataType)kt_plan_map_type(map->type), (cuuint32_t)map->shape.rank,
+                   address, sizes, strides, planned->box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
+                   (CUtensorMapSwizzle)planned->swizzle,
+                   (CUtensorMapL2promotion)planned->l2_promotion,
                    CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) ||
-           kt_fail_in(error, "the tensor map %s (rows must be multiples of 16 bytes; a box, at most 256 "
-                      "a side and no wider than its swizzle)", map->name);
+           kt_fail_in(error,
+                      "the tensor map %s (rows must be multiples of 16 bytes; a box, at most 256 "
+                      "a side and no wider than its swizzle)",
+                      map->name);
 }
 
 /* The driver reads as many bytes as the kernel takes, whatever the spec meant. */
@@ -152,7 +160,8 @@ static bool bind_parameter(struct kt_rig *rig, size_t place, size_t index, struc
         given = sizeof(CUtensorMap);
     }
     if (kt_cuda.cuFuncGetParamInfo(kernel->function, place, &offset, &taken) != CUDA_SUCCESS)
-        return kt_fail(error, "it takes %zu arguments, and the spec passes %s too; list them in \"pass\"",
+        return kt_fail(error,
+                       "it takes %zu arguments, and the spec passes %s too; list them in \"pass\"",
                        place, argument->name);
     if (taken != given)
         return kt_fail(error, "its argument %zu has %zu bytes, and the spec passes %s, of %zu",
@@ -168,19 +177,23 @@ static uint64_t cluster_size(const struct kt_plan *plan)
 bool kt_rig_load(struct kt_rig *rig, const struct kt_binary *binary, struct kt_loaded *kernel,
                  struct kt_error *error)
 {
-    const struct kt_spec_kernel *described = binary->is_reference ? &rig->spec->reference : &rig->spec->kernel;
+    const struct kt_spec_kernel *described =
+        binary->is_reference ? &rig->spec->reference : &rig->spec->kernel;
     size_t offset, size;
     kernel->module = NULL;
     kernel->symbol = binary->symbol;
-    if (!kt_plan_make(&kernel->plan, rig->spec, described, binary->configuration, &rig->gpu, error) ||
+    if (!kt_plan_make(&kernel->plan, rig->spec, described, binary->configuration, &rig->gpu,
+                      error) ||
         !KT_CALL(error, cuModuleLoad, &kernel->module, binary->path) ||
         !KT_CALL(error, cuModuleGetFunction, &kernel->function, kernel->module, binary->symbol))
         return false;
     for (size_t i = 0; i < described->passed_count; i++)
         if (!bind_parameter(rig, i, described->passed[i], kernel, error))
             return false;
-    if (kt_cuda.cuFuncGetParamInfo(kernel->function, described->passed_count, &offset, &size) == CUDA_SUCCESS)
-        return kt_fail(error, "it takes more than the %zu arguments that the spec passes", described->passed_count);
+    if (kt_cuda.cuFuncGetParamInfo(kernel->function, described->passed_count, &offset, &size) ==
+        CUDA_SUCCESS)
+        return kt_fail(error, "it takes more than the %zu arguments that the spec passes",
+                       described->passed_count);
     return (!kernel->plan.shared ||
             KT_CALL(error, cuFuncSetAttribute, kernel->function,
                     CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, (int)kernel->plan.shared)) &&
@@ -192,10 +205,12 @@ bool kt_rig_load(struct kt_rig *rig, const struct kt_binary *binary, struct kt_l
 bool kt_rig_launch(const struct kt_rig *rig, struct kt_loaded *kernel, struct kt_error *error)
 {
     const struct kt_plan *plan = &kernel->plan;
-    CUlaunchAttribute cluster = {.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
-                                 .value.clusterDim = {plan->cluster[0], plan->cluster[1], plan->cluster[2]}};
-    CUlaunchConfig launch = {plan->grid[0],  plan->grid[1], plan->grid[2], plan->block[0], plan->block[1],
-                             plan->block[2], plan->shared,  rig->stream,   &cluster,       cluster_size(plan) > 1};
+    CUlaunchAttribute cluster = {
+        .id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+        .value.clusterDim = {plan->cluster[0], plan->cluster[1], plan->cluster[2]}};
+    CUlaunchConfig launch = {plan->grid[0],  plan->grid[1],         plan->grid[2], plan->block[0],
+                             plan->block[1], plan->block[2],        plan->shared,  rig->stream,
+                             &cluster,       cluster_size(plan) > 1};
     return KT_CALL(error, cuLaunchKernelEx, &launch, kernel->function, kernel->parameters, NULL);
 }
 

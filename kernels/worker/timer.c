@@ -7,14 +7,15 @@
 #include <string.h>
 
 enum {
-    BATCH = 2048,       /* samples that are queued before the host waits */
+    BATCH = 2048,        /* samples that are queued before the host waits */
     CLOCK_INTERVAL = 32, /* samples between readings of the clock */
     ESTIMATE_RUNS = 5,
     LONG_FLUSH_MIB = 128, /* takes longer than queueing a sample does */
     GRAPH_LAUNCHES = 100
 };
 
-/* Spins for 20 us between two steps of the GPU's timer, and stores the cycles and the nanoseconds. */
+/* Spins for 20 us between two steps of the GPU's timer, and stores the cycles and the nanoseconds.
+ */
 static const char spin_ptx[] = ".version 7.0\n.target sm_52\n.address_size 64\n"
                                ".visible .entry ktrace_spin(.param .u64 reading) {\n"
                                "  .reg .u64 to, before, start, now, first, last;\n"
@@ -90,7 +91,8 @@ static bool make_events(size_t pairs, struct kt_error *error)
 {
     for (; tools.event_pairs < pairs; tools.event_pairs++)
         for (size_t i = 0; i < 2; i++)
-            if (!KT_CALL(error, cuEventCreate, &tools.events[tools.event_pairs][i], CU_EVENT_DEFAULT))
+            if (!KT_CALL(error, cuEventCreate, &tools.events[tools.event_pairs][i],
+                         CU_EVENT_DEFAULT))
                 return false;
     return true;
 }
@@ -100,7 +102,8 @@ static bool find_overwritten(struct timer *timer)
 {
     struct kt_rig *rig = timer->rig;
     struct kt_error *error = timer->error;
-    bool found = kt_rig_reset(rig, false, error) && kt_rig_launch(rig, timer->kernel, error) && kt_rig_finish(rig, error);
+    bool found = kt_rig_reset(rig, false, error) && kt_rig_launch(rig, timer->kernel, error) &&
+                 kt_rig_finish(rig, error);
     for (size_t i = 0; found && i < rig->spec->argument_count; i++) {
         struct kt_rig_tensor *tensor = &rig->tensors[i];
         struct kt_tensor after = {0};
@@ -122,8 +125,9 @@ static bool restore(const struct timer *timer)
 {
     for (size_t i = 0; timer->restores && i < timer->rig->spec->argument_count; i++) {
         const struct kt_rig_tensor *tensor = &timer->rig->tensors[i];
-        if (timer->overwritten[i] && !KT_CALL(timer->error, cuMemcpyDtoDAsync, tensor->address, tensor->original,
-                                              kt_tensor_size(&tensor->input), timer->rig->stream))
+        if (timer->overwritten[i] &&
+            !KT_CALL(timer->error, cuMemcpyDtoDAsync, tensor->address, tensor->original,
+                     kt_tensor_size(&tensor->input), timer->rig->stream))
             return false;
     }
     return true;
@@ -132,12 +136,12 @@ static bool restore(const struct timer *timer)
 static bool spin(const struct timer *timer, size_t reading)
 {
     CUdeviceptr address = tools.readings + reading * sizeof(struct reading);
-    return KT_CALL(timer->error, cuLaunchKernel, tools.spin, 1, 1, 1, 1, 1, 1, 0, timer->rig->stream,
-                   (void *[]){&address}, NULL);
+    return KT_CALL(timer->error, cuLaunchKernel, tools.spin, 1, 1, 1, 1, 1, 1, 0,
+                   timer->rig->stream, (void *[]){&address}, NULL);
 }
 
-/* What comes before a sample keeps the GPU busy until the sample is queued, so that the host's delay
- * is not timed. The flush comes last: anything after it would be back in L2. */
+/* What comes before a sample keeps the GPU busy until the sample is queued, so that the host's
+ * delay is not timed. The flush comes last: anything after it would be back in L2. */
 static bool precede(const struct timer *timer)
 {
     const struct kt_timing_options *options = timer->options;
@@ -161,7 +165,8 @@ static bool mark(const struct timer *timer, size_t pair, size_t end)
 static bool elapsed(const struct timer *timer, size_t pair, double *ms)
 {
     float between = 0;
-    bool known = KT_CALL(timer->error, cuEventElapsedTime, &between, tools.events[pair][0], tools.events[pair][1]);
+    bool known = KT_CALL(timer->error, cuEventElapsedTime, &between, tools.events[pair][0],
+                         tools.events[pair][1]);
     *ms = between;
     return known;
 }
@@ -172,7 +177,8 @@ static bool estimate(const struct timer *timer, double *ms)
     bool queued = make_events(1, timer->error) && precede(timer) && mark(timer, 0, 0);
     for (size_t i = 0; i < ESTIMATE_RUNS; i++)
         queued = queued && precede(timer) && launch(timer);
-    if (!queued || !mark(timer, 0, 1) || !kt_rig_finish(timer->rig, timer->error) || !elapsed(timer, 0, ms))
+    if (!queued || !mark(timer, 0, 1) || !kt_rig_finish(timer->rig, timer->error) ||
+        !elapsed(timer, 0, ms))
         return false;
     *ms /= ESTIMATE_RUNS;
     return true;
@@ -182,10 +188,12 @@ static bool estimate(const struct timer *timer, double *ms)
 static bool make_graph(struct timer *timer, double *estimate_ms)
 {
     CUgraph graph = NULL;
-    uint32_t launches = timer->options->hot && !timer->restores
-                            ? KT_MIN(kt_timing_count(timer->options->rep_ms / 10, *estimate_ms), GRAPH_LAUNCHES)
-                            : 1;
-    if (!KT_CALL(timer->error, cuStreamBeginCapture, timer->rig->stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL))
+    uint32_t launches =
+        timer->options->hot && !timer->restores
+            ? KT_MIN(kt_timing_count(timer->options->rep_ms / 10, *estimate_ms), GRAPH_LAUNCHES)
+            : 1;
+    if (!KT_CALL(timer->error, cuStreamBeginCapture, timer->rig->stream,
+                 CU_STREAM_CAPTURE_MODE_THREAD_LOCAL))
         return false;
     bool made = true;
     for (uint32_t i = 0; made && i < launches; i++)
@@ -254,25 +262,31 @@ static bool measure(struct timer *timer)
     if (!find_overwritten(timer) || !estimate(timer, &estimate_ms) ||
         (options->backend == KT_BACKEND_CUDAGRAPH && !make_graph(timer, &estimate_ms)))
         return false;
-    timing->warmups = options->warmup_count ? options->warmup_count : kt_timing_count(options->warmup_ms, estimate_ms);
-    size_t count = options->sample_count ? options->sample_count : kt_timing_count(options->rep_ms, estimate_ms);
+    timing->warmups = options->warmup_count ? options->warmup_count
+                                            : kt_timing_count(options->warmup_ms, estimate_ms);
+    size_t count = options->sample_count ? options->sample_count
+                                         : kt_timing_count(options->rep_ms, estimate_ms);
     bool measured = make_events(KT_MIN(count, BATCH), timer->error);
     for (uint32_t i = 0; measured && i < timing->warmups; i++)
         measured = restore(timer) && launch(timer);
     measured = measured && sample(timer, count);
     double deadline = kt_now() + options->max_noise_ms / 1e3;
-    while (measured && options->max_noise > 0 && (timing->samples < 10 || timing->noise > options->max_noise) &&
-           kt_now() < deadline && timing->samples + count <= KT_MAX_SAMPLES)
+    while (measured && options->max_noise > 0 &&
+           (timing->samples < 10 || timing->noise > options->max_noise) && kt_now() < deadline &&
+           timing->samples + count <= KT_MAX_SAMPLES)
         measured = sample(timer, count);
     timing->clock_mhz = timer->clock_sum / (double)timer->clock_count;
     return measured;
 }
 
-bool kt_timer_run(struct kt_rig *rig, struct kt_loaded *kernel, const struct kt_timing_options *options,
-                  struct kt_timing *timing, struct kt_error *error)
+bool kt_timer_run(struct kt_rig *rig, struct kt_loaded *kernel,
+                  const struct kt_timing_options *options, struct kt_timing *timing,
+                  struct kt_error *error)
 {
-    struct timer timer = {.rig = rig, .kernel = kernel, .options = options, .timing = timing, .error = error};
-    *timing = (struct kt_timing){.launches_per_sample = 1, .lowest_clock_mhz = NAN,
+    struct timer timer = {
+        .rig = rig, .kernel = kernel, .options = options, .timing = timing, .error = error};
+    *timing = (struct kt_timing){.launches_per_sample = 1,
+                                 .lowest_clock_mhz = NAN,
                                  .peak_clock_mhz = rig->peak_clock_khz / 1e3};
     bool measured = measure(&timer);
     if (timer.graph)

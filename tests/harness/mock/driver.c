@@ -1,6 +1,7 @@
-/* A libcuda.so.1 for the harness's tests. Its memory is the host's, its time is simulated, and every
- * kernel is the `scale` of tests/harness/fixtures/scale.cu, whose arguments say how to behave.
- * MOCK_GPU names the GPU, MOCK_MHZ sets its clock, and MOCK_LOG gets a line for each module loaded. */
+/* A libcuda.so.1 for the harness's tests. Its memory is the host's, its time is simulated, and
+ * every kernel is the `scale` of tests/harness/fixtures/scale.cu, whose arguments say how to
+ * behave. MOCK_GPU names the GPU, MOCK_MHZ sets its clock, and MOCK_LOG gets a line for each module
+ * loaded. */
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,7 +12,8 @@
 #include <cuda.h>
 #pragma GCC visibility pop
 
-/* NOLINTBEGIN(performance-no-int-to-ptr, misc-unused-parameters): the driver's interface is given */
+/* NOLINTBEGIN(performance-no-int-to-ptr, misc-unused-parameters): the driver's interface is given
+ */
 
 enum behaviour {
     RIGHT,
@@ -77,9 +79,11 @@ static void execute(const struct launch *launch)
         _exit(9);
 }
 
-CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **given, void **extra)
+CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **given,
+                          void **extra)
 {
-    struct launch launch = {*(float **)given[0], *(float **)given[1], *(int *)given[2], RIGHT, 1000};
+    struct launch launch = {*(float **)given[0], *(float **)given[1], *(int *)given[2], RIGHT,
+                            1000};
     if (!function->is_reference) {
         launch.behaviour = *(int *)given[3];
         launch.cost_us = *(int *)given[4];
@@ -95,8 +99,8 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, voi
 
 /* Only the clock's reader comes this way. */
 CUresult cuLaunchKernel(CUfunction function, unsigned x, unsigned y, unsigned z, unsigned block_x,
-                        unsigned block_y, unsigned block_z, unsigned shared, CUstream stream, void **given,
-                        void **extra)
+                        unsigned block_y, unsigned block_z, unsigned shared, CUstream stream,
+                        void **given, void **extra)
 {
     uint64_t *reading = *(uint64_t **)given[0];
     reading[0] = 20 * strtoul(setting("MOCK_MHZ", "2000"), NULL, 10);
