@@ -1,5 +1,7 @@
 #include "analyze/lanes.h"
 
+#include <string.h>
+
 static uint32_t count_depths(const struct kt_trace *trace, const struct kt_span *spans,
                              uint32_t count)
 {
@@ -11,21 +13,45 @@ static uint32_t count_depths(const struct kt_trace *trace, const struct kt_span 
     return depths;
 }
 
+static void update_node(uint64_t *tree, size_t node)
+{
+    tree[node] = KT_MIN(tree[2 * node], tree[2 * node + 1]);
+}
+
+/* Doubles the tree. Lanes not yet in use ended at tick 0. */
+static bool add_free_lanes(struct kt_lanes *lanes)
+{
+    size_t old_leaves = lanes->free_ends.count / 2, leaves = KT_MAX(2 * old_leaves, 1);
+    if (!kt_array_resize(&lanes->free_ends, 2 * leaves))
+        return false;
+    uint64_t *tree = lanes->free_ends.items;
+    memcpy(tree + leaves, tree + old_leaves, old_leaves * sizeof *tree);
+    for (size_t node = leaves - 1; node; node--)
+        update_node(tree, node);
+    return true;
+}
+
+/* The first lane that is free by the span's start. */
 static uint32_t take_free_lane(struct kt_lanes *lanes, const struct kt_span *span)
 {
-    uint32_t lane = 0;
-    while (lane < lanes->free_ends.count && lanes->free_ends.items[lane] > kt_span_start(span))
-        lane++;
-    if (lane == lanes->free_ends.count && !kt_array_push(&lanes->free_ends, 0))
+    uint64_t start = kt_span_start(span);
+    if ((!lanes->free_ends.count || lanes->free_ends.items[1] > start) && !add_free_lanes(lanes))
         return KT_NONE;
-    lanes->free_ends.items[lane] = kt_span_end(span);
+    uint64_t *tree = lanes->free_ends.items;
+    size_t leaves = lanes->free_ends.count / 2, node = 1;
+    while (node < leaves)
+        node = 2 * node + (tree[2 * node] > start);
+    uint32_t lane = (uint32_t)(node - leaves);
+    for (tree[node] = kt_span_end(span); node /= 2;)
+        update_node(tree, node);
+    lanes->free_count = KT_MAX(lanes->free_count, lane + 1);
     return lane;
 }
 
 static bool group_by_lane(struct kt_lanes *lanes, const struct kt_warp *warp, uint32_t depths,
                           bool has_marks)
 {
-    uint32_t mark_lane = depths + (uint32_t)lanes->free_ends.count, first = 0;
+    uint32_t mark_lane = depths + lanes->free_count, first = 0;
     if (!kt_array_resize(&lanes->lanes, (size_t)mark_lane + has_marks) ||
         !kt_array_resize(&lanes->spans, warp->span_count))
         return false;
@@ -52,6 +78,7 @@ bool kt_lanes_build(struct kt_lanes *lanes, const struct kt_trace *trace,
                     const struct kt_events *events, const struct kt_warp *warp)
 {
     lanes->lanes.count = lanes->spans.count = lanes->lane_of.count = lanes->free_ends.count = 0;
+    lanes->free_count = 0;
     if (!warp->span_count)
         return true;
     const struct kt_span *spans = &events->spans.items[warp->first_span];

@@ -18,7 +18,9 @@ struct kt_lanes {
     KT_ARRAY(struct kt_lane) lanes;
     KT_ARRAY(uint32_t) spans;   /* indices into the events' spans, lane after lane, by start */
     KT_ARRAY(uint32_t) lane_of; /* for each span of the warp */
+    /* When each free lane's last range ends, as the leaves of a tree whose nodes hold the least. */
     KT_ARRAY(uint64_t) free_ends;
+    uint32_t free_count;
 };
 
 /* Replaces the contents of `lanes`, reusing its memory. Fails only when memory runs out. */

@@ -32,13 +32,12 @@ enum figure {
 
 struct tile {
     const struct kt_schedule_sm *ran; /* NULL if it ran no traced block */
-    const struct kt_stats_row *range; /* of the chosen name, or NULL */
+    double mean_ticks;                /* of the chosen name; NaN if it did not run there */
 };
 
 struct heat_map {
     const struct kt_viewer *viewer;
     struct kt_schedule schedule;
-    struct kt_stats stats;       /* by SM */
     KT_ARRAY(struct tile) tiles; /* by SM */
     uint32_t site, cursor;
     enum figure figure;
@@ -48,6 +47,36 @@ struct heat_map {
     KT_ARRAY(double) totals; /* blocks resident on the GPU in each column of the chart */
 };
 
+/* Of the selected name, or else of the one that takes the most time. */
+static bool measure_range(struct kt_viewer *viewer, struct heat_map *map, struct kt_error *error)
+{
+    const struct kt_stats *all = kt_viewer_stats(viewer, error);
+    if (!all)
+        return false;
+    map->site = all->rows.count ? all->rows.items[0].site : KT_NONE;
+    kt_array_each (row, &all->rows)
+        if (kt_viewer_selects(viewer, row->site))
+            map->site = row->site;
+    kt_array_each (tile, &map->tiles)
+        tile->mean_ticks = NAN;
+    bool *chosen = calloc(viewer->trace->sites.count + 1, sizeof *chosen);
+    if (!chosen)
+        return kt_fail_memory(error);
+    for (uint32_t i = 0; map->site != KT_NONE && i < viewer->trace->sites.count; i++)
+        chosen[i] = kt_viewer_site(viewer, i)->label == kt_viewer_site(viewer, map->site)->label;
+    struct kt_stats stats = {.options = {.by = 1 << KT_BY_SM, .chosen = chosen}};
+    bool added =
+        kt_stats_add(&stats, viewer->trace, kt_viewer_launch(viewer), &viewer->events, error);
+    kt_array_each (row, &stats.rows) {
+        uint32_t sm = stats.groups.items[row->group].keys[KT_BY_SM];
+        if (sm < map->tiles.count && row->ticks.count)
+            map->tiles.items[sm].mean_ticks = (double)row->ticks.total / (double)row->ticks.count;
+    }
+    kt_stats_free(&stats);
+    free(chosen);
+    return added;
+}
+
 static bool prepare(struct kt_viewer *viewer, void *state, struct kt_error *error)
 {
     struct heat_map *map = state;
@@ -55,8 +84,7 @@ static bool prepare(struct kt_viewer *viewer, void *state, struct kt_error *erro
     map->viewer = viewer;
     map->tiles.count = map->totals.count = 0;
     if (!kt_schedule_build(&map->schedule, viewer->trace, kt_viewer_launch(viewer), &viewer->events,
-                           error) ||
-        !kt_viewer_gather(viewer, &map->stats, 1 << KT_BY_SM, error))
+                           error))
         return false;
     size_t count = schedule->sms.count ? schedule->sms.items[schedule->sms.count - 1].sm + 1 : 0;
     count = count ? KT_MAX(count, KT_MIN(schedule->sm_count, MAX_SMS)) : 0;
@@ -65,25 +93,12 @@ static bool prepare(struct kt_viewer *viewer, void *state, struct kt_error *erro
     kt_array_each (sm, &schedule->sms)
         map->tiles.items[sm->sm].ran = sm;
     map->cursor = map->cursor < count ? map->cursor : 0;
-    return true;
+    return map->figure != RANGE_LENGTH || measure_range(viewer, map, error);
 }
 
 static void follow(struct kt_viewer *viewer, void *state)
 {
     struct heat_map *map = state;
-    const struct kt_stats *stats = &map->stats;
-    map->site = stats->rows.count ? stats->rows.items[0].site : KT_NONE;
-    kt_array_each (row, &stats->rows)
-        if (kt_viewer_selects(viewer, row->site))
-            map->site = row->site;
-    kt_array_each (tile, &map->tiles)
-        tile->range = NULL;
-    kt_array_each (row, &stats->rows) {
-        uint32_t sm = stats->groups.items[row->group].keys[KT_BY_SM];
-        if (sm < map->tiles.count && row->ticks.count &&
-            kt_viewer_site(viewer, row->site)->label == kt_viewer_site(viewer, map->site)->label)
-            map->tiles.items[sm].range = row;
-    }
     uint32_t warp = viewer->selection.warp;
     if (warp != KT_NONE && viewer->events.warps.items[warp].sm < map->tiles.count)
         map->cursor = viewer->events.warps.items[warp].sm;
@@ -95,8 +110,7 @@ static double figure_of(const struct heat_map *map, const struct tile *tile, enu
     const struct kt_schedule_sm *sm = tile->ran;
     double duration = map->schedule.end_ns - map->schedule.start_ns;
     if (figure == RANGE_LENGTH)
-        return tile->range ? (double)tile->range->ticks.total / (double)tile->range->ticks.count
-                           : NAN;
+        return tile->mean_ticks;
     if (!sm)
         return !map->schedule.is_whole || figure == FINISH ? NAN : figure == IDLE ? 100 : 0;
     if (figure == BLOCKS)
@@ -322,6 +336,8 @@ static bool handle(struct kt_viewer *viewer, void *state, const struct kt_input 
     if (input->request == NEXT_FIGURE || input->request == OVER_TIME) {
         map->figure = (map->figure + (input->request == NEXT_FIGURE && !map->over_time)) % FIGURES;
         map->over_time = input->request == OVER_TIME && !map->over_time;
+        if (map->figure == RANGE_LENGTH)
+            kt_viewer_refresh(viewer);
         return true;
     }
     if (!map->tiles.count || (input->request != KT_REQUEST_OPEN && !move(map, input)))
@@ -341,7 +357,7 @@ static void release(void *state)
 {
     struct heat_map *map = state;
     kt_schedule_free(&map->schedule);
-    kt_stats_free(&map->stats);
+
     kt_array_free(&map->tiles);
     kt_array_free(&map->totals);
 }
@@ -357,7 +373,7 @@ const struct kt_view kt_sm_view = {
     .name = "SMs",
     .bindings = bindings,
     .state_size = sizeof(struct heat_map),
-    .topics = KT_TOPIC_EVENTS | KT_TOPIC_FILTER,
+    .topics = KT_TOPIC_EVENTS | KT_TOPIC_FILTER | KT_TOPIC_ARRIVAL,
     .prepare = prepare,
     .follow = follow,
     .draw = draw,

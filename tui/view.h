@@ -15,6 +15,7 @@ enum kt_topic {
     KT_TOPIC_LAUNCH = 1,
     KT_TOPIC_EVENTS = 2, /* the launch too, and its events are loaded first */
     KT_TOPIC_FILTER = 4,
+    KT_TOPIC_ARRIVAL = 8, /* each time that the view comes to the front */
 };
 
 /* A new view of a trace is one of these, and a row in views.c. */

@@ -156,7 +156,7 @@ static bool load(struct kt_viewer *viewer, struct kt_error *error)
 
 static void prepare(struct kt_viewer *viewer, struct kt_tab *tab)
 {
-    if (!tab->prepared) {
+    if (!tab->prepared || (tab->arrived && tab->view->topics & KT_TOPIC_ARRIVAL)) {
         tab->failed = (tab->view->topics & KT_TOPIC_EVENTS && !load(viewer, &tab->failure)) ||
                       !tab->view->prepare(viewer, tab->state, &tab->failure);
         tab->prepared = tab->arrived = true;

@@ -135,11 +135,30 @@ static void an_edge_is_placed_within_its_cell(void **state)
     assert_true(samples[2].right == right && samples[2].edge == 0);
 }
 
+static void crossing_ranges_take_the_first_free_lane(void **state)
+{
+    enum {
+        OPEN = 100000
+    };
+    build_trace();
+    build_launch("k", 1, 32);
+    build_warp(0, 0, 0, 0, 4 * OPEN, NULL);
+    for (uint64_t i = 0; i < OPEN; i++)
+        build_token_range("open", i, i == 70 || i == 9000 ? 2 * OPEN - i : 4 * OPEN);
+    for (int i = 0; i < 3; i++)
+        build_token_range("late", 2 * OPEN, 3 * OPEN);
+    index_built(KT_GROUP_BY_SM);
+    assert_int_equal(kt_scene_lane_count(&timeline.scene, 0), OPEN + 1);
+    const struct kt_lane *lane = kt_scene_lane(&timeline.scene, 0, 70);
+    assert_int_equal(timeline.scene.lanes.spans.items[lane->first + 1], OPEN);
+    assert_int_equal(kt_scene_lane(&timeline.scene, 0, 9000)->count, 2);
+}
+
 int main(void)
 {
-    int failed = RUN_TESTS(TEST(every_zoom_agrees_with_counting_ticks),
-                           TEST(many_short_ranges_outweigh_a_longer_one),
-                           TEST(an_edge_is_placed_within_its_cell));
+    int failed = RUN_TESTS(
+        TEST(every_zoom_agrees_with_counting_ticks), TEST(many_short_ranges_outweigh_a_longer_one),
+        TEST(an_edge_is_placed_within_its_cell), TEST(crossing_ranges_take_the_first_free_lane));
     kt_timeline_free(&timeline);
     return failed;
 }

@@ -40,7 +40,7 @@ def main(build: str, scratch: str) -> bool:
 
     small, large = make(1, MILLION), make(1, 100 * MILLION)
     frames = compare_frames(time_frames(build, small), time_frames(build, large))
-    per_event = run_once(view(large, "2345")).peak_bytes / (100 * MILLION)
+    per_event = run_once(view(large, "2345o")).peak_bytes / (100 * MILLION)
     one, many = (measure(*view(make(launches, 50_000)), runs=20).seconds for launches in (1, 1000))
     print(f"  the first frame of 1 / 1,000 launches of 50,000 events: {one * 1000:.1f} / "
           f"{many * 1000:.1f} ms")
