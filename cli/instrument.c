@@ -1,9 +1,29 @@
 #include "base/file.h"
+#include "capture/ptx/module.h"
 #include "capture/ptx/pass.h"
 #include "cli/command.h"
 #include "cli/report.h"
+#include "formats/stream/input.h"
 
 #include <string.h>
+
+/* Stops once the text is past the limit, which the pass then reports. */
+static bool read_text(const char *path, struct kt_buffer *text, struct kt_error *error)
+{
+    FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rbe");
+    if (!file)
+        return kt_fail_errno(error, "cannot open it");
+    struct kt_input input = {0};
+    bool read = kt_input_begin(&input, file, error);
+    while (read && input.size && text->size <= KT_PTX_MAX_SIZE) {
+        kt_buffer_append(text, input.bytes, input.size);
+        read = text->failed ? kt_fail_memory(error) : kt_input_next(&input, error);
+    }
+    kt_input_end(&input);
+    if (file != stdin)
+        fclose(file);
+    return read;
+}
 
 static bool write_text(const struct kt_buffer *text, const char *path, struct kt_error *error)
 {
@@ -31,13 +51,12 @@ static int run(const struct kt_arguments *arguments, struct kt_error *error)
     struct kt_ptx_options options = {0};
     if (!kt_auto_parse(level ? level : "", &options.level, error))
         return KT_EXIT_USAGE;
-    struct kt_mapping file;
-    if (!kt_file_map(&file, input, error))
-        return KT_EXIT_FAILURE;
-    struct kt_ptx_result result;
-    bool done = kt_ptx_instrument(&result, (const char *)file.bytes, file.size, &options, error) ||
+    struct kt_buffer ptx = {0};
+    struct kt_ptx_result result = {0};
+    bool done = (read_text(input, &ptx, error) &&
+                 kt_ptx_instrument(&result, kt_buffer_text(&ptx), ptx.size, &options, error)) ||
                 kt_fail_in(error, "%s", input);
-    kt_file_unmap(&file);
+    kt_buffer_free(&ptx);
     done = done && write_text(&result.text, kt_argument(arguments, "output"), error);
     if (done)
         report(&result);

@@ -8,6 +8,7 @@ bench-gpu:
 	@scripts/packages install build
 	@$(MAKE) --no-print-directory $(JOBS) bench-gpu-programs
 	tests/bench/gpu $(BUILD)
+	tests/bench/auto $(BUILD)
 
 bench-gpu-programs: all $(OVERHEAD) $(BUILD)/examples/hopper_gemm
 

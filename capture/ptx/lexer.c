@@ -24,8 +24,9 @@ static bool starts_with(const char *at, const char *end, const char *prefix)
 
 static const char *line_end(const char *at, const char *end)
 {
-    const char *newline = memchr(at, '\n', (size_t)(end - at));
-    return newline ? newline : end;
+    while (at < end && *at != '\n' && *at != '\r')
+        at++;
+    return at;
 }
 
 static const char *word_end(const char *at, const char *end)

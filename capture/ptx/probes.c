@@ -50,7 +50,8 @@ static uint32_t add_site(struct kt_ptx_probes *probes, const struct kt_ptx_event
     out->failed |= !kt_map_set(&probes->site_by_content, key, site);
     kt_buffer_printf(out, ".global .align %d .b8 " SITE "[%zu] = {", KTRACE_SITE_ALIGNMENT,
                      kernel_key(probes), site, sizeof head + head[3]);
-    write_bytes(out, head, sizeof head);
+    for (size_t i = 0; i < sizeof head; i++)
+        kt_buffer_printf(out, "%u,", head[i / 4] >> 8 * (i % 4) & 0xff);
     write_bytes(out, event->name, name_size);
     write_bytes(out, event->source.path, path_length);
     kt_buffer_printf(out, "0}; // ");

@@ -55,20 +55,20 @@ static void waits_last_as_long_as_their_cause(void **state)
 {
     capture_unchanged("--auto", "$PROGRAMS/unannotated");
     assert_int_equal(trace.launches.count, LAUNCHES);
-    assert_near(total_of("block_barrier unannotated.cu:", 1).ticks, DELAY, DELAY / 10);
+    assert_near(total_of("block_barrier unannotated.cu:", 1).ticks, DELAY, DELAY / 10.0);
     assert_in_range(total_of("block_barrier", 0).ticks, 1, DELAY / 10);
     assert_true(trace.sites.items[events.spans.items[0].site].is_wait);
 
     load_launch(NAMED_WAIT);
-    assert_near(total_of("named_barrier", 1).ticks, DELAY, DELAY / 10);
+    assert_near(total_of("named_barrier", 1).ticks, DELAY, DELAY / 10.0);
     assert_int_equal(total_of("named_barrier", KT_NONE).count, 2);
     if (!is_hopper())
         return;
     load_launch(SPIN_WAIT);
     assert_int_equal(total_of("mbarrier_wait unannotated.cu:", 1).count, 1);
-    assert_near(total_of("mbarrier_wait", 1).ticks, DELAY, DELAY / 10);
+    assert_near(total_of("mbarrier_wait", 1).ticks, DELAY, DELAY / 10.0);
     load_launch(CLUSTER_WAIT);
-    assert_near(total_of("cluster_barrier", 1).ticks, DELAY, DELAY / 10);
+    assert_near(total_of("cluster_barrier", 1).ticks, DELAY, DELAY / 10.0);
 }
 
 static void loops_are_the_turns_of_outer_loops(void **state)

@@ -141,6 +141,9 @@ static void the_command_reads_files_as_they_are_saved(void **state)
                                "$SCRATCH/dos.ptx; tr -d '\\r' < $SCRATCH/dos.ptx")
                             .out,
                         clean);
+    assert_string_equal(run_ok("gzip < " GRAMMAR " | $KTRACE instrument -").out, clean);
+    assert_string_equal(
+        run_ok("tr '\\n' '\\r' < " GRAMMAR " | $KTRACE instrument - | tr '\\r' '\\n'").out, clean);
     assert_int_equal(run("$KTRACE instrument --auto=all " GRAMMAR).status, 2);
     struct outcome outcome = run("$KTRACE instrument Makefile -o $SCRATCH/none.ptx");
     assert_int_equal(outcome.status, 1);

@@ -62,7 +62,7 @@ def profile(command: Sequence[_Word], output: _Word = "out", *, auto: Optional[s
     if kernel:
         words.append(f"--kernel={kernel}")
     sys.stdout.flush()
-    status = subprocess.run([*words, "--", *map(os.fspath, command)]).returncode
+    status = subprocess.run([*words, "--", *command]).returncode
     if status and check:
         raise CaptureError(f"ktrace capture ended with status {status}; its messages are above")
     return Capture(Path(output), status)
