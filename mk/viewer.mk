@@ -8,5 +8,5 @@ bench-viewer: all $(BUILD)/tests/bench/synthetic_trace $(BUILD)/tests/bench/fram
 	python3 -B tests/bench/viewer.py $(BUILD)
 
 viewer-picture: all
-	LC_ALL=C.UTF-8 $(BUILD)/ktrace view kernels/recorded/hopper_gemm --dump 112x28 --colors 256 \
-		--keys '2jjjj<Enter>wwwwj/wait_full<Enter>' | scripts/screenshot >docs/viewer.svg
+	LC_ALL=C.UTF-8 $(BUILD)/ktrace view kernels/recorded/hopper_gemm --dump 118x28 --colors 256 \
+		--keys '2jjjj<Enter>jwwww.' | scripts/screenshot >docs/viewer.svg

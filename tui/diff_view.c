@@ -3,6 +3,7 @@
 #include "tui/table_pane.h"
 #include "tui/view.h"
 
+#include <math.h>
 #include <string.h>
 
 struct comparison {
@@ -36,8 +37,13 @@ static bool prepare(struct kt_viewer *viewer, void *state, struct kt_error *erro
     if (!kt_diff_build(&view->diff, viewer->subject.baseline, viewer->trace, NULL, error))
         return false;
     bool one_kernel = true;
-    kt_array_each (row, &view->diff.rows)
+    size_t kept = 0;
+    kt_array_each (row, &view->diff.rows) {
         one_kernel &= strcmp(row->kernel, view->diff.rows.items[0].kernel) == 0;
+        if (row->kind != KT_DIFF_RESOURCE || row->verdict == KT_VERDICT_CHANGED)
+            view->diff.rows.items[kept++] = *row;
+    }
+    view->diff.rows.count = kept;
     view->pane.keys = keys + one_kernel;
     return kt_diff_table(&view->diff, false, &view->pane.table, error) &&
            kt_table_pane_fit(&view->pane, false, NULL, error);
@@ -45,10 +51,20 @@ static bool prepare(struct kt_viewer *viewer, void *state, struct kt_error *erro
 
 static void draw(struct kt_viewer *viewer, void *state, struct kt_grid *grid, struct kt_area area)
 {
+    struct comparison *view = state;
     int y = kt_area_take_top(&area, 1).y;
     int x = kt_grid_text(grid, 1, y, area.width, KT_FAINT, "Medians over all launches; before is ");
     kt_grid_name(grid, x, y, area.width, KT_FAINT, viewer->subject.title);
-    kt_table_pane_draw(&((struct comparison *)state)->pane, grid, area);
+    y = kt_area_take_bottom(&area, 1).y;
+    kt_table_pane_draw(&view->pane, grid, area);
+    if (kt_table_pane_row(&view->pane) == SIZE_MAX)
+        return;
+    const struct kt_diff_row *row = &view->diff.rows.items[kt_table_pane_row(&view->pane)];
+    x = kt_grid_name(grid, 1, y, area.width / 3, KT_BOLD, row->name);
+    x = kt_grid_printf(grid, x, y, area.width, KT_PLAIN, "  %s", row->unit ? row->unit : "");
+    if (isfinite(row->noise_percent))
+        kt_grid_printf(grid, x, y, area.width, KT_PLAIN, ", with %.1f%% of noise between launches",
+                       row->noise_percent);
 }
 
 static void open_row(struct kt_viewer *viewer, const struct kt_diff_row *row)

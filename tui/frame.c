@@ -8,8 +8,7 @@
 enum {
     HELP_COLUMN = 39,
     HELP_KEYS = 13,
-    ROWS_PER_NOTICE = 10,
-    SHORT_TAB = 5
+    ROWS_PER_NOTICE = 10
 };
 
 static void add_button(struct kt_frame *frame, int from, int to, int y, struct kt_label key)
@@ -18,39 +17,47 @@ static void add_button(struct kt_frame *frame, int from, int to, int y, struct k
         frame->buttons[frame->button_count++] = (struct kt_button){{from, y, to - from, 1}, key};
 }
 
-static int tab_name_width(const struct kt_frame *frame, size_t tab, int longest)
+/* From roomy to cramped. The tab in front always has the first. */
+static const struct tab_form {
+    const char *gap, *padding;
+    int longest_name;
+} tab_forms[] = {{" ", " ", 32}, {" ", "", 32}, {"", "", 32}, {"", "", 4}, {"", "", 0}};
+
+static struct kt_label tab_name(const struct kt_frame *frame, size_t tab,
+                                const struct tab_form *form)
 {
-    int length = (int)strlen(frame->tabs[tab].view->name);
-    return tab == frame->front ? length : KT_MIN(length, longest);
+    form = tab == frame->front ? tab_forms : form;
+    return kt_text_label("%s%.*s%s", form->gap, form->longest_name, frame->tabs[tab].view->name,
+                         form->padding);
 }
 
-static int tabs_width(const struct kt_frame *frame, int longest, int padding)
+static int tabs_width(const struct kt_frame *frame, const struct tab_form *form)
 {
     int width = 0;
     for (size_t i = 0; i < frame->tab_count; i++)
-        width += tab_name_width(frame, i, longest) + 3 + (i == frame->front ? 1 : padding);
+        width += 2 + kt_text_width(tab_name(frame, i, form).text);
     return width;
 }
 
 static void draw_tabs(struct kt_frame *frame, struct kt_grid *grid)
 {
-    int longest = grid->width, padding = tabs_width(frame, longest, 1) <= grid->width, x = 0;
-    if (tabs_width(frame, longest, padding) > grid->width)
-        longest = tabs_width(frame, SHORT_TAB, 0) <= grid->width ? SHORT_TAB : 0;
+    const struct tab_form *form = tab_forms;
+    while (form->longest_name && tabs_width(frame, form) > grid->width)
+        form++;
     kt_grid_fill(grid, 0, 0, grid->width, ' ', KT_HEADING);
-    for (size_t i = 0; i < frame->tab_count; i++) {
-        struct kt_style name = i == frame->front ? KT_SELECTED : KT_HEADING, number = name;
+    for (int i = 0, x = 0; i < (int)frame->tab_count; i++) {
+        bool in_front = (size_t)i == frame->front;
+        struct kt_style name = in_front ? KT_SELECTED : KT_HEADING, number = name;
         name.bold = false;
-        number.foreground = i == frame->front ? name.foreground : KT_COLOUR_ACCENT;
-        bool bracketed = i == frame->front && !grid->colours;
+        number.foreground = in_front ? name.foreground : KT_COLOUR_ACCENT;
         int start = x;
-        x = kt_grid_printf(grid, x, 0, grid->width, number, "%c%zu", bracketed ? '[' : ' ', i + 1);
-        x = kt_grid_printf(grid, x, 0, grid->width, name, " %.*s%s",
-                           tab_name_width(frame, i, longest), frame->tabs[i].view->name,
-                           bracketed                      ? "]"
-                           : padding || i == frame->front ? " "
-                                                          : "");
-        add_button(frame, start, x, 0, kt_text_label("%zu", i + 1));
+        x = kt_grid_printf(grid, x, 0, grid->width, number, " %d", i + 1);
+        x = kt_grid_text(grid, x, 0, grid->width, name, tab_name(frame, (size_t)i, form).text);
+        if (in_front && !grid->colours) {
+            kt_grid_put(grid, start, 0, '[', name);
+            kt_grid_put(grid, x - 1, 0, ']', name);
+        }
+        add_button(frame, start, x, 0, kt_text_label("%d", i + 1));
     }
 }
 

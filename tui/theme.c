@@ -4,6 +4,10 @@
 
 #include <string.h>
 
+enum {
+    BASIC_YELLOW = 3
+};
+
 static const struct shade {
     int rich, basic;
     bool dark;
@@ -43,6 +47,10 @@ struct kt_look kt_theme_look(struct kt_style style, int colours)
     if (colours) {
         look.foreground = colours >= 256 ? foreground.rich : foreground.basic;
         look.background = colours >= 256 ? background.rich : background.basic;
+        /* Cyan does not stand out on blue. */
+        if (colours < 256 && style.foreground == KT_COLOUR_ACCENT &&
+            style.background == KT_COLOUR_BAR)
+            look.foreground = BASIC_YELLOW;
     } else if (style.background == KT_COLOUR_BAR) {
         look.underline = true;
     } else {

@@ -47,6 +47,24 @@ size_t kt_timeline_place(const struct kt_timeline_state *state, uint32_t warp);
 struct kt_label kt_timeline_group_name(const struct kt_timeline_state *state, uint32_t group);
 const char *kt_timeline_role_name(const struct kt_timeline_state *state, uint32_t warp);
 
+/* timeline_motion.c: the time in sight, the cursor and the selection. */
+void kt_timeline_pan_to(struct kt_timeline_state *state, int64_t first);
+void kt_timeline_move_cursor(struct kt_timeline_state *state, int64_t cell);
+int64_t kt_timeline_cursor_column(const struct kt_timeline_state *state);
+void kt_timeline_keep_cursor_in_sight(struct kt_timeline_state *state);
+/* The cursor keeps its column. */
+void kt_timeline_zoom(struct kt_timeline_state *state, bool in);
+/* Zooms in as far as leaves the time within `share` of the width. */
+void kt_timeline_fit(struct kt_timeline_state *state, struct kt_interval time, double share);
+void kt_timeline_go_to_span(struct kt_timeline_state *state, uint32_t warp, uint32_t span);
+bool kt_timeline_jump(struct kt_timeline_state *state, uint32_t warp, uint32_t span);
+/* Selects what the cursor is on, unless that is one of many in a cell. */
+void kt_timeline_pick(struct kt_timeline_state *state);
+
+/* timeline_search.c. A step is 1 or -1. */
+void kt_timeline_select_neighbour(struct kt_timeline_state *state, int step);
+bool kt_timeline_find(struct kt_timeline_state *state, const struct kt_input *input);
+
 /* timeline_paint.c: state->samples into the cells of one row. */
 void kt_timeline_paint_warp(struct kt_timeline_state *state, struct kt_grid *grid, int y);
 /* `sparingly` leaves the row alone if marks would hide much of it. */

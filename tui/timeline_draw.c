@@ -6,7 +6,7 @@ enum {
     NARROW_GUTTER = 22,
     WIDE_GUTTER = 26,
     WIDE_SCREEN = 110,
-    TICK_CELLS = 11,
+    TICK_CELLS = 10,
     DETAIL_ROWS = 2,
     LEGEND_FROM_HEIGHT = 8
 };
@@ -111,9 +111,10 @@ static void draw_overview(struct kt_timeline_state *state, struct kt_grid *grid)
         return;
     int from = (int)(state->first >> state->level);
     int to = (int)((state->first + plot.width - 1) >> state->level) + 1;
-    struct kt_style outside = KT_INK(grid->colours >= 256 ? KT_COLOUR_IDLE : KT_COLOUR_FAINT);
-    kt_grid_restyle(grid, plot.x, plot.y, from, outside);
-    kt_grid_restyle(grid, plot.x + to, plot.y, plot.width - to, outside);
+    if (grid->colours >= 256) {
+        kt_grid_restyle(grid, plot.x, plot.y, from, KT_INK(KT_COLOUR_IDLE));
+        kt_grid_restyle(grid, plot.x + to, plot.y, plot.width - to, KT_INK(KT_COLOUR_IDLE));
+    }
     kt_grid_put(grid, plot.x + from - 1, plot.y, '[', KT_BOLD);
     kt_grid_put(grid, plot.x + to, plot.y, ']', KT_BOLD);
 }
@@ -149,6 +150,7 @@ static void draw_ruler(const struct kt_timeline_state *state, struct kt_grid *gr
     double step = round_step(fmax(cell_ns * cells * scale, 1)) / scale;
     int y = plot.y + 1;
     struct kt_area cursor = cursor_column(state);
+    bool on_label = false;
     for (int64_t i = (int64_t)ceil((double)state->first * cell_ns / step);; i++) {
         int x = plot.x + (int)(kt_timeline_cell_at(state, (double)i * step) - state->first);
         if (x >= plot.x + plot.width)
@@ -156,15 +158,20 @@ static void draw_ruler(const struct kt_timeline_state *state, struct kt_grid *gr
         struct kt_label label = kt_timeline_instant(state, (double)i * step, step);
         kt_grid_put(grid, x, y, U'▏', KT_FAINT);
         int end = x + kt_text_width(label.text);
-        if (end < grid->width && (cursor.x <= x || cursor.x > end))
-            kt_grid_text(grid, x + 1, y, grid->width, KT_PLAIN, label.text);
+        if (end >= grid->width)
+            continue;
+        kt_grid_text(grid, x + 1, y, grid->width, KT_PLAIN, label.text);
+        on_label |= cursor.x > x && cursor.x <= end;
     }
     if (state->measuring) {
         struct kt_area span = columns_of(state, kt_timeline_measured(state));
         kt_grid_fill(grid, span.x, y, span.width, U'━', KT_INK(KT_COLOUR_ACCENT));
     }
-    kt_grid_fill(grid, cursor.x, y, cursor.width, U'▼',
-                 KT_STYLE(.foreground = KT_COLOUR_ACCENT, .bold = true));
+    if (on_label && !state->measuring)
+        kt_grid_restyle(grid, cursor.x, y, cursor.width, KT_SELECTED);
+    else
+        kt_grid_fill(grid, cursor.x, y, cursor.width, U'▼',
+                     KT_STYLE(.foreground = KT_COLOUR_ACCENT, .bold = true));
 }
 
 static void label_warp(const struct kt_timeline_state *state, struct kt_track row,

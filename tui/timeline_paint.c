@@ -75,11 +75,18 @@ static void paint_whole(const struct brush *brush, size_t cell, uint32_t site)
         put(brush, cell, U'·', KT_FAINT);
 }
 
+/* A crowded cell, where there are no shades to draw it with. */
+static void paint_letter(const struct brush *brush, size_t cell, uint32_t site)
+{
+    put(brush, cell, letter_of(brush, site, 'a'),
+        brush->grid->colours ? solid(brush, site) : KT_PLAIN);
+}
+
 static void paint_crowded(const struct brush *brush, size_t cell, const struct kt_sample *sample)
 {
     struct kt_style style = KT_INK(colour_of(brush, sample->site));
     if (brush->grid->colours < 256 || brush->grid->ascii) {
-        put(brush, cell, letter_of(brush, sample->site, 'a'), style);
+        paint_letter(brush, cell, sample->site);
         return;
     }
     style.background = sample->sparse ? KT_COLOUR_IDLE : KT_COLOUR_DEFAULT;
@@ -218,9 +225,10 @@ void kt_timeline_paint_group(struct kt_timeline_state *state, struct kt_grid *gr
         uint32_t eighths = (uint32_t)fmin(fmax(round(sample->warps / peak * 7.0), 1), 7);
         if (site == KT_LOST || (site != KT_NONE && !is_site(site) && !is_fine(grid)))
             paint_whole(&brush, i, site);
+        else if (site != KT_NONE && !is_fine(grid))
+            paint_letter(&brush, i, site);
         else if (site != KT_NONE)
-            put(&brush, i, is_fine(grid) ? U'▀' + eighths : letter_of(&brush, site, 'a'),
-                KT_INK(colour_of(&brush, site)));
+            put(&brush, i, U'▀' + eighths, KT_INK(colour_of(&brush, site)));
         enlist(state, site);
     }
 }

@@ -83,7 +83,7 @@ static void edges_fall_within_cells_and_crowds_are_shaded(void **state)
     assert_contains(screen, "\033[0;38;5;110;48;5;239m░");
     assert_contains(screen_of(path, "2"), "bbbbbbbbb");
     assert_contains(screen_of(path, "2<Click:66,6>"), "8 ranges: right 8");
-    assert_contains(screen_with(path, "2", "--colors 16"), "\033[0;33mbbbbbbbbb");
+    assert_contains(screen_with(path, "2", "--colors 16"), "\033[0;30;43mbbbbbbbbb");
 }
 
 static void a_range_without_an_end_gives_no_length(void **state)
