@@ -5,6 +5,10 @@
 #include "capture/ptx/markers.h"
 #include "capture/ptx/regions.h"
 
+enum {
+    MAX_HOPS = 16
+};
+
 #define WAIT_TYPE (KTRACE_SITE_PUSH | KTRACE_SITE_WAIT)
 
 struct writer {
@@ -105,6 +109,28 @@ static bool has_one_way_in(const struct writer *writer, uint32_t block)
     return writer->flow.blocks.items[block].entry_count == 1;
 }
 
+/* Whether a block does nothing but end the kernel. A jump there gets an epilogue of its own: with
+ * a shared one, ptxas would hold lanes that return early until the others arrive, and those may be
+ * at a barrier that counts on the former having exited. */
+static bool only_exits(const struct kt_ptx_flow *flow, uint32_t index)
+{
+    for (unsigned hops = 0; hops < MAX_HOPS && index != KT_NONE; hops++) {
+        const struct kt_ptx_block *block = &flow->blocks.items[index];
+        uint32_t at = block->first;
+        at += at < block->end && flow->statements[at].kind == KT_PTX_LABEL;
+        if (at == block->end) {
+            index = block->next;
+            continue;
+        }
+        enum kt_ptx_effect effect = flow->meanings.items[at].effect;
+        if (flow->statements[at].guard.start || effect != KT_PTX_BRANCH)
+            return !flow->statements[at].guard.start &&
+                   (effect == KT_PTX_RETURN || effect == KT_PTX_EXIT);
+        index = block->target;
+    }
+    return index == KT_NONE;
+}
+
 static void write_arrival(struct writer *writer, uint32_t block)
 {
     const struct kt_ptx_block *blocks = writer->flow.blocks.items;
@@ -122,6 +148,7 @@ static void write_departure(struct writer *writer, uint32_t block,
                             const struct kt_ptx_statement *statement)
 {
     uint32_t target = writer->flow.blocks.items[block].target;
+    target = only_exits(&writer->flow, target) ? KT_NONE : target;
     struct crossing crossing = crossing_of(writer, block, target);
     if (target != KT_NONE &&
         (has_one_way_in(writer, target) ||
@@ -129,9 +156,11 @@ static void write_departure(struct writer *writer, uint32_t block,
         return;
     open_guard(writer, statement);
     write_crossing(writer, crossing);
-    if (target == KT_NONE)
+    if (target == KT_NONE) {
         kt_ptx_write_epilogue(writer->out);
-    writer->copied = statement->name.start;
+        kt_buffer_printf(writer->out, "exit;");
+    }
+    writer->copied = target == KT_NONE ? statement->whole.end : statement->name.start;
     copy_to(writer, statement->whole.end);
     close_guard(writer, statement);
 }

@@ -83,6 +83,14 @@ static void a_wait_is_named_by_the_caller_of_its_wrapper(void **state)
     assert_string_equal(sites_in(pass(ptx, KT_AUTO_WAITS)), "\nblock_barrier k.cu:23\n");
 }
 
+static void lanes_that_return_early_do_not_wait_for_the_rest(void **state)
+{
+    const char *ptx = pass(HEAD ".entry k() { @p bra NEAR; bar.sync 0; NEAR: bra END; END: ret; }",
+                           KT_AUTO_LIFETIMES);
+    assert_lacks(ptx, "bra NEAR");
+    assert_true(strstr(ptx, "exit;") < strstr(ptx, "bar.sync 0;"));
+}
+
 static void what_is_not_understood_is_left_alone(void **state)
 {
     static const char *const cases[][2] = {
@@ -156,6 +164,7 @@ int main(void)
     return RUN_TESTS(TEST(waits_are_found_by_the_grammar), TEST(each_level_adds_only_its_own),
                      TEST(a_second_pass_adds_nothing), TEST(only_wanted_kernels_change),
                      TEST(a_wait_is_named_by_the_caller_of_its_wrapper),
+                     TEST(lanes_that_return_early_do_not_wait_for_the_rest),
                      TEST(what_is_not_understood_is_left_alone), TEST(faults_name_their_line),
                      TEST(no_cut_of_a_file_does_harm),
                      TEST(the_command_reads_files_as_they_are_saved));
