@@ -5,6 +5,10 @@
 #include "formats/cubin/binary.h"
 #include "formats/cubin/cubin.h"
 #include "formats/ptxas/log.h"
+#include "formats/sass/listing.h"
+#include "kernels/harness/configuration.h"
+#include "kernels/harness/dump_symbols.h"
+#include "kernels/harness/npy.h"
 
 #include <string.h>
 
@@ -85,6 +89,77 @@ static void fuzz_ptx(const uint8_t *bytes, size_t size)
     }
 }
 
+static void fuzz_sass(const uint8_t *bytes, size_t size)
+{
+    struct kt_listing listing = {0};
+    size_t length;
+    kt_buffer_append(&listing.sass_text, bytes, size);
+    kt_ptx_find_function(kt_buffer_text(&listing.sass_text), "k", &length);
+    fuzz_require(kt_listing_parse(&listing));
+    kt_array_each (line, &listing.sass)
+        fuzz_require(line->first_place + line->place_count <= listing.places.count);
+    kt_array_each (place, &listing.places)
+        fuzz_require(place->file < listing.files.count);
+    kt_listing_free(&listing);
+}
+
+static void fuzz_cuda_source(const uint8_t *bytes, size_t size)
+{
+    kt_strings names = {0};
+    fuzz_require(kt_source_kernels(bytes, size, &names));
+    kt_strings_free(&names);
+}
+
+static void plan_configuration(const struct kt_spec *spec, uint32_t configuration)
+{
+    static const struct kt_gpu gpu = {.major = 9, .sm_count = 132, .max_shared = 232448};
+    struct kt_error error;
+    struct kt_buffer text = {0};
+    struct kt_plan plan;
+    const struct kt_node *broken;
+    kt_configuration_describe(spec, configuration, &text);
+    kt_configuration_restrict(spec, configuration, &gpu, &broken, &error);
+    kt_configuration_define(spec, &spec->kernel, configuration, &gpu, &text, &error);
+    if (kt_plan_make(&plan, spec, &spec->kernel, configuration, &gpu, &error))
+        kt_plan_fits(&plan, NULL, &gpu, &error);
+    kt_buffer_free(&text);
+}
+
+/* Nothing that a spec names is opened, built or run. */
+static void fuzz_spec(const uint8_t *bytes, size_t size)
+{
+    struct kt_error error;
+    struct kt_node tree;
+    struct kt_spec spec = {0};
+    if (kt_node_parse(&tree, "input", bytes, size, &error) &&
+        kt_spec_adopt(&spec, &tree, "input", ".", NULL, &error)) {
+        plan_configuration(&spec, spec.default_configuration);
+        plan_configuration(&spec, spec.combinations - 1);
+    }
+    kt_spec_free(&spec);
+    kt_node_free(&tree);
+}
+
+static void fuzz_expression(const uint8_t *bytes, size_t size)
+{
+    const char *const names[] = {"M", "TILE", "KIND", NULL};
+    const struct kt_value values[] = {{INT64_MIN, false}, {-1, false}, kt_value_of_string("a", 1)};
+    struct kt_error error;
+    struct kt_value value;
+    char *text = as_text(bytes, size);
+    kt_expression_evaluate(text, &(struct kt_scope){names, values, false}, &value, &error);
+    free(text);
+}
+
+static void fuzz_npy(const uint8_t *bytes, size_t size)
+{
+    struct kt_error error;
+    struct kt_tensor tensor = {.type = KT_BF16, .shape = {.rank = 2, .count = 6, .sizes = {2, 3}}};
+    if (kt_npy_parse(&tensor, bytes, size, &error))
+        kt_tensor_at(&tensor, 5);
+    kt_tensor_free(&tensor);
+}
+
 static void fuzz_symbol(const uint8_t *bytes, size_t size)
 {
     char *symbol = as_text(bytes, size), *name = kt_demangle_short(symbol);
@@ -94,9 +169,19 @@ static void fuzz_symbol(const uint8_t *bytes, size_t size)
 }
 
 const struct fuzz_target fuzz_targets[] = {
-    {"bundle", fuzz_bundle},       {"contents", fuzz_contents},
-    {"spool", fuzz_spool},         {"import", fuzz_import},
-    {"ptxas-log", fuzz_ptxas_log}, {"cubin", fuzz_cubin},
-    {"fatbin", fuzz_fatbin},       {"ptx", fuzz_ptx},
-    {"symbol", fuzz_symbol},       {0},
+    {"bundle", fuzz_bundle},
+    {"contents", fuzz_contents},
+    {"spool", fuzz_spool},
+    {"import", fuzz_import},
+    {"ptxas-log", fuzz_ptxas_log},
+    {"cubin", fuzz_cubin},
+    {"fatbin", fuzz_fatbin},
+    {"ptx", fuzz_ptx},
+    {"sass", fuzz_sass},
+    {"cuda-source", fuzz_cuda_source},
+    {"spec", fuzz_spec},
+    {"expression", fuzz_expression},
+    {"npy", fuzz_npy},
+    {"symbol", fuzz_symbol},
+    {0},
 };
