@@ -62,14 +62,15 @@ static struct series *find_series(const struct side *side, uint32_t kernel,
 static bool add_sample(struct side *side, uint32_t kernel, uint32_t label, struct sample sample,
                        bool is_partial)
 {
-    struct series *series = find_series(side, kernel, side->trace, label);
-    if (!series) {
-        uint32_t at = (uint32_t)side->series.count;
+    uint64_t key = key_of(side->trace, kernel, label);
+    size_t at = kt_map_get(&side->index, key);
+    if (at >= side->series.count) {
+        at = side->series.count;
         if (!kt_array_push(&side->series, (struct series){.kernel = kernel, .label = label}) ||
-            !kt_map_set(&side->index, key_of(side->trace, kernel, label), at))
+            !kt_map_set(&side->index, key, (uint32_t)at))
             return false;
-        series = &side->series.items[at];
     }
+    struct series *series = &side->series.items[at];
     series->is_partial = series->is_partial || is_partial;
     return kt_array_push(&series->samples, sample);
 }

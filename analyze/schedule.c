@@ -8,7 +8,7 @@ enum {
     STRAGGLER_FACTOR = 2
 };
 
-static bool add_block(struct kt_schedule *grid, const struct kt_events *events, uint32_t first,
+static bool add_block(struct kt_schedule *schedule, const struct kt_events *events, uint32_t first,
                       uint32_t end)
 {
     const struct kt_warp *warps = events->warps.items;
@@ -29,14 +29,16 @@ static bool add_block(struct kt_schedule *grid, const struct kt_events *events, 
             block.end_ns = kt_events_ns(events, warp->clock, warp->end);
             block.last_warp = (uint32_t)(warp - warps);
         }
-        grid->is_whole = grid->is_whole && kt_warp_has_lifetime(warp) && block.sm != KT_NONE;
+        schedule->is_whole =
+            schedule->is_whole && kt_warp_has_lifetime(warp) && block.sm != KT_NONE;
     }
     block.ticks = end_tick - start_tick;
-    grid->rate.ticks += block.ticks;
-    grid->rate.ns += block.end_ns - block.start_ns;
-    grid->start_ns = grid->blocks.count ? fmin(grid->start_ns, block.start_ns) : block.start_ns;
-    grid->end_ns = fmax(grid->end_ns, block.end_ns);
-    return kt_array_push(&grid->blocks, block);
+    schedule->rate.ticks += block.ticks;
+    schedule->rate.ns += block.end_ns - block.start_ns;
+    schedule->start_ns =
+        schedule->blocks.count ? fmin(schedule->start_ns, block.start_ns) : block.start_ns;
+    schedule->end_ns = fmax(schedule->end_ns, block.end_ns);
+    return kt_array_push(&schedule->blocks, block);
 }
 
 static int by_ticks(const void *a, const void *b)
@@ -58,18 +60,18 @@ static int by_sm(const void *left, const void *right)
     return a->sm != b->sm ? KT_COMPARE(a->sm, b->sm) : by_start(a, b);
 }
 
-static void find_stragglers(struct kt_schedule *grid)
+static void find_stragglers(struct kt_schedule *schedule)
 {
-    kt_array_sort(&grid->blocks, by_ticks);
-    grid->median_ticks = grid->blocks.items[(grid->blocks.count - 1) / 2].ticks;
-    kt_array_each (block, &grid->blocks) {
-        block->is_straggler = block->ticks > STRAGGLER_FACTOR * grid->median_ticks;
-        grid->stragglers += block->is_straggler;
+    kt_array_sort(&schedule->blocks, by_ticks);
+    schedule->median_ticks = schedule->blocks.items[(schedule->blocks.count - 1) / 2].ticks;
+    kt_array_each (block, &schedule->blocks) {
+        block->is_straggler = block->ticks > STRAGGLER_FACTOR * schedule->median_ticks;
+        schedule->stragglers += block->is_straggler;
     }
-    kt_array_sort(&grid->blocks, by_sm);
-    kt_array_each (block, &grid->blocks)
-        if (block->ticks > grid->blocks.items[grid->slowest].ticks)
-            grid->slowest = (uint32_t)(block - grid->blocks.items);
+    kt_array_sort(&schedule->blocks, by_sm);
+    kt_array_each (block, &schedule->blocks)
+        if (block->ticks > schedule->blocks.items[schedule->slowest].ticks)
+            schedule->slowest = (uint32_t)(block - schedule->blocks.items);
 }
 
 /* Ends come before starts at the same time. */
@@ -100,10 +102,10 @@ static void accumulate(kt_schedule_steps *steps)
     steps->count = kept;
 }
 
-bool kt_schedule_steps_of(const struct kt_schedule *grid, const struct kt_schedule_sm *sm,
+bool kt_schedule_steps_of(const struct kt_schedule *schedule, const struct kt_schedule_sm *sm,
                           kt_schedule_steps *steps)
 {
-    const struct kt_schedule_block *blocks = grid->blocks.items + sm->first_block;
+    const struct kt_schedule_block *blocks = schedule->blocks.items + sm->first_block;
     steps->count = 0;
     for (uint32_t i = 0; i < sm->block_count; i++)
         if (!add_stretch(steps, blocks[i].start_ns, blocks[i].end_ns))
@@ -112,18 +114,19 @@ bool kt_schedule_steps_of(const struct kt_schedule *grid, const struct kt_schedu
     return true;
 }
 
-static bool list_sms(struct kt_schedule *grid)
+static bool list_sms(struct kt_schedule *schedule)
 {
-    kt_array_each (block, &grid->blocks) {
+    kt_array_each (block, &schedule->blocks) {
         if (block->sm == KT_NONE)
             break;
-        bool is_new = !grid->sms.count || grid->sms.items[grid->sms.count - 1].sm != block->sm;
+        bool is_new =
+            !schedule->sms.count || schedule->sms.items[schedule->sms.count - 1].sm != block->sm;
         struct kt_schedule_sm fresh = {.sm = block->sm,
-                                       .first_block = (uint32_t)(block - grid->blocks.items),
+                                       .first_block = (uint32_t)(block - schedule->blocks.items),
                                        .start_ns = block->start_ns};
-        if (is_new && !kt_array_push(&grid->sms, fresh))
+        if (is_new && !kt_array_push(&schedule->sms, fresh))
             return false;
-        struct kt_schedule_sm *sm = &grid->sms.items[grid->sms.count - 1];
+        struct kt_schedule_sm *sm = &schedule->sms.items[schedule->sms.count - 1];
         sm->block_count++;
         sm->block_ns += block->end_ns - block->start_ns;
         sm->end_ns = fmax(sm->end_ns, block->end_ns);
@@ -147,15 +150,15 @@ static bool measure_sm(struct kt_schedule_sm *sm, const kt_schedule_steps *steps
     return true;
 }
 
-static bool measure_sms(struct kt_schedule *grid)
+static bool measure_sms(struct kt_schedule *schedule)
 {
     kt_schedule_steps steps = {0}, busy = {0};
-    bool measured = list_sms(grid);
+    bool measured = list_sms(schedule);
     double busy_ns = 0;
-    kt_array_each (sm, &grid->sms) {
+    kt_array_each (sm, &schedule->sms) {
         measured =
-            measured && kt_schedule_steps_of(grid, sm, &steps) && measure_sm(sm, &steps, &busy);
-        grid->peak_blocks = KT_MAX(grid->peak_blocks, sm->peak_blocks);
+            measured && kt_schedule_steps_of(schedule, sm, &steps) && measure_sm(sm, &steps, &busy);
+        schedule->peak_blocks = KT_MAX(schedule->peak_blocks, sm->peak_blocks);
         busy_ns += sm->busy_ns;
     }
     accumulate(&busy);
@@ -163,57 +166,62 @@ static bool measure_sms(struct kt_schedule *grid)
     kt_array_each (step, &busy)
         most = KT_MAX(most, step->count);
     for (size_t i = busy.count; i-- > 0 && 2 * busy.items[i].count < most;)
-        grid->tail_ns = grid->end_ns - busy.items[i].ns;
-    grid->idle_share = fmax(0, 1 - busy_ns / (grid->sm_count * (grid->end_ns - grid->start_ns)));
-    if (!grid->sm_count)
-        grid->idle_share = NAN;
+        schedule->tail_ns = schedule->end_ns - busy.items[i].ns;
+    schedule->idle_share =
+        fmax(0, 1 - busy_ns / (schedule->sm_count * (schedule->end_ns - schedule->start_ns)));
+    if (!schedule->sm_count)
+        schedule->idle_share = NAN;
     kt_array_free(&steps);
     kt_array_free(&busy);
     return measured;
 }
 
 /* The last wave is the blocks that started last. */
-static bool count_waves(struct kt_schedule *grid)
+static bool count_waves(struct kt_schedule *schedule)
 {
-    size_t room = (size_t)grid->peak_blocks * KT_MAX(grid->sm_count, grid->sms.count);
-    if (!grid->is_whole || !room)
+    size_t room = (size_t)schedule->peak_blocks * KT_MAX(schedule->sm_count, schedule->sms.count);
+    if (!schedule->is_whole || !room)
         return true;
     struct kt_map sms = {0};
     bool counted = true;
-    grid->waves = (double)grid->blocks.count / (double)room;
-    grid->last_wave_blocks = (uint32_t)((grid->blocks.count - 1) % room + 1);
-    kt_array_sort(&grid->blocks, by_start);
-    for (size_t i = grid->blocks.count - grid->last_wave_blocks; i < grid->blocks.count; i++)
-        counted = counted && kt_map_set(&sms, grid->blocks.items[i].sm, 0);
-    kt_array_sort(&grid->blocks, by_sm);
-    grid->last_wave_sms = (uint32_t)sms.count;
+    schedule->waves = (double)schedule->blocks.count / (double)room;
+    schedule->last_wave_blocks = (uint32_t)((schedule->blocks.count - 1) % room + 1);
+    kt_array_sort(&schedule->blocks, by_start);
+    for (size_t i = schedule->blocks.count - schedule->last_wave_blocks; i < schedule->blocks.count;
+         i++)
+        counted = counted && kt_map_set(&sms, schedule->blocks.items[i].sm, 0);
+    kt_array_sort(&schedule->blocks, by_sm);
+    schedule->last_wave_sms = (uint32_t)sms.count;
     kt_map_free(&sms);
     return counted;
 }
 
-bool kt_schedule_build(struct kt_schedule *grid, const struct kt_trace *trace,
+bool kt_schedule_build(struct kt_schedule *schedule, const struct kt_trace *trace,
                        const struct kt_launch *launch, const struct kt_events *events,
                        struct kt_error *error)
 {
-    kt_schedule_free(grid);
-    grid->rate.unit = launch->unit;
-    grid->grid_blocks = (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2];
-    grid->sm_count = (uint32_t)KT_MAX(trace->devices.items[launch->device].sm_count, 0);
-    grid->is_whole = !launch->missing_warps && launch->unit != KT_TICKS_CYCLES_ONLY;
+    *schedule = (struct kt_schedule){.blocks = schedule->blocks, .sms = schedule->sms};
+    schedule->blocks.count = schedule->sms.count = 0;
+    uint64_t threads = (uint64_t)launch->block[0] * launch->block[1] * launch->block[2];
+    schedule->rate.unit = launch->unit;
+    schedule->grid_blocks = (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2];
+    schedule->sm_count = (uint32_t)KT_MAX(trace->devices.items[launch->device].sm_count, 0);
+    schedule->is_whole = !launch->missing_warps && launch->unit != KT_TICKS_CYCLES_ONLY;
     for (uint32_t first = 0, end; first < events->warps.count; first = end) {
         end = kt_block_end(events, first);
-        if (events->warps.items[first].block != KT_NONE && !add_block(grid, events, first, end))
+        if (events->warps.items[first].block != KT_NONE && !add_block(schedule, events, first, end))
             return kt_fail_memory(error);
     }
-    grid->is_whole =
-        grid->is_whole && grid->blocks.count && grid->blocks.count == grid->grid_blocks;
-    if (!grid->blocks.count)
+    schedule->is_whole = schedule->is_whole && schedule->blocks.count &&
+                         schedule->blocks.count == schedule->grid_blocks &&
+                         events->warps.count >= schedule->grid_blocks * ((threads + 31) / 32);
+    if (!schedule->blocks.count)
         return true;
-    find_stragglers(grid);
-    return (measure_sms(grid) && count_waves(grid)) || kt_fail_memory(error);
+    find_stragglers(schedule);
+    return (measure_sms(schedule) && count_waves(schedule)) || kt_fail_memory(error);
 }
 
-void kt_schedule_residency(const struct kt_schedule *grid, const struct kt_schedule_sm *sm,
+void kt_schedule_residency(const struct kt_schedule *schedule, const struct kt_schedule_sm *sm,
                            double from_ns, double to_ns, double *resident, size_t count)
 {
     for (size_t i = 0; i < count; i++)
@@ -222,7 +230,7 @@ void kt_schedule_residency(const struct kt_schedule *grid, const struct kt_sched
         return;
     double steps_per_ns = (double)count / (to_ns - from_ns);
     for (uint32_t i = 0; i < sm->block_count; i++) {
-        const struct kt_schedule_block *block = &grid->blocks.items[sm->first_block + i];
+        const struct kt_schedule_block *block = &schedule->blocks.items[sm->first_block + i];
         double start = fmax(0, (block->start_ns - from_ns) * steps_per_ns);
         double end = fmin((double)count, (block->end_ns - from_ns) * steps_per_ns);
         for (size_t step = (size_t)start; start < end && (double)step < end; step++)
@@ -230,9 +238,9 @@ void kt_schedule_residency(const struct kt_schedule *grid, const struct kt_sched
     }
 }
 
-void kt_schedule_free(struct kt_schedule *grid)
+void kt_schedule_free(struct kt_schedule *schedule)
 {
-    kt_array_free(&grid->blocks);
-    kt_array_free(&grid->sms);
-    *grid = (struct kt_schedule){0};
+    kt_array_free(&schedule->blocks);
+    kt_array_free(&schedule->sms);
+    *schedule = (struct kt_schedule){0};
 }

@@ -15,7 +15,7 @@ struct kt_schedule_block {
 
 struct kt_schedule_sm {
     uint32_t sm;
-    uint32_t first_block, block_count; /* in the grid's blocks */
+    uint32_t first_block, block_count; /* in the schedule's blocks */
     uint32_t peak_blocks;              /* resident at once */
     double busy_ns;                    /* with at least one block */
     double block_ns;                   /* the sum of its blocks' lives */
@@ -34,7 +34,7 @@ struct kt_schedule {
 
     uint64_t grid_blocks; /* launched; 0 if unknown */
     uint32_t sm_count;    /* of the GPU; 0 if unknown */
-    /* Every block is there, with its SM and its lifetime. The rest is known only then. */
+    /* Every warp is there, with its SM and its lifetime. The rest is known only then. */
     bool is_whole;
     uint32_t peak_blocks; /* resident on one SM */
     double waves;         /* the blocks, over what all SMs hold at that peak */
@@ -51,17 +51,17 @@ struct kt_schedule_step {
 
 typedef KT_ARRAY(struct kt_schedule_step) kt_schedule_steps;
 
-/* Replaces the contents of `grid`. */
-bool kt_schedule_build(struct kt_schedule *grid, const struct kt_trace *trace,
+/* Replaces the contents of `schedule`. */
+bool kt_schedule_build(struct kt_schedule *schedule, const struct kt_trace *trace,
                        const struct kt_launch *launch, const struct kt_events *events,
                        struct kt_error *error);
 /* Replaces the contents of `steps`. Fails only without memory. */
-bool kt_schedule_steps_of(const struct kt_schedule *grid, const struct kt_schedule_sm *sm,
+bool kt_schedule_steps_of(const struct kt_schedule *schedule, const struct kt_schedule_sm *sm,
                           kt_schedule_steps *steps);
 /* Fills `count` equal steps of a time with the mean number of blocks resident on an SM. */
-void kt_schedule_residency(const struct kt_schedule *grid, const struct kt_schedule_sm *sm,
+void kt_schedule_residency(const struct kt_schedule *schedule, const struct kt_schedule_sm *sm,
                            double from_ns, double to_ns, double *resident, size_t count);
-void kt_schedule_free(struct kt_schedule *grid);
+void kt_schedule_free(struct kt_schedule *schedule);
 
 enum kt_schedule_rows {
     KT_SCHEDULE_LAUNCHES,

@@ -57,6 +57,16 @@ static const char *kernel_of(const struct kt_table *table, size_t row)
     return (const char *)table->texts.bytes + kt_table_cell(table, row, 0)->text_offset;
 }
 
+/* Overloads share a name, and differ in their symbols where the table ends in those. */
+static bool same_kernel(const struct kt_table *table, size_t a, size_t b)
+{
+    struct kt_label scratch[2];
+    size_t last = table->column_count - 1;
+    size_t column = strcmp(table->columns[last].key, "symbol") == 0 ? last : 0;
+    return strcmp(kt_table_show(table, a, column, &scratch[0]),
+                  kt_table_show(table, b, column, &scratch[1])) == 0;
+}
+
 static void print_part(const struct kt_table *table, size_t first, size_t end, bool prefer_ns)
 {
     struct kt_column shown[table->column_count];
@@ -82,8 +92,7 @@ void kt_report_table(const struct kt_table *table, struct kt_report_style style)
         return;
     }
     for (size_t first = 0, end, rows = kt_table_rows(table); first < rows; first = end) {
-        for (end = first;
-             end < rows && strcmp(kernel_of(table, first), kernel_of(table, end)) == 0;)
+        for (end = first; end < rows && same_kernel(table, first, end);)
             end++;
         print_part(table, first, end, style.prefer_ns);
     }
