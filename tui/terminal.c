@@ -227,44 +227,61 @@ static struct kt_label read_mouse(bool old_form)
                : (struct kt_label){0};
 }
 
-static const char *name_of_key(bool is_function, wint_t code)
+static const char *name_of_key(int code)
 {
     static const struct {
-        bool is_function;
-        wint_t code;
+        int code;
         const char *name;
     } names[] = {
-        {true, KEY_UP, "<Up>"},         {true, KEY_DOWN, "<Down>"},
-        {true, KEY_LEFT, "<Left>"},     {true, KEY_RIGHT, "<Right>"},
-        {true, KEY_PPAGE, "<PgUp>"},    {true, KEY_NPAGE, "<PgDn>"},
-        {true, KEY_HOME, "<Home>"},     {true, KEY_END, "<End>"},
-        {true, KEY_F(1), "<F1>"},       {true, KEY_F(3), "<F3>"},
-        {true, KEY_F(4), "<F4>"},       {true, KEY_F(10), "<F10>"},
-        {true, KEY_BTAB, "<BackTab>"},  {true, KEY_BACKSPACE, "<Backspace>"},
-        {true, KEY_ENTER, "<Enter>"},   {false, '\r', "<Enter>"},
-        {false, '\n', "<Enter>"},       {false, '\t', "<Tab>"},
-        {false, ' ', "<Space>"},        {false, '\033', "<Esc>"},
-        {false, '\b', "<Backspace>"},   {false, 0x7f, "<Backspace>"},
-        {false, 'D' - '@', "<Ctrl-D>"}, {false, 'L' - '@', "<Ctrl-L>"},
-        {false, 'U' - '@', "<Ctrl-U>"},
+        {KEY_UP, "<Up>"},        {KEY_DOWN, "<Down>"},
+        {KEY_LEFT, "<Left>"},    {KEY_RIGHT, "<Right>"},
+        {KEY_PPAGE, "<PgUp>"},   {KEY_NPAGE, "<PgDn>"},
+        {KEY_HOME, "<Home>"},    {KEY_END, "<End>"},
+        {KEY_F(1), "<F1>"},      {KEY_F(3), "<F3>"},
+        {KEY_F(4), "<F4>"},      {KEY_F(10), "<F10>"},
+        {KEY_BTAB, "<BackTab>"}, {KEY_BACKSPACE, "<Backspace>"},
+        {KEY_ENTER, "<Enter>"},  {'\r', "<Enter>"},
+        {'\n', "<Enter>"},       {'\t', "<Tab>"},
+        {' ', "<Space>"},        {'\033', "<Esc>"},
+        {'\b', "<Backspace>"},   {0x7f, "<Backspace>"},
+        {'D' - '@', "<Ctrl-D>"}, {'L' - '@', "<Ctrl-L>"},
+        {'U' - '@', "<Ctrl-U>"},
     };
     for (size_t i = 0; i < KT_COUNT(names); i++)
-        if (names[i].is_function == is_function && names[i].code == code)
+        if (names[i].code == code)
             return names[i].name;
-    return is_function || code < ' ' ? "" : NULL;
+    return code < ' ' || code > UINT8_MAX ? "" : NULL;
+}
+
+/* In place of get_wch, which swallows the keys after a byte that the locale cannot decode. */
+static struct kt_label read_character(int first)
+{
+    char bytes[5] = {(char)first};
+    timeout(REPORT_WAIT_MS);
+    for (size_t i = 1; i < (first >= 0xf0 ? 4 : first >= 0xe0 ? 3 : first >= 0xc0 ? 2 : 1); i++) {
+        int code = getch();
+        if (code < 0x80 || code >= 0xc0) {
+            if (code != ERR)
+                ungetch(code);
+            break;
+        }
+        bytes[i] = (char)code;
+    }
+    timeout(-1);
+    return kt_text_encode(kt_text_next(&(const char *){bytes}));
 }
 
 bool kt_terminal_read_key(struct kt_label *key)
 {
-    wint_t code = 0;
     errno = 0;
-    int kind = get_wch(&code);
-    const char *name = name_of_key(kind == KEY_CODE_YES, code);
-    if (kind == KEY_CODE_YES && (code == KEY_SGR_MOUSE || code == KEY_OLD_MOUSE))
+    int code = getch();
+    bool ended = code == ERR && errno != EINTR;
+    const char *name = name_of_key(code);
+    if (code == KEY_SGR_MOUSE || code == KEY_OLD_MOUSE)
         *key = read_mouse(code == KEY_OLD_MOUSE);
     else
-        *key = name ? kt_text_label("%s", name) : kt_text_encode(code);
-    return kind != ERR || errno == EINTR || errno == EILSEQ;
+        *key = name ? kt_text_label("%s", name) : read_character(code);
+    return !ended;
 }
 
 bool kt_terminal_has_key(void)

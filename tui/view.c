@@ -66,7 +66,7 @@ void kt_view_describe_schedule(const struct kt_viewer *viewer, const struct kt_s
         return;
     kt_buffer_printf(line, "%s %sblock%s on %zu ", kt_text_count(blocks).text,
                      schedule->is_whole ? "" : "traced ", kt_text_plural(blocks), sms);
-    if (schedule->sm_count)
+    if (schedule->sm_count >= sms)
         kt_buffer_printf(line, "of %u ", schedule->sm_count);
     kt_buffer_printf(line, "SM%s", kt_text_plural(KT_MAX(sms, schedule->sm_count)));
     if (schedule->is_whole)

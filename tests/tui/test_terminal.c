@@ -55,7 +55,7 @@ static void it_answers_keys_the_mouse_and_a_resize(void **state)
     await_screen("43 cycles/cell");
     run_ok(TMUX "send-keys -l '\033[<0;251;30M\033[<0;251;30m'");
     await_screen("Keys of every view");
-    run_ok(TMUX "send-keys q / d o n x BSpace e Enter");
+    run_ok(TMUX "send-keys q / d o n 行 BSpace e Enter");
     await_screen("into its warp");
     run_ok(TMUX "send-keys q");
     finish(0);
@@ -64,7 +64,7 @@ static void it_answers_keys_the_mouse_and_a_resize(void **state)
 static void no_color_and_the_c_locale_are_honoured(void **state)
 {
     start("NO_COLOR=1 LC_ALL=C TERM=xterm-256color");
-    run_ok(TMUX "send-keys 2");
+    run_ok(TMUX "send-keys é 2");
     await_screen("*done");
     assert_lacks(await("capture-pane -p -e", "xxxxx"), "8;5;");
     run_ok(TMUX "send-keys Q");
@@ -73,7 +73,7 @@ static void no_color_and_the_c_locale_are_honoured(void **state)
 
 static void a_signal_leaves_the_terminal_as_it_was(void **state)
 {
-    static const int signals[] = {SIGTERM, SIGHUP, SIGABRT, SIGUSR1};
+    static const int signals[] = {SIGTERM, SIGHUP, SIGABRT, SIGALRM};
     for (size_t i = 0; i < KT_COUNT(signals); i++) {
         start("TERM=xterm");
         run_ok("kill -%d $(cat $SCRATCH/pid)", signals[i]);
