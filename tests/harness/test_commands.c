@@ -1,0 +1,207 @@
+/* check, bench and tune, on the mock driver. */
+#include "tests/harness/mocked.h"
+
+#define SPEC " $SCRATCH/spec/scale.json "
+#define TUNE "$KTRACE tune" SPEC "-o $SCRATCH/result -f tsv "
+
+static void assert_fails(const char *command, const char *words)
+{
+    struct outcome outcome = run("%s", command);
+    assert_contains(outcome.err, words);
+    assert_int_equal(outcome.status, 1);
+}
+
+static void check_tells_each_way_of_being_wrong(void **state)
+{
+    use_mock_gpu();
+    const char *table = run_ok("$KTRACE check" SPEC "-f tsv").out;
+    assert_string_equal(tsv_field(table, "output", "y", "verdict"), "ok");
+    assert_string_equal(tsv_field(table, "output", "y", "repeats"), "10");
+    table = run("$KTRACE check" SPEC "-f tsv -D BEHAVIOUR=1").out;
+    assert_string_equal(tsv_field(table, "output", "y", "mismatched"), "993");
+    assert_string_equal(tsv_field(table, "output", "y", "first_bad"), "[7]");
+    assert_string_equal(tsv_field(table, "output", "y", "max_abs_error"), "1.00");
+    assert_fails("$KTRACE check" SPEC "-D BEHAVIOUR=4", "runs on the same inputs disagree");
+    assert_fails("$KTRACE check" SPEC "-D BEHAVIOUR=5",
+                 "1 of 1,000 elements differ (10 allowed), 1 unwritten");
+    assert_fails("$KTRACE check" SPEC "-D BEHAVIOUR=2", "scale faulted: an illegal memory access");
+    run_ok("$KTRACE check" SPEC "-D BEHAVIOUR=7");
+    run_ok("sed -i 's/\"i32\", \"value\": \"COST\"/\"i64\", \"value\": 1/'" SPEC);
+    assert_fails("$KTRACE check" SPEC,
+                 "its argument 5 has 4 bytes, and the spec passes cost, of 8");
+}
+
+static void saved_outputs_serve_as_a_reference(void **state)
+{
+    use_mock_gpu();
+    replace_reference("\"seed\": 1,");
+    assert_contains(run_ok("$KTRACE check" SPEC "--once -o $SCRATCH/spec").err, "were not checked");
+    assert_fails(TUNE, "pass --skip-check");
+    run_ok("sed -i 's|\"seed\": 1,|&\"reference\": {\"files\": {\"y\": \"y.npy\"}},|'" SPEC);
+    run_ok("$KTRACE check" SPEC);
+    run_ok("sed -i 's|\"seed\": 1|\"seed\": 2|'" SPEC);
+    assert_fails("$KTRACE check" SPEC, "scale is wrong");
+}
+
+#define FUNCTION(key, name) "\"" key "\": {\"library\": \"user.so\", \"function\": \"" name "\"},"
+
+static void a_users_functions_supply_and_judge(void **state)
+{
+    use_mock_gpu();
+    run_ok("cc -shared -fPIC -Icapture/include -o $SCRATCH/spec/user.so $SCRATCH/spec/functions.c");
+    replace_reference(FUNCTION("supply", "count_up") FUNCTION("reference", "doubled")
+                          FUNCTION("check", "ends_alike"));
+    run_ok("$KTRACE check" SPEC);
+    assert_fails("$KTRACE check" SPEC "-D BEHAVIOUR=1", "ends_alike returned 1: 1999 for 1998");
+    run_ok("sed -i s/doubled/idle/" SPEC);
+    assert_fails("$KTRACE check" SPEC, "the reference leaves all of y unwritten");
+}
+
+static const char *bench(const char *options, const char *column)
+{
+    return tsv_field(run_ok("$KTRACE bench $SCRATCH/result -f tsv %s", options).out, "role",
+                     "kernel", column);
+}
+
+/* This kernel clears its input, and takes no time unless that is restored. The mock adds 10 us when
+ * the cache is cold, and restoring warms it. */
+static void bench_times_the_kernel_alone(void **state)
+{
+    use_mock_gpu();
+    run_ok(TUNE "-D BEHAVIOUR=7 && rm -r $SCRATCH/spec");
+    assert_string_equal(bench("", "mean_ms"), "0.310000");
+    assert_string_equal(bench("--flush-size 8 --backend cudagraph", "mean_ms"), "0.310000");
+    assert_string_equal(bench("--hot", "mean_ms"), "0.300000");
+    assert_string_equal(bench("--hot --backend cudagraph", "mean_ms"), "0.300000");
+    assert_string_equal(bench("--hot", "l2"), "hot");
+    assert_string_equal(bench("", "tflops"), "1.000");
+    assert_string_equal(bench("", "gbps"), "100.0");
+    assert_string_equal(bench("--rep 10", "samples"), "24");
+    assert_string_equal(bench("--samples 3000 --quantiles 0.999", "p99.9_ms"), "0.310000");
+    assert_string_equal(bench("--samples 4 --max-noise 1", "samples"), "12");
+    struct outcome slow = run_ok("MOCK_MHZ=900 $KTRACE bench $SCRATCH/result");
+    assert_contains(slow.err, "throttled: the SM clock fell to 900 MHz, 45% of its peak");
+    assert_contains(slow.out, "median     310.00 us");
+    assert_contains(slow.out, "reference  1.0100 ms");
+    assert_int_equal(run("$KTRACE bench $SCRATCH/result --backend graph").status, 2);
+}
+
+static void a_search_survives_and_is_not_repeated(void **state)
+{
+    static const char *const statuses[][2] = {
+        {"0", "ok"},    {"1", "wrong"},         {"2", "fault"},        {"3", "timeout"},
+        {"6", "fault"}, {"8", "cannot_launch"}, {"9", "compile_error"}};
+    use_mock_gpu();
+    const char *table = run_ok(TUNE "--timeout 1").out;
+    for (size_t i = 0; i < KT_COUNT(statuses); i++)
+        assert_string_equal(tsv_field(table, "BEHAVIOUR", statuses[i][0], "status"),
+                            statuses[i][1]);
+    assert_contains(tsv_field(table, "BEHAVIOUR", "9", "reason"), "this one does not compile");
+    assert_string_equal(read_file(scratch_path("result/best_config.json")),
+                        "{\"BEHAVIOUR\": 0, \"COST\": 100}\n");
+    assert_contains(read_file(scratch_path("result/latency.json")), "\"ref_latency\": 1.00999");
+    assert_contains(read_file(scratch_path("result/device_kernel.cu")), "#define COST 100\n");
+    assert_contains(read_file(scratch_path("result/device_kernel.cu")), "constexpr float FACTOR");
+    assert_contains(run_ok("nm -D $SCRATCH/result/kernel_lib.so").out, "T call");
+
+    assert_string_equal(run_ok(": >$MOCK_LOG && " TUNE "--timeout 1").out, table);
+    assert_string_equal(read_file(scratch_path("loads")), "");
+    run_ok("rm -r $SCRATCH/spec && $KTRACE check $SCRATCH/result");
+    const char *screen = run_ok("$KTRACE view $SCRATCH/result --dump 120x20 --keys '>I'").out;
+    assert_contains(screen, "scale: 9 trials on a mock GPU");
+    assert_contains(screen, "spill st");
+    assert_true(strstr(screen, "compile_error") < strstr(screen, "0.11000"));
+}
+
+static void an_interrupted_search_resumes(void **state)
+{
+    use_mock_gpu();
+    run_ok("sed -i 's/\\[0, 1, 2, 3, 6, 8, 9\\]/[0, 3]/'" SPEC "&& mkdir $SCRATCH/tmp");
+    /* The last of the four configurations is the endless one. */
+    struct outcome cut =
+        run("TMPDIR=$SCRATCH/tmp " TUNE "-j1 --timeout 2 & for i in $(seq 1200); do "
+            "grep -q '^3.cubin' $MOCK_LOG && break; sleep 0.05; done; kill $!; wait $!");
+    assert_int_equal(cut.status, 143);
+    assert_contains(cut.err, "the same command goes on from here");
+    run_ok("rmdir $SCRATCH/tmp && ! test -e $SCRATCH/result && printf '{\"number\": 3, \"sta' "
+           ">>$(ls $SCRATCH/cache/tune/*)");
+    assert_contains(run_ok(TUNE "--timeout 2").err, "3 from the cache and 1 in");
+    assert_contains(run_ok(TUNE "--timeout 2").err, "4 from the cache and 0 in");
+}
+
+static void the_cache_follows_all_that_matters(void **state)
+{
+    static const char *const changes[][2] = {{"", ""},
+                                             {"echo >>$SCRATCH/spec/factor.cuh;", ""},
+                                             {"MOCK_GPU=another", ""},
+                                             {"", "-D COUNT=10"},
+                                             {"", "--hot"},
+                                             {"", "--fresh"}};
+    use_mock_gpu();
+    replace_reference("");
+    for (size_t i = 0; i < KT_COUNT(changes); i++)
+        assert_contains(
+            run_ok("%s " TUNE "--skip-check --max-trials 1 %s", changes[i][0], changes[i][1]).err,
+            "0 from the cache and 1 in");
+    assert_contains(run_ok(TUNE "--skip-check --max-seconds 0.001 --strategy local").err,
+                    "1 from the cache and 0 in");
+    assert_contains(read_file(scratch_path("result/latency.json")), "\"ref_latency\": null");
+}
+
+static void a_result_replaces_only_a_result(void **state)
+{
+    use_mock_gpu();
+    run_ok("mkdir $SCRATCH/result && echo mine >$SCRATCH/result/params.json");
+    assert_fails(TUNE, "params.json is not from ktrace tune");
+    assert_string_equal(read_file(scratch_path("result/params.json")), "mine\n");
+    run_ok("rm -r $SCRATCH/result");
+    assert_fails(TUNE "-D COUNT=2000", "none of the 9 configurations that were tried works");
+    run_ok("! test -e $SCRATCH/result");
+}
+
+static void a_dry_run_needs_no_gpu(void **state)
+{
+    use_mock_gpu();
+    unsetenv("LD_LIBRARY_PATH");
+    const char *table =
+        run_ok("CUDA_VISIBLE_DEVICES= $KTRACE tune kernels/specs/gemm.json --dry-run -f tsv "
+               "-D TILE_M=32 -D TILE_N=32 -D DEPTH=8 -D UNROLL=1")
+            .out;
+    assert_string_equal(tsv_field(table, "SIDE", "8", "status"), "compiled");
+    assert_string_equal(tsv_field(table, "SIDE", "16", "smem"), "2112");
+    assert_fails("CUDA_VISIBLE_DEVICES= $KTRACE check" SPEC "--dry-run -D BEHAVIOUR=9",
+                 "this one does not compile");
+}
+
+static void nvcc_builds_a_template_and_the_launcher(void **state)
+{
+    use_mock_gpu();
+    replace_reference("\"compiler\": \"nvcc\",");
+    run_ok("sed -i 's/^__global__ void scale/template <int> &/' $SCRATCH/spec/scale.cu && "
+           "sed -i 's/\"entry\": \"scale/&<COST>/'" SPEC "&& " TUNE "--skip-check --max-trials 1");
+    assert_contains(read_file(scratch_path("result/params.json")), "_Z5scaleILi300E");
+    run_ok("cd $SCRATCH/result && c++ -fsyntax-only -I$CUDA_HOME/include -x c++ host_kernel.cu");
+}
+
+static void the_viewer_reads_a_tilelang_result(void **state)
+{
+    run_ok(
+        "mkdir $SCRATCH/tilelang && cd $SCRATCH/tilelang && "
+        "printf '{\"block_M\": 128, \"swizzle\": true, \"pass_configs\": {}}' >best_config.json && "
+        "printf '{\"latency\": 4.21e-02, \"ref_latency\": null}' >latency.json");
+    const char *text = run_ok("$KTRACE view $SCRATCH/tilelang/latency.json").out;
+    assert_contains(text, "block_M  swizzle  pass_configs       ms  reference ms\n    128  true    "
+                          " ...           0.04210             -");
+    assert_contains(run_ok("$KTRACE view $SCRATCH/tilelang --dump 80x10").out, "0.04210");
+}
+
+int main(void)
+{
+    return RUN_TESTS(
+        TEST(check_tells_each_way_of_being_wrong), TEST(saved_outputs_serve_as_a_reference),
+        TEST(a_users_functions_supply_and_judge), TEST(bench_times_the_kernel_alone),
+        TEST(a_search_survives_and_is_not_repeated), TEST(an_interrupted_search_resumes),
+        TEST(the_cache_follows_all_that_matters), TEST(a_result_replaces_only_a_result),
+        TEST(a_dry_run_needs_no_gpu), TEST(nvcc_builds_a_template_and_the_launcher),
+        TEST(the_viewer_reads_a_tilelang_result));
+}

@@ -1,0 +1,32 @@
+/* The harness through libktrace, on the mock driver. */
+#include "capture/include/ktrace.h"
+#include "tests/harness/mocked.h"
+
+static void a_program_tunes_checks_and_times(void **state)
+{
+    const char *spec = use_mock_gpu(), *output = scratch_path("result");
+    struct ktrace_harness_options options = {.size = sizeof options,
+                                             .settings = (const char *[]){"BEHAVIOUR=0", NULL},
+                                             .output = output,
+                                             .max_trials = 2};
+    struct ktrace_harness_result result = {.size = sizeof result};
+    assert_int_equal(ktrace_tune(spec, &options, &result), 0);
+    assert_string_equal(result.configuration, "BEHAVIOUR=0 COST=100");
+    assert_int_equal(result.measured_trials, 2);
+    assert_int_equal(ktrace_check(output, NULL, NULL), 0);
+    assert_int_equal(ktrace_bench(output, NULL, &result), 0);
+    assert_near(result.median_ms, 0.11, 1e-6);
+    assert_near(result.reference_ms, 1.01, 1e-6);
+
+    options = (struct ktrace_harness_options){.size = sizeof options,
+                                              .settings = (const char *[]){"BEHAVIOUR=1", NULL}};
+    assert_int_equal(ktrace_check(spec, &options, &result), 1);
+    assert_int_equal(result.mismatched, 993);
+    assert_int_equal(ktrace_check("absent.json", NULL, &result), -1);
+    assert_contains(result.message, "cannot open absent.json");
+}
+
+int main(void)
+{
+    return RUN_TESTS(TEST(a_program_tunes_checks_and_times));
+}
