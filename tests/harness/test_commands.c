@@ -107,7 +107,7 @@ static void a_search_survives_and_is_not_repeated(void **state)
     assert_string_equal(run_ok(": >$MOCK_LOG && " TUNE "--timeout 1").out, table);
     assert_string_equal(read_file(scratch_path("loads")), "");
     run_ok("rm -r $SCRATCH/spec && $KTRACE check $SCRATCH/result");
-    const char *screen = run_ok("$KTRACE view $SCRATCH/result --dump 120x20 --keys '>I'").out;
+    const char *screen = run_ok("$KTRACE view $SCRATCH/result --dump 120x20 --keys '>'").out;
     assert_contains(screen, "scale: 9 trials on a mock GPU");
     assert_contains(screen, "spill st");
     assert_true(strstr(screen, "compile_error") < strstr(screen, "0.11000"));
