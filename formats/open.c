@@ -152,9 +152,13 @@ static enum kt_file_kind kind_in_directory(const char *path)
     return has_unpacked_twin(path) ? KT_FILE_OTHER : kt_file_kind(path);
 }
 
-static bool is_named_like_json_trace(const char *path)
+/* Other JSON may lie beside traces, but a .json file that is not even JSON may be a lost rank. */
+static bool is_named_like_json_trace(const char *path, enum kt_file_kind kind)
 {
-    return (strstr(basename(path), ".trace.json") || strstr(basename(path), ".chrome_trace")) &&
+    const char *name = basename(path);
+    bool is_json = kt_text_ends_with(name, ".json") || kt_text_ends_with(name, ".json.gz");
+    return ((is_json && (kind == KT_FILE_OTHER || strstr(name, ".trace.json"))) ||
+            kt_text_ends_with(name, ".chrome_trace")) &&
            !has_unpacked_twin(path);
 }
 
@@ -165,7 +169,7 @@ static bool open_files(struct opening *opening, const char *directory, enum kt_f
     bool opened = list_entries(&paths, directory, false, error);
     kt_array_each (path, &paths) {
         enum kt_file_kind kind = opened ? kind_in_directory(*path) : KT_FILE_OTHER;
-        bool is_named = wanted != KT_FILE_BUNDLE && is_named_like_json_trace(*path);
+        bool is_named = wanted != KT_FILE_BUNDLE && is_named_like_json_trace(*path, kind);
         if (opened && (kind == wanted || (kind == KT_FILE_OTHER && is_named)))
             opened = open_file(opening, *path, error) ||
                      (wanted != KT_FILE_BUNDLE && !opening->recognised && !is_named);

@@ -28,9 +28,8 @@ static bool make_site(const struct kt_iket_tables *tables, struct kt_import *imp
 static const struct kt_iket_location *find_location(const struct kt_iket_tables *tables,
                                                     uint64_t key)
 {
-    if (key & KT_IKET_INLINE)
-        return &tables->inline_locations.items[(uint32_t)key];
-    return key < tables->locations.count ? &tables->locations.items[key] : NULL;
+    return key & KT_IKET_INLINE ? &tables->inline_locations.items[(uint32_t)key]
+                                : &tables->locations.items[key];
 }
 
 /* Without a grid, blocks are numbered within the box that holds those seen. */
@@ -41,11 +40,10 @@ static bool measure_grid(const struct kt_iket_tables *tables, const struct kt_dr
     for (int axis = 0; axis < 3; axis++)
         grid[axis] = KT_MAX(given[axis], 1);
     kt_array_each (warp, &draft->warps) {
-        const struct kt_iket_location *location = find_location(tables, warp->key);
-        if (!location)
+        if (!(warp->key & KT_IKET_INLINE) && warp->key >= tables->locations.count)
             return fail_index("location", warp->key, "locationTable", tables->locations.count,
                               error);
-        const uint32_t *cta = location->cta;
+        const uint32_t *cta = find_location(tables, warp->key)->cta;
         for (int axis = 0; axis < 3 && cta[0] != KT_NONE; axis++) {
             if (given[0] && cta[axis] >= grid[axis])
                 return kt_fail(error, "block (%u,%u,%u) lies outside its grid of %s", cta[0],

@@ -55,7 +55,7 @@ struct kt_track {
     bool is_counter, is_parent;
 };
 
-/* Takes the track in hand, and returns its id. */
+/* Takes the track in hand, and returns its id. Ids count up by one. */
 uint64_t kt_packets_track(struct kt_packets *packets, struct kt_track track);
 void kt_packets_begin(struct kt_packets *packets, uint64_t time, const struct kt_slice *slice);
 void kt_packets_end(struct kt_packets *packets, uint64_t time);

@@ -20,7 +20,7 @@ struct writer {
     struct kt_packets packets;
     bool *is_wait;                   /* for each site */
     double cycles_per_ns;            /* of the fastest launch; with `cycles` it spaces launches */
-    KT_ARRAY(uint64_t) roots;        /* the track of each process */
+    uint64_t first_root;             /* the track of process 0; those of the others follow it */
     KT_ARRAY(uint64_t) clock_starts; /* with `cycles`, the time of each clock's tick 0 */
     KT_ARRAY(uint64_t) groups;       /* the launch's tracks for SMs or roles */
     struct kt_map group_index;
@@ -287,7 +287,7 @@ static bool write_launch(void *self)
     writer->name.size = 0;
     kt_buffer_printf(&writer->name, "launch %zu: %s", tour->number,
                      tour->trace->kernels.items[tour->launch->kernel].name);
-    uint64_t root = writer->roots.items[tour->trace->devices.items[tour->launch->device].process];
+    uint64_t root = writer->first_root + tour->trace->devices.items[tour->launch->device].process;
     uint64_t track = kt_packets_track(
         &writer->packets, (struct kt_track){root, RANKS_BEFORE + (uint32_t)tour->number,
                                             kt_buffer_text(&writer->name), 1, false, true});
@@ -299,21 +299,23 @@ static bool write_launch(void *self)
 static bool write_roots(struct writer *writer)
 {
     const struct kt_trace *trace = writer->tour.trace;
-    bool *in_cycles = calloc(trace->processes.count + 1, sizeof *in_cycles), written = in_cycles;
+    bool *in_cycles = calloc(trace->processes.count + 1, sizeof *in_cycles);
+    if (!in_cycles)
+        return false;
     kt_array_each (launch, &trace->launches)
-        if (in_cycles && launch->unit == KT_TICKS_CYCLES_ONLY)
+        if (launch->unit == KT_TICKS_CYCLES_ONLY)
             in_cycles[trace->devices.items[launch->device].process] = true;
-    for (uint32_t i = 0; written && i < trace->processes.count; i++) {
+    for (uint32_t i = 0; i < trace->processes.count; i++) {
         writer->name.size = 0;
         kt_buffer_printf(&writer->name, "%s%s", kt_tour_process_name(trace, i).text,
                          writer->options.cycles || in_cycles[i] ? " (1 ns is 1 cycle)" : "");
         uint64_t track = kt_packets_track(
             &writer->packets,
             (struct kt_track){0, i + 1, kt_buffer_text(&writer->name), .is_parent = true});
-        written = kt_array_push(&writer->roots, track);
+        writer->first_root = i ? writer->first_root : track;
     }
     free(in_cycles);
-    return written;
+    return true;
 }
 
 static bool write_activities(struct writer *writer)
@@ -328,7 +330,7 @@ static bool write_activities(struct writer *writer)
         struct kt_label name = kt_tour_activity_track(trace, activity);
         if (!i || item->track != item[-1].track)
             kt_packets_track(&writer->packets,
-                             (struct kt_track){writer->roots.items[device->process],
+                             (struct kt_track){writer->first_root + device->process,
                                                activity->kind != KT_ACTIVITY_NVTX, name.text,
                                                .slice_count = 1});
         struct kt_slice slice = {
@@ -380,7 +382,6 @@ bool kt_perfetto_write(const struct kt_trace *trace, const struct kt_export_opti
                    kt_tour_run(&writer.tour, write_launch, &writer, error);
     written = (kt_packets_finish(&writer.packets) || kt_fail_memory(error)) && written;
     free(writer.is_wait);
-    kt_array_free(&writer.roots);
     kt_array_free(&writer.clock_starts);
     kt_array_free(&writer.groups);
     kt_map_free(&writer.group_index);

@@ -207,10 +207,9 @@ static void a_directory_of_ranks_is_one_trace_whatever_lies_beside_them(void **s
         assert_int_equal(trace.processes.items[1].rank, 1);
         assert_int_equal(trace.processes.items[1].pid, KT_UNKNOWN);
     }
-    struct outcome outcome =
-        run(": >$SCRATCH/job/rank1/lost.trace.json; $KTRACE stats $SCRATCH/job");
+    struct outcome outcome = run(": >$SCRATCH/job/rank1/lost.json; $KTRACE stats $SCRATCH/job");
     assert_int_equal(outcome.status, 1);
-    assert_contains(outcome.err, "lost.trace.json: it is empty");
+    assert_contains(outcome.err, "lost.json: it is empty");
 }
 
 static void check_sample(const char *name, const char *ending, const char *total)
