@@ -125,7 +125,7 @@ static void the_threads_of_the_agent_do_not_race(void **state)
 {
     use_mock_driver();
     if (run("setarch -R $BUILD/mock-tsan/program").status)
-        skip_because("ThreadSanitizer cannot run here");
+        skip_because("ThreadSanitizer cannot run here, or beside another sanitizer");
     struct outcome outcome =
         run_ok("KTRACE_AGENT=$BUILD/mock-tsan/libktrace-agent.so setarch -R " CAPTURE
                "-- $BUILD/mock-tsan/program threads");

@@ -9,8 +9,8 @@
 
 #include <pthread.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 /* NOLINTBEGIN(performance-no-int-to-ptr,misc-unused-parameters): device addresses are the host's */
 
@@ -68,6 +68,12 @@ static void run_numbered(uint32_t number)
         memcpy(logged + word, (const char *)&entry + 4 * word, 12);
         __atomic_store_n(logged + word + 3, place, __ATOMIC_RELEASE);
     }
+}
+
+/* It lasts as long as the context, and so is no leak. */
+static void *allocate(size_t size)
+{
+    return mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 }
 
 static CUresult copy(void *to, const void *from, size_t size)
@@ -130,8 +136,8 @@ SUCCEEDS(cuModuleGetFunction, (CUfunction *kernel, CUmodule module, const char *
 SUCCEEDS(cuFuncGetModule, (CUmodule *module, CUfunction kernel), *module = (CUmodule)kernel)
 SUCCEEDS(cuFuncGetName, (const char **name, CUfunction kernel), *name = kernel == (CUfunction)&bare ? "bare" : "numbered")
 SUCCEEDS(cuMemGetInfo, (size_t *available, size_t *total), *available = *total = 64 << 20)
-SUCCEEDS(cuMemAlloc, (CUdeviceptr *address, size_t size), *address = (CUdeviceptr)calloc(1, size))
-SUCCEEDS(cuMemHostAlloc, (void **address, size_t size, unsigned flags), *address = calloc(1, size))
+SUCCEEDS(cuMemAlloc, (CUdeviceptr *address, size_t size), *address = (CUdeviceptr)allocate(size))
+SUCCEEDS(cuMemHostAlloc, (void **address, size_t size, unsigned flags), *address = allocate(size))
 SUCCEEDS(cuMemHostGetDevicePointer, (CUdeviceptr *address, void *host, unsigned flags), *address = (CUdeviceptr)host)
 SUCCEEDS(cuMemsetD32Async, (CUdeviceptr to, unsigned zero, size_t count, CUstream stream), memset((void *)to, 0, 4 * count))
 SUCCEEDS(cuMemcpyHtoDAsync, (CUdeviceptr to, const void *from, size_t size, CUstream stream), copy((void *)to, from, size))
