@@ -303,12 +303,20 @@ static bool say_nothing_left(const struct kt_filter *filter, const struct kt_tra
     return false;
 }
 
-static bool check_probe_costs(const struct kt_trace *trace, struct kt_error *error)
+/* Whether every launch that is left has what the filter needs. */
+static bool check_launches(const struct kt_filter *filter, const struct kt_trace *trace,
+                           struct kt_error *error)
 {
-    kt_array_each (launch, &trace->launches)
-        if (!kt_probes_cost(trace, launch))
-            return kt_fail(error, "the cost of a probe was not measured for this trace; leave out "
-                                  "--subtract-probes");
+    kt_array_each (launch, &trace->launches) {
+        if (launch->source == KT_NONE)
+            continue;
+        if (filter->time && launch->unit == KT_TICKS_CYCLES_ONLY)
+            return kt_fail(error, "its times are cycles, and ns are unknown; leave out --time");
+        if (filter->subtract_probes && !kt_probes_cost(trace, launch))
+            return kt_fail(
+                error,
+                "the cost of a probe was not measured for this trace; leave out --subtract-probes");
+    }
     return true;
 }
 
@@ -340,11 +348,11 @@ bool kt_filter_apply(const struct kt_filter *filter, struct kt_trace *trace, str
         return kt_fail_memory(error);
     if (!parse(narrowing, filter, error) ||
         !choose_launches(narrowing, filter->kernel, trace, error) ||
+        !check_launches(filter, trace, error) ||
         (drops_events(narrowing) && !recount_launches(trace, error)))
         return false;
     drop_launches(trace, &narrowing->whole);
     if (!trace->launches.count)
         return say_nothing_left(filter, &narrowing->whole, error);
-    return (!filter->subtract_probes || check_probe_costs(trace, error)) &&
-           (note_sampling(filter, trace) || kt_fail_memory(error));
+    return note_sampling(filter, trace) || kt_fail_memory(error);
 }

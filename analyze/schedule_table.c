@@ -134,6 +134,8 @@ static const struct kt_column residency_columns[] = {
 
 static bool add_residency_rows(const struct writer *writer)
 {
+    if (writer->grid.rate.unit == KT_TICKS_CYCLES_ONLY)
+        return true;
     kt_schedule_steps steps = {0};
     bool listed = true;
     kt_array_each (sm, &writer->grid.sms) {

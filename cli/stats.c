@@ -42,7 +42,8 @@ static const struct report reports[] = {
     {"grid", 0, NULL, KT_SCHEDULE_LAUNCHES, "there are no launches"},
     {"sms", 0, NULL, KT_SCHEDULE_SMS, "the trace does not say which SM ran a block"},
     {"blocks", 0, NULL, KT_SCHEDULE_BLOCKS, "the trace does not say which block a warp is of"},
-    {"residency", 0, NULL, KT_SCHEDULE_RESIDENCY, "the trace does not say which SM ran a block"},
+    {"residency", 0, NULL, KT_SCHEDULE_RESIDENCY,
+     "the trace does not say where and when blocks ran"},
 };
 
 static const struct report *const ranges = &reports[0], *const findings = &reports[1];

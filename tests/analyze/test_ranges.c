@@ -110,6 +110,7 @@ static void what_a_source_lacks_is_unknown(void **state)
     path = build_import(KT_TICKS_CYCLES_ONLY);
     assert_stats(path, "", "total_cycles total_ns self_ns p50_ns", "600 - - -\n");
     assert_stats(path, "-r grid", "duration_ns", "-\n");
+    assert_contains(run("$KTRACE stats %s --time 0-1us", path).err, "ns are unknown; leave out");
 }
 
 static const char *build_probed(int64_t probe_cycles)
