@@ -67,10 +67,10 @@ static struct origin *find(const void *handle)
 static void remember(const void *handle, struct origin origin)
 {
     pthread_mutex_lock(&lock);
-    struct origin *known = find(handle);
-    if (known) {
-        release(known);
-        *known = origin;
+    uint32_t known = kt_map_get(&origin_by_handle, (uintptr_t)handle);
+    if (known != KT_NONE) {
+        release(&origins.items[known]);
+        origins.items[known] = origin;
     } else if (kt_array_push(&origins, origin)) {
         kt_map_set(&origin_by_handle, (uintptr_t)handle, (uint32_t)origins.count - 1);
     } else {

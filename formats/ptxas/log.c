@@ -98,6 +98,14 @@ static uint32_t begin_report(struct parser *parser, const struct kt_message *mes
     return index;
 }
 
+/* A figure that comes twice is that of another architecture. */
+static bool is_more_of(const struct report *report, const struct kt_message *message)
+{
+    const struct kt_resources *known = &report->function.resources;
+    return report->state == ONLY_WARNED && (message->figures.stack < 0 || known->stack < 0) &&
+           (message->figures.spill_stores < 0 || known->spill_stores < 0);
+}
+
 static bool read_warning(struct parser *parser, struct stream *stream,
                          const struct kt_message *message)
 {
@@ -107,11 +115,7 @@ static bool read_warning(struct parser *parser, struct stream *stream,
     }
     uint64_t key = key_of(message->name, "");
     uint32_t index = kt_map_get(&parser->warned_by_name, key);
-    const struct report *known = index == KT_NONE ? NULL : &parser->reports.items[index];
-    /* A figure that comes twice is that of another architecture. */
-    if (!known || known->state != ONLY_WARNED ||
-        (message->figures.stack >= 0 && known->function.resources.stack >= 0) ||
-        (message->figures.spill_stores >= 0 && known->function.resources.spill_stores >= 0))
+    if (index == KT_NONE || !is_more_of(&parser->reports.items[index], message))
         index = add_report(parser, message, ONLY_WARNED);
     if (index == KT_NONE)
         return false;

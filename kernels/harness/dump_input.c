@@ -17,7 +17,7 @@ static bool fail_too_large(struct kt_error *error)
                    kt_text_bytes(MAX_TEXT_SIZE).text);
 }
 
-/* For a pipe, and for the gzip in which CI services hand out their logs. */
+/* For a pipe, UTF-16, and the gzip in which CI services hand out their logs. */
 static bool read_stream(struct kt_code_input *input, struct kt_error *error)
 {
     struct kt_buffer *whole = &input->streamed;
@@ -43,6 +43,11 @@ static bool holds(const struct kt_code_input *input, const char *text)
     return memmem(input->bytes, input->size, text, strlen(text));
 }
 
+static bool starts_with(const struct kt_code_input *input, const char *magic)
+{
+    return input->size >= strlen(magic) && memcmp(input->bytes, magic, strlen(magic)) == 0;
+}
+
 static bool is_source(const struct kt_code_input *input)
 {
     static const char *const endings[] = {".cu", ".cuh", ".cpp", ".cc", ".cxx", ".h", ".hpp"};
@@ -63,6 +68,8 @@ static bool classify(struct kt_code_input *input, struct kt_error *error)
         input->kind = KT_INPUT_CAPTURE;
         return true;
     }
+    if (kt_text_ends_with(input->path, ".ptx"))
+        return kt_fail(error, "it is not PTX, which starts with .version after any comments");
     if (input->size > MAX_TEXT_SIZE)
         return fail_too_large(error);
     input->kind = is_source(input) ? KT_INPUT_SOURCE : KT_INPUT_TEXT;
@@ -83,8 +90,9 @@ bool kt_code_input_open(struct kt_code_input *input, const char *path, struct kt
         return false;
     input->bytes = input->mapping.bytes;
     input->size = input->mapping.size;
-    bool is_gzip = input->size > 2 && memcmp(input->bytes, "\x1f\x8b", 2) == 0;
-    if (((is_pipe || is_gzip) && !read_stream(input, error)) || !classify(input, error))
+    bool is_coded = starts_with(input, "\x1f\x8b") || starts_with(input, "\xff\xfe") ||
+                    starts_with(input, "\xfe\xff");
+    if (((is_pipe || is_coded) && !read_stream(input, error)) || !classify(input, error))
         return kt_fail_in(error, "%s", input->name);
     return input->kind != KT_INPUT_CAPTURE ||
            kt_bundle_open_memory(&input->trace, input->bytes, input->size, input->name, error);

@@ -211,17 +211,15 @@ static void read_namespace(struct scanner *scanner)
 /* Returns the text with its continued lines joined, or NULL. */
 static char *splice(const uint8_t *bytes, size_t size)
 {
-    char *text = malloc(size + 1), *out = text;
+    char *text = calloc(size + 1, 1), *out = text;
     size_t start = size >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
     for (size_t i = start; text && i < size; i++) {
         size_t end = i + 1 + (i + 1 < size && bytes[i + 1] == '\r');
         if (bytes[i] == '\\' && end < size && bytes[end] == '\n')
             i = end;
         else if (bytes[i])
-            *out++ = (char)bytes[i];
+            *out++ = bytes[i] == '\r' ? '\n' : (char)bytes[i];
     }
-    if (text)
-        *out = 0;
     return text;
 }
 

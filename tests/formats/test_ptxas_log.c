@@ -80,8 +80,7 @@ static void logs_read_the_same_however_they_were_kept(void **state)
         "sed 's/ptxas info    :/CUDACOMPILE : ptxas : info :/'",
         "sed 's/[0-9][0-9]* registers/\\x1b[01;32m&\\x1b[0m\\x1b[K/; s/^/\\x1b[1m/'",
         "sed \"s/'\\([^']*\\)'/\\xe2\\x80\\x98\\1\\xe2\\x80\\x99/g; s/ bytes/\\xc2\\xa0bytes/\"",
-        "sed 's/Used \\(.*\\) registers, used \\(.\\) barriers/Used \\2 barriers, 7 widgets, \\1 "
-        "registers/'",
+        "sed -E 's/Used (.* registers), used (. barriers)/Used \\2, 7 widgets, \\1/'",
         "sed 's/$/\\n[ 45%] Building CUDA object 3 of 12/'",
         "sed G",
         "tr '\\n' '\\r'",
