@@ -40,6 +40,20 @@ void kt_configuration_write_json(const struct kt_spec *spec, uint32_t configurat
     fputc('}', out);
 }
 
+bool kt_configuration_read_json(const struct kt_spec *spec, const struct kt_node *object,
+                                uint32_t *configuration)
+{
+    *configuration = 0;
+    for (size_t i = 0; i < spec->parameter_count; i++) {
+        const struct kt_node *list = spec->parameters[i].values;
+        size_t place = kt_spec_find_value(list, kt_node_get(object, list->key));
+        if (place == list->children.count)
+            return false;
+        *configuration += (uint32_t)(place * spec->parameters[i].stride);
+    }
+    return object;
+}
+
 static struct kt_value value_of(const struct kt_node *node)
 {
     if (node->type == KT_NODE_STRING)

@@ -65,7 +65,9 @@ static bool comes_next(struct parser *parser, const char *sign)
 
 static bool accept(struct parser *parser, const char *sign)
 {
-    return comes_next(parser, sign) && (parser->at += strlen(sign));
+    bool comes = comes_next(parser, sign);
+    parser->at += comes ? strlen(sign) : 0;
+    return comes;
 }
 
 static bool fail_expecting(struct parser *parser, const char *what)
@@ -174,7 +176,9 @@ static bool parse_operand(struct parser *parser, struct kt_value *value)
         *value = kt_value_of_string(start + 1, (size_t)(quote - start - 1));
         parser->at = quote + 1;
     } else if (isdigit((uint8_t)*start) || (*start == '.' && isdigit((uint8_t)start[1]))) {
-        value->number = strtold(start, (char **)&parser->at);
+        char *end;
+        value->number = strtold(start, &end);
+        parser->at = end;
         value->is_real = tolower((uint8_t)start[1]) != 'x' &&
                          strspn(start, "0123456789") < (size_t)(parser->at - start);
     } else {

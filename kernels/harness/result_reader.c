@@ -65,10 +65,9 @@ bool kt_result_load(const char *path, struct kt_spec *spec, struct kt_binary *be
         (!spec->reference.entry ||
          describe_binary(reference, path, "reference.cubin",
                          kt_node_string(&params, "reference_symbol"), error));
-    double number = kt_node_number(&params, "number");
-    loaded = loaded && ((number >= 0 && number < spec->combinations) ||
-                        kt_fail(error, "%s has no valid \"number\"; tune again", spec->name));
-    best->configuration = loaded ? (uint32_t)number : 0;
+    loaded = loaded && (kt_configuration_read_json(spec, kt_node_get(&params, "config"),
+                                                   &best->configuration) ||
+                        kt_fail(error, "%s has no valid \"config\"; tune again", spec->name));
     reference->configuration = spec->default_configuration;
     reference->is_reference = true;
     kt_node_free(&params);

@@ -112,8 +112,10 @@ static bool write_params(struct writer *writer, FILE *out)
         fprintf(out, "%s\"%s\": ", i ? ",\n " : "{", facts[i][0]);
         kt_text_write_json(out, facts[i][1]);
     }
-    fprintf(out, ",\n \"checked\": %s,\n \"number\": %u,\n \"arguments\": [",
-            writer->options->skip_check ? "false" : "true", writer->best->configuration);
+    fprintf(out,
+            ",\n \"checked\": %s,\n \"config\": ", writer->options->skip_check ? "false" : "true");
+    kt_configuration_write_json(writer->spec, writer->best->configuration, out);
+    fputs(",\n \"arguments\": [", out);
     write_arguments(writer->spec, out);
     fputs("],\n \"spec\": ", out);
     kt_node_write(&writer->spec->tree, out);

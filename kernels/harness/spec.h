@@ -84,3 +84,6 @@ bool kt_spec_adopt(struct kt_spec *spec, struct kt_node *tree, const char *name,
 bool kt_spec_read(struct kt_spec *spec, const char *path, const char *const *settings,
                   struct kt_error *error);
 void kt_spec_free(struct kt_spec *spec);
+
+/* The place of a value, which may be NULL, in a parameter's list; else the length of the list. */
+size_t kt_spec_find_value(const struct kt_node *list, const struct kt_node *value);

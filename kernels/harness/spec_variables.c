@@ -58,11 +58,11 @@ static bool add_name(struct kt_spec_reader *reader, const struct kt_node *node)
     return kt_spec_identifier(reader, node, node->key);
 }
 
-static size_t find_value(const struct kt_node *list, const struct kt_node *value)
+size_t kt_spec_find_value(const struct kt_node *list, const struct kt_node *value)
 {
     size_t i = 0;
     while (i < list->children.count &&
-           !(value->text && strcmp(list->children.items[i].text, value->text) == 0))
+           !(value && value->text && strcmp(list->children.items[i].text, value->text) == 0))
         i++;
     return i;
 }
@@ -80,7 +80,7 @@ static bool read_parameter(struct kt_spec_reader *reader, const struct kt_node *
         if (value->type == KT_NODE_NULL || !value->text || strpbrk(value->text, "\r\n"))
             return kt_spec_fail(reader, value,
                                 "a value is a number, a boolean or one line of text");
-        if (find_value(list, value) != i)
+        if (kt_spec_find_value(list, value) != i)
             return kt_spec_fail(reader, value, "%s has the value %s twice", list->key, value->text);
     }
     if (spec->combinations * count > KT_MAX_COMBINATIONS)
@@ -102,7 +102,7 @@ static bool read_defaults(struct kt_spec_reader *reader, const struct kt_node *d
     for (size_t i = 0; i < spec->parameter_count; i++) {
         const struct kt_node *list = spec->parameters[i].values;
         const struct kt_node *chosen = kt_node_get(defaults, list->key);
-        size_t place = chosen ? find_value(list, chosen) : 0;
+        size_t place = chosen ? kt_spec_find_value(list, chosen) : 0;
         if (chosen && place == list->children.count)
             return kt_spec_fail(reader, chosen, "this default is not among the values of %s",
                                 list->key);

@@ -2,7 +2,6 @@
 
 #include "kernels/harness/spelling.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
@@ -18,13 +17,13 @@ static bool read_trial(const struct kt_node *line, const struct kt_spec *spec,
 {
     const char *name = kt_node_string(line, "status");
     const struct kt_node *throttled = kt_node_get(line, "throttled");
-    int64_t number = read_count(line, "number");
+    uint32_t configuration;
     size_t status;
     if (!name || !kt_spelling_find(name, kt_status_names, "", &status, &(struct kt_error){""}) ||
-        number < 0 || number >= spec->combinations)
+        !kt_configuration_read_json(spec, kt_node_get(line, "config"), &configuration))
         return false;
     *trial = (struct kt_trial){
-        .configuration = (uint32_t)number,
+        .configuration = configuration,
         .status = (enum kt_status)status,
         .latency = status == KT_STATUS_OK ? kt_node_number(line, "latency") : NAN,
         .noise = kt_node_number(line, "noise"),
@@ -80,7 +79,7 @@ static void write_number(FILE *out, const char *key, double number)
 
 void kt_trial_write(const struct kt_trial *trial, const struct kt_spec *spec, FILE *out)
 {
-    fprintf(out, "{\"number\": %" PRIu32 ", \"config\": ", trial->configuration);
+    fputs("{\"config\": ", out);
     kt_configuration_write_json(spec, trial->configuration, out);
     fprintf(out, ", \"status\": \"%s\", \"throttled\": %s", kt_status_names[trial->status],
             trial->throttled ? "true" : "false");

@@ -28,8 +28,8 @@ char *kt_worker_find_program(struct kt_error *error)
     return path;
 }
 
-/* In a process group of its own, so that ending it ends nvcc too. What kernels print is no result,
- * and goes to stderr. */
+/* In a process group of its own, so that Ctrl-C reaches ktrace alone and is not recorded as a
+ * fault. What kernels print is no result, and goes to stderr. */
 static int spawn(pid_t *pid, char *const *command, int socket)
 {
     posix_spawn_file_actions_t actions;

@@ -150,7 +150,7 @@ static bool take_nvrtc_result(struct build *build, nvrtcProgram program, bool co
 {
     struct kt_error *error = &build->answer->reason;
     struct kt_binary *binary = &build->answer->binary;
-    struct kt_output output;
+    struct kt_output output = {0};
     const char *symbol = NULL;
     size_t size = 0;
     (compiled ? nvrtc.nvrtcGetCUBINSize : nvrtc.nvrtcGetProgramLogSize)(program, &size);
@@ -162,7 +162,7 @@ static bool take_nvrtc_result(struct build *build, nvrtcProgram program, bool co
     snprintf(binary->symbol, sizeof binary->symbol, "%s", symbol ? symbol : "");
     bool taken =
         compiled ? kt_output_open(&output, binary->path, error) : fail_with_log(build, bytes);
-    if (taken) {
+    if (compiled && taken) {
         fwrite(bytes, 1, size, output.stream);
         taken = kt_output_close(&output, true, error);
     }

@@ -123,7 +123,7 @@ static void an_interrupted_search_resumes(void **state)
             "grep -q '^3.cubin' $MOCK_LOG && break; sleep 0.05; done; kill $!; wait $!");
     assert_int_equal(cut.status, 143);
     assert_contains(cut.err, "the same command goes on from here");
-    run_ok("rmdir $SCRATCH/tmp && ! test -e $SCRATCH/result && printf '{\"number\": 3, \"sta' "
+    run_ok("rmdir $SCRATCH/tmp && ! test -e $SCRATCH/result && printf '{\"config\": {\"BEH' "
            ">>$(ls $SCRATCH/cache/tune/*)");
     assert_contains(run_ok(TUNE "--timeout 2").err, "3 from the cache and 1 in");
     assert_contains(run_ok(TUNE "--timeout 2").err, "4 from the cache and 0 in");

@@ -100,6 +100,22 @@ static void settings_and_defaults_choose_a_configuration(void **state)
     }
 }
 
+/* A tool that sorts the keys of a result must not change which configuration it means. */
+static void configurations_are_stored_by_value(void **state)
+{
+    struct kt_node object;
+    uint32_t configuration;
+    const char *text = "{\"T\": \"half\", \"A\": 2}";
+    assert_ok(kt_node_parse(&object, "", (const uint8_t *)text, strlen(text), &error));
+    assert_ok(
+        parse("{" KERNEL ", \"parameters\": {\"A\": [1, 2], \"T\": [\"half\", \"float\"]}}", NULL));
+    assert_true(kt_configuration_read_json(&spec, &object, &configuration));
+    assert_int_equal(configuration, 2);
+    assert_ok(parse("{" KERNEL ", \"parameters\": {\"A\": [1, 3]}}", NULL));
+    assert_false(kt_configuration_read_json(&spec, &object, &configuration));
+    kt_node_free(&object);
+}
+
 static void the_shipped_specs_are_valid(void **state)
 {
     kt_strings paths = {0};
@@ -193,6 +209,6 @@ int main(void)
     return RUN_TESTS(TEST(mistakes_have_a_place_and_a_remedy),
                      TEST(a_spec_reads_as_editors_save_it), TEST(too_many_combinations_are_refused),
                      TEST(settings_and_defaults_choose_a_configuration),
-                     TEST(the_shipped_specs_are_valid), TEST(what_cannot_launch_is_pruned),
-                     TEST(each_strategy_finds_the_bottom));
+                     TEST(configurations_are_stored_by_value), TEST(the_shipped_specs_are_valid),
+                     TEST(what_cannot_launch_is_pruned), TEST(each_strategy_finds_the_bottom));
 }
