@@ -85,9 +85,9 @@ static void numbers_round_to_the_nearest_element(void **state)
     assert_int_equal(bits_of(KT_I8, -200), 0x80);
     assert_int_equal(bits_of(KT_U64, UINT64_MAX - 1), UINT64_MAX - 1);
     for (enum kt_type type = KT_F8_E4M3; type <= KT_BF16; type++)
-        for (uint16_t bits = 0; bits < (1U << 8 * kt_type_size(type)) - 1; bits++)
-            if (isfinite(kt_type_load(type, &bits)))
-                assert_int_equal(bits_of(type, kt_type_load(type, &bits)), bits);
+        for (uint32_t bits = 0; bits < 1U << 8 * kt_type_size(type); bits++)
+            if (isfinite(kt_type_load(type, &(uint16_t){bits})))
+                assert_int_equal(bits_of(type, kt_type_load(type, &(uint16_t){bits})), bits);
     for (enum kt_type type = KT_F8_E4M3; type <= KT_F64; type++)
         assert_true(isnan(kt_type_load(type, &(uint64_t){UINT64_MAX})));
 }
