@@ -244,6 +244,12 @@ class Odd(Case):
         page.press(*"23564")
         self.assert_shows("#heat", "does not say")
 
+    def test_a_time_filter_sets_the_axis(self):
+        self.open("window")
+        self.assertEqual(view(), [2000, 4000])
+        page.press("j")
+        self.assert_shows("#detail", "cut short")
+
     def test_an_empty_trace(self):
         self.open("empty")
         page.press(*"wj]234561")

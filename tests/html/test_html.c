@@ -58,6 +58,7 @@ static void build_bare(const char *kernel, enum kt_tick_unit unit)
 static void the_page_answers_clicks_and_keys(void **state)
 {
     export_page(build_sample(), "sample");
+    export_page("$SCRATCH/sample.ktrace --time 2us-4us", "window");
     export_page("kernels/recorded/hopper_gemm", "gemm");
     export_page("kernels/recorded/reduction", "reduction");
     build_hostile();

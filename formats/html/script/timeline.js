@@ -47,6 +47,10 @@ const timeline = {
     if (launch === this.launch) return;
     this.launch = null;
     if (!launch) return;
+    if (!window.DecompressionStream) {
+      byId("thinned").textContent = "The timeline needs a browser from 2023 or later.";
+      return;
+    }
     const unpacked = await unpack(launch.timeline);
     if (launch !== data.launches[state.launch]) return;
     Object.assign(this, unpacked, { launch });
@@ -116,7 +120,7 @@ const timeline = {
     const { site, start, end, ticks, flags } = this.spans, { kind, payload } = data.sites[site[span]];
     const facts = [];
     if (flags[span] & SPAN.unclosed) facts.push("never ended: its length is unknown");
-    else if (flags[span] & SPAN.cut) facts.push("its end was lost: its length is unknown");
+    else if (flags[span] & SPAN.cut) facts.push("cut short by a loss or a filter: its length is unknown");
     else if (flags[span] & SPAN.uncertain) facts.push("the clock jumped: its time is uncertain");
     else if (kind === "range") facts.push(this.showLength(ticks[span], end[span] - start[span]));
     if (this.launch.hasNs) facts.push(`${kind === "range" ? "from" : "at"} ${duration(start[span], 1)}`);

@@ -97,7 +97,7 @@ async function unpack(timeline) {
     payload: (span) => columns.texts.lineAt(spans.payloadAt[span]),
   };
   const warps = [];
-  let start = 0, end = 1;
+  let start = timeline.warps ? Infinity : 0, end = 0;
   for (let next = 0; warps.length < timeline.warps; ) {
     const warp = readWarp(columns);
     for (let left = columns.warps.number(); left > 0; left--) {
@@ -109,7 +109,7 @@ async function unpack(timeline) {
     end = Math.max(end, warp.end);
     warps.push(warp);
   }
-  return { warps, spans, start, end };
+  return { warps, spans, start, end: Math.max(end, start + 1) };
 }
 
 // The first span of the lane that ends at `ns` or later, or the lane's end.
