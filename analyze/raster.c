@@ -23,7 +23,6 @@ bool kt_scene_build(struct kt_scene *scene, const struct kt_trace *trace,
                     const struct kt_events *events, const bool *shown)
 {
     struct kt_lanes lanes = {0};
-    kt_scene_free(scene);
     *scene = (struct kt_scene){.trace = trace, .events = events, .shown = shown};
     bool built = kt_array_reserve(&scene->lanes.spans, events->spans.count) &&
                  kt_array_push(&scene->first_lanes, 0);

@@ -66,7 +66,7 @@ struct kt_sample {
     float edge;
 };
 
-/* Fails only when memory runs out. */
+/* Fails only when memory runs out. Free the scene whatever the result. */
 bool kt_scene_build(struct kt_scene *scene, const struct kt_trace *trace,
                     const struct kt_events *events, const bool *shown);
 void kt_scene_free(struct kt_scene *scene);

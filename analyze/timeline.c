@@ -6,7 +6,7 @@ enum {
     MEMBER_RUN = 64,
     FEWEST_SUMMED = 256, /* spans in a track that has a pyramid */
     /* A level is summed up if a warp has this many spans in a cell, on average. */
-    SPANS_PER_CELL = 8,
+    SPANS_PER_CELL = 16,
     SPANS_PER_SHARED_CELL = 2,
     MAX_LEVELS = 28,
     TILE_CELLS = 1024

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-/* "!word" hides the names that hold it. The first plain word hides all others. */
+/* "!word" hides the names that hold it. A filter that starts with a plain word starts from none. */
 static bool choose_names(struct kt_live_filter *filter, const char *word,
                          const struct kt_trace *trace, struct kt_error *error)
 {

@@ -47,6 +47,27 @@ struct heat_map {
     KT_ARRAY(double) totals; /* blocks resident on the GPU in each column of the chart */
 };
 
+/* SM by SM, since statistics of all at once would hold every SM's distribution. */
+static bool measure_tile(const struct heat_map *map, struct tile *tile, const bool *chosen,
+                         struct kt_error *error)
+{
+    const struct kt_viewer *viewer = map->viewer;
+    struct kt_stats stats = {.options = {.chosen = chosen}};
+    struct kt_events part = viewer->events;
+    bool added = true;
+    for (uint32_t i = 0; added && tile->ran && i < tile->ran->block_count; i++) {
+        const struct kt_schedule_block *block =
+            &map->schedule.blocks.items[tile->ran->first_block + i];
+        part.warps.items = viewer->events.warps.items + block->first_warp;
+        part.warps.count = block->warp_count;
+        added = kt_stats_add(&stats, viewer->trace, kt_viewer_launch(viewer), &part, error);
+    }
+    const struct kt_distribution *ticks = stats.rows.count ? &stats.rows.items[0].ticks : NULL;
+    tile->mean_ticks = ticks && ticks->count ? (double)ticks->total / (double)ticks->count : NAN;
+    kt_stats_free(&stats);
+    return added;
+}
+
 /* Of the selected name, or else of the one that takes the most time. */
 static bool measure_range(struct kt_viewer *viewer, struct heat_map *map, struct kt_error *error)
 {
@@ -57,22 +78,15 @@ static bool measure_range(struct kt_viewer *viewer, struct heat_map *map, struct
     kt_array_each (row, &all->rows)
         if (kt_viewer_selects(viewer, row->site))
             map->site = row->site;
-    kt_array_each (tile, &map->tiles)
-        tile->mean_ticks = NAN;
+
     bool *chosen = calloc(viewer->trace->sites.count + 1, sizeof *chosen);
     if (!chosen)
         return kt_fail_memory(error);
     for (uint32_t i = 0; map->site != KT_NONE && i < viewer->trace->sites.count; i++)
         chosen[i] = kt_viewer_site(viewer, i)->label == kt_viewer_site(viewer, map->site)->label;
-    struct kt_stats stats = {.options = {.by = 1 << KT_BY_SM, .chosen = chosen}};
-    bool added =
-        kt_stats_add(&stats, viewer->trace, kt_viewer_launch(viewer), &viewer->events, error);
-    kt_array_each (row, &stats.rows) {
-        uint32_t sm = stats.groups.items[row->group].keys[KT_BY_SM];
-        if (sm < map->tiles.count && row->ticks.count)
-            map->tiles.items[sm].mean_ticks = (double)row->ticks.total / (double)row->ticks.count;
-    }
-    kt_stats_free(&stats);
+    bool added = true;
+    kt_array_each (tile, &map->tiles)
+        added = added && measure_tile(map, tile, chosen, error);
     free(chosen);
     return added;
 }
