@@ -1,9 +1,11 @@
 # make            the program, and with the CUDA toolkit also the agent; installs nothing
-# make demo       capture an example and open it       (these four install missing packages)
+# make demo       capture an example and open it       (this and the next four install missing packages)
 # make test       the tests that need no GPU
 # make test-gpu   the tests on a GPU
 # make lint       the formatter and the linters
-# make bench-gpu  the figures of docs/performance.md
+# make bench-gpu  the GPU figures of docs/performance.md
+# make bench      its other figures
+# make install    see docs/install.md
 
 BUILD ?= build
 CFLAGS ?= -O2 -g

@@ -22,7 +22,7 @@
     COMMAND(doctor)
 /* clang-format on */
 
-#define DECLARE(name) __attribute__((weak)) extern const struct kt_command kt_##name##_command;
+#define DECLARE(name) extern const struct kt_command kt_##name##_command;
 #define LIST(name) &kt_##name##_command,
 COMMANDS(DECLARE)
 static const struct kt_command *const commands[] = {COMMANDS(LIST)};
@@ -33,8 +33,7 @@ static void print_usage(FILE *out)
           "usage: ktrace COMMAND [ARGUMENTS]\n\n",
           out);
     for (size_t i = 0; i < KT_COUNT(commands); i++)
-        if (commands[i])
-            fprintf(out, "  %-11s %s\n", commands[i]->name, commands[i]->summary);
+        fprintf(out, "  %-11s %s\n", commands[i]->name, commands[i]->summary);
     fputs("\n'ktrace COMMAND --help' lists a command's options; 'ktrace --version' gives the "
           "version.\n",
           out);
@@ -44,7 +43,7 @@ static int run_command(const char *name, char **words, struct kt_error *error)
 {
     const struct kt_command *command = NULL;
     for (size_t i = 0; i < KT_COUNT(commands); i++)
-        if (commands[i] && strcmp(commands[i]->name, name) == 0)
+        if (strcmp(commands[i]->name, name) == 0)
             command = commands[i];
     if (!command) {
         kt_error_set(error, "there is no command '%s'; 'ktrace --help' lists them", name);

@@ -9,6 +9,8 @@ bench-gpu:
 	@$(MAKE) --no-print-directory $(JOBS) bench-gpu-programs
 	tests/bench/gpu $(BUILD)
 	tests/bench/auto $(BUILD)
+	tests/bench/tuning $(BUILD)
+	tests/bench/auto $(BUILD)
 
 bench-gpu-programs: all $(OVERHEAD) $(BUILD)/examples/hopper_gemm
 
