@@ -8,6 +8,8 @@ SANITIZE_FLAGS := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -f
 # themselves load the agent and the library, so the sanitizer cannot insist on being loaded first.
 test-sanitize: export ASAN_OPTIONS = exitcode=99:allocator_may_return_null=1:verify_asan_link_order=0
 test-sanitize: export UBSAN_OPTIONS = exitcode=99:print_stacktrace=1
-test-sanitize: export LSAN_OPTIONS = suppressions=$(CURDIR)/tests/expected-leaks:print_suppressions=0
+# The list of leaks is copied because the tests of installation hide the checkout.
 test-sanitize:
-	@$(MAKE) --no-print-directory BUILD=$(BUILD)/sanitize CFLAGS="$(SANITIZE_FLAGS)" test
+	@leaks=$$(mktemp) && trap 'rm -f "$$leaks"' EXIT && cp tests/expected-leaks "$$leaks" && \
+		LSAN_OPTIONS="suppressions=$$leaks:print_suppressions=0" \
+		$(MAKE) --no-print-directory BUILD=$(BUILD)/sanitize CFLAGS="$(SANITIZE_FLAGS)" test
