@@ -42,7 +42,7 @@ static unsigned contents_of(const struct kt_ptx_statement *statement, enum kt_pt
     if (effect == KT_PTX_EXIT)
         return HAS_EXIT;
     /* A cooperative launch passes the address of its grid's barrier in these registers. */
-    if (kt_ptx_has_stem(statement->name, "mov") &&
+    if (statement->kind == KT_PTX_INSTRUCTION && kt_ptx_has_stem(statement->name, "mov") &&
         memmem(statement->operands.start, kt_ptx_length(statement->operands), "%envreg", 7))
         return HAS_GRID_SYNC;
     return effect == KT_PTX_WAIT || effect == KT_PTX_TRY_WAIT || effect == KT_PTX_TEST_WAIT
