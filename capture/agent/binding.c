@@ -265,16 +265,16 @@ void kt_binding_note_kernel(CUkernel kernel)
     pthread_mutex_unlock(&kt_agent.lock);
 }
 
-static bool release(CUmodule module, const void *handle)
+static bool release(CUmodule module, CUlibrary library)
 {
     if (!kt_agent.active)
         return true;
     pthread_mutex_lock(&kt_agent.lock);
-    bool held = kt_context_any_holds(module);
+    bool held = kt_context_any_holds(module, library);
     if (!held) {
         kt_handle_generation++;
         kt_map_free(&known_kernel_handles);
-        kt_images_unloaded(handle);
+        kt_images_unloaded(library ? (const void *)library : module);
     }
     pthread_mutex_unlock(&kt_agent.lock);
     return !held;
@@ -282,13 +282,10 @@ static bool release(CUmodule module, const void *handle)
 
 bool kt_binding_release_module(CUmodule module)
 {
-    return release(module, module);
+    return release(module, NULL);
 }
 
 bool kt_binding_release_library(CUlibrary library)
 {
-    CUmodule module = NULL;
-    if (kt_agent.active && anything_bound)
-        kt_driver.cuLibraryGetModule(&module, library);
-    return release(module, library);
+    return release(NULL, library);
 }

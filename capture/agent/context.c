@@ -23,10 +23,24 @@ struct kt_context *kt_context_find(CUcontext handle)
     return context;
 }
 
-bool kt_context_any_holds(CUmodule module)
+/* A library has another module in each context, and any thread may unload it. */
+static CUmodule module_in(const struct kt_context *context, CUlibrary library)
+{
+    CUmodule module = NULL;
+    CUcontext popped;
+    if (kt_driver.cuCtxPushCurrent(context->handle) == CUDA_SUCCESS) {
+        kt_driver.cuLibraryGetModule(&module, library);
+        kt_driver.cuCtxPopCurrent(&popped);
+    }
+    return module;
+}
+
+bool kt_context_any_holds(CUmodule module, CUlibrary library)
 {
     for (const struct kt_context *context = contexts; context; context = context->next)
-        if (context->handle && kt_map_get(&context->bound_modules, (uintptr_t)module) != KT_NONE)
+        if (context->handle && context->bound_modules.count &&
+            kt_map_get(&context->bound_modules,
+                       (uintptr_t)(library ? module_in(context, library) : module)) != KT_NONE)
             return true;
     return false;
 }

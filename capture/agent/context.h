@@ -34,7 +34,8 @@ struct kt_context {
 struct kt_context *kt_context_find(CUcontext handle);
 /* Sets up the current context if need be. Returns NULL, having warned, if it cannot record. */
 struct kt_context *kt_context_get(CUcontext handle);
-bool kt_context_any_holds(CUmodule module);
+/* Whether a module, or else a library, has bound code. */
+bool kt_context_any_holds(CUmodule module, CUlibrary library);
 /* Returns a kernel in the next row, which is not counted yet. */
 struct kt_bound_kernel *kt_context_new_kernel(struct kt_context *context, const char *symbol,
                                               struct kt_error *error);

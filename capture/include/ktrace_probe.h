@@ -315,7 +315,8 @@
     KTRACE_PTX_STEP KTRACE_PTX_COUNT_WARPS KTRACE_PTX_STEP \
     KTRACE_PTX_RESERVE \
     "KTRACE_PUBLISH:\n" KTRACE_PTX_STEP KTRACE_PTX_PUBLISH KTRACE_PTX_STEP \
-    /* The heads share a sector with the lock, and so arrive before it without a fence. */ \
+    /* The heads share a sector with the lock. The mailboxes do not, if another warp may want them. */ \
+    "setp.gt.u32 q, warps, 1; @q fence.acq_rel.gpu;\n" \
     "st.relaxed.gpu.global.u32 " KTRACE_PTX_STATE(LOCK) ", 0;\n" \
     "setp.eq.u32 q, place, 0; @q bra KTRACE_LOGGED;\n" \
     KTRACE_PTX_LOG_LAUNCH(cluster_shape) \
@@ -389,7 +390,7 @@
     KTRACE_PTX_STAMP \
     "activemask.b32 active; or.b32 d, ktrace_tally, ~1; and.b32 d, d, active;\n" \
     "not.pred full, ktrace_room; and.pred full, full, q;\n" \
-    "setp.ne.or.u32 p, d, -1, full; @p bra KTRACE_UNUSUAL;\n" \
+    "setp.ne.or.u32 p, d, -1, full; vote.sync.any.pred p, p, active; @p bra KTRACE_UNUSUAL;\n" \
     "or.b32 c, c, " KTRACE_N(STAMP_WHOLE_WARP) "; @q st.global.v4.u32 [header+16], {a, b, c, low};\n" \
     "bra KTRACE_DONE;\n" \
     "KTRACE_UNUSUAL:\n" KTRACE_PTX_STEP \

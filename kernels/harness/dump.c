@@ -155,8 +155,11 @@ static void fail_arch(struct kt_dump *dump, const struct kt_code_input *input)
         kt_array_each (entry, entries)
             if (!strstr(kt_buffer_text(&held), kt_text_label(" %s,", entry->arch.text).text))
                 kt_buffer_printf(&held, " %s,", entry->arch.text);
-    kt_error_set(&failure, "%s has code for%.400s but none for %s", input->name,
-                 kt_buffer_text(&held), dump->arch.text);
+    if (strcmp(kt_buffer_text(&held), " ,") == 0)
+        kt_error_set(&failure, "%s is cut short or damaged; build or copy it again", input->name);
+    else
+        kt_error_set(&failure, "%s has code for%.400s but none for %s", input->name,
+                     kt_buffer_text(&held), dump->arch.text);
     kt_dump_record(dump, KT_STAGE_CUBIN, false, &failure);
     kt_buffer_free(&held);
 }
