@@ -27,6 +27,7 @@ enum kt_warp_flag {
     KT_WARP_UNCERTAIN =
         2, /* it changed SM, or was silent for too long to count the clock's wraps */
     KT_WARP_NO_LIFETIME = 4, /* start and end are only those of its events */
+    KT_WARP_CLIPPED = 8,     /* a time filter cut its life, so it has no lifetime either */
 };
 
 /* A range or a mark, as its site says. A mark has no ticks. */

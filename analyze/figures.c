@@ -101,6 +101,21 @@ static const char *choose_unit(const struct kt_table *table, bool prefer_ns,
     return "ns";
 }
 
+/* The other figures of a row leave out what was not measured, so people must see that there is any.
+ */
+static void reveal_unmeasured(const struct kt_table *table, struct kt_column *shown)
+{
+    for (size_t column = 0; column < table->column_count; column++) {
+        if (strcmp(shown[column].key, "unmeasured") != 0)
+            continue;
+        for (size_t row = 0; row < kt_table_rows(table); row++) {
+            const struct kt_table_cell *cell = kt_table_cell(table, row, column);
+            if (cell->type != KT_CELL_UNKNOWN && cell->integer)
+                shown[column].heading = shown[column].key;
+        }
+    }
+}
+
 static int width_of(const struct kt_table *table)
 {
     int width = -2;
@@ -120,6 +135,7 @@ const char *kt_table_fit(const struct kt_table *table, bool prefer_ns, int width
     for (size_t column = 0; kt_table_rows(table) && column < table->column_count; column++)
         if (!is_known(table, column))
             shown[column].heading = NULL;
+    reveal_unmeasured(table, shown);
     struct kt_table fitted = *table;
     fitted.columns = shown;
     for (size_t i = 0; i < KT_COUNT(spared_first) && width_of(&fitted) > width; i++)

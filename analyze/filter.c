@@ -98,7 +98,7 @@ static bool clip_warp(const struct narrowing *narrowing, const struct kt_events 
     if (from > to)
         return false;
     if ((uint64_t)from > warp->start || (uint64_t)to < warp->end)
-        warp->flags |= KT_WARP_NO_LIFETIME;
+        warp->flags |= KT_WARP_NO_LIFETIME | KT_WARP_CLIPPED;
     if ((uint64_t)to < warp->kept_until)
         warp->lost_events = 0;
     warp->start = (uint64_t)from;

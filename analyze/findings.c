@@ -125,13 +125,21 @@ static bool judge_last_launches(kt_findings *findings, struct kt_stats *stats,
     return judged;
 }
 
+bool kt_findings_of_last_launches(kt_findings *findings, struct kt_stats *stats,
+                                  const struct kt_trace *trace, const struct kt_wait_rules *rules,
+                                  struct kt_error *error)
+{
+    struct kt_map last = {0};
+    bool judged = judge_last_launches(findings, stats, trace, rules, &last, error);
+    kt_map_free(&last);
+    return judged;
+}
+
 bool kt_findings_of_trace(kt_findings *findings, const struct kt_trace *trace,
                           const struct kt_wait_rules *rules, struct kt_error *error)
 {
     struct kt_stats stats = {0};
-    struct kt_map last = {0};
-    bool judged = judge_last_launches(findings, &stats, trace, rules, &last, error);
-    kt_map_free(&last);
+    bool judged = kt_findings_of_last_launches(findings, &stats, trace, rules, error);
     kt_stats_free(&stats);
     return judged;
 }

@@ -23,7 +23,12 @@ bool kt_findings_of_launch(kt_findings *findings, const struct kt_trace *trace, 
 /* Loads the last launch of each kernel, and judges that. */
 bool kt_findings_of_trace(kt_findings *findings, const struct kt_trace *trace,
                           const struct kt_wait_rules *rules, struct kt_error *error);
-/* That and kt_stats_of_trace in one pass. The statistics must be empty, unsplit and of all names.
+/* The same, and adds those launches to empty statistics, which it leaves unfinished. */
+bool kt_findings_of_last_launches(kt_findings *findings, struct kt_stats *stats,
+                                  const struct kt_trace *trace, const struct kt_wait_rules *rules,
+                                  struct kt_error *error);
+/* kt_findings_of_trace and kt_stats_of_trace in one pass. The statistics must be empty, unsplit and
+ * of all names.
  */
 bool kt_findings_with_stats(kt_findings *findings, struct kt_stats *stats,
                             const struct kt_trace *trace, const struct kt_wait_rules *rules,

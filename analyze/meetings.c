@@ -11,6 +11,7 @@ struct chain {
 struct gatherer {
     const struct kt_loaded *loaded;
     const struct kt_warp *block; /* its first warp */
+    bool is_clipped;             /* some warp of it is */
     struct chain *chains;        /* by label */
     KT_ARRAY(struct kt_meeting) meetings;
 };
@@ -46,8 +47,12 @@ static bool arrive(struct gatherer *gatherer, const struct kt_warp *warp,
     const struct kt_loaded *loaded = gatherer->loaded;
     struct kt_meeting *meeting =
         next_meeting(gatherer, warp, loaded->trace->sites.items[span->site].label);
-    if (!meeting || span->flags & KT_SPAN_UNMEASURED)
-        return meeting;
+    if (!meeting)
+        return false;
+    if (span->flags & KT_SPAN_UNMEASURED) {
+        meeting->is_partial = true;
+        return true;
+    }
     uint32_t clock = gatherer->block->clock;
     double arrival = kt_tick_on(loaded->events, clock, warp, kt_span_start(span));
     double leave = kt_tick_on(loaded->events, clock, warp, kt_span_end(span));
@@ -64,14 +69,52 @@ static bool arrive(struct gatherer *gatherer, const struct kt_warp *warp,
     return true;
 }
 
+/* A warp that lost events may have come to every meeting after its last one of each name. Takes the
+ * warp that arrived latest. */
+static void note_loss(struct gatherer *gatherer, const struct kt_warp *warp)
+{
+    const struct kt_loaded *loaded = gatherer->loaded;
+    kt_warp_each (span, loaded->events, warp) {
+        const struct chain *chain = &gatherer->chains[loaded->trace->sites.items[span->site].label];
+        if (chain->warp == warp)
+            gatherer->meetings.items[chain->latest].precedes_loss = true;
+    }
+}
+
+/* A meeting is listed before the next one of its name. */
+static void spread_losses(struct gatherer *gatherer)
+{
+    kt_array_each (meeting, &gatherer->meetings) {
+        if (meeting->precedes_loss && meeting->next != KT_NONE) {
+            struct kt_meeting *next = &gatherer->meetings.items[meeting->next];
+            next->is_partial = next->precedes_loss = true;
+        }
+    }
+}
+
 static bool gather_block(struct gatherer *gatherer, const bool *chosen, const struct kt_warp *end)
 {
     gatherer->meetings.count = 0;
-    for (const struct kt_warp *warp = gatherer->block; warp < end; warp++)
+    gatherer->is_clipped = false;
+    for (const struct kt_warp *warp = gatherer->block; warp < end; warp++) {
         kt_warp_each (span, gatherer->loaded->events, warp)
             if (chosen[span->site] && !arrive(gatherer, warp, span))
                 return false;
+        if (warp->lost_events)
+            note_loss(gatherer, warp);
+        gatherer->is_clipped = gatherer->is_clipped || warp->flags & KT_WARP_CLIPPED;
+    }
+    spread_losses(gatherer);
     return true;
+}
+
+/* After clipping, the nth mark of one warp need not be the nth of another. Ranges show whether they
+ * belong together by overlapping. */
+static bool is_known(const struct gatherer *gatherer, const struct kt_meeting *meeting)
+{
+    const struct kt_site *sites = gatherer->loaded->trace->sites.items;
+    return meeting->warps >= 2 && !meeting->is_partial &&
+           !(gatherer->is_clipped && sites[meeting->last_span->site].kind == KT_SITE_MARK);
 }
 
 bool kt_walk_meetings(const struct kt_loaded *loaded, const bool *chosen, kt_meeting_visitor *visit,
@@ -88,7 +131,7 @@ bool kt_walk_meetings(const struct kt_loaded *loaded, const bool *chosen, kt_mee
         gatherer.block = &events->warps.items[first];
         visited = gather_block(&gatherer, chosen, events->warps.items + end);
         kt_array_each (meeting, &gatherer.meetings)
-            visited = visited && (meeting->warps < 2 || visit(self, loaded, meeting));
+            visited = visited && (!is_known(&gatherer, meeting) || visit(self, loaded, meeting));
     }
     free(gatherer.chains);
     kt_array_free(&gatherer.meetings);

@@ -11,13 +11,16 @@ struct kt_meeting {
     double first_leave;              /* the earliest end */
     const struct kt_warp *last_warp;
     const struct kt_span *last_span;
-    uint32_t next; /* the following meeting of this name, or KT_NONE */
+    bool is_partial;    /* some warp's part in it is unknown */
+    bool precedes_loss; /* some warp's events after it were lost */
+    uint32_t next;      /* the following meeting of this name, or KT_NONE */
 };
 
 /* Fails only when memory runs out. */
 typedef bool kt_meeting_visitor(void *self, const struct kt_loaded *loaded,
                                 const struct kt_meeting *meeting);
 
-/* Visits the meetings of two warps or more. `chosen` says of each site whether it takes part. */
+/* Visits the meetings of two warps or more that are known in full. `chosen` says of each site
+ * whether it takes part. */
 bool kt_walk_meetings(const struct kt_loaded *loaded, const bool *chosen, kt_meeting_visitor *visit,
                       void *self);

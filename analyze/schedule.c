@@ -29,10 +29,12 @@ static bool add_block(struct kt_schedule *schedule, const struct kt_events *even
             block.end_ns = kt_events_ns(events, warp->clock, warp->end);
             block.last_warp = (uint32_t)(warp - warps);
         }
+        block.is_clipped = block.is_clipped || warp->flags & KT_WARP_CLIPPED;
         schedule->is_whole =
             schedule->is_whole && kt_warp_has_lifetime(warp) && block.sm != KT_NONE;
     }
     block.ticks = end_tick - start_tick;
+    schedule->is_clipped = schedule->is_clipped || block.is_clipped;
     schedule->rate.ticks += block.ticks;
     schedule->rate.ns += block.end_ns - block.start_ns;
     schedule->start_ns =
@@ -65,7 +67,8 @@ static void find_stragglers(struct kt_schedule *schedule)
     kt_array_sort(&schedule->blocks, by_ticks);
     schedule->median_ticks = schedule->blocks.items[(schedule->blocks.count - 1) / 2].ticks;
     kt_array_each (block, &schedule->blocks) {
-        block->is_straggler = block->ticks > STRAGGLER_FACTOR * schedule->median_ticks;
+        block->is_straggler =
+            !schedule->is_clipped && block->ticks > STRAGGLER_FACTOR * schedule->median_ticks;
         schedule->stragglers += block->is_straggler;
     }
     kt_array_sort(&schedule->blocks, by_sm);

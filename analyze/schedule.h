@@ -10,6 +10,7 @@ struct kt_schedule_block {
     uint32_t sm;                                /* or KT_NONE */
     double start_ns, end_ns;
     double ticks;
+    bool is_clipped;   /* a time filter cut it: its times are those of what is left */
     bool is_straggler; /* it ran over twice as long as the median block */
 };
 
@@ -28,6 +29,7 @@ struct kt_schedule {
     KT_ARRAY(struct kt_schedule_sm) sms;       /* those that ran a block, by number */
     struct kt_rate rate;
     double start_ns, end_ns;
+    bool is_clipped;     /* some block is, so the next three must not be shown */
     double median_ticks; /* of a block */
     uint32_t stragglers;
     uint32_t slowest; /* in `blocks`, if there are any */

@@ -51,7 +51,7 @@ static bool add_launch_row(const struct writer *writer)
 {
     struct kt_table *table = writer->table;
     const struct kt_schedule *grid = &writer->grid;
-    bool whole = grid->is_whole, any = grid->blocks.count;
+    bool whole = grid->is_whole, any = grid->blocks.count, timed = any && !grid->is_clipped;
     begin_row(writer);
     add_ns(writer, (double)writer->loaded.launch->duration_ns);
     kt_table_add_count(table, grid->grid_blocks ? (int64_t)grid->grid_blocks : KT_UNKNOWN);
@@ -66,10 +66,10 @@ static bool add_launch_row(const struct writer *writer)
     kt_table_add_real(table, whole ? kt_percent(grid->tail_ns, grid->end_ns - grid->start_ns) : NAN,
                       1);
     kt_table_add_real(table, whole ? 100 * grid->idle_share : NAN, 1);
-    kt_table_add_time(table, &grid->rate, any ? grid->median_ticks : NAN);
-    kt_table_add_time(table, &grid->rate, any ? grid->blocks.items[grid->slowest].ticks : NAN);
-    kt_table_add_index(table, any ? grid->blocks.items[grid->slowest].block : KT_NONE);
-    kt_table_add_index(table, any ? grid->stragglers : KT_NONE);
+    kt_table_add_time(table, &grid->rate, timed ? grid->median_ticks : NAN);
+    kt_table_add_time(table, &grid->rate, timed ? grid->blocks.items[grid->slowest].ticks : NAN);
+    kt_table_add_index(table, timed ? grid->blocks.items[grid->slowest].block : KT_NONE);
+    kt_table_add_index(table, timed ? grid->stragglers : KT_NONE);
     return true;
 }
 
@@ -113,16 +113,19 @@ static bool add_block_rows(const struct writer *writer)
 {
     const struct kt_schedule *grid = &writer->grid;
     kt_array_each (block, &grid->blocks) {
+        const struct kt_warp *last = &writer->loaded.events->warps.items[block->last_warp];
         begin_row(writer);
         kt_table_add_index(writer->table, block->block);
         kt_table_add_index(writer->table, block->sm);
         add_ns(writer, block->start_ns);
         add_ns(writer, block->end_ns);
-        kt_table_add_time(writer->table, &grid->rate, block->ticks);
-        kt_table_add_real(writer->table, block->ticks / grid->median_ticks, 2);
-        kt_table_add_index(writer->table,
-                           writer->loaded.events->warps.items[block->last_warp].index);
-        kt_table_add_text(writer->table, block->is_straggler ? "yes" : "no");
+        kt_table_add_time(writer->table, &grid->rate, block->is_clipped ? NAN : block->ticks);
+        kt_table_add_real(writer->table, grid->is_clipped ? NAN : block->ticks / grid->median_ticks,
+                          2);
+        kt_table_add_index(writer->table, block->is_clipped ? KT_NONE : last->index);
+        kt_table_add_text(writer->table, grid->is_clipped      ? NULL
+                                         : block->is_straggler ? "yes"
+                                                               : "no");
     }
     return true;
 }

@@ -128,8 +128,19 @@ static void print_wrapped(char *text, int indent)
     putchar('\n');
 }
 
-static bool print_findings(const kt_findings *findings, const struct kt_trace *trace, size_t most,
-                           struct kt_error *error)
+/* Silence from a rule that could not look is no sign of health. */
+static void print_unjudged(const struct kt_stats *stats)
+{
+    size_t count = 0;
+    kt_array_each (group, &stats->groups)
+        count += group->lacks_lifetime;
+    if (count)
+        printf("All rules but one need warp lifetimes, which are unknown in %zu kernel%s.\n", count,
+               kt_text_plural(count));
+}
+
+static bool print_findings(const kt_findings *findings, const struct kt_stats *stats,
+                           const struct kt_trace *trace, size_t most, struct kt_error *error)
 {
     puts(findings->count ? "Findings, in the last launch of each kernel"
                          : "No findings: no rule fires on what the trace holds.");
@@ -146,6 +157,7 @@ static bool print_findings(const kt_findings *findings, const struct kt_trace *t
     }
     if (findings->count > most)
         printf("'ktrace stats --report findings' has %zu more.\n", findings->count - most);
+    print_unjudged(stats);
     return true;
 }
 
@@ -154,12 +166,15 @@ bool kt_report_findings(const struct kt_trace *trace, const struct kt_wait_rules
 {
     kt_findings findings = {0};
     struct kt_table table = {0};
-    bool made = kt_findings_of_trace(&findings, trace, rules, error) &&
-                (format == KT_TABLE_ALIGNED ? print_findings(&findings, trace, SIZE_MAX, error)
-                                            : kt_findings_table(&findings, trace, &table, error));
+    struct kt_stats stats = {0};
+    bool made =
+        kt_findings_of_last_launches(&findings, &stats, trace, rules, error) &&
+        (format == KT_TABLE_ALIGNED ? print_findings(&findings, &stats, trace, SIZE_MAX, error)
+                                    : kt_findings_table(&findings, trace, &table, error));
     if (made && format != KT_TABLE_ALIGNED)
         kt_table_print(&table, format, stdout);
     kt_table_free(&table);
+    kt_stats_free(&stats);
     kt_findings_free(&findings);
     return made;
 }
@@ -186,7 +201,7 @@ bool kt_report_summary(const struct kt_trace *trace, const struct kt_wait_rules 
         kt_report_table(&table, (struct kt_report_style){0});
         fputs(kt_table_rows(&table) ? "\n" : "", stdout);
     }
-    made = made && print_findings(&findings, trace, SHOWN_FINDINGS, error);
+    made = made && print_findings(&findings, &stats, trace, SHOWN_FINDINGS, error);
     kt_findings_free(&findings);
     kt_table_free(&table);
     kt_stats_free(&stats);

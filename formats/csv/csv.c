@@ -61,7 +61,7 @@ static void write_row(struct writer *writer, const struct kt_warp *warp, size_t 
     fprintf(out, "%s%s,%s,", kt_buffer_text(&writer->place), writer->names.items[span->site],
             kt_site_kind_name(site->kind));
     put_number(out, !(span->flags & KT_SPAN_FREE), span->depth);
-    put_number(out, true, start);
+    put_number(out, has_ns, start);
     put_number(out, has_length && has_ns, end);
     put_number(out, has_length && has_ns, end - start);
     put_number(out, has_length && tour->launch->unit != KT_TICKS_NS, (int64_t)kt_span_ticks(span));

@@ -118,12 +118,34 @@ static void checkpoints_time_marks_from_the_start_and_from_each_other(void **sta
                  "spread - stored 2 200 600 300\n");
 }
 
+/* Warp 2 is always last, and its record ends in the second round or right after the first. */
+static void no_other_warp_is_blamed_where_the_last_was_lost(void **state)
+{
+    for (int is_cut = 0; is_cut < 2; is_cut++) {
+        build_trace();
+        build_launch("k", 1, 96);
+        for (uint32_t index = 0; index < 3; index++) {
+            struct kt_warp *warp = build_warp(0, index, 0, 0, 5000, NULL);
+            for (uint64_t round = 0; round < (index < 2 ? 4 : 1); round++)
+                build_range("barrier", 1000 * round + 100ULL * index, 1000 * round + 210);
+            if (index < 2)
+                continue;
+            warp->lost_events = 5;
+            warp->kept_until = 1200;
+            if (is_cut)
+                build_range("barrier", 1200, 1200)->flags |= KT_SPAN_CUT;
+        }
+        assert_stats(build_done(is_cut ? "cut" : "lost"), "-r barriers",
+                     "count last_warp last_percent", "1 2 100.0\n");
+    }
+}
+
 int main(void)
 {
-    return RUN_TESTS(TEST(waits_are_known_by_their_words), TEST(roles_wait_and_finish),
-                     TEST(roles_are_inferred_from_the_ranges_that_set_them_apart),
-                     TEST(a_warp_that_lost_events_makes_no_role_of_its_own),
-                     TEST(overlap_counts_each_moment_of_a_block_once),
-                     TEST(the_last_warp_at_a_barrier_is_found),
-                     TEST(checkpoints_time_marks_from_the_start_and_from_each_other));
+    return RUN_TESTS(
+        TEST(no_other_warp_is_blamed_where_the_last_was_lost), TEST(waits_are_known_by_their_words),
+        TEST(roles_wait_and_finish), TEST(roles_are_inferred_from_the_ranges_that_set_them_apart),
+        TEST(a_warp_that_lost_events_makes_no_role_of_its_own),
+        TEST(overlap_counts_each_moment_of_a_block_once), TEST(the_last_warp_at_a_barrier_is_found),
+        TEST(checkpoints_time_marks_from_the_start_and_from_each_other));
 }

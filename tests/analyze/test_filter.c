@@ -58,6 +58,48 @@ static void a_time_clips_ranges_which_are_then_not_measured(void **state)
     assert_stats(path, "-l 0 --time -1ms -n first", "count lifetime_percent", "4 10.0\n");
 }
 
+static void tables_for_people_show_what_was_not_measured_or_judged(void **state)
+{
+    const char *path = build_two_kernels();
+    const char *whole = run_ok("$KTRACE stats %s", path).out;
+    assert_lacks(whole, "unmeasured");
+    assert_lacks(whole, "lifetimes");
+    const char *clipped = run_ok("$KTRACE stats %s --time 250ns-4us", path).out;
+    assert_contains(clipped, "unmeasured");
+    assert_contains(clipped, "lifetimes, which are unknown in 2 kernels");
+    assert_contains(run_ok("$KTRACE stats %s -k odd --time 1us- -r findings", path).out,
+                    "lifetimes, which are unknown in 1 kernel.");
+}
+
+static void a_clipped_block_has_no_duration(void **state)
+{
+    build_trace();
+    build_launch("k", 2, 32);
+    for (uint16_t block = 0; block < 2; block++) {
+        build_warp(block, 0, block, 0, block ? 9000 : 1000, NULL);
+        build_range("work", 0, 500);
+    }
+    const char *path = build_done("blocks");
+    assert_stats(path, "--time -1us -r blocks", "duration_cycles times_median last_warp straggler",
+                 "1000 - 0 -\n- - - -\n");
+    assert_stats(path, "--time -1us -r grid", "blocks p50_block_cycles max_block_cycles stragglers",
+                 "2 - - -\n");
+}
+
+/* The time begins between the two warps' first marks. */
+static void marks_of_different_rounds_make_no_spread(void **state)
+{
+    build_trace();
+    build_launch("k", 1, 64);
+    for (uint32_t warp = 0; warp < 2; warp++) {
+        build_warp(0, warp, 0, 0, 10000, NULL);
+        build_mark("round", 1900 + 200 * warp);
+        build_mark("round", 7900 + 200 * warp);
+    }
+    assert_stats(build_done("rounds"), "--time 1us- -r checkpoints", "measure max_cycles",
+                 "since_mark 6000\n");
+}
+
 static void mistakes_name_their_cause(void **state)
 {
     static const struct {
@@ -96,5 +138,8 @@ int main(void)
     return RUN_TESTS(TEST(launches_keep_their_numbers),
                      TEST(chosen_blocks_keep_their_payloads_and_the_grid_is_then_unknown),
                      TEST(a_time_clips_ranges_which_are_then_not_measured),
+                     TEST(tables_for_people_show_what_was_not_measured_or_judged),
+                     TEST(a_clipped_block_has_no_duration),
+                     TEST(marks_of_different_rounds_make_no_spread),
                      TEST(mistakes_name_their_cause));
 }

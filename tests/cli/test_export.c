@@ -123,9 +123,19 @@ static void failures_are_reported(void **state)
         assert_int_equal(run("$KTRACE export %s %s", path, outputs[i]).status, 1);
 }
 
+static void csv_has_no_ns_where_a_trace_has_only_cycles(void **state)
+{
+    assert_string_equal(
+        run_ok("echo '[{\"ph\":\"X\",\"name\":\"a\",\"pid\":1,\"tid\":1,\"ts\":5,\"dur\":7}]' | "
+               "$KTRACE export /dev/stdin --time-unit cycles --csv -o - | cut -d, -f12-15")
+            .out,
+        "start_ns,end_ns,duration_ns,cycles\n,,,7\n");
+}
+
 int main(void)
 {
-    return RUN_TESTS(TEST(exports_go_beside_the_trace_and_tell_of_losses),
+    return RUN_TESTS(TEST(csv_has_no_ns_where_a_trace_has_only_cycles),
+                     TEST(exports_go_beside_the_trace_and_tell_of_losses),
                      TEST(odd_names_and_late_times_survive_every_text_format),
                      TEST(an_export_imports_to_the_same_figures),
                      TEST(an_export_imports_with_its_roles_payloads_and_losses),
