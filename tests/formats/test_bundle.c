@@ -2,6 +2,8 @@
 #include "formats/bundle/bundle.h"
 #include "tests/support/builder.h"
 
+#include <zstd.h>
+
 static void a_trace_reads_as_it_was_written(void **state)
 {
     build_sample();
@@ -62,9 +64,64 @@ static void a_bundle_is_a_tar_file(void **state)
                         "ktrace-bundle\nevents/0.zst\nmanifest.pb.zst\n");
 }
 
+/* The fixture is a capture of kernels/examples/first.cu. Never write it anew: every release must
+ * read these bytes, and find these figures. */
+static void a_bundle_of_version_1_keeps_its_figures(void **state)
+{
+    static const char *const figures[][2] = {
+        {"kernel", "twice"},         {"symbol", "_Z5twicePf"},
+        {"source", "first.cu:9"},    {"count", "512"},
+        {"total_cycles", "1193997"}, {"total_ns", "603027"},
+        {"min_cycles", "1516"},      {"p50_cycles", "2342"},
+        {"max_cycles", "2971"},      {"lifetime_cycles", "1294030"},
+        {"lifetime_ns", "653539"},   {"uncovered_cycles", "100033"},
+        {"unmeasured", "0"},         {"kernel_lost_events", "0"}};
+    const char *path = "tests/formats/fixtures/version-1.ktrace";
+    const char *table = run_ok("$KTRACE stats %s --format tsv", path).out;
+    for (size_t i = 0; i < KT_COUNT(figures); i++)
+        assert_string_equal(tsv_field(table, "name", "load", figures[i][0]), figures[i][1]);
+    open_trace(path);
+    const struct kt_launch *launch = load_launch(0);
+    assert_int_equal(trace.launches.count, 1);
+    assert_int_equal(launch->grid[0], 64);
+    assert_int_equal(launch->event_count, 1024);
+    assert_int_equal(events.warps.count, 512);
+    assert_string_equal(trace.devices.items[0].name, "NVIDIA H200");
+    assert_int_equal(trace.devices.items[0].sm_count, 132);
+    assert_contains(kt_trace_file_text(&trace, "kernels/examples/first.cu"), "KTRACE_KERNEL();");
+}
+
+static void check_refused_by_name(const char *manifest)
+{
+    uint8_t packed[256];
+    ZSTD_CCtx *context = ZSTD_createCCtx();
+    ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
+    size_t size = ZSTD_compress2(context, packed, sizeof packed, manifest, strlen(manifest));
+    ZSTD_freeCCtx(context);
+    assert_false(ZSTD_isError(size));
+    write_file(scratch_path("manifest.pb.zst"), packed, size);
+    run_ok("cd $SCRATCH && : >ktrace-bundle && tar cf later.ktrace ktrace-bundle manifest.pb.zst");
+    struct outcome outcome = run("$KTRACE stats $SCRATCH/later.ktrace");
+    assert_int_equal(outcome.status, 1);
+    assert_string_equal(outcome.out, "");
+    assert_contains(outcome.err, "later.ktrace: it has format version 99, from ktrace 9.0.0");
+    assert_contains(outcome.err, "upgrade ktrace");
+}
+
+/* Fields 1 and 2 of a manifest: the version, 99, and the writer. */
+#define LATER_HEAD "\x08\x63\x12\x0cktrace 9.0.0"
+
+static void a_bundle_of_a_later_version_is_refused_by_name(void **state)
+{
+    check_refused_by_name(LATER_HEAD);
+    /* Field 8, today a list of launches, has become a number. */
+    check_refused_by_name(LATER_HEAD "\x40\x01");
+}
+
 int main(void)
 {
     return RUN_TESTS(TEST(a_trace_reads_as_it_was_written),
                      TEST(a_cut_or_changed_bundle_is_refused_or_intact),
-                     TEST(a_bundle_is_a_tar_file));
+                     TEST(a_bundle_is_a_tar_file), TEST(a_bundle_of_version_1_keeps_its_figures),
+                     TEST(a_bundle_of_a_later_version_is_refused_by_name));
 }
