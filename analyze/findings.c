@@ -135,13 +135,14 @@ bool kt_findings_of_last_launches(kt_findings *findings, struct kt_stats *stats,
     return judged;
 }
 
-bool kt_findings_of_trace(kt_findings *findings, const struct kt_trace *trace,
-                          const struct kt_wait_rules *rules, struct kt_error *error)
+void kt_findings_describe_unjudged(const struct kt_stats *stats, struct kt_buffer *text)
 {
-    struct kt_stats stats = {0};
-    bool judged = kt_findings_of_last_launches(findings, &stats, trace, rules, error);
-    kt_stats_free(&stats);
-    return judged;
+    size_t count = 0;
+    kt_array_each (group, &stats->groups)
+        count += group->lacks_lifetime;
+    if (count)
+        kt_buffer_printf(text, KT_RULES_NEED_LIFETIMES " %zu kernel%s.", count,
+                         kt_text_plural(count));
 }
 
 bool kt_findings_with_stats(kt_findings *findings, struct kt_stats *stats,

@@ -67,7 +67,7 @@ struct writer {
     struct kt_table *table;
     const struct kt_stats *stats;
     const struct kt_trace *trace;
-    uint64_t *lost_events; /* by kernel */
+    int64_t *lost_events; /* by kernel; unknown if those of any launch are */
 };
 
 /* `row` is NULL for the time that no range covers. */
@@ -107,7 +107,7 @@ static void add_ending(const struct writer *writer, const struct kt_stats_group 
     kt_table_add_time(table, &group->rate, lifetime);
     kt_table_add_time(table, &group->rate, isnan(lifetime) ? NAN : (double)group->uncovered);
     kt_table_add_count(table, row ? (int64_t)row->unmeasured : KT_UNKNOWN);
-    kt_table_add_count(table, (int64_t)writer->lost_events[group->kernel]);
+    kt_table_add_count(table, writer->lost_events[group->kernel]);
     kt_table_add_place(table, writer->trace, row ? row->site : KT_NONE);
     kt_table_add_text(table, writer->trace->kernels.items[group->kernel].symbol);
 }
@@ -163,14 +163,17 @@ bool kt_stats_table(const struct kt_stats *stats, const struct kt_trace *trace,
     *table = (struct kt_table){.columns = stats->options.by ? stats->columns : columns,
                                .column_count =
                                    stats->options.by ? stats->column_count : KT_COUNT(columns)};
-    struct writer writer = {table, stats, trace,
-                            calloc(trace->kernels.count + 1, sizeof(uint64_t))};
+    struct writer writer = {table, stats, trace, calloc(trace->kernels.count + 1, sizeof(int64_t))};
     if (!writer.lost_events || stats->lacks_names) {
         free(writer.lost_events);
         return kt_fail_memory(error);
     }
-    kt_array_each (launch, &trace->launches)
-        writer.lost_events[launch->kernel] += launch->lost_events;
+    kt_array_each (launch, &trace->launches) {
+        int64_t *lost = &writer.lost_events[launch->kernel];
+        *lost = launch->losses_unknown || *lost == KT_UNKNOWN
+                    ? KT_UNKNOWN
+                    : (int64_t)((uint64_t)*lost + launch->lost_events);
+    }
     size_t row = 0;
     for (size_t i = 0; i < stats->groups.count; i++) {
         const struct kt_stats_group *group = &stats->groups.items[i];

@@ -135,6 +135,7 @@ struct kt_launch {
     uint64_t warp_count, span_count, event_count;
     uint64_t lost_events;   /* did not fit */
     uint64_t missing_warps; /* never reported their end */
+    bool losses_unknown;    /* its source cannot tell whether events were lost */
     KT_ARRAY(struct kt_problem) problems;
 
     uint32_t source, source_index; /* where the events are */

@@ -128,22 +128,19 @@ static void print_wrapped(char *text, int indent)
     putchar('\n');
 }
 
-/* Silence from a rule that could not look is no sign of health. */
 static void print_unjudged(const struct kt_stats *stats)
 {
-    size_t count = 0;
-    kt_array_each (group, &stats->groups)
-        count += group->lacks_lifetime;
-    if (count)
-        printf("All rules but one need warp lifetimes, which are unknown in %zu kernel%s.\n", count,
-               kt_text_plural(count));
+    struct kt_buffer text = {0};
+    kt_findings_describe_unjudged(stats, &text);
+    if (text.size)
+        puts(kt_buffer_text(&text));
+    kt_buffer_free(&text);
 }
 
 static bool print_findings(const kt_findings *findings, const struct kt_stats *stats,
                            const struct kt_trace *trace, size_t most, struct kt_error *error)
 {
-    puts(findings->count ? "Findings, in the last launch of each kernel"
-                         : "No findings: no rule fires on what the trace holds.");
+    puts(findings->count ? "Findings, in the last launch of each kernel" : KT_NO_FINDINGS);
     for (size_t i = 0; i < KT_MIN(findings->count, most); i++) {
         const struct kt_finding *finding = &findings->items[i];
         const struct kt_launch *launch = &trace->launches.items[finding->instance.launch];

@@ -41,7 +41,7 @@ static void add_row(struct kt_table *table, const struct kt_trace *trace, size_t
     kt_table_add_text(table, trace->kernels.items[launch->kernel].name);
     kt_table_add_real(table, timed ? (double)launch->duration_ns / 1e3 : NAN, 2);
     kt_table_add_real(table, timed ? (double)(launch->start_ns - origin_ns) / 1e3 : NAN, 1);
-    kt_table_add_count(table, (int64_t)launch->lost_events);
+    kt_table_add_count(table, launch->losses_unknown ? KT_UNKNOWN : (int64_t)launch->lost_events);
     kt_table_add_text(table, launch->grid[0] ? kt_shape_show(launch->grid).text : NULL);
     kt_table_add_text(table, launch->block[0] ? kt_shape_show(launch->block).text : NULL);
     kt_table_add_count(table, (int64_t)launch->warp_count);

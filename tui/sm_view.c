@@ -38,8 +38,9 @@ struct tile {
 struct heat_map {
     const struct kt_viewer *viewer;
     struct kt_schedule schedule;
-    KT_ARRAY(struct tile) tiles; /* by SM */
-    uint32_t site, cursor;
+    KT_ARRAY(struct tile) tiles; /* by SM, from `first_sm` on */
+    uint32_t first_sm;
+    uint32_t site, cursor; /* the cursor is in `tiles` */
     enum figure figure;
     bool over_time;
     uint32_t per_line;
@@ -91,22 +92,42 @@ static bool measure_range(struct kt_viewer *viewer, struct heat_map *map, struct
     return added;
 }
 
+/* Times that only place the blocks give no share of the launch. */
+static bool is_known(const struct heat_map *map, enum figure figure)
+{
+    return map->schedule.rate.unit != KT_TICKS_CYCLES_ONLY || figure == RANGE_LENGTH ||
+           figure == BLOCKS;
+}
+
+static void next_figure(struct heat_map *map)
+{
+    do
+        map->figure = (map->figure + 1) % FIGURES;
+    while (!is_known(map, map->figure));
+}
+
 static bool prepare(struct kt_viewer *viewer, void *state, struct kt_error *error)
 {
     struct heat_map *map = state;
     const struct kt_schedule *schedule = &map->schedule;
+    uint32_t chosen_sm = map->tiles.count ? map->first_sm + map->cursor : KT_NONE;
     map->viewer = viewer;
     map->tiles.count = map->totals.count = 0;
     if (!kt_schedule_build(&map->schedule, viewer->trace, kt_viewer_launch(viewer), &viewer->events,
                            error))
         return false;
     size_t count = schedule->sms.count ? schedule->sms.items[schedule->sms.count - 1].sm + 1 : 0;
-    count = count ? KT_MAX(count, KT_MIN(schedule->sm_count, MAX_SMS)) : 0;
+    uint32_t first_used = count ? schedule->sms.items[0].sm : 0;
+    /* Of an unknown GPU, nothing is known outside the SMs that ran a block. */
+    map->first_sm = schedule->sm_count ? 0 : first_used;
+    count = count ? KT_MAX(count, KT_MIN(schedule->sm_count, MAX_SMS)) - map->first_sm : 0;
     if (!kt_array_resize(&map->tiles, count))
         return kt_fail_memory(error);
     kt_array_each (sm, &schedule->sms)
-        map->tiles.items[sm->sm].ran = sm;
-    map->cursor = map->cursor < count ? map->cursor : 0;
+        map->tiles.items[sm->sm - map->first_sm].ran = sm;
+    map->cursor = (chosen_sm - map->first_sm < count ? chosen_sm : first_used) - map->first_sm;
+    if (!is_known(map, map->figure))
+        next_figure(map);
     return map->figure != RANGE_LENGTH || measure_range(viewer, map, error);
 }
 
@@ -114,8 +135,8 @@ static void follow(struct kt_viewer *viewer, void *state)
 {
     struct heat_map *map = state;
     uint32_t warp = viewer->selection.warp;
-    if (warp != KT_NONE && viewer->events.warps.items[warp].sm < map->tiles.count)
-        map->cursor = viewer->events.warps.items[warp].sm;
+    if (warp != KT_NONE && viewer->events.warps.items[warp].sm - map->first_sm < map->tiles.count)
+        map->cursor = viewer->events.warps.items[warp].sm - map->first_sm;
 }
 
 /* NaN if unknown. */
@@ -280,8 +301,13 @@ static void describe(const struct heat_map *map, struct kt_grid *grid, struct kt
 {
     const struct tile *tile = &map->tiles.items[map->cursor];
     struct kt_buffer line = {0};
-    int x = kt_grid_printf(grid, 1, area.y, area.width, KT_BOLD, "SM %u", map->cursor);
-    if (tile->ran)
+    int x =
+        kt_grid_printf(grid, 1, area.y, area.width, KT_BOLD, "SM %u", map->first_sm + map->cursor);
+    if (tile->ran && !is_known(map, IDLE))
+        kt_grid_printf(grid, x, area.y, area.width, KT_PLAIN,
+                       " ran %u traced block%s; its idle time is unknown", tile->ran->block_count,
+                       kt_text_plural(tile->ran->block_count));
+    else if (tile->ran)
         kt_grid_printf(grid, x, area.y, area.width, KT_PLAIN,
                        " ran %u traced block%s, %u at once; idle for %s of the launch, done at %s",
                        tile->ran->block_count, kt_text_plural(tile->ran->block_count),
@@ -318,7 +344,7 @@ static void draw(struct kt_viewer *viewer, void *state, struct kt_grid *grid, st
     kt_scroll_show(&map->lines, lines, area);
     for (size_t line = map->lines.top; line < map->lines.end; line++)
         kt_grid_printf(grid, 1, kt_scroll_y(&map->lines, line), GUTTER - 1, KT_FAINT, "SM %zu",
-                       line * map->per_line);
+                       map->first_sm + line * map->per_line);
     if (map->over_time)
         draw_rows(map, grid, title_y, steps);
     else
@@ -335,7 +361,7 @@ static bool move(struct heat_map *map, const struct kt_input *input)
     if (input->request == KT_REQUEST_LEFT || input->request == KT_REQUEST_RIGHT)
         sm = input->request == KT_REQUEST_LEFT ? sm - (sm > 0) : sm + 1;
     else if (kt_input_finds(input) && digits)
-        sm = strtoul(digits, NULL, 10);
+        sm = KT_MAX(strtoul(digits, NULL, 10), map->first_sm) - map->first_sm;
     else if (kt_scroll_handle(&map->lines, input))
         sm = map->lines.cursor * map->per_line + column;
     else
@@ -348,7 +374,8 @@ static bool handle(struct kt_viewer *viewer, void *state, const struct kt_input 
 {
     struct heat_map *map = state;
     if (input->request == NEXT_FIGURE || input->request == OVER_TIME) {
-        map->figure = (map->figure + (input->request == NEXT_FIGURE && !map->over_time)) % FIGURES;
+        if (input->request == NEXT_FIGURE && !map->over_time)
+            next_figure(map);
         map->over_time = input->request == OVER_TIME && !map->over_time;
         if (map->figure == RANGE_LENGTH)
             kt_viewer_refresh(viewer);

@@ -79,8 +79,12 @@ static void add_findings(struct summary *summary, const struct kt_viewer *viewer
                       summary->findings.items[i].sentence);
     if (!summary->findings.count)
         add_paragraph(summary, KT_NONE, " ", KT_PLAIN,
-                      viewer->events.warps.count ? "No rule finds a fault in this launch."
-                                                 : "No warp is left to judge.");
+                      viewer->events.warps.count ? KT_NO_FINDINGS : "No warp is left to judge.");
+    bool lacks_lifetime = false;
+    kt_array_each (group, &summary->stats.groups)
+        lacks_lifetime = lacks_lifetime || group->lacks_lifetime;
+    if (lacks_lifetime)
+        add_paragraph(summary, KT_NONE, " ", KT_WARNING, KT_RULES_NEED_LIFETIMES " this launch.");
 }
 
 static void add_name(struct summary *summary, struct kt_style style, const char *name, int width)
@@ -98,6 +102,10 @@ static void add_bar(struct summary *summary, const char *name, uint8_t colour, d
     int width = KT_MAX(summary->width - name_width - FIGURES_WIDTH, 8);
     kt_text_pane_add(&summary->pane, KT_PLAIN, "   ");
     add_name(summary, colour == KT_COLOUR_IDLE ? KT_FAINT : KT_PLAIN, name, name_width);
+    if (isnan(share)) {
+        kt_text_pane_add(&summary->pane, KT_PLAIN, " %6s %*s", "-", width, "");
+        return;
+    }
     kt_text_pane_add(&summary->pane, KT_PLAIN, " %5.1f%% ", 100 * share);
     for (int i = 0; i < width; i++)
         kt_text_pane_add(&summary->pane, KT_INK(colour), "%s",
@@ -124,6 +132,37 @@ static int compare_self(const void *left, const void *right, void *context)
                       rows[*(const size_t *)left].self_ticks);
 }
 
+/* What the shares of a role are of. Without its lives, that is the time in its ranges, which is NaN
+ * unless all of them were measured. */
+static double add_role_heading(struct summary *summary, uint32_t index, double recorded)
+{
+    const struct kt_stats *stats = &summary->stats;
+    const struct kt_stats_group *group = &stats->groups.items[index];
+    uint64_t unmeasured = 0;
+    kt_array_each (row, &stats->rows)
+        unmeasured += row->group == index ? row->unmeasured : 0;
+    kt_text_pane_line(&summary->pane, KT_NONE);
+    kt_text_pane_add(&summary->pane, KT_BOLD, " %s",
+                     stats->roles.roles.items[group->keys[KT_BY_ROLE]].name);
+    kt_text_pane_add(&summary->pane, KT_PLAIN, "  %s warp%s", kt_text_count(group->warps).text,
+                     kt_text_plural(group->warps));
+    if (!group->lacks_lifetime) {
+        kt_text_pane_add(&summary->pane, KT_PLAIN, ", mean life %s",
+                         kt_rate_show(&group->rate, group->rate.ticks / (double)group->warps).text);
+        return fmax((double)group->lifetime, 1);
+    }
+    if (!unmeasured) {
+        kt_text_pane_add(&summary->pane, KT_FAINT,
+                         "  lives unknown: shares are of the time in ranges");
+        return fmax(recorded, 1);
+    }
+    kt_text_pane_line(&summary->pane, KT_NONE);
+    kt_text_pane_add(&summary->pane, KT_FAINT,
+                     "   no shares: lives unknown, and %s range%s cut or unmeasured",
+                     kt_text_count(unmeasured).text, kt_text_plural(unmeasured));
+    return NAN;
+}
+
 static void add_role(struct summary *summary, const struct kt_viewer *viewer, uint32_t index)
 {
     const struct kt_stats *stats = &summary->stats;
@@ -136,18 +175,7 @@ static void add_role(struct summary *summary, const struct kt_viewer *viewer, ui
             kt_viewer_site(viewer, row->site)->kind == KT_SITE_RANGE && kt_array_push(&ranges, i))
             recorded += (double)row->self_ticks;
     }
-    kt_text_pane_line(&summary->pane, KT_NONE);
-    kt_text_pane_add(&summary->pane, KT_BOLD, " %s",
-                     stats->roles.roles.items[group->keys[KT_BY_ROLE]].name);
-    kt_text_pane_add(&summary->pane, KT_PLAIN, "  %s warp%s", kt_text_count(group->warps).text,
-                     kt_text_plural(group->warps));
-    if (group->lacks_lifetime)
-        kt_text_pane_add(&summary->pane, KT_FAINT,
-                         "  lives unknown: shares are of the time in ranges");
-    else
-        kt_text_pane_add(&summary->pane, KT_PLAIN, ", mean life %s",
-                         kt_rate_show(&group->rate, group->rate.ticks / (double)group->warps).text);
-    double whole = fmax(group->lacks_lifetime ? recorded : (double)group->lifetime, 1);
+    double whole = add_role_heading(summary, index, recorded);
     if (ranges.count)
         qsort_r(ranges.items, ranges.count, sizeof *ranges.items, compare_self, stats->rows.items);
     for (size_t i = 0; i < KT_MIN(ranges.count, RANGES_PER_ROLE); i++)

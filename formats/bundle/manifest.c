@@ -25,7 +25,8 @@
 #define LAUNCH_FIELDS(NUMBER) \
     NUMBER(grid_id) NUMBER(dynamic_shared) NUMBER(unit) NUMBER(start_ns) NUMBER(duration_ns) \
     NUMBER(alignment_ns) NUMBER(interpolation_ns) NUMBER(clock_khz) NUMBER(warp_count) \
-    NUMBER(span_count) NUMBER(event_count) NUMBER(lost_events) NUMBER(missing_warps)
+    NUMBER(span_count) NUMBER(event_count) NUMBER(lost_events) NUMBER(missing_warps) \
+    NUMBER(losses_unknown)
 #define ACTIVITY_FIELDS(TEXT, NUMBER) \
     TEXT(name) NUMBER(kind) NUMBER(track) NUMBER(start_ns) NUMBER(end_ns) NUMBER(bytes)
 #define FILE_FIELDS(TEXT) TEXT(path) TEXT(text)

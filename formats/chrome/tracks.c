@@ -186,6 +186,7 @@ static bool read_own_launch(struct kt_chrome_builder *builder, struct kt_chrome_
         return false;
     struct kt_chrome_launch *launch = &builder->launches.items[builder->launches.count - 1];
     launch->event_count = event->numbers[KT_CHROME_EVENT_COUNT];
+    launch->draft.launch.losses_unknown = event->numbers[KT_CHROME_LOST_EVENTS] < 0;
     if (event->numbers[KT_CHROME_CYCLES_ONLY] > 0)
         launch->draft.launch.unit = KT_TICKS_CYCLES_ONLY;
     return true;

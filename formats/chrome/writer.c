@@ -190,6 +190,8 @@ static bool write_launch(void *self)
     begin_process(writer, kt_buffer_text(&writer->text));
     fputs(",\"symbol\":", tour->out);
     kt_text_write_json(tour->out, kernel->symbol);
+    if (!tour->launch->losses_unknown)
+        fprintf(tour->out, ",\"lost_events\":%" PRIu64, tour->launch->lost_events);
     fprintf(tour->out, ",\"event_count\":%" PRIu64 "%s}}", tour->launch->event_count,
             cycles_only ? ",\"durations_are_cycles\":true" : "");
     kt_array_each (warp, &tour->events.warps) {

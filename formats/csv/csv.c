@@ -69,7 +69,10 @@ static void write_row(struct writer *writer, const struct kt_warp *warp, size_t 
             kt_payload_show(site->payload_type, kt_events_payload(&tour->events, index)).text,
             unmeasured ? unmeasured : "", writer->files.items[span->site]);
     put_number(out, site->line, site->line);
-    fprintf(out, "%" PRIu64 "\n", warp->lost_events);
+    if (tour->launch->losses_unknown)
+        fputc('\n', out);
+    else
+        fprintf(out, "%" PRIu64 "\n", warp->lost_events);
 }
 
 static bool write_launch(void *self)

@@ -237,7 +237,15 @@ static bool gather(struct kt_stats *stats, const struct kt_trace *trace, struct 
 static bool write_findings(struct kt_html_page *page, struct kt_error *error)
 {
     kt_findings findings = {0};
-    bool written = kt_findings_of_trace(&findings, page->trace, NULL, error);
+    struct kt_stats stats = {0};
+    struct kt_buffer unjudged = {0};
+    bool written = kt_findings_of_last_launches(&findings, &stats, page->trace, NULL, error);
+    kt_findings_describe_unjudged(&stats, &unjudged);
+    written = written && (!unjudged.failed || kt_fail_memory(error));
+    kt_html_write_text(page->out, "noFindings", KT_NO_FINDINGS);
+    kt_html_write_text(page->out, "unjudged", kt_buffer_text(&unjudged));
+    kt_buffer_free(&unjudged);
+    kt_stats_free(&stats);
     fputs("\"findings\":[", page->out);
     kt_array_each (finding, &findings) {
         fputs(finding > findings.items ? ",\n{" : "{", page->out);

@@ -11,6 +11,7 @@ enum {
     LOCATION, CTA, CTA_AXIS, SM, WARP,
     BLOCK_X, BLOCK_Y, BLOCK_Z, CONTEXT, GRID_X, GRID_Y, GRID_Z, GRID_ID, KERNEL, MARKERS, RANGES,
     LIFETIMES, CYCLES_ONLY, EVENT_COUNT, MISSING_WARPS, UNMEASURED_MARKERS, UNMEASURED_RANGES,
+    LAUNCH_LOST_EVENTS,
     /* From here on, the parts of one range, marker or lifetime. */
     RANGE, END, EVENTS, NAME_INDEX, RANGE_TYPE, START, LOCATION_INDICES, INLINE_NAME,
     INLINE_LOCATIONS, PLACE_INDEX, UNMEASURED, PAYLOAD_TYPE, PAYLOAD, LOCATION_INDEX, INLINE_LOCATION,
@@ -60,6 +61,7 @@ static const struct kt_json_rule rules[] = {
     [LIFETIMES] = {LAUNCH, "warpLifetimes", KT_JSON_ARRAY, 0},
     [CYCLES_ONLY] = {LAUNCH, "durationsAreCycles", KT_JSON_BOOLEAN, 0},
     [EVENT_COUNT] = {LAUNCH, "eventCount", KT_JSON_SCALAR, 0},
+    [LAUNCH_LOST_EVENTS] = {LAUNCH, "lostEvents", KT_JSON_SCALAR, 0},
     [MISSING_WARPS] = {LAUNCH, "missingWarps", KT_JSON_SCALAR, 0},
     [UNMEASURED_MARKERS] = {LAUNCH, "unmeasuredMarkers", KT_JSON_ARRAY, MARKERS},
     [UNMEASURED_RANGES] = {LAUNCH, "unmeasuredRanges", KT_JSON_ARRAY, RANGES},
@@ -295,6 +297,9 @@ static bool read_launch_part(struct reader *reader, unsigned rule,
         return true;
     case EVENT_COUNT:
         return kt_json_integer(value, 0, MAX_COUNT, &reader->launch->event_count, error);
+    case LAUNCH_LOST_EVENTS: /* the lifetimes give the number */
+        launch->losses_unknown = false;
+        return true;
     case MISSING_WARPS:
         return kt_json_integer(value, 0, MAX_COUNT, (int64_t *)&launch->missing_warps, error);
     default:

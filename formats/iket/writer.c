@@ -189,8 +189,10 @@ static void write_launch_facts(const struct kt_tour *tour)
         launch->block[2], launch->device + 1, launch->grid[0], launch->grid[1], launch->grid[2],
         launch->grid_id);
     kt_text_write_json(out, tour->trace->kernels.items[launch->kernel].symbol);
-    fprintf(out, ",\"eventCount\":%" PRIu64 ",\"lostEvents\":%" PRIu64 ",\"missingWarps\":%" PRIu64,
-            launch->event_count, launch->lost_events, launch->missing_warps);
+    fprintf(out, ",\"eventCount\":%" PRIu64, launch->event_count);
+    if (!launch->losses_unknown)
+        fprintf(out, ",\"lostEvents\":%" PRIu64 ",\"missingWarps\":%" PRIu64, launch->lost_events,
+                launch->missing_warps);
     if (launch->clock_khz > 0)
         fprintf(out, ",\"clockKhz\":%" PRId64, launch->clock_khz);
     if (launch->unit == KT_TICKS_CYCLES_ONLY)

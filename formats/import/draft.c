@@ -19,7 +19,8 @@ struct kt_draft kt_draft_new(void)
                                         .unit = KT_TICKS_NS,
                                         .alignment_ns = KT_UNKNOWN,
                                         .interpolation_ns = KT_UNKNOWN,
-                                        .clock_khz = KT_UNKNOWN}};
+                                        .clock_khz = KT_UNKNOWN,
+                                        .losses_unknown = true}};
 }
 
 uint32_t kt_draft_warp(struct kt_draft *draft, uint64_t key)
@@ -179,6 +180,8 @@ static bool add_warp(struct commit *commit, uint32_t index)
         .flags = given->flags,
     };
     commit->draft->launch.lost_events += warp.lost_events;
+    if (warp.lost_events)
+        commit->draft->launch.losses_unknown = false;
     return warp.clock != KT_NONE && sort_spans(commit, index) && nest_spans(commit) &&
            kt_array_push(&commit->events->warps, warp);
 }

@@ -1,5 +1,5 @@
 #include "formats/open.h"
-#include "tests/support/inspect.h"
+#include "tests/support/builder.h"
 
 #include <unistd.h>
 
@@ -231,6 +231,30 @@ static void check_sample(const char *name, const char *ending, const char *total
     assert_string_equal(row, found);
 }
 
+/* In the trace itself, and in each export that can be read back. */
+static void check_losses(const char *path, const char *of_kernel, const char *of_last_warp)
+{
+    static const char *const formats[] = {NULL, "bundle", "json", "chrome"};
+    for (size_t i = 0; i < KT_COUNT(formats); i++) {
+        const char *copy = formats[i] ? scratch_path("copy") : path;
+        if (formats[i])
+            run_ok("$KTRACE export %s --%s -o %s", path, formats[i], copy);
+        assert_contains(run_ok("$KTRACE stats %s --format json | tr -d ' '", copy).out,
+                        text_of("\"kernel_lost_events\":%s,", of_kernel));
+        assert_string_equal(run_ok("$KTRACE export %s --csv -o - | sed -n '$s/.*,//p'", copy).out,
+                            text_of("%s\n", of_last_warp));
+    }
+}
+
+static void losses_are_unknown_where_the_format_cannot_tell(void **state)
+{
+    check_losses(FIXTURES "iket.trace.json", "null", "");
+    check_losses(FIXTURES "ikp.json", "null", "");
+    check_losses(FIXTURES "proton.chrome_trace", "null", "");
+    check_losses(FIXTURES "version-1.ktrace", "0", "0");
+    check_losses(build_sample(), "7", "7");
+}
+
 static void real_files_give_the_right_answers(void **state)
 {
     if (access("../shared/samples", R_OK) != 0)
@@ -255,5 +279,6 @@ int main(void)
                      TEST(proton_and_ikp_are_recognised), TEST(faults_are_named_with_their_place),
                      TEST(every_cut_of_a_file_is_refused), TEST(saved_forms_read_like_clean_ones),
                      TEST(a_directory_of_ranks_is_one_trace_whatever_lies_beside_them),
+                     TEST(losses_are_unknown_where_the_format_cannot_tell),
                      TEST(real_files_give_the_right_answers));
 }

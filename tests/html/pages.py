@@ -195,6 +195,12 @@ class Sample(Case):
 
 
 class Recorded(Case):
+    def test_rules_that_could_not_judge_are_owned_up_to(self):
+        self.open("bare")
+        self.assert_shows("#unjudged", "need warp lifetimes, which are unknown in 2 kernels")
+        self.open("reduction")
+        self.assertTrue(page.value("byId('unjudged') === null"))
+
     def test_a_finding_leads_to_its_case(self):
         self.open("reduction")
         self.assert_shows("#findings", "warp 0 arrives last")

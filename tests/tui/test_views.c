@@ -173,6 +173,51 @@ static void what_a_trace_lacks_is_not_shown(void **state)
     assert_contains(screen_of(path, "5"), "no blocks on a known SM");
 }
 
+static void rules_that_could_not_judge_are_owned_up_to(void **state)
+{
+    const char *words = "All rules but one need warp lifetimes, which are unknown in this launch.";
+    assert_contains(screen_of("tests/formats/fixtures/ikp.json", ""), words);
+    assert_contains(after("\\time=1us-2us<Enter>"), words);
+    assert_lacks(after(""), "All rules but one");
+}
+
+static void clipped_ranges_leave_no_share_to_the_others(void **state)
+{
+    build_trace();
+    build_launch("k", 1, 32);
+    build_warp(0, 0, 0, 0, 8000, NULL);
+    build_range("sum", 0, 3000);
+    build_range("shuffle", 3000, 3200);
+    build_range("barrier", 3200, 8000);
+    const char *screen = screen_of(build_done("clipped"), "\\time=1us-2us<Enter>");
+    assert_contains(screen, "no shares: lives unknown, and 2 ranges cut or unmeasured");
+    assert_contains(line_with(screen, "1 x 100 ns"), "shuffle");
+    assert_lacks(screen, "%");
+}
+
+static void an_import_shows_only_the_sms_and_figures_that_it_has(void **state)
+{
+    build_trace();
+    trace.devices.items[0].sm_count = KT_UNKNOWN;
+    build_launch("k", 0, 0);
+    trace.launches.items[0].unit = KT_TICKS_CYCLES_ONLY;
+    trace.launches.items[0].losses_unknown = true;
+    for (uint32_t block = 0; block < 2; block++) {
+        build_warp(block, 0, (uint16_t)(124 + block), 0, 4000, NULL)->flags = KT_WARP_NO_LIFETIME;
+        build_range("load", 0, 3000 + block);
+    }
+    const char *path = build_done("import");
+    assert_contains(screen_of(path, "5"), "SM 124> 3000  3001");
+    assert_contains(screen_of(path, "5"), "SM 124 ran 1 traced block; its idle time is unknown");
+    assert_contains(screen_of(path, "5o"), "Blocks run");
+    assert_string_equal(screen_of(path, "5oo"), screen_of(path, "5"));
+    assert_contains(screen_of(path, "5/125<Enter>"), "SM 125 ran 1");
+    assert_contains(screen_of(path, "5<Right><Enter>"), "block 1 warp 0 on SM 125");
+    assert_contains(screen_of(path, "2G5"), "SM 125 ran 1");
+    assert_lacks(screen_of(path, "6"), "lost");
+    assert_contains(line_with(after("6"), "kernel"), "lost");
+}
+
 static void a_real_capture_shows_its_roles(void **state)
 {
     const char *path = "kernels/recorded/hopper_gemm";
@@ -183,12 +228,15 @@ static void a_real_capture_shows_its_roles(void **state)
 
 int main(void)
 {
-    return RUN_TESTS(TEST(the_first_screen_has_findings_shares_and_losses),
-                     TEST(the_summary_leads_to_other_kernels),
-                     TEST(stats_split_sort_and_change_unit),
-                     TEST(bins_and_outliers_lead_to_their_instances),
-                     TEST(the_heat_map_shows_each_figure), TEST(launches_sit_on_the_host_timeline),
-                     TEST(resources_are_listed), TEST(the_diff_opens_first_and_leads_to_the_range),
-                     TEST(the_selection_and_the_filter_carry_across_views),
-                     TEST(what_a_trace_lacks_is_not_shown), TEST(a_real_capture_shows_its_roles));
+    return RUN_TESTS(
+        TEST(the_first_screen_has_findings_shares_and_losses),
+        TEST(the_summary_leads_to_other_kernels), TEST(stats_split_sort_and_change_unit),
+        TEST(bins_and_outliers_lead_to_their_instances), TEST(the_heat_map_shows_each_figure),
+        TEST(launches_sit_on_the_host_timeline), TEST(resources_are_listed),
+        TEST(the_diff_opens_first_and_leads_to_the_range),
+        TEST(the_selection_and_the_filter_carry_across_views),
+        TEST(what_a_trace_lacks_is_not_shown), TEST(rules_that_could_not_judge_are_owned_up_to),
+        TEST(clipped_ranges_leave_no_share_to_the_others),
+        TEST(an_import_shows_only_the_sms_and_figures_that_it_has),
+        TEST(a_real_capture_shows_its_roles));
 }

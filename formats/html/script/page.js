@@ -22,7 +22,8 @@ function chooseLaunch(launch) {
 function showFindings() {
   const box = byId("findings"), { length } = data.findings;
   box.firstElementChild.textContent = plural(length, "finding");
-  if (!length) box.replaceWith(add(box, "p", "No findings: nothing stands out by ktrace's rules.", { className: "faint" }));
+  if (data.unjudged) box.after(add(box, "p", data.unjudged, { id: "unjudged" }));
+  if (!length) box.replaceWith(add(box, "p", data.noFindings, { className: "faint" }));
   for (const { kernel, sentence, site, link } of data.findings) {
     const item = add(box.lastElementChild, "li");
     if (data.kernels.length > 1) add(item, "b", `${shorten(data.kernels[kernel], 40)}: `, { title: data.kernels[kernel] });
