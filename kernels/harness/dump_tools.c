@@ -1,4 +1,5 @@
 #include "kernels/harness/dump_tools.h"
+#include "kernels/harness/sources.h"
 
 #include <dlfcn.h>
 #include <string.h>
@@ -64,19 +65,12 @@ static bool collect(const char *directory, const char *ending, struct kt_buffer 
     return contents->size && !contents->failed;
 }
 
-/* ktrace.cuh is in the source tree above the build, or installed beside the program. */
 static void add_own_headers(struct command *command)
 {
-    static const char *const places[] = {"../capture/include", "../include/ktrace", "../include"};
-    char *program = realpath("/proc/self/exe", NULL);
-    for (size_t i = 0; program && i < KT_COUNT(places); i++) {
-        char *header = kt_text_format("%.*s%s/ktrace.cuh", (int)(basename(program) - program),
-                                      program, places[i]);
-        if (header && access(header, R_OK) == 0 && !strpbrk(header, SHELL_CHARACTERS))
-            ADD(command, "-I%.*s", (int)(basename(header) - header), header);
-        free(header);
-    }
-    free(program);
+    char *directory = kt_sources_header_directory();
+    if (directory && !strpbrk(directory, SHELL_CHARACTERS))
+        ADD(command, "-I%s", directory);
+    free(directory);
 }
 
 /* A source that nvcc cannot safely be pointed at is compiled from a copy, with a link to its
