@@ -1,4 +1,5 @@
 #include "kernels/harness/dump_tools.h"
+
 #include "kernels/harness/sources.h"
 
 #include <dlfcn.h>
