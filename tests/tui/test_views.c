@@ -222,7 +222,7 @@ static void a_real_capture_shows_its_roles(void **state)
 {
     const char *path = "kernels/recorded/hopper_gemm";
     assert_contains(screen_of(path, ""), "consumer  1,056 warps");
-    assert_contains(line_with(screen_of(path, "2wwwwww"), "w4  consumer"), "|");
+    assert_contains(line_with(screen_of(path, "2wwwwwwdddddddddddddddd"), "w4  consumer"), "|");
     assert_contains(line_with(screen_of(path, "3"), "wait_full"), "262,144");
 }
 
