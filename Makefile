@@ -17,7 +17,9 @@ WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wun
 LANGUAGE := -std=c11 -D_GNU_SOURCE -I. -I$(BUILD)/generated $(if $(HAVE_CUDA),-isystem $(CUDA_HOME)/include) \
 	$(filter -I% -DNCURSES%,$(shell pkg-config --cflags $(PACKAGES) 2>/dev/null)) -DNCURSES_WIDECHAR=1
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) -fPIC -fvisibility=hidden -ffunction-sections -MMD -MP $(CPPFLAGS) $(CFLAGS)
-LIBRARIES := $(shell pkg-config --libs $(PACKAGES) 2>/dev/null) -l:libstdc++.so.6 -lm -ldl -lpthread
+# A static library, whose names must not reach a program that loads ours.
+DEMANGLER := -liberty -Wl,--exclude-libs,libiberty.a
+LIBRARIES := $(shell pkg-config --libs $(PACKAGES) 2>/dev/null) $(DEMANGLER) -lm -ldl -lpthread
 LINK = $(CC) $(CFLAGS) $(LDFLAGS) -Wl,--gc-sections,--as-needed
 
 JOBS := $(if $(findstring -j,$(MAKEFLAGS)),,-j$(shell nproc))

@@ -18,4 +18,4 @@ $(BUILD)/link-only/libktrace-driver.so:
 
 $(AGENT): $(call objects,$(call sources,capture/agent)) $(CORE) $(BUILD)/link-only/libktrace-driver.so
 	$(LINK) -shared -Wl,-soname,libcuda.so.1,-Bsymbolic,-z,defs,-z,nodelete,-rpath,'$$ORIGIN' -o $@ \
-		$(filter-out %.so,$^) -l:libstdc++.so.6 -lzstd -ldl -lpthread -Wl,--no-as-needed $(filter %.so,$^)
+		$(filter-out %.so,$^) $(DEMANGLER) -lzstd -ldl -lpthread -Wl,--no-as-needed $(filter %.so,$^)

@@ -39,6 +39,13 @@ static void numbers_are_short(void **state)
     assert_string_equal(kt_text_bytes(3 << 19).text, "1.5 MiB");
 }
 
+static void check_name(const char *symbol, const char *expected)
+{
+    char *name = kt_demangle_short(symbol);
+    assert_string_equal(name, expected ? expected : symbol);
+    free(name);
+}
+
 static void kernels_get_short_names(void **state)
 {
     static const char *const names[][2] = {
@@ -48,16 +55,43 @@ static void kernels_get_short_names(void **state)
         {"_Zbad", "_Zbad"},
         {"__nv_static_22__33f0ddb1_4_t_cu_chain__Z2stPf", "st"},
     };
-    for (size_t i = 0; i < KT_COUNT(names); i++) {
-        char *name = kt_demangle_short(names[i][0]);
-        assert_string_equal(name, names[i][1]);
-        free(name);
-    }
+    for (size_t i = 0; i < KT_COUNT(names); i++)
+        check_name(names[i][0], names[i][1]);
+}
+
+static const char *repeated(const char *head, const char *piece, int times, const char *tail)
+{
+    struct kt_buffer pieces = {0};
+    while (times--)
+        kt_buffer_printf(&pieces, "%s", piece);
+    const char *whole = text_of("%s%s%s", head, kt_buffer_text(&pieces), tail);
+    kt_buffer_free(&pieces);
+    return whole;
+}
+
+static void symbols_as_long_as_those_of_cutlass_get_names(void **state)
+{
+    check_name(repeated("_ZN7cutlass6kernelI", "9Parameter", 400, "iEEvv"),
+               repeated("cutlass::kernel<", "Parameter, ", 400, "int>"));
+}
+
+static void symbols_that_ask_too_much_stay_as_they_are(void **state)
+{
+    /* Each parameter is a template of the one before it, twice over. */
+    const char *doubling = "_Z1f1AIiiE";
+    for (const char *digit = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"; *digit; digit++)
+        doubling = text_of("%sS_IS%c_S%c_E", doubling, *digit, *digit);
+    check_name(doubling, NULL);
+    check_name(repeated("_Z1f", "P", 32000, "i"), NULL);
+    check_name(repeated("_Z1f", "1AI", 10900, "i"), NULL);
+    check_name(repeated("_Z1f", "i", 1000000, ""), NULL);
 }
 
 int main(void)
 {
     return RUN_TESTS(TEST(terminals_get_no_control_characters),
                      TEST(json_cannot_leave_its_string_or_script), TEST(csv_holds_no_formula),
-                     TEST(numbers_are_short), TEST(kernels_get_short_names));
+                     TEST(numbers_are_short), TEST(kernels_get_short_names),
+                     TEST(symbols_as_long_as_those_of_cutlass_get_names),
+                     TEST(symbols_that_ask_too_much_stay_as_they_are));
 }
