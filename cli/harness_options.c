@@ -74,6 +74,7 @@ bool kt_harness_read_request(const struct kt_arguments *arguments,
     tune->strategy = (enum kt_strategy)strategy;
     tune->seed = seed;
     tune->skip_check = kt_argument(arguments, "skip-check");
+    tune->no_early_stop = kt_argument(arguments, "no-early-stop");
     tune->fresh = kt_argument(arguments, "fresh");
     tune->dry_run = kt_argument(arguments, "dry-run");
     return valid;
@@ -92,13 +93,18 @@ void kt_harness_print_subject(const struct kt_runner *runner, uint32_t configura
 
 void kt_harness_count_trials(const struct kt_trials *trials, struct kt_buffer *words)
 {
-    size_t counts[KT_STATUS_BROKEN + 1] = {0}, start = words->size;
-    kt_array_each (trial, &trials->list)
+    size_t counts[KT_STATUS_BROKEN + 1] = {0}, stopped = 0, start = words->size;
+    kt_array_each (trial, &trials->list) {
         counts[trial->status]++;
-    for (size_t i = 0; i < KT_COUNT(counts); i++)
+        stopped += trial->stopped_early;
+    }
+    for (size_t i = 0; i < KT_COUNT(counts); i++) {
         if (counts[i])
             kt_buffer_printf(words, "%s%zu %s", words->size > start ? ", " : "", counts[i],
                              kt_status_names[i]);
+        if (i == KT_STATUS_OK && stopped)
+            kt_buffer_printf(words, " (%zu stopped early)", stopped);
+    }
 }
 
 static bool dry_run(struct kt_runner *runner, const struct kt_harness_request *request,
@@ -113,7 +119,7 @@ static bool dry_run(struct kt_runner *runner, const struct kt_harness_request *r
                 kt_trials_table(&tuning.trials, &runner->spec, &table, error);
     if (done) {
         /* Nothing was timed. */
-        for (size_t i = 1; i <= 3; i++)
+        for (size_t i = 1; i <= 4; i++)
             tuning.trials.columns[runner->spec.parameter_count + i].heading = NULL;
         kt_table_print(&table, request->format, stdout);
         kt_harness_count_trials(&tuning.trials, &counts);

@@ -146,6 +146,7 @@ static const struct kt_option options[] = {
     {"max-seconds", 0, "SECONDS", "stop after this long, counting the time of cached trials"},
     {"seed", 0, "N", "of the random and the local search (default: 0)"},
     {"skip-check", 0, NULL, "time configurations without checking them"},
+    {"no-early-stop", 0, NULL, "time in full even what is clearly slower than the best"},
     {"fresh", 0, NULL, "forget the cached trials of this search"},
     {"trace", 0, NULL, "capture the default and the best configuration, and compare them"},
     KT_TIMING_OPTIONS,

@@ -62,14 +62,14 @@ struct ktrace_harness_options {
 
     const char *backend;
     double warmup_ms, rep_ms, max_noise_percent;
-    uint32_t warmup_count, sample_count;
+    uint32_t warmup_count, sample_count, flush_mib;
     int hot;
 
     const char *strategy, *output;
     uint32_t max_trials, jobs;
     double max_seconds;
     uint64_t seed;
-    int skip_check;
+    int skip_check, no_early_stop, fresh;
 };
 
 /* What does not apply is 0, or NaN for a time. */
@@ -78,6 +78,8 @@ struct ktrace_harness_result {
     uint64_t mismatched;
     double max_absolute_error, max_relative_error;
     double median_ms, mean_ms, min_ms, max_ms, reference_ms;
+    double noise_percent, sm_mhz;
+    int throttled;
     uint32_t samples, trials, measured_trials;
     char configuration[1024]; /* such as "TILE=64 DEPTH=8" */
     char message[1024];       /* why the call did not return 0 */

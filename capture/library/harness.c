@@ -8,6 +8,7 @@
 #include "kernels/harness/spelling.h"
 #include "kernels/harness/tuner.h"
 
+#include <locale.h>
 #include <math.h>
 #include <string.h>
 
@@ -38,6 +39,7 @@ static bool choose_timing(struct call *call, struct kt_timing_options *timing)
     timing->warmup_count = options->warmup_count;
     timing->sample_count = options->sample_count;
     timing->max_noise = options->max_noise_percent / 100;
+    timing->flush_mib = options->flush_mib ? options->flush_mib : timing->flush_mib;
     timing->hot = options->hot;
     return options->sample_count <= KT_MAX_SAMPLES ||
            kt_fail(&call->error, "sample_count may be up to %d", KT_MAX_SAMPLES);
@@ -91,6 +93,9 @@ static enum outcome bench(struct call *call)
         call->result.mean_ms = timing->mean;
         call->result.min_ms = timing->min;
         call->result.max_ms = timing->max;
+        call->result.noise_percent = 100 * timing->noise;
+        call->result.sm_mhz = timing->clock_mhz;
+        call->result.throttled = kt_timing_throttled(timing);
         call->result.reference_ms =
             examination.reference.samples ? examination.reference.median : NAN;
     }
@@ -105,6 +110,8 @@ static enum outcome tune(struct call *call)
                                       .max_seconds = given->max_seconds,
                                       .jobs = given->jobs,
                                       .skip_check = given->skip_check,
+                                      .no_early_stop = given->no_early_stop,
+                                      .fresh = given->fresh,
                                       .output = given->output};
     struct kt_tuning tuning;
     size_t strategy = 0;
@@ -120,6 +127,9 @@ static enum outcome tune(struct call *call)
     if (tuned) {
         describe(call, best->configuration);
         call->result.median_ms = best->latency;
+        call->result.noise_percent = 100 * best->noise;
+        call->result.throttled = best->throttled;
+        call->result.samples = (uint32_t)KT_MAX(best->samples, 0);
         call->result.reference_ms =
             tuning.trials.reference_latency > 0 ? tuning.trials.reference_latency : NAN;
     }
@@ -135,6 +145,8 @@ static int perform(enum outcome (*action)(struct call *), const char *path,
         .result = {
             .median_ms = NAN, .mean_ms = NAN, .min_ms = NAN, .max_ms = NAN, .reference_ms = NAN}};
     enum outcome outcome = FAILED;
+    /* Specs and results have decimal points, whatever the caller's language. */
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0), callers = uselocale(plain);
     if (kt_sized_copy(&call.options, sizeof call.options, options, &call.error) &&
         (path || kt_fail(&call.error, "the path is NULL"))) {
         double timeout = call.options.timeout_seconds;
@@ -145,6 +157,9 @@ static int perform(enum outcome (*action)(struct call *), const char *path,
             outcome = action(&call);
     }
     kt_runner_close(call.runner);
+    uselocale(callers);
+    if (plain)
+        freelocale(plain);
     if (outcome != GOOD)
         memcpy(call.result.message, call.error.message, sizeof call.result.message);
     if (result) {

@@ -8,6 +8,7 @@
 
 #define KT_WORKER_PROGRAM "ktrace-worker"
 #define KT_WORKER_SOCKET 3
+#define KT_WORKER_ALIVE_SIZE 1 /* of a message that gives the job its whole time again */
 
 enum kt_status {
     KT_STATUS_OK,

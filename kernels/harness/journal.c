@@ -62,13 +62,13 @@ static bool make_key(struct kt_journal *journal, const struct kt_runner *runner,
 {
     const struct kt_timing_options *timing = &job->timing;
     struct digest digest = {0};
-    char *facts =
-        kt_text_format(KT_VERSION "\n%s\n%d\n%s\n%s\n%s\n%s\n%s\n%d %a %d %a %a %u %u %a %d %u",
-                       runner->gpu.name, runner->gpu.sm_count, runner->gpu.driver, runner->target,
-                       compilers, variable("NVCC_PREPEND_FLAGS"), variable("NVCC_APPEND_FLAGS"),
-                       job->checks, runner->options.timeout, (int)timing->backend,
-                       timing->warmup_ms, timing->rep_ms, timing->warmup_count,
-                       timing->sample_count, timing->max_noise, timing->hot, timing->flush_mib);
+    char *facts = kt_text_format(
+        KT_VERSION "\n%s\n%d\n%s\n%s\n%s\n%s\n%s\n%d %a %d %a %a %u %u %a %a %d %u",
+        runner->gpu.name, runner->gpu.sm_count, runner->gpu.driver, runner->target, compilers,
+        variable("NVCC_PREPEND_FLAGS"), variable("NVCC_APPEND_FLAGS"), job->checks,
+        runner->options.timeout, (int)timing->backend, timing->warmup_ms, timing->rep_ms,
+        timing->warmup_count, timing->sample_count, timing->max_noise, timing->cutoff, timing->hot,
+        timing->flush_mib);
     if (!facts)
         return kt_fail_memory(error);
     add_bytes(&digest, facts, strlen(facts));

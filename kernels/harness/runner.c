@@ -214,6 +214,9 @@ bool kt_runner_run(struct kt_runner *runner, const struct kt_job *job, struct kt
         timing->warmup_ms + timing->rep_ms + (timing->max_noise > 0 ? timing->max_noise_ms : 0);
     double seconds =
         runner->options.timeout > 0 ? runner->options.timeout + budget_ms / 1e3 : INFINITY;
+    /* A plain reference may well be slow, and has no search to hold up. */
+    if (job->binary.is_reference)
+        seconds = fmax(seconds, KT_SETUP_SECONDS);
     return prepare(runner, job->checks, error) &&
            kt_runner_ask(runner, KT_GPU_WORKER, job, seconds, answer, error);
 }

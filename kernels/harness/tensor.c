@@ -75,7 +75,7 @@ static double power_of_two(int exponent)
     return power;
 }
 
-static double decode_small_float(enum kt_type type, unsigned bits)
+static inline double decode_small_float(enum kt_type type, unsigned bits)
 {
     unsigned sign = 1U << (8 * types[type].size - 1), rest = bits & (sign - 1);
     int places = types[type].mantissa_bits, exponent = KT_MAX((int)(rest >> places), 1);
@@ -83,7 +83,14 @@ static double decode_small_float(enum kt_type type, unsigned bits)
                        power_of_two(exponent - types[type].bias - places);
     if (rest > types[type].largest)
         magnitude = rest == types[type].largest + 1 && type != KT_F8_E4M3 ? INFINITY : NAN;
-    return bits & sign ? -magnitude : magnitude;
+    return copysign(magnitude, 0.5 - (bits >= sign));
+}
+
+static float decode_bf16(uint16_t bits)
+{
+    float number;
+    memcpy(&number, &(uint32_t){(uint32_t)bits << 16}, sizeof number);
+    return number;
 }
 
 static unsigned encode_small_float(enum kt_type type, double number)
@@ -130,6 +137,45 @@ long double kt_type_load(enum kt_type type, const void *element)
         return decode_small_float(type, *(const uint16_t *)element);
     default:
         return decode_small_float(type, *(const uint8_t *)element);
+    }
+}
+
+#define LOAD_EACH(element_type, number)                                                            \
+    for (size_t i = 0; i < count; i++) {                                                           \
+        element_type element = ((const element_type *)tensor->bytes)[first + i];                   \
+        numbers[i] = number;                                                                       \
+    }                                                                                              \
+    return true
+
+bool kt_tensor_load(const struct kt_tensor *tensor, size_t first, size_t count, double *numbers)
+{
+    switch (tensor->type) {
+    case KT_I8:
+        LOAD_EACH(int8_t, element);
+    case KT_I16:
+        LOAD_EACH(int16_t, element);
+    case KT_I32:
+        LOAD_EACH(int32_t, element);
+    case KT_BOOL:
+    case KT_U8:
+        LOAD_EACH(uint8_t, element);
+    case KT_U16:
+        LOAD_EACH(uint16_t, element);
+    case KT_U32:
+        LOAD_EACH(uint32_t, element);
+    case KT_F8_E4M3:
+    case KT_F8_E5M2:
+        LOAD_EACH(uint8_t, decode_small_float(tensor->type, element));
+    case KT_F16:
+        LOAD_EACH(uint16_t, decode_small_float(KT_F16, element));
+    case KT_BF16:
+        LOAD_EACH(uint16_t, decode_bf16(element));
+    case KT_F32:
+        LOAD_EACH(float, element);
+    case KT_F64:
+        LOAD_EACH(double, element);
+    default:
+        return false;
     }
 }
 

@@ -60,6 +60,9 @@ size_t kt_tensor_size(const struct kt_tensor *tensor);
 bool kt_tensor_allocate(struct kt_tensor *tensor, struct kt_error *error);
 void kt_tensor_free(struct kt_tensor *tensor);
 
+/* Many times faster than kt_tensor_at. Fails for 64-bit integers, which a double may not hold. */
+bool kt_tensor_load(const struct kt_tensor *tensor, size_t first, size_t count, double *numbers);
+
 static inline long double kt_tensor_at(const struct kt_tensor *tensor, size_t index)
 {
     return kt_type_load(tensor->type, tensor->bytes + index * kt_type_size(tensor->type));

@@ -61,3 +61,8 @@ bool kt_timing_throttled(const struct kt_timing *timing)
 {
     return timing->lowest_clock_mhz < 0.9 * timing->peak_clock_mhz;
 }
+
+bool kt_timing_is_hopeless(const struct kt_timing *timing, double cutoff)
+{
+    return timing->min * fmin(timing->lowest_clock_mhz / timing->peak_clock_mhz, 1) > cutoff;
+}

@@ -23,6 +23,7 @@ struct kt_timing_options {
     uint32_t warmup_count, sample_count; /* 0: as many as the budget holds */
     double max_noise;                    /* 0: no bound; else sampling goes on until it is met */
     double max_noise_ms;                 /* or for this long */
+    double cutoff; /* 0: none; else timing stops early if the first samples are all slower */
     bool hot;
     uint32_t flush_mib;
     size_t quantile_count;
@@ -34,6 +35,7 @@ extern const struct kt_timing_options kt_timing_defaults;
 struct kt_timing {
     uint32_t samples; /* 0: not timed */
     uint32_t warmups, launches_per_sample;
+    bool stopped_early; /* by the cutoff */
     double mean, median, min, max;
     double noise; /* the standard deviation over the mean; NaN for one sample */
     double quantiles[KT_MAX_QUANTILES];
@@ -47,3 +49,5 @@ uint32_t kt_timing_count(double budget_ms, double estimate_ms);
 void kt_timing_summarise(struct kt_timing *timing, double *samples, size_t count,
                          const struct kt_timing_options *options);
 bool kt_timing_throttled(const struct kt_timing *timing);
+/* Whether even the fastest sample is over the cutoff, and would be at the peak clock too. */
+bool kt_timing_is_hopeless(const struct kt_timing *timing, double cutoff);

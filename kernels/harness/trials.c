@@ -11,12 +11,17 @@ static int64_t read_count(const struct kt_node *line, const char *key)
     return number >= 0 && number <= UINT32_MAX ? (int64_t)number : KT_UNKNOWN;
 }
 
+static bool read_flag(const struct kt_node *line, const char *key)
+{
+    const struct kt_node *flag = kt_node_get(line, key);
+    return flag && flag->text && *flag->text == 't';
+}
+
 /* Leaves the reason in the line. */
 static bool read_trial(const struct kt_node *line, const struct kt_spec *spec,
                        struct kt_trial *trial)
 {
     const char *name = kt_node_string(line, "status");
-    const struct kt_node *throttled = kt_node_get(line, "throttled");
     uint32_t configuration;
     size_t status;
     if (!name || !kt_spelling_find(name, kt_status_names, "", &status, &(struct kt_error){""}) ||
@@ -27,7 +32,9 @@ static bool read_trial(const struct kt_node *line, const struct kt_spec *spec,
         .status = (enum kt_status)status,
         .latency = status == KT_STATUS_OK ? kt_node_number(line, "latency") : NAN,
         .noise = kt_node_number(line, "noise"),
-        .throttled = throttled && throttled->text && *throttled->text == 't',
+        .throttled = read_flag(line, "throttled"),
+        .stopped_early = read_flag(line, "stopped_early"),
+        .samples = read_count(line, "samples"),
         .registers = read_count(line, "registers"),
         .spill_stores = read_count(line, "spill_stores"),
         .spill_loads = read_count(line, "spill_loads"),
@@ -81,10 +88,12 @@ void kt_trial_write(const struct kt_trial *trial, const struct kt_spec *spec, FI
 {
     fputs("{\"config\": ", out);
     kt_configuration_write_json(spec, trial->configuration, out);
-    fprintf(out, ", \"status\": \"%s\", \"throttled\": %s", kt_status_names[trial->status],
-            trial->throttled ? "true" : "false");
+    fprintf(out, ", \"status\": \"%s\", \"throttled\": %s, \"stopped_early\": %s",
+            kt_status_names[trial->status], trial->throttled ? "true" : "false",
+            trial->stopped_early ? "true" : "false");
     write_number(out, "latency", trial->latency);
     write_number(out, "noise", trial->noise);
+    write_number(out, "samples", (double)trial->samples);
     write_number(out, "registers", (double)trial->registers);
     write_number(out, "spill_stores", (double)trial->spill_stores);
     write_number(out, "spill_loads", (double)trial->spill_loads);
@@ -141,14 +150,16 @@ static void add_row(struct kt_table *table, const struct kt_spec *spec,
     kt_table_add_real(table, trial->latency, 5);
     kt_table_add_real(table, best ? trial->latency / best->latency : NAN, 2);
     kt_table_add_real(table, 100 * trial->noise, 1);
+    kt_table_add_count(table, trial->samples);
     kt_table_add_count(table, trial->registers);
     kt_table_add_count(table, trial->spill_stores);
     kt_table_add_count(table, trial->spill_loads);
     kt_table_add_count(table, trial->shared);
     char reason[sizeof(struct kt_error)];
-    const char *text = trial->reason      ? trial->reason
-                       : trial->throttled ? "the clock was throttled"
-                                          : NULL;
+    const char *text = trial->reason          ? trial->reason
+                       : trial->stopped_early ? "stopped early: clearly slower"
+                       : trial->throttled     ? "the clock was throttled"
+                                              : NULL;
     snprintf(reason, sizeof reason, "%.*s", text ? (int)strcspn(text, "\n") : 0, text ? text : "");
     kt_table_add_text(table, text ? reason : NULL);
 }
@@ -157,9 +168,10 @@ bool kt_trials_table(struct kt_trials *trials, const struct kt_spec *spec, struc
                      struct kt_error *error)
 {
     static const struct kt_column fixed[] = {
-        {"status", "status"},        {"latency_ms", "ms"},  {"relative", "x best"},
-        {"noise_percent", "noise%"}, {"registers", "regs"}, {"spill_stores", "spill st"},
-        {"spill_loads", "spill ld"}, {"smem", "smem"},      {"reason", "reason"}};
+        {"status", "status"},         {"latency_ms", "ms"},        {"relative", "x best"},
+        {"noise_percent", "noise%"},  {"samples", "samples"},      {"registers", "regs"},
+        {"spill_stores", "spill st"}, {"spill_loads", "spill ld"}, {"smem", "smem"},
+        {"reason", "reason"}};
     for (size_t i = 0; i < spec->parameter_count; i++) {
         const char *name = spec->parameters[i].values->key;
         trials->columns[i] = (struct kt_column){name, name};

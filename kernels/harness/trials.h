@@ -10,7 +10,8 @@ struct kt_trial {
     enum kt_status status;
     char *reason;          /* NULL if all went well */
     double latency, noise; /* the median, in milliseconds */
-    bool throttled;
+    bool throttled, stopped_early;
+    int64_t samples;
     int64_t registers, spill_stores, spill_loads, shared;
     double seconds; /* of the search, since the trial before */
 };

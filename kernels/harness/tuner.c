@@ -4,6 +4,7 @@
 #include "base/progress.h"
 #include "kernels/harness/result.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <sched.h>
 #include <string.h>
@@ -27,8 +28,10 @@ struct tuner {
     uint32_t compiling[KT_MAX_JOBS];
     KT_ARRAY(struct kt_binary) ready; /* oldest first */
     size_t out;                       /* handed out by the search, and not yet recorded */
-    struct kt_binary best;            /* of this run */
-    double best_latency, spent_seconds, last_end;
+    struct kt_binary best;            /* if this run found it */
+    double best_latency;              /* of cached trials too */
+    double spent_seconds, last_end;
+    struct kt_label activity;
 };
 
 static bool is_out_of_time(const struct tuner *tuner)
@@ -40,6 +43,11 @@ static void show_progress(struct tuner *tuner)
 {
     double done = (double)tuner->tuning->trials.list.count, limit = tuner->options->max_seconds;
     double by_time = limit > 0 ? tuner->spent_seconds / limit * (double)tuner->progress.total : 0;
+    bool has_best = isfinite(tuner->best_latency);
+    tuner->activity =
+        kt_text_label("%s, %.0f of %" PRIu64 " tried%s",
+                      tuner->options->dry_run ? "compiling" : "tuning", done, tuner->progress.total,
+                      has_best ? kt_text_label(", best %9.5f ms", tuner->best_latency).text : "");
     kt_progress_update(&tuner->progress, (uint64_t)fmax(done, by_time));
 }
 
@@ -61,6 +69,8 @@ static bool record(struct tuner *tuner, uint32_t configuration,
         .latency = timed ? answer->timing.median : NAN,
         .noise = timed ? answer->timing.noise : NAN,
         .throttled = timed && kt_timing_throttled(&answer->timing),
+        .stopped_early = timed && answer->timing.stopped_early,
+        .samples = timed ? (int64_t)answer->timing.samples : KT_UNKNOWN,
         .registers = resources ? resources->registers : KT_UNKNOWN,
         .spill_stores = resources ? resources->spill_stores : KT_UNKNOWN,
         .spill_loads = resources ? resources->spill_loads : KT_UNKNOWN,
@@ -75,7 +85,6 @@ static bool record(struct tuner *tuner, uint32_t configuration,
     tuner->spent_seconds += trial.seconds;
     tuner->out--;
     kt_search_report(&tuner->search, configuration, trial.latency);
-    show_progress(tuner);
     return tuner->options->dry_run || kt_journal_add(&tuner->journal, &runner->spec, &trial, error);
 }
 
@@ -134,6 +143,7 @@ static bool tend_compilers(void *context, struct kt_error *error)
     struct tuner *tuner = context;
     struct kt_worker *workers = tuner->runner->workers + FIRST_COMPILER;
     struct kt_answer answer;
+    show_progress(tuner);
     for (size_t job = 0; job < tuner->jobs; job++)
         if (kt_worker_collect(&workers[job], &answer) &&
             !take_compiled(tuner, tuner->compiling[job], &answer, error))
@@ -150,6 +160,10 @@ static bool measure_next(struct tuner *tuner, struct kt_error *error)
     struct kt_answer answer;
     *binary = tuner->ready.items[0];
     memmove(tuner->ready.items, tuner->ready.items + 1, --tuner->ready.count * sizeof *binary);
+    /* All are compared with the first, so it is timed in full. */
+    bool may_stop = !tuner->options->no_early_stop && isfinite(tuner->best_latency) &&
+                    binary->configuration != tuner->tuning->first;
+    tuner->run.timing.cutoff = may_stop ? KT_EARLY_STOP_FACTOR * tuner->best_latency : 0;
     if (!kt_runner_run(tuner->runner, &tuner->run, &answer, error))
         return false;
     bool is_best = answer.status == KT_STATUS_OK && answer.timing.median < tuner->best_latency;
@@ -168,7 +182,7 @@ static bool search(struct tuner *tuner, struct kt_error *error)
     size_t total = options->max_trials ? KT_MIN(options->max_trials, tuner->tuning->allowed)
                                        : tuner->tuning->allowed;
     double start = tuner->last_end = kt_now();
-    tuner->progress = kt_progress_begin(options->dry_run ? "compiling" : "tuning", total);
+    tuner->progress = kt_progress_begin(tuner->activity.text, total);
     runner->meanwhile = tend_compilers;
     runner->context = tuner;
     bool going =
@@ -205,6 +219,7 @@ static bool resume(struct tuner *tuner, struct kt_error *error)
     kt_array_each (trial, &tuning->trials.list) {
         kt_search_report(&tuner->search, trial->configuration, trial->latency);
         tuner->spent_seconds += trial->seconds;
+        tuner->best_latency = fmin(tuner->best_latency, trial->latency);
     }
     return true;
 }
@@ -257,6 +272,8 @@ bool kt_tune(struct kt_runner *runner, const struct kt_tune_options *options,
         .jobs = KT_MIN(jobs, KT_MAX_JOBS),
         .best_latency = INFINITY,
     };
+    /* The cache's key has this; each trial gets its own. */
+    tuner.run.timing.cutoff = options->no_early_stop ? 0 : KT_EARLY_STOP_FACTOR;
     *tuning = (struct kt_tuning){0};
     if (runner->is_result)
         return kt_fail(error, "%s is a result, and this needs a spec", runner->options.path);

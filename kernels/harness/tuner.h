@@ -4,13 +4,16 @@
 #include "kernels/harness/journal.h"
 #include "kernels/harness/search.h"
 
+/* Timing stops early for a configuration that takes over so many times as long as the best. */
+#define KT_EARLY_STOP_FACTOR 1.2
+
 struct kt_tune_options {
     enum kt_strategy strategy;
     uint64_t seed;
     uint32_t max_trials; /* 0: no limit, as below. Both count the trials that are cached too */
     double max_seconds;
     uint32_t jobs; /* 0: one for each core */
-    bool skip_check, fresh;
+    bool skip_check, no_early_stop, fresh;
     bool dry_run; /* only compiles */
     struct kt_timing_options timing;
     const char *output; /* the result's directory; NULL writes none */

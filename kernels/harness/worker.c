@@ -93,7 +93,10 @@ bool kt_worker_collect(struct kt_worker *worker, struct kt_answer *answer)
 {
     if (!worker->busy)
         return false;
-    ssize_t size = recv(worker->socket, answer, sizeof *answer, MSG_DONTWAIT);
+    ssize_t size;
+    while ((size = recv(worker->socket, answer, sizeof *answer, MSG_DONTWAIT)) ==
+           KT_WORKER_ALIVE_SIZE)
+        worker->deadline = kt_now() + worker->seconds;
     bool silent = size < 0 && (errno == EAGAIN || errno == EINTR);
     if (silent && kt_now() < worker->deadline)
         return false;

@@ -19,3 +19,8 @@ __global__ void plain_sums(const float *table, float *sums, int length)
         sum += table[blockIdx.x * length + i];
     sums[blockIdx.x] = float(sum);
 }
+
+__global__ void plain_twice(float *values)
+{
+    values[blockIdx.x] += values[blockIdx.x];
+}

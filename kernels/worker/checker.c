@@ -128,10 +128,11 @@ bool kt_checker_run(struct kt_rig *rig, struct kt_loaded *kernel, const struct k
                     struct kt_answer *answer)
 {
     const struct kt_spec *spec = rig->spec;
-    struct kt_tensor first[KT_MAX_ARGUMENTS] = {0}, again[KT_MAX_ARGUMENTS] = {0};
+    struct kt_tensor *first = rig->outputs, again[KT_MAX_ARGUMENTS] = {0};
     bool ran = produce(rig, kernel, first, &answer->reason) &&
                (!job->checks || judge(rig, kernel, first, answer));
     for (; ran && answer->repeats < job->repeats; answer->repeats++) {
+        rig->renew_timeout();
         ran = produce(rig, kernel, again, &answer->reason);
         for (size_t i = 0; ran && i < spec->argument_count; i++)
             if (spec->arguments[i].is_output)
@@ -139,9 +140,7 @@ bool kt_checker_run(struct kt_rig *rig, struct kt_loaded *kernel, const struct k
     }
     if (ran && *job->saves_to && !save(spec, first, job->saves_to, &answer->reason))
         answer->status = KT_STATUS_BROKEN;
-    for (size_t i = 0; i < spec->argument_count; i++) {
-        kt_tensor_free(&first[i]);
+    for (size_t i = 0; i < spec->argument_count; i++)
         kt_tensor_free(&again[i]);
-    }
     return ran;
 }

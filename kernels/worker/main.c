@@ -11,6 +11,25 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 
+static bool is_serving;
+
+static void renew_timeout(void)
+{
+    if (is_serving)
+        send(KT_WORKER_SOCKET, "", KT_WORKER_ALIVE_SIZE, MSG_NOSIGNAL);
+}
+
+/* Timing starts from what one run on fresh inputs leaves. */
+static bool run_first(struct kt_rig *rig, struct kt_loaded *kernel, const struct kt_job *job,
+                      struct kt_answer *answer)
+{
+    struct kt_error *error = &answer->reason;
+    if (job->checks || !job->times)
+        return kt_checker_run(rig, kernel, job, answer);
+    return kt_rig_reset(rig, false, error) && kt_rig_launch(rig, kernel, error) &&
+           kt_rig_finish(rig, error);
+}
+
 static void run(struct kt_rig *rig, const struct kt_job *job, struct kt_answer *answer)
 {
     struct kt_loaded kernel;
@@ -20,7 +39,7 @@ static void run(struct kt_rig *rig, const struct kt_job *job, struct kt_answer *
         return;
     }
     bool ran = kt_rig_load(rig, &job->binary, &kernel, error) &&
-               ((job->times && !job->checks) || kt_checker_run(rig, &kernel, job, answer)) &&
+               run_first(rig, &kernel, job, answer) &&
                (!job->times || answer->status != KT_STATUS_OK ||
                 kt_timer_run(rig, &kernel, &job->timing, &answer->timing, error));
     /* A fault spoils the context for good; a launch that was refused does not. */
@@ -59,6 +78,7 @@ static bool serve(struct kt_rig *rig, struct kt_error *error)
     /* A kernel that never ends must not outlive ktrace. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     signal(SIGTTOU, SIG_IGN);
+    is_serving = true;
     while ((size = recv(KT_WORKER_SOCKET, &job, sizeof job, MSG_TRUNC)) == sizeof job) {
         do_job(rig, &job, &answer);
         fflush(stdout);
@@ -84,7 +104,7 @@ static bool do_stored_job(struct kt_rig *rig, const char *path, struct kt_error 
 int main(int count, char **words)
 {
     static struct kt_spec spec;
-    static struct kt_rig rig = {.spec = &spec};
+    static struct kt_rig rig = {.spec = &spec, .renew_timeout = renew_timeout};
     struct kt_error error = {"ktrace check, bench and tune start this program"};
     if (count >= 2 && kt_spec_read(&spec, words[1], NULL, &error) &&
         (count == 2 ? serve(&rig, &error) : do_stored_job(&rig, words[2], &error)))

@@ -117,6 +117,22 @@ bool kt_rig_download(const struct kt_rig *rig, size_t argument, struct kt_tensor
                    kt_tensor_size(tensor));
 }
 
+bool kt_rig_find_change(const struct kt_rig *rig, size_t argument, bool *changed,
+                        struct kt_error *error)
+{
+    static uint8_t piece[4 << 20];
+    const struct kt_rig_tensor *tensor = &rig->tensors[argument];
+    size_t total = tensor->input.bytes ? kt_tensor_size(&tensor->input) : 0;
+    *changed = false;
+    for (size_t at = 0; at < total && !*changed; at += sizeof piece) {
+        size_t size = KT_MIN(total - at, sizeof piece);
+        if (!KT_CALL(error, cuMemcpyDtoH, piece, tensor->address + at, size))
+            return false;
+        *changed = memcmp(piece, tensor->input.bytes + at, size) != 0;
+    }
+    return true;
+}
+
 bool kt_rig_finish(const struct kt_rig *rig, struct kt_error *error)
 {
     return KT_CALL(error, cuStreamSynchronize, rig->stream);

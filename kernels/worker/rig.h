@@ -19,6 +19,8 @@ struct kt_rig {
     CUstream stream;
     bool is_open, is_supplied;
     struct kt_rig_tensor tensors[KT_MAX_ARGUMENTS];
+    struct kt_tensor outputs[KT_MAX_ARGUMENTS]; /* of the latest check */
+    void (*renew_timeout)(void);                /* for work that the user asked much of */
 };
 
 /* It points into itself, and must not move. */
@@ -38,6 +40,9 @@ bool kt_rig_supply(struct kt_rig *rig, struct kt_error *error);
 bool kt_rig_reset(struct kt_rig *rig, bool second_poison, struct kt_error *error);
 bool kt_rig_download(const struct kt_rig *rig, size_t argument, struct kt_tensor *tensor,
                      struct kt_error *error);
+/* Whether an input on the GPU is no longer what was supplied. */
+bool kt_rig_find_change(const struct kt_rig *rig, size_t argument, bool *changed,
+                        struct kt_error *error);
 bool kt_rig_finish(const struct kt_rig *rig, struct kt_error *error);
 
 /* The kernel must be unloaded even if this fails. */

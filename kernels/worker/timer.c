@@ -10,6 +10,7 @@ enum {
     BATCH = 2048,        /* samples that are queued before the host waits */
     CLOCK_INTERVAL = 32, /* samples between readings of the clock */
     ESTIMATE_RUNS = 5,
+    SCREENING_SAMPLES = 10,
     LONG_FLUSH_MIB = 128, /* takes longer than queueing a sample does */
     GRAPH_LAUNCHES = 100
 };
@@ -97,23 +98,17 @@ static bool make_events(size_t pairs, struct kt_error *error)
     return true;
 }
 
-/* One run shows which inputs the kernel changes, and only those are restored for each sample. */
+/* Only the inputs that the first run changed are restored for each sample. */
 static bool find_overwritten(struct timer *timer)
 {
     struct kt_rig *rig = timer->rig;
     struct kt_error *error = timer->error;
-    bool found = kt_rig_reset(rig, false, error) && kt_rig_launch(rig, timer->kernel, error) &&
-                 kt_rig_finish(rig, error);
+    bool found = true;
     for (size_t i = 0; found && i < rig->spec->argument_count; i++) {
         struct kt_rig_tensor *tensor = &rig->tensors[i];
-        struct kt_tensor after = {0};
         size_t size = kt_tensor_size(&tensor->input);
-        if (!tensor->input.bytes)
-            continue;
-        found = kt_rig_download(rig, i, &after, error);
-        timer->overwritten[i] = found && memcmp(after.bytes, tensor->input.bytes, size) != 0;
+        found = kt_rig_find_change(rig, i, &timer->overwritten[i], error);
         timer->restores |= timer->overwritten[i];
-        kt_tensor_free(&after);
         if (timer->overwritten[i])
             found = (tensor->original || KT_CALL(error, cuMemAlloc, &tensor->original, size)) &&
                     KT_CALL(error, cuMemcpyHtoD, tensor->original, tensor->input.bytes, size);
@@ -172,16 +167,23 @@ static bool elapsed(const struct timer *timer, size_t pair, double *ms)
 }
 
 /* Of a sample with what precedes it, since budgets are of the time that passes. */
-static bool estimate(const struct timer *timer, double *ms)
+static bool time_runs(const struct timer *timer, uint32_t runs, double *ms)
 {
     bool queued = make_events(1, timer->error) && precede(timer) && mark(timer, 0, 0);
-    for (size_t i = 0; i < ESTIMATE_RUNS; i++)
+    for (size_t i = 0; i < runs; i++)
         queued = queued && precede(timer) && launch(timer);
     if (!queued || !mark(timer, 0, 1) || !kt_rig_finish(timer->rig, timer->error) ||
         !elapsed(timer, 0, ms))
         return false;
-    *ms /= ESTIMATE_RUNS;
+    *ms /= runs;
     return true;
+}
+
+/* One run says enough of a kernel that takes the whole budget. */
+static bool estimate(const struct timer *timer, double *ms)
+{
+    return time_runs(timer, 1, ms) &&
+           (*ms > timer->options->rep_ms || time_runs(timer, ESTIMATE_RUNS, ms));
 }
 
 /* Launches share a graph only if nothing has to happen between them. */
@@ -247,10 +249,29 @@ static bool sample_batch(struct timer *timer, size_t count)
 
 static bool sample(struct timer *timer, size_t count)
 {
-    for (size_t left = count; left; left -= KT_MIN(left, BATCH))
+    for (size_t left = count; left; left -= KT_MIN(left, BATCH)) {
+        if (left < count)
+            timer->rig->renew_timeout();
         if (!sample_batch(timer, KT_MIN(left, BATCH)))
             return false;
+    }
     kt_timing_summarise(timer->timing, timer->samples.items, timer->samples.count, timer->options);
+    timer->timing->clock_mhz = timer->clock_sum / (double)timer->clock_count;
+    return true;
+}
+
+/* A kernel that may yet win is then timed as any other, without these samples. */
+static bool screen(struct timer *timer)
+{
+    struct kt_timing *timing = timer->timing;
+    if (!sample(timer, SCREENING_SAMPLES))
+        return false;
+    timing->stopped_early = kt_timing_is_hopeless(timing, timer->options->cutoff);
+    if (!timing->stopped_early) {
+        timer->samples.count = timer->clock_count = 0;
+        timer->clock_sum = 0;
+        timing->lowest_clock_mhz = NAN;
+    }
     return true;
 }
 
@@ -262,11 +283,14 @@ static bool measure(struct timer *timer)
     if (!find_overwritten(timer) || !estimate(timer, &estimate_ms) ||
         (options->backend == KT_BACKEND_CUDAGRAPH && !make_graph(timer, &estimate_ms)))
         return false;
-    timing->warmups = options->warmup_count ? options->warmup_count
-                                            : kt_timing_count(options->warmup_ms, estimate_ms);
     size_t count = options->sample_count ? options->sample_count
                                          : kt_timing_count(options->rep_ms, estimate_ms);
-    bool measured = make_events(KT_MIN(count, BATCH), timer->error);
+    bool measured = make_events(KT_MIN(count, BATCH), timer->error) &&
+                    (options->cutoff <= 0 || count <= SCREENING_SAMPLES || screen(timer));
+    if (timing->stopped_early)
+        return true;
+    timing->warmups = options->warmup_count ? options->warmup_count
+                                            : kt_timing_count(options->warmup_ms, estimate_ms);
     for (uint32_t i = 0; measured && i < timing->warmups; i++)
         measured = restore(timer) && launch(timer);
     measured = measured && sample(timer, count);
@@ -275,7 +299,6 @@ static bool measure(struct timer *timer)
            (timing->samples < 10 || timing->noise > options->max_noise) && kt_now() < deadline &&
            timing->samples + count <= KT_MAX_SAMPLES)
         measured = sample(timer, count);
-    timing->clock_mhz = timer->clock_sum / (double)timer->clock_count;
     return measured;
 }
 

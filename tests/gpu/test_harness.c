@@ -31,10 +31,11 @@ static double time_us(const char *entry, int value, const char *options)
 
 static void the_examples_are_right(void **state)
 {
-    struct outcome checked = run_ok("for name in gemm tiled_gemm reduction histogram; do "
+    struct outcome checked = run_ok("for name in gemm tiled_gemm reduction histogram first; do "
                                     "$KTRACE check " SPECS "$name.json -f tsv & done; wait");
     assert_contains(checked.out, "\nsums\tok\t132\t0\t");
     assert_contains(checked.out, "\ncounts\tunchecked\t256\t");
+    assert_contains(checked.out, "\nvalues\tok\t16384\t0\t");
     const char *first = strstr(checked.out, "\nc\tok\t1048576\t0\t");
     assert_non_null(first);
     assert_contains(first + 1, "\nc\tok\t1048576\t0\t");
@@ -123,6 +124,10 @@ static void a_search_survives_what_is_planted(void **state)
     assert_string_equal(tsv_field(table, "PLANT", "endless", "status"), "timeout");
     assert_contains(read_file(scratch_path("result/best_config.json")), "\"PLANT\": \"none\"");
     run_ok("$KTRACE check $SCRATCH/result");
+    run_ok("$BUILD/tests/gpu/programs/tuned $SCRATCH/result/kernel_lib.so");
+    /* The launcher says how to build it. */
+    run_ok("(cd $SCRATCH/result && rm kernel_lib.so && $(grep -o 'nvcc .*' host_kernel.cu)) && "
+           "$BUILD/tests/gpu/programs/tuned $SCRATCH/result/kernel_lib.so");
 }
 
 int main(int count, char **words)

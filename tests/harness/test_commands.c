@@ -113,6 +113,39 @@ static void a_search_survives_and_is_not_repeated(void **state)
     assert_true(strstr(screen, "compile_error") < strstr(screen, "0.11000"));
 }
 
+static void assert_trial(const char *table, const char *cost, const char *samples, bool stopped)
+{
+    assert_string_equal(tsv_field(table, "COST", cost, "status"), "ok");
+    assert_string_equal(tsv_field(table, "COST", cost, "samples"), samples);
+    assert_int_equal(strstr(tsv_field(table, "COST", cost, "reason"), "stopped early") != NULL,
+                     stopped);
+}
+
+/* With the mock's 10 us, 100 is the best, 120 takes 1.18 times as long, and 125 takes 1.23. */
+static void only_what_is_clearly_slower_stops_early(void **state)
+{
+    const char *tune = TUNE "-D BEHAVIOUR=0 --samples 50 -j1";
+    use_mock_gpu();
+    run_ok("sed -i 's/300, 100, 200/300, 100, 120, 125/'" SPEC "&& %s --max-trials 2", tune);
+    struct outcome resumed = run_ok("%s", tune);
+    assert_contains(resumed.err, "4 ok (1 stopped early)");
+    assert_trial(resumed.out, "300", "50", false);
+    assert_trial(resumed.out, "120", "50", false);
+    assert_trial(resumed.out, "125", "10", true);
+    assert_string_equal(tsv_field(resumed.out, "COST", "125", "latency_ms"), "0.13500");
+    assert_string_equal(run_ok("%s", tune).out, resumed.out);
+    assert_trial(run_ok("%s --no-early-stop", tune).out, "125", "50", false);
+    assert_trial(run_ok("MOCK_MHZ=1900 %s --fresh", tune).out, "125", "50", false);
+}
+
+/* Each run sleeps for 0.1 s. */
+static void repeats_and_a_slow_reference_are_no_timeout(void **state)
+{
+    use_mock_gpu();
+    run_ok("MOCK_SLEEP=scale $KTRACE check" SPEC "--timeout 2 --repeat 25");
+    run_ok("MOCK_SLEEP=plain_scale $KTRACE bench" SPEC "--timeout 2 --warmup-count 1 --samples 20");
+}
+
 static void an_interrupted_search_resumes(void **state)
 {
     use_mock_gpu();
@@ -200,7 +233,8 @@ int main(void)
     return RUN_TESTS(
         TEST(check_tells_each_way_of_being_wrong), TEST(saved_outputs_serve_as_a_reference),
         TEST(a_users_functions_supply_and_judge), TEST(bench_times_the_kernel_alone),
-        TEST(a_search_survives_and_is_not_repeated), TEST(an_interrupted_search_resumes),
+        TEST(a_search_survives_and_is_not_repeated), TEST(only_what_is_clearly_slower_stops_early),
+        TEST(repeats_and_a_slow_reference_are_no_timeout), TEST(an_interrupted_search_resumes),
         TEST(the_cache_follows_all_that_matters), TEST(a_result_replaces_only_a_result),
         TEST(a_dry_run_needs_no_gpu), TEST(nvcc_builds_a_template_and_the_launcher),
         TEST(the_viewer_reads_a_tilelang_result));

@@ -154,6 +154,43 @@ static void mismatches_are_counted_against_the_ratio(void **state)
     assert_true(!nan.passed && nan.nans == 1);
 }
 
+static void every_element_loads_alike_in_bulk(void **state)
+{
+    static uint64_t elements[65536];
+    static double numbers[65536];
+    for (enum kt_type type = KT_BOOL; type <= KT_F64; type++) {
+        struct kt_tensor tensor = vector(type, elements, 65536);
+        size_t width = kt_type_size(type);
+        for (uint64_t i = 0; i < 65536; i++)
+            memcpy(tensor.bytes + i * width, &(uint64_t){i * 0x0001000100010001}, width);
+        bool loaded = kt_tensor_load(&tensor, 1, 65535, numbers + 1);
+        assert_int_equal(loaded, type != KT_I64 && type != KT_U64);
+        for (size_t i = 1; loaded && i < 65536; i++)
+            assert_true(isnan(numbers[i]) ? isnan(kt_tensor_at(&tensor, i))
+                                          : numbers[i] == kt_tensor_at(&tensor, i));
+    }
+}
+
+static void a_fault_is_found_at_any_place(void **state)
+{
+    static float values[1100], wanted[1100];
+    struct kt_tensor output = vector(KT_F32, values, 1100), expected = vector(KT_F32, wanted, 1100);
+    for (size_t i = 0; i < 1100; i++)
+        wanted[i] = 100, values[i] = i == 600 ? 101 : 100;
+    for (size_t place = 0; place < 1100; place++) {
+        if (place == 600)
+            continue;
+        wanted[place] = (float[]){INFINITY, NAN, 100.5F, 104}[place % 4];
+        struct kt_comparison one =
+            kt_compare(&output, &expected, &(struct kt_tolerance){1, 0.01, 0});
+        assert_int_equal(one.mismatched, place % 4 != 2);
+        assert_int_equal(one.first_bad, one.mismatched ? place : 0);
+        assert_int_equal(one.compared, 1100 - (place % 4 == 1));
+        assert_near(one.max_absolute, place % 4 == 3 ? 4 : 1, 0);
+        wanted[place] = 100;
+    }
+}
+
 static void large_integers_compare_exactly(void **state)
 {
     struct kt_tensor output = vector(KT_I64, &(int64_t){INT64_MAX - 1}, 1),
@@ -244,7 +281,8 @@ int main(void)
     return RUN_TESTS(
         TEST(expressions_follow_c), TEST(bad_expressions_are_explained),
         TEST(numbers_round_to_the_nearest_element), TEST(supplies_have_their_distributions),
-        TEST(mismatches_are_counted_against_the_ratio), TEST(large_integers_compare_exactly),
+        TEST(mismatches_are_counted_against_the_ratio), TEST(every_element_loads_alike_in_bulk),
+        TEST(a_fault_is_found_at_any_place), TEST(large_integers_compare_exactly),
         TEST(an_integer_is_unwritten_only_under_both_poisons), TEST(npy_files_read_in_any_order),
         TEST(npy_files_are_written_and_converted), TEST(samples_are_summarised));
 }

@@ -1,7 +1,7 @@
 /* A libcuda.so.1 for the harness's tests. Its memory is the host's, its time is simulated, and
  * every kernel is the `scale` of tests/harness/fixtures/scale.cu, whose arguments say how to
- * behave. MOCK_GPU names the GPU, MOCK_MHZ sets its clock, and MOCK_LOG gets a line for each module
- * loaded. */
+ * behave. MOCK_GPU names the GPU, MOCK_MHZ sets its clock, MOCK_SLEEP names a kernel that takes 0.1
+ * s of real time, and MOCK_LOG gets a line for each module loaded. */
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -88,6 +88,8 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, voi
         launch.behaviour = *(int *)given[3];
         launch.cost_us = *(int *)given[4];
     }
+    if (strcmp(setting("MOCK_SLEEP", ""), function->is_reference ? "plain_scale" : "scale") == 0)
+        usleep(100000);
     if (launch.behaviour == REFUSED)
         return CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES;
     if (gpu.is_capturing)
