@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 #define KT_MAX_TICK ((UINT64_C(1) << 44) - 1)
+#define KT_MAX_NS 0x1p46 /* from the start of a launch, either way */
 #define KT_MAX_SITES ((1U << 20) - 1)
 #define KT_MAX_DEPTH 4095
 #define KT_NO_SM UINT16_MAX
@@ -55,7 +56,7 @@ struct kt_knot {
     int64_t ns;
 };
 
-/* At least two knots; ticks rise and ns never fall. */
+/* At least two knots; ticks rise and ns never fall. It places its warps within KT_MAX_NS. */
 struct kt_clock {
     uint32_t first_knot, knot_count;
 };

@@ -241,6 +241,31 @@ void kt_schedule_residency(const struct kt_schedule *schedule, const struct kt_s
     }
 }
 
+void kt_schedule_describe(const struct kt_schedule *schedule, struct kt_buffer *text)
+{
+    size_t blocks = schedule->blocks.count, sms = schedule->sms.count;
+    if (!sms)
+        return;
+    kt_buffer_printf(text, "%s %sblock%s on %zu ", kt_text_count(blocks).text,
+                     schedule->is_whole ? "" : "traced ", kt_text_plural(blocks), sms);
+    if (schedule->sm_count >= sms)
+        kt_buffer_printf(text, "of %u ", schedule->sm_count);
+    kt_buffer_printf(text, "SM%s", kt_text_plural(KT_MAX(sms, schedule->sm_count)));
+    if (schedule->is_whole) {
+        kt_buffer_printf(text, ", %u at once on each: %.2f waves", schedule->peak_blocks,
+                         schedule->waves);
+        if (!isnan(schedule->idle_share))
+            kt_buffer_printf(text, ". SMs are idle for %.1f%% of the time",
+                             100 * schedule->idle_share);
+        if (schedule->tail_ns >= 1)
+            kt_buffer_printf(text, ". The tail takes %s", kt_text_duration(schedule->tail_ns).text);
+    }
+    if (schedule->stragglers)
+        kt_buffer_printf(text, ". %u block%s ran over twice as long as the median",
+                         schedule->stragglers, kt_text_plural(schedule->stragglers));
+    kt_buffer_printf(text, ".");
+}
+
 void kt_schedule_free(struct kt_schedule *schedule)
 {
     kt_array_free(&schedule->blocks);

@@ -63,6 +63,8 @@ bool kt_schedule_steps_of(const struct kt_schedule *schedule, const struct kt_sc
 /* Fills `count` equal steps of a time with the mean number of blocks resident on an SM. */
 void kt_schedule_residency(const struct kt_schedule *schedule, const struct kt_schedule_sm *sm,
                            double from_ns, double to_ns, double *resident, size_t count);
+/* Appends sentences on blocks, waves and the tail; none if no SM is known. */
+void kt_schedule_describe(const struct kt_schedule *schedule, struct kt_buffer *text);
 void kt_schedule_free(struct kt_schedule *schedule);
 
 enum kt_schedule_rows {

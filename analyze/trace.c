@@ -112,19 +112,32 @@ bool kt_trace_add_activity(struct kt_trace *trace, struct kt_activity activity)
     return keep(trace, &activity.name) && kt_array_push(&trace->activities, activity);
 }
 
+/* Leaves the path's key in *key, as find_site does. */
+static const struct kt_file *find_file(const struct kt_trace *trace, const char *path,
+                                       uint64_t *key)
+{
+    uint32_t index;
+    for (*key = kt_hash_text(path, 0); (index = kt_map_get(&trace->file_index, *key)) != KT_NONE;
+         ++*key)
+        if (strcmp(trace->files.items[index].path, path) == 0)
+            return &trace->files.items[index];
+    return NULL;
+}
+
 bool kt_trace_add_file(struct kt_trace *trace, struct kt_file file)
 {
-    return kt_trace_file_text(trace, file.path) ||
+    uint64_t key;
+    return find_file(trace, file.path, &key) ||
            (keep(trace, &file.path) && keep(trace, &file.text) &&
-            kt_array_push(&trace->files, file));
+            kt_array_push(&trace->files, file) &&
+            kt_map_set(&trace->file_index, key, (uint32_t)trace->files.count - 1));
 }
 
 const char *kt_trace_file_text(const struct kt_trace *trace, const char *path)
 {
-    kt_array_each (file, &trace->files)
-        if (strcmp(file->path, path) == 0)
-            return file->text;
-    return NULL;
+    uint64_t key;
+    const struct kt_file *file = find_file(trace, path, &key);
+    return file ? file->text : NULL;
 }
 
 const struct kt_module *kt_trace_module(const struct kt_trace *trace, uint64_t id)
@@ -179,6 +192,7 @@ void kt_trace_free(struct kt_trace *trace)
     kt_map_free(&trace->site_index);
     kt_map_free(&trace->label_index);
     kt_map_free(&trace->kernel_index);
+    kt_map_free(&trace->file_index);
     *trace = (struct kt_trace){0};
 }
 

@@ -203,7 +203,7 @@ struct kt_trace {
     KT_ARRAY(struct kt_source) sources;
 
     KT_ARRAY(char *) strings;
-    struct kt_map site_index, label_index, kernel_index;
+    struct kt_map site_index, label_index, kernel_index, file_index;
 };
 
 #define KT_RESOURCES_UNKNOWN                                                                       \

@@ -2,15 +2,19 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/map.h"
 #include "base/text.h"
 
 #include <ctype.h>
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -221,11 +225,50 @@ void kt_tool_result_free(struct kt_tool_result *result)
     kt_buffer_free(&result->err);
 }
 
+/* "ktrace-ID-", where ID is the same for processes that can see each other's ids, or "". */
+static struct kt_label scratch_prefix(void)
+{
+    char boot[40];
+    struct stat space;
+    int file = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
+    ssize_t size = read(file, boot, sizeof boot);
+    close(file);
+    if (size <= 0 || stat("/proc/self/ns/pid", &space) != 0)
+        return (struct kt_label){""};
+    return kt_text_label("ktrace-%016" PRIx64 "-", kt_hash(boot, (size_t)size, space.st_ino));
+}
+
+/* A process that is killed cannot remove its own. */
+static void remove_abandoned_scratch(const char *parent, const char *prefix)
+{
+    DIR *entries = opendir(parent);
+    for (struct dirent *entry; entries && (entry = readdir(entries));) {
+        if (strncmp(entry->d_name, prefix, strlen(prefix)) != 0)
+            continue;
+        struct stat status;
+        pid_t owner = (pid_t)strtol(entry->d_name + strlen(prefix), NULL, 10);
+        char *path = kt_text_format("%s/%s", parent, entry->d_name);
+        if (path && owner > 0 && kill(owner, 0) != 0 && errno == ESRCH &&
+            lstat(path, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid())
+            kt_file_remove_tree(path);
+        free(path);
+    }
+    if (entries)
+        closedir(entries);
+}
+
 char *kt_tool_make_scratch(struct kt_error *error)
 {
+    /* The loader's lists cannot quote a space or a colon, and nvcc hands paths to a shell. */
     const char *parent = getenv("TMPDIR");
-    parent = parent && *parent == '/' && kt_file_is_directory(parent) ? parent : "/tmp";
-    char *directory = kt_text_format("%s/ktrace-tool-XXXXXX", parent);
+    if (!parent || *parent != '/' || strpbrk(parent, " :;$`\"\\\n") ||
+        !kt_file_is_directory(parent))
+        parent = "/tmp";
+    struct kt_label prefix = scratch_prefix();
+    if (*prefix.text)
+        remove_abandoned_scratch(parent, prefix.text);
+    char *directory = kt_text_format("%s/%s%d-XXXXXX", parent,
+                                     *prefix.text ? prefix.text : "ktrace-", (int)getpid());
     if (directory && mkdtemp(directory))
         return directory;
     kt_error_set_errno(error, "cannot create a directory in %s", parent);

@@ -21,7 +21,8 @@ bool kt_tool_run(const char *const *arguments, double seconds, struct kt_tool_re
                  struct kt_error *error);
 void kt_tool_result_free(struct kt_tool_result *result);
 
-/* Makes a private directory for a tool's files, under $TMPDIR. Returns a path to free, or NULL. */
+/* Makes a private directory under $TMPDIR, and removes those whose processes were killed. Its path
+ * is safe in the loader's lists. Returns it to free, or NULL. */
 char *kt_tool_make_scratch(struct kt_error *error);
 /* Removes that directory and frees the path. Takes NULL too. */
 void kt_tool_remove_scratch(char *directory);

@@ -1,13 +1,15 @@
 #include "cli/inspection.h"
 
 #include "analyze/figures.h"
+#include "tui/shorten.h"
 
 #include <limits.h>
 #include <string.h>
 
 enum {
     DEFAULT_SECONDS = 600,
-    MAX_COLUMNS = 32
+    MAX_COLUMNS = 32,
+    NAME_WIDTH = 80
 };
 
 bool kt_argument_compiler(const struct kt_arguments *arguments, struct kt_compiler_options *options,
@@ -21,13 +23,36 @@ bool kt_argument_compiler(const struct kt_arguments *arguments, struct kt_compil
     return kt_argument_real(arguments, "timeout", &options->seconds, error);
 }
 
-void kt_print_known_columns(const struct kt_table *table, enum kt_table_format format)
+/* Returns whether any was too long. */
+static bool shorten_names(struct kt_table *table)
+{
+    bool shortened = false;
+    for (size_t i = 0; table->column_count && i < table->cells.count; i++) {
+        struct kt_table_cell *cell = &table->cells.items[i];
+        const struct kt_column *column = &table->columns[i % table->column_count];
+        if (cell->type != KT_CELL_TEXT || !column->heading || strcmp(column->key, "name") != 0)
+            continue;
+        char *name = (char *)table->texts.bytes + cell->text_offset;
+        char *shorter = kt_text_width(name) > NAME_WIDTH ? kt_shorten(name, NAME_WIDTH) : NULL;
+        if (shorter && strlen(shorter) <= strlen(name)) {
+            memcpy(name, shorter, strlen(shorter) + 1);
+            shortened = true;
+        }
+        free(shorter);
+    }
+    return shortened;
+}
+
+void kt_print_known_columns(struct kt_table *table, enum kt_table_format format, bool whole_names)
 {
     struct kt_column columns[MAX_COLUMNS];
+    bool shortened = format == KT_TABLE_ALIGNED && !whole_names && shorten_names(table);
     struct kt_table shown = *table;
     kt_table_fit(table, false, INT_MAX, columns);
     shown.columns = columns;
     kt_table_print(&shown, format, stdout);
+    if (shortened)
+        puts("Long names are shortened; --format tsv has them whole.");
 }
 
 void kt_print_lines(FILE *out, const char *text)
@@ -65,7 +90,7 @@ bool kt_print_resources(const kt_resource_rows *rows, const struct kt_arguments 
             (struct kt_column){table.columns[i].key, heading_for(&table.columns[i], arguments)};
     table.columns = columns;
     if (built) {
-        kt_print_known_columns(&table, format);
+        kt_print_known_columns(&table, format, kt_argument(arguments, "demangle"));
         kt_resource_rows_explain(rows, &lines);
         fputs(lines.size && format == KT_TABLE_ALIGNED ? "\n" : "", stdout);
         fflush(stdout);

@@ -2,6 +2,7 @@
 #include "base/demangle.h"
 #include "cli/inspection.h"
 #include "cli/report.h"
+#include "formats/open.h"
 #include "kernels/harness/dump.h"
 
 #include <string.h>
@@ -56,6 +57,40 @@ static bool is_chosen(const struct kt_resource_row *row, const struct request *r
             kt_function_is_called(row->caller ? row->caller : row->symbol, request->function));
 }
 
+static bool has_resources(const struct kt_trace *trace)
+{
+    kt_array_each (kernel, &trace->kernels)
+        if (kernel->resources.registers != KT_UNKNOWN)
+            return true;
+    return false;
+}
+
+/* A log may start with a bracket too, so only reading the text as a trace can tell. */
+static bool is_imported_trace(const struct kt_code_input *input)
+{
+    if (input->kind != KT_INPUT_TEXT)
+        return input->trace.origin;
+    struct kt_trace trace;
+    struct kt_error ignored;
+    bool is_trace = kt_trace_open_memory(&trace, input->bytes, input->size, input->name,
+                                         &(struct kt_open_options){0}, &ignored);
+    kt_trace_free(&trace);
+    return is_trace;
+}
+
+static void explain_empty(const struct kt_code_input *input)
+{
+    if (is_imported_trace(input))
+        kt_say("%s is an imported trace, which has no registers or spills; give the program that "
+               "was traced, or its build log",
+               input->name);
+    else if (input->kind == KT_INPUT_TEXT)
+        kt_say("%s holds no report of a kernel; build with -Xptxas -v, and keep stderr (2>&1)",
+               input->name);
+    else
+        kt_say("%s holds no kernel", input->name);
+}
+
 static bool add_rows(struct build *build, const char *path, const struct request *request,
                      kt_resource_rows *rows, struct kt_error *error)
 {
@@ -68,11 +103,10 @@ static bool add_rows(struct build *build, const char *path, const struct request
     if (!kt_resource_rows_of_trace(rows, &input->trace, path) ||
         !kt_resource_rows_of_functions(rows, &build->functions, path))
         return kt_fail_memory(error);
-    if (rows->count == first)
-        kt_say(input->kind == KT_INPUT_TEXT
-                   ? "%s holds no report of a kernel; build with -Xptxas -v, and keep stderr (2>&1)"
-                   : "%s holds no kernel",
-               input->name);
+    if (input->trace.origin ? !has_resources(&input->trace) : rows->count == first) {
+        explain_empty(input);
+        rows->count = first;
+    }
     for (size_t i = first; i < rows->count; i++) {
         kt_resource_row_launch(&rows->items[i], request->threads, request->dynamic_shared);
         if (is_chosen(&rows->items[i], request))
@@ -92,7 +126,7 @@ static bool print_changes(const kt_resource_rows *before, const kt_resource_rows
     bool for_people = format == KT_TABLE_ALIGNED;
     bool built = kt_resource_changes_table(before, after, for_people, &table, &unchanged, error);
     if (built && (kt_table_rows(&table) || !for_people))
-        kt_print_known_columns(&table, format);
+        kt_print_known_columns(&table, format, false);
     if (built && for_people)
         printf("%zu kernel%s unchanged.\n", unchanged, kt_text_plural(unchanged));
     kt_table_free(&table);

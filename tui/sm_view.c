@@ -315,7 +315,7 @@ static void describe(const struct heat_map *map, struct kt_grid *grid, struct kt
                        show(figure_of(map, tile, FINISH), FINISH).text);
     else
         kt_grid_text(grid, x, area.y, area.width, KT_PLAIN, " ran no traced block");
-    kt_view_describe_schedule(map->viewer, &map->schedule, &line);
+    kt_schedule_describe(&map->schedule, &line);
     kt_grid_wrap(grid, (struct kt_area){1, area.y + 1, area.width - 2, area.height - 1}, KT_PLAIN,
                  kt_buffer_text(&line));
     kt_buffer_free(&line);

@@ -257,7 +257,7 @@ static void set_text(struct summary *summary, const struct kt_viewer *viewer, in
                 "outside nested ranges; count x mean length");
     for (uint32_t i = 0; i < summary->stats.groups.count; i++)
         add_role(summary, viewer, i);
-    kt_view_describe_schedule(viewer, &summary->schedule, &line);
+    kt_schedule_describe(&summary->schedule, &line);
     if (line.size)
         add_heading(summary, "The grid", "");
     add_paragraph(summary, KT_NONE, " ", KT_PLAIN, kt_buffer_text(&line));

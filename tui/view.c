@@ -57,27 +57,3 @@ void kt_viewer_draw_nothing(const struct kt_viewer *viewer, struct kt_grid *grid
                                                : "This launch has no %s.",
                    things);
 }
-
-void kt_view_describe_schedule(const struct kt_viewer *viewer, const struct kt_schedule *schedule,
-                               struct kt_buffer *line)
-{
-    size_t blocks = schedule->blocks.count, sms = schedule->sms.count;
-    if (!sms)
-        return;
-    kt_buffer_printf(line, "%s %sblock%s on %zu ", kt_text_count(blocks).text,
-                     schedule->is_whole ? "" : "traced ", kt_text_plural(blocks), sms);
-    if (schedule->sm_count >= sms)
-        kt_buffer_printf(line, "of %u ", schedule->sm_count);
-    kt_buffer_printf(line, "SM%s", kt_text_plural(KT_MAX(sms, schedule->sm_count)));
-    if (schedule->is_whole)
-        kt_buffer_printf(line,
-                         ", %u at once on each: %.2f waves. SMs are idle for %.1f%% of the time",
-                         schedule->peak_blocks, schedule->waves, 100 * schedule->idle_share);
-    if (schedule->is_whole && schedule->tail_ns >= 1 &&
-        kt_viewer_launch(viewer)->unit != KT_TICKS_CYCLES_ONLY)
-        kt_buffer_printf(line, ", and the tail takes %s", kt_text_duration(schedule->tail_ns).text);
-    if (schedule->stragglers)
-        kt_buffer_printf(line, ". %u block%s ran over twice as long as the median",
-                         schedule->stragglers, kt_text_plural(schedule->stragglers));
-    kt_buffer_printf(line, ".");
-}

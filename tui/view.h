@@ -99,9 +99,6 @@ const struct kt_stats *kt_viewer_stats(struct kt_viewer *viewer, struct kt_error
 /* Says that the launch has no such things, or that the filter hides them. */
 void kt_viewer_draw_nothing(const struct kt_viewer *viewer, struct kt_grid *grid,
                             struct kt_area area, const char *things);
-/* Appends sentences on blocks, waves and the tail; none if no SM is known. */
-void kt_view_describe_schedule(const struct kt_viewer *viewer, const struct kt_schedule *schedule,
-                               struct kt_buffer *line);
 
 static inline const struct kt_launch *kt_viewer_launch(const struct kt_viewer *viewer)
 {

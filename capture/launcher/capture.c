@@ -1,5 +1,6 @@
 #include "capture/launcher/capture.h"
 
+#include "base/tool.h"
 #include "capture/launcher/environment.h"
 #include "capture/launcher/jit_caches.h"
 #include "capture/launcher/output_name.h"
@@ -78,7 +79,7 @@ static bool begin_staging(struct capture *capture, struct kt_error *error)
                  kt_selection_settings(&options->selection, &settings, error) &&
                  stage_file(capture, KT_SETTINGS_FILE, &settings, sizeof settings, error) &&
                  stage_file(capture, KT_SAMPLING_FILE, sampling, strlen(sampling), error) &&
-                 (capture->scratch = kt_stand_in_make_directory(error));
+                 (capture->scratch = kt_tool_make_scratch(error));
     free(target);
     return begun;
 }
@@ -233,9 +234,7 @@ bool kt_capture(const struct kt_capture_options *options, struct kt_capture_resu
     if (keep)
         result->kept = strdup(capture.staging.directory);
     kt_staging_end(&capture.staging, keep);
-    if (capture.scratch)
-        kt_file_remove_tree(capture.scratch);
-    free(capture.scratch);
+    kt_tool_remove_scratch(capture.scratch);
     kt_buffer_free(&capture.sampling);
     return published;
 }

@@ -50,17 +50,16 @@ static void check_agent(struct kt_diagnoses *diagnoses)
 {
     struct kt_error error;
     char *agent = kt_stand_in_find_agent(&error);
-    char *scratch = agent ? kt_stand_in_make_directory(&error) : NULL;
+    char *scratch = agent ? kt_tool_make_scratch(&error) : NULL;
     if (scratch) {
         kt_diagnose(diagnoses, "agent", KT_HEALTH_OK, "", "%s", agent);
-        kt_file_remove_tree(scratch);
     } else {
         kt_diagnose(diagnoses, "agent", KT_HEALTH_FAILED,
                     agent ? "set TMPDIR to a directory that you can write to"
                           : "build ktrace where the toolkit is, or name the agent in KTRACE_AGENT",
                     "%.390s", error.message);
     }
-    free(scratch);
+    kt_tool_remove_scratch(scratch);
     free(agent);
 }
 

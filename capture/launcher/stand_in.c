@@ -92,21 +92,6 @@ static bool add_link(const char *directory, const char *name, const char *target
     return linked;
 }
 
-char *kt_stand_in_make_directory(struct kt_error *error)
-{
-    /* The loader's lists cannot quote a space or a colon. */
-    const char *parent = getenv("TMPDIR");
-    parent = parent && *parent == '/' && !strpbrk(parent, " :;$") && kt_file_is_directory(parent)
-                 ? parent
-                 : "/tmp";
-    char *directory = kt_text_format("%s/ktrace-XXXXXX", parent);
-    if (directory && mkdtemp(directory))
-        return directory;
-    kt_error_set_errno(error, "cannot create a directory in %s", parent);
-    free(directory);
-    return NULL;
-}
-
 bool kt_stand_in_install(const char *directory, const char *agent, const char *driver,
                          kt_strings *environment, struct kt_error *error)
 {

@@ -312,7 +312,10 @@ static bool get_warp(struct decoder *decoder, uint64_t total_spans)
     warp.end = history->latest + tail;
     warp.kept_until = warp.end - lost_ticks;
     history->last_warp = warp;
-    return lost_ticks <= warp.end - warp.start && kt_array_push(&events->warps, warp);
+    return lost_ticks <= warp.end - warp.start &&
+           kt_events_ns(events, warp.clock, warp.start) >= -KT_MAX_NS &&
+           kt_events_ns(events, warp.clock, warp.end) <= KT_MAX_NS &&
+           kt_array_push(&events->warps, warp);
 }
 
 bool kt_columns_decode(struct kt_reader bytes, const struct kt_trace *trace,

@@ -38,7 +38,8 @@
 #define GET(field) .field = message->field,
 
 enum {
-    SHAPE_SIZE = 9
+    SHAPE_SIZE = 9,
+    MAX_ENTRIES = 1 << 25
 };
 
 /* Memory that the messages borrow until they are packed. */
@@ -254,9 +255,43 @@ static bool check_version(const struct kt_buffer *bytes, struct kt_error *error)
     return known;
 }
 
+static struct kt_reader take_value(struct kt_reader *message, ProtobufCWireType type)
+{
+    uint64_t size = type == PROTOBUF_C_WIRE_TYPE_64BIT   ? 8
+                    : type == PROTOBUF_C_WIRE_TYPE_32BIT ? 4
+                                                         : kt_reader_varint(message);
+    const uint8_t *start = kt_reader_take(message, type == PROTOBUF_C_WIRE_TYPE_VARINT ? 0 : size);
+    return (struct kt_reader){start, message->at, !start};
+}
+
+/* An entry of two bytes takes protobuf-c a hundred, so they are counted before it allocates. An
+ * entry is a message, or a field beyond as many as its message has. Damage is left to protobuf-c.
+ */
+static size_t count_entries(struct kt_reader message, const ProtobufCMessageDescriptor *type)
+{
+    size_t entries = 0;
+    for (size_t fields = 0;
+         !message.failed && kt_reader_left(&message) && entries <= MAX_ENTRIES;) {
+        uint64_t tag = kt_reader_varint(&message);
+        struct kt_reader value = take_value(&message, tag & 7);
+        const ProtobufCFieldDescriptor *field =
+            protobuf_c_message_descriptor_get_field(type, (unsigned)(tag >> 3));
+        if (field && field->type == PROTOBUF_C_TYPE_MESSAGE)
+            entries += 1 + count_entries(value, field->descriptor);
+        else
+            entries += ++fields > type->n_fields;
+    }
+    return entries;
+}
+
 bool kt_manifest_unpack(const struct kt_buffer *bytes, struct kt_trace *trace, uint32_t source,
                         kt_extents *extents, kt_site_map *sites, struct kt_error *error)
 {
+    struct kt_reader whole = {bytes->bytes, bytes->bytes + bytes->size, false};
+    if (bytes->size > MAX_ENTRIES &&
+        count_entries(whole, &kt__pb__manifest__descriptor) > MAX_ENTRIES)
+        return kt_fail(error, "its manifest has more entries than the limit of %s",
+                       kt_text_count(MAX_ENTRIES).text);
     Kt__Pb__Manifest *manifest = kt__pb__manifest__unpack(NULL, bytes->size, bytes->bytes);
     struct landing landing = {
         trace, manifest, (uint32_t)trace->processes.count, (uint32_t)trace->devices.count,

@@ -104,20 +104,13 @@ static bool write_name_figures(struct heat *heat)
 
 static void write_summary(FILE *out, const struct kt_schedule *schedule)
 {
-    fprintf(out, "\"summary\":\"%s block%s on %zu", kt_text_count(schedule->blocks.count).text,
-            kt_text_plural(schedule->blocks.count), schedule->sms.count);
-    if (schedule->sm_count)
-        fprintf(out, " of %u", schedule->sm_count);
-    fputs(" SMs", out);
-    if (schedule->is_whole)
-        fprintf(out,
-                ", at most %u at once on one, in %.2f waves. The SMs were idle for %.1f%% of "
-                "the launch.\",",
-                schedule->peak_blocks, schedule->waves, 100 * schedule->idle_share);
-    else
-        fputs(". The trace may lack blocks, or their lifetimes: SMs may have been busier than they "
-              "look.\",",
-              out);
+    struct kt_buffer text = {0};
+    kt_schedule_describe(schedule, &text);
+    fprintf(out, "\"summary\":\"%s%s\",", kt_buffer_text(&text),
+            schedule->is_whole ? ""
+                               : " The trace may lack blocks, or their lifetimes: SMs may have "
+                                 "been busier than they look.");
+    kt_buffer_free(&text);
 }
 
 static void write_residency(FILE *out, const struct kt_schedule *schedule)

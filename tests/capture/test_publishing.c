@@ -125,6 +125,18 @@ static void sources_are_embedded_unless_refused(void **state)
     assert_int_equal(trace.files.count, 0);
 }
 
+static void the_next_run_removes_the_links_of_a_killed_one_and_no_others(void **state)
+{
+    use_mock_driver();
+    run("mkdir -p $SCRATCH/tmp/ktrace-1-mine && export TMPDIR=$SCRATCH/tmp && " CAPTURE
+        "-- sh -c 'kill -KILL $PPID'");
+    assert_string_equal(run_ok("ls $SCRATCH/tmp/*/libcuda.so.1 | wc -l").out, "1\n");
+    /* The doctor makes a directory too, while that of the capture is in use. */
+    run_ok("TMPDIR=$SCRATCH/tmp " CAPTURE
+           "--clobber -- sh -c '$KTRACE doctor >/dev/null; test -e $TMPDIR/*/libcuda.so.1'");
+    assert_string_equal(run_ok("ls $SCRATCH/tmp").out, "ktrace-1-mine\n");
+}
+
 int main(void)
 {
     return RUN_TESTS(TEST(exports_are_published_with_the_bundle),
@@ -135,5 +147,6 @@ int main(void)
                      TEST(drained_launches_survive_a_kill_and_a_timeout),
                      TEST(drained_launches_open_after_ktrace_itself_was_killed),
                      TEST(a_write_that_fails_keeps_the_launches_before_it),
-                     TEST(keep_leaves_the_raw_records), TEST(sources_are_embedded_unless_refused));
+                     TEST(keep_leaves_the_raw_records), TEST(sources_are_embedded_unless_refused),
+                     TEST(the_next_run_removes_the_links_of_a_killed_one_and_no_others));
 }

@@ -101,11 +101,38 @@ static void other_files_are_refused_by_name(void **state)
     assert_contains(run("$KTRACE dump %s", build_sample()).err, "holds no code");
 }
 
+static void an_imported_trace_is_not_taken_for_a_log(void **state)
+{
+    static const char *const forms[] = {"imported/ikp.json", "ikp.gz", "imported", "ikp.ktrace"};
+    run_ok("mkdir $SCRATCH/imported && cp tests/formats/fixtures/ikp.json $SCRATCH/imported && "
+           "cd $SCRATCH && gzip <imported/ikp.json >ikp.gz && "
+           "$KTRACE export imported --bundle -o ikp.ktrace");
+    for (size_t i = 0; i < KT_COUNT(forms); i++) {
+        struct outcome outcome = run(RESOURCES "$SCRATCH/%s", forms[i]);
+        assert_int_equal(outcome.status, 1);
+        assert_contains(outcome.err, "is an imported trace, which has no registers");
+    }
+    assert_contains(run("echo '[1/2] Building' | " RESOURCES).err, "-Xptxas -v");
+}
+
+static void long_names_are_shortened_for_people_alone(void **state)
+{
+    const char *inner = text_of("a%090d", 0);
+    run_ok("sed 's/plain/_ZN5space5outerI5innerI91%sEEEvv/' " LOG " >$SCRATCH/long", inner);
+    const char *text = run_ok(RESOURCES "$SCRATCH/long").out;
+    assert_contains(text, "\nouter<inner<…> >  ");
+    assert_contains(text, "Long names are shortened");
+    assert_contains(run_ok(RESOURCES "$SCRATCH/long --demangle").out, inner);
+    assert_contains(run_ok(RESOURCES "$SCRATCH/long -f tsv | cut -f 2").out, inner);
+    assert_lacks(run_ok(RESOURCES LOG).out, "shortened");
+}
+
 int main(void)
 {
-    return RUN_TESTS(TEST(a_log_comes_from_a_file_a_pipe_or_gzip),
-                     TEST(every_format_has_the_figures), TEST(rows_are_sorted_and_chosen),
-                     TEST(occupancy_is_for_a_given_block_or_the_real_launch),
-                     TEST(the_gates_fail_on_too_much_and_on_the_unknown),
-                     TEST(two_builds_are_compared), TEST(other_files_are_refused_by_name));
+    return RUN_TESTS(
+        TEST(a_log_comes_from_a_file_a_pipe_or_gzip), TEST(every_format_has_the_figures),
+        TEST(rows_are_sorted_and_chosen), TEST(occupancy_is_for_a_given_block_or_the_real_launch),
+        TEST(the_gates_fail_on_too_much_and_on_the_unknown), TEST(two_builds_are_compared),
+        TEST(other_files_are_refused_by_name), TEST(an_imported_trace_is_not_taken_for_a_log),
+        TEST(long_names_are_shortened_for_people_alone));
 }

@@ -1,6 +1,8 @@
 /* Small files that ask for a great deal get an error, within 256 MiB and 5 s of CPU. */
 #include "tests/support/builder.h"
 
+#include <zstd.h>
+
 #ifdef __SANITIZE_ADDRESS__ /* which needs terabytes of address space */
 #define CAPS "ulimit -t 20; export ASAN_OPTIONS=$ASAN_OPTIONS:max_allocation_size_mb=256"
 #else
@@ -68,10 +70,77 @@ static void member_names_lead_nowhere(void **state)
                         "./in/out/trace.html\n./in/out/trace.pftrace\n./in/t.ktrace\n");
 }
 
+/* Writes many.ktrace, whose manifest is version 1 and then `entries`. */
+static void write_manifest(struct kt_buffer *entries)
+{
+    kt_buffer_append(entries, "\x08\x01", 2);
+    size_t size = ZSTD_compressBound(entries->size);
+    void *frame = malloc(size);
+    ZSTD_CCtx *context = ZSTD_createCCtx();
+    ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
+    size = ZSTD_compress2(context, frame, size, entries->bytes, entries->size);
+    assert_false(ZSTD_isError(size));
+    write_file(scratch_path("manifest.pb.zst"), frame, size);
+    run_ok("cd $SCRATCH && : >ktrace-bundle && tar cf many.ktrace ktrace-bundle manifest.pb.zst");
+    ZSTD_freeCCtx(context);
+    free(frame);
+    kt_buffer_free(entries);
+}
+
+static void a_manifest_of_too_many_entries_is_refused(void **state)
+{
+    struct kt_buffer entries = {0};
+    for (int i = 0; i <= 1 << 25; i++)
+        kt_buffer_append(&entries, "\x22", 2); /* an empty process */
+    write_manifest(&entries);
+    assert_refused("stats", "many.ktrace", "more entries than the limit of 33,554,432");
+}
+
+static void many_source_files_open_within_the_caps(void **state)
+{
+    struct kt_buffer entries = {0};
+    for (int i = 0; i < 200000; i++)
+        kt_buffer_printf(&entries, "\x52\x0b\x0a\x06%06d\x12\x01;", i);
+    write_manifest(&entries);
+    assert_contains(run(CAPS "; $KTRACE stats $SCRATCH/many.ktrace").out, "0 launches");
+}
+
+static void source_paths_lead_nowhere(void **state)
+{
+    const char *secret = scratch_path("secret.cu");
+    run_ok("mkdir -p $SCRATCH/paths/in && yes confidential | head -n 9 >%s", secret);
+    build_trace();
+    kt_trace_add_file(&trace, (struct kt_file){"../../escaped.cu", "embedded\n"});
+    build_launch("../../$(touch ran)", 1, 32);
+    build_warp(0, 0, 0, 0, 100, NULL);
+    build_range("first", 0, 10);
+    build_range("second", 10, 20);
+    const char *const paths[] = {secret, "../../escaped.cu"};
+    assert_int_equal(trace.sites.count, KT_COUNT(paths));
+    for (size_t i = 0; i < KT_COUNT(paths); i++) {
+        trace.sites.items[i].file = paths[i];
+        trace.sites.items[i].line = 1;
+    }
+    const char *bundle = build_done("paths");
+    const char *shown =
+        run_ok("cd $SCRATCH/paths/in && $KTRACE export %s --all -o . >&2 && "
+               "$KTRACE export %s --bundle -o again.ktrace >&2 && cat trace.html && "
+               "$KTRACE view %s --keys 8 --dump 100x30",
+               bundle, bundle, bundle)
+            .out;
+    assert_contains(shown, "embedded");
+    assert_lacks(shown, "confidential");
+    assert_string_equal(run_ok("cd $SCRATCH && find . -name ran -o -name escaped.cu").out, "");
+    open_trace(scratch_path("paths/in/again.ktrace"));
+    assert_null(kt_trace_file_text(&trace, secret));
+}
+
 int main(void)
 {
     return RUN_TESTS(TEST(members_that_unpack_too_far_are_refused),
                      TEST(json_that_is_too_deep_or_too_long_is_refused),
                      TEST(gpu_code_that_unpacks_too_far_is_refused),
-                     TEST(member_names_lead_nowhere));
+                     TEST(member_names_lead_nowhere),
+                     TEST(a_manifest_of_too_many_entries_is_refused),
+                     TEST(many_source_files_open_within_the_caps), TEST(source_paths_lead_nowhere));
 }

@@ -226,6 +226,15 @@ static void a_real_capture_shows_its_roles(void **state)
     assert_contains(line_with(screen_of(path, "3"), "wait_full"), "262,144");
 }
 
+static void idle_time_is_not_given_without_the_number_of_sms(void **state)
+{
+    const char *path = "tests/formats/fixtures/iket.trace.json";
+    assert_contains(screen_of(path, ""), "1 block on 1 SM, 1 at once on each: 1.00 waves.");
+    assert_lacks(screen_of(path, ""), "idle");
+    assert_contains(after(""), "2 blocks on 2 of 4 SMs");
+    assert_contains(after(""), "SMs are idle for ");
+}
+
 int main(void)
 {
     return RUN_TESTS(
@@ -238,5 +247,6 @@ int main(void)
         TEST(what_a_trace_lacks_is_not_shown), TEST(rules_that_could_not_judge_are_owned_up_to),
         TEST(clipped_ranges_leave_no_share_to_the_others),
         TEST(an_import_shows_only_the_sms_and_figures_that_it_has),
-        TEST(a_real_capture_shows_its_roles));
+        TEST(a_real_capture_shows_its_roles),
+        TEST(idle_time_is_not_given_without_the_number_of_sms));
 }
