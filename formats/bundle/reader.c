@@ -127,6 +127,7 @@ static bool find_members(struct bundle *bundle, const uint8_t *bytes, size_t siz
 {
     struct archive *archive = archive_read_new();
     struct archive_entry *entry;
+    size_t reached = 0;
     bool listed = archive && archive_read_support_format_tar(archive) == ARCHIVE_OK &&
                   archive_read_open_memory(archive, bytes, size) == ARCHIVE_OK;
     while (listed && archive_read_next_header(archive, &entry) == ARCHIVE_OK) {
@@ -136,6 +137,7 @@ static bool find_members(struct bundle *bundle, const uint8_t *bytes, size_t siz
         if (!name || offset > size || length > size - offset)
             break;
         struct member member = {bytes + offset, length};
+        reached = offset + length;
         if (strcmp(name, KT_MANIFEST_MEMBER) == 0)
             bundle->manifest = member;
         else if (strncmp(name, "code/", strlen("code/")) == 0)
@@ -144,11 +146,10 @@ static bool find_members(struct bundle *bundle, const uint8_t *bytes, size_t siz
                         kt_text_label(KT_CHUNK_MEMBER, (unsigned)bundle->chunks.count).text) == 0)
             listed = kt_array_push(&bundle->chunks, member);
     }
-    long long reached = archive ? archive_read_header_position(archive) : 0;
     archive_read_free(archive);
     return bundle->manifest.bytes ||
            kt_fail(error,
-                   "it is cut short or damaged at byte %lld, before its manifest; copy it again",
+                   "it is cut short or damaged after byte %zu, before its manifest; copy it again",
                    reached);
 }
 

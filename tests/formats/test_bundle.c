@@ -34,8 +34,10 @@ static uint64_t contents(const uint8_t *bytes, size_t size)
     kt_array_each (site, &opened.sites)
         hash = kt_hash_text(site->name, hash);
     kt_trace_free(&opened);
-    if (!read)
+    if (!read) {
         assert_contains(error.message, "changed: ");
+        assert_lacks(error.message, "byte -");
+    }
     return read ? hash : 0;
 }
 

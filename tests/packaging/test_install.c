@@ -64,6 +64,7 @@ static void the_package_works_without_the_checkout(void **state)
                              .out;
     assert_contains(fields, "Version: " KT_VERSION);
     assert_contains(fields, "libarchive");
+    run_ok("cmp LICENSE $SCRATCH/deb/usr/share/doc/ktrace/copyright");
     check_copy_works("$SCRATCH/deb/usr");
 }
 
