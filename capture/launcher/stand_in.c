@@ -1,11 +1,11 @@
 #include "capture/launcher/stand_in.h"
 
+#include "base/own_files.h"
 #include "base/text.h"
 #include "capture/agent/settings.h"
 #include "capture/launcher/environment.h"
 
 #include <dlfcn.h>
-#include <libgen.h>
 #include <link.h>
 #include <string.h>
 #include <unistd.h>
@@ -54,33 +54,15 @@ char *kt_stand_in_find_driver(const kt_strings *environment, struct kt_error *er
     return path;
 }
 
-/* The directory of the program or library that holds this code. */
-static char *own_directory(void)
-{
-    Dl_info info;
-    struct link_map *holder = NULL;
-    dladdr1((void *)own_directory, &info, (void **)&holder, RTLD_DL_LINKMAP);
-    char *path = realpath(holder && *holder->l_name ? holder->l_name : "/proc/self/exe", NULL);
-    return path ? dirname(path) : NULL;
-}
-
 char *kt_stand_in_find_agent(struct kt_error *error)
 {
-    /* In the build tree, beside an installed library, and beside an installed program. */
-    static const char *const places[] = {".", "ktrace", "../lib/ktrace"};
     const char *chosen = getenv("KTRACE_AGENT");
-    char *home = chosen ? NULL : own_directory(), *found = chosen ? realpath(chosen, NULL) : NULL;
-    for (size_t i = 0; home && !found && i < KT_COUNT(places); i++) {
-        char *path = kt_text_format("%s/%s/" AGENT, home, places[i]);
-        found = path ? realpath(path, NULL) : NULL;
-        free(path);
-    }
+    char *found = chosen ? realpath(chosen, NULL) : kt_own_binary_find(AGENT);
     if (!found && chosen)
         kt_error_set_errno(error, "KTRACE_AGENT names %s", chosen);
     else if (!found)
         kt_error_set(error,
                      AGENT " is not beside ktrace; install the CUDA toolkit and run make again");
-    free(home);
     return found;
 }
 

@@ -1,8 +1,8 @@
 #include "kernels/harness/sources.h"
 
-#include <dlfcn.h>
+#include "base/own_files.h"
+
 #include <libgen.h>
-#include <link.h>
 #include <string.h>
 
 struct line {
@@ -20,26 +20,12 @@ static char *find_in(const char *directory, int length, const char *name)
     return found;
 }
 
-char *kt_find_beside_ktrace(const char *const *places, const char *name)
-{
-    Dl_info info;
-    struct link_map *holder = NULL;
-    dladdr1((void *)kt_find_beside_ktrace, &info, (void **)&holder, RTLD_DL_LINKMAP);
-    char *own = realpath(holder && *holder->l_name ? holder->l_name : "/proc/self/exe", NULL);
-    const char *home = own ? dirname(own) : NULL;
-    char *found = NULL;
-    for (; home && !found && *places; places++)
-        found = find_in(home, -1, kt_text_label("%s/%s", *places, name).text);
-    free(own);
-    return found;
-}
-
 char *kt_sources_header_directory(void)
 {
     static const char *const places[] = {
         "../capture/include", "../../capture/include", "../include", "../../include",
         "../include/ktrace",  "../../include/ktrace",  NULL};
-    char *header = kt_find_beside_ktrace(places, "ktrace.cuh");
+    char *header = kt_own_file_find(places, "ktrace.cuh");
     return header ? dirname(header) : NULL;
 }
 

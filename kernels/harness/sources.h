@@ -6,10 +6,8 @@
 #include "base/file.h"
 #include "kernels/harness/spec.h"
 
-/* Both return a path to free, or NULL. `places` are relative to the program or library that holds
- * this code, and end with NULL. */
-char *kt_find_beside_ktrace(const char *const *places, const char *name);
-char *kt_sources_header_directory(void); /* of ktrace.cuh */
+/* That of ktrace.cuh: a path to free, or NULL. */
+char *kt_sources_header_directory(void);
 
 /* Appends the source and the headers that it includes, apart from the compiler's own. */
 bool kt_sources_list(const struct kt_spec_kernel *kernel, kt_strings *paths,

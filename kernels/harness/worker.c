@@ -1,7 +1,7 @@
 #include "kernels/harness/worker.h"
 
 #include "base/clock.h"
-#include "kernels/harness/sources.h"
+#include "base/own_files.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -19,8 +19,7 @@ const char *const kt_status_names[] = {"ok",    "compiled", "compile_error", "ca
 
 char *kt_worker_find_program(struct kt_error *error)
 {
-    char *path = kt_find_beside_ktrace((const char *[]){".", "ktrace", "../lib/ktrace", NULL},
-                                       KT_WORKER_PROGRAM);
+    char *path = kt_own_binary_find(KT_WORKER_PROGRAM);
     if (!path)
         kt_error_set(error, KT_WORKER_PROGRAM
                      " is not beside ktrace, which was built without the CUDA "
