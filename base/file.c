@@ -52,6 +52,13 @@ bool kt_file_is_directory(const char *path)
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
+bool kt_file_is_same(const char *path, const char *other)
+{
+    struct stat a, b;
+    return stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
 bool kt_output_open(struct kt_output *output, const char *path, struct kt_error *error)
 {
     struct stat status;

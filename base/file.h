@@ -15,6 +15,7 @@ struct kt_mapping {
 bool kt_file_map(struct kt_mapping *mapping, const char *path, struct kt_error *error);
 void kt_file_unmap(struct kt_mapping *mapping);
 bool kt_file_is_directory(const char *path);
+bool kt_file_is_same(const char *path, const char *other);
 
 /* A file that appears under its name only once it is whole. Devices and pipes are written in place.
  */

@@ -5,6 +5,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <yajl/yajl_parse.h>
 
 enum {
@@ -17,7 +18,7 @@ struct parser {
     size_t size, at;
     uint32_t line, column;
     struct kt_node *root, *open[MAX_DEPTH];
-    size_t depth;
+    size_t depth, values;
     bool after_comma;
     const char *problem;
 };
@@ -60,6 +61,10 @@ static int end_token(struct parser *parser)
 static struct kt_node *add_child(struct parser *parser)
 {
     move_to_token(parser);
+    if (++parser->values > KT_JSON_TREE_MAX_VALUES) {
+        parser->problem = "the file has over 100,000 values";
+        return NULL;
+    }
     struct kt_node child = {.line = parser->line, .column = parser->column};
     if (!parser->depth)
         return *parser->root = child, parser->root;
@@ -115,7 +120,7 @@ static int on_key(void *parser, const unsigned char *text, size_t size)
 static int open_container(struct parser *parser, enum kt_node_type type)
 {
     if (parser->depth == MAX_DEPTH) {
-        parser->problem = "lists and objects nest too deeply";
+        parser->problem = "lists and objects nest too deeply: over 32 levels";
         return false;
     }
     struct kt_node *node = add_value(parser, type);
@@ -153,6 +158,12 @@ static bool explain(struct parser *parser, yajl_status status, const char *name,
     return false;
 }
 
+static bool check_size(const char *name, uint64_t size, struct kt_error *error)
+{
+    return size <= KT_JSON_TREE_MAX_SIZE ||
+           kt_fail(error, "%s is over %s", name, kt_text_bytes(KT_JSON_TREE_MAX_SIZE).text);
+}
+
 bool kt_node_parse(struct kt_node *root, const char *name, const uint8_t *bytes, size_t size,
                    struct kt_error *error)
 {
@@ -160,8 +171,8 @@ bool kt_node_parse(struct kt_node *root, const char *name, const uint8_t *bytes,
                                              on_number, on_string,  on_object, on_key,
                                              on_close,  on_list,    on_close};
     *root = (struct kt_node){0};
-    if (size > KT_JSON_TREE_MAX_SIZE)
-        return kt_fail(error, "%s is over %s", name, kt_text_bytes(KT_JSON_TREE_MAX_SIZE).text);
+    if (!check_size(name, size, error))
+        return false;
     if (size >= 2 && (!bytes[0] || !bytes[1] || bytes[0] >= 0xfe))
         return kt_fail(error, "%s is not UTF-8 text; if it is UTF-16, save it as UTF-8", name);
     size_t mark = size >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
@@ -188,7 +199,10 @@ bool kt_node_parse(struct kt_node *root, const char *name, const uint8_t *bytes,
 bool kt_node_read(struct kt_node *root, const char *path, struct kt_error *error)
 {
     struct kt_mapping file;
+    struct stat status;
     *root = (struct kt_node){0};
+    if (stat(path, &status) == 0 && !check_size(path, (uint64_t)status.st_size, error))
+        return false;
     bool parsed =
         kt_file_map(&file, path, error) && kt_node_parse(root, path, file.bytes, file.size, error);
     kt_file_unmap(&file);

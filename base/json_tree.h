@@ -7,7 +7,8 @@
 #include <stdint.h>
 #include <stdio.h>
 
-#define KT_JSON_TREE_MAX_SIZE (64 << 20)
+#define KT_JSON_TREE_MAX_SIZE (4 << 20)
+#define KT_JSON_TREE_MAX_VALUES 100000
 
 enum kt_node_type {
     KT_NODE_NULL,

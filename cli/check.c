@@ -36,8 +36,8 @@ static bool check(struct kt_runner *runner, const struct kt_harness_request *req
     if (listed)
         kt_table_print(&table, request->format, stdout);
     kt_table_free(&table);
-    if (!examination.job.checks)
-        kt_say("the spec has no \"reference\", so the values themselves were not checked");
+    if (examination.why_unchecked)
+        kt_say("%s, so the values themselves were not checked", examination.why_unchecked);
     if (output)
         kt_say("the outputs are in %s, as NAME.npy", output);
     return listed && kt_answer_check(answer, runner->spec.kernel.entry, error);

@@ -119,8 +119,11 @@ static bool dry_run(struct kt_runner *runner, const struct kt_harness_request *r
                 kt_trials_table(&tuning.trials, &runner->spec, &table, error);
     if (done) {
         /* Nothing was timed. */
-        for (size_t i = 1; i <= 4; i++)
-            tuning.trials.columns[runner->spec.parameter_count + i].heading = NULL;
+        static const char *const timed[] = {"latency_ms", "relative", "noise_percent", "samples",
+                                            NULL};
+        for (size_t i = 0; i < table.column_count; i++)
+            if (kt_spelling_find(table.columns[i].key, timed, "", NULL, &(struct kt_error){""}))
+                tuning.trials.columns[i].heading = NULL;
         kt_table_print(&table, request->format, stdout);
         kt_harness_count_trials(&tuning.trials, &counts);
         kt_say("the restrictions allow %zu of %u combinations: %s", tuning.allowed,

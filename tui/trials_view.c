@@ -3,6 +3,8 @@
 #include "kernels/harness/result.h"
 #include "tui/table_pane.h"
 
+#include <string.h>
+
 enum {
     REASON_ROWS = 3
 };
@@ -28,8 +30,13 @@ static void draw(struct kt_viewer *viewer, void *state, struct kt_grid *grid, st
     below.y += area.height;
     kt_table_pane_draw(state, grid, area);
     size_t row = kt_table_pane_row(state);
-    if (row < trials->list.count && trials->list.items[row].reason)
-        kt_grid_wrap(grid, below, KT_STYLE(.bold = true), trials->list.items[row].reason);
+    const char *remark =
+        row < trials->list.count ? kt_trial_remark(&trials->list.items[row]) : NULL;
+    char text[sizeof(struct kt_error)];
+    snprintf(text, sizeof text, "%s", remark ? remark : "");
+    for (char *end = text; (end = strpbrk(end, "\t\r\n"));)
+        *end = ' ';
+    kt_grid_wrap(grid, below, KT_STYLE(.bold = true), text);
 }
 
 static bool handle(struct kt_viewer *viewer, void *state, const struct kt_input *input)

@@ -56,14 +56,22 @@ bool kt_configuration_read_json(const struct kt_spec *spec, const struct kt_node
 
 static struct kt_value value_of(const struct kt_node *node)
 {
-    if (node->type == KT_NODE_STRING)
-        return kt_value_of_string(node->text, strlen(node->text));
-    if (node->type == KT_NODE_BOOLEAN)
+    if (strcmp(node->text, "true") == 0 || strcmp(node->text, "false") == 0)
         return (struct kt_value){.number = *node->text == 't'};
-    return (struct kt_value){strtold(node->text, NULL), strpbrk(node->text, ".eE")};
+    return kt_value_of_string(node->text, strlen(node->text));
 }
 
-static void bind(struct evaluator *evaluator, const struct kt_spec *spec, uint32_t configuration,
+static const struct kt_node *value_in(const struct kt_spec *spec,
+                                      const struct kt_spec_kernel *kernel, uint32_t configuration,
+                                      size_t parameter)
+{
+    const struct kt_node *fixed =
+        kt_node_get(kernel->fixed, spec->parameters[parameter].values->key);
+    return fixed ? fixed : kt_configuration_value(spec, configuration, parameter);
+}
+
+static void bind(struct evaluator *evaluator, const struct kt_spec *spec,
+                 const struct kt_spec_kernel *kernel, uint32_t configuration,
                  const struct kt_gpu *gpu, struct kt_error *error)
 {
     evaluator->spec = spec;
@@ -71,7 +79,7 @@ static void bind(struct evaluator *evaluator, const struct kt_spec *spec, uint32
     memcpy(evaluator->values, spec->sizes, spec->size_count * sizeof *spec->sizes);
     struct kt_value *next = evaluator->values + spec->size_count;
     for (size_t i = 0; i < spec->parameter_count; i++)
-        *next++ = value_of(kt_configuration_value(spec, configuration, i));
+        *next++ = value_of(value_in(spec, kernel, configuration, i));
     *next = (struct kt_value){.number = gpu->sm_count};
 }
 
@@ -85,7 +93,7 @@ static bool evaluate(const struct evaluator *evaluator, const struct kt_node *no
                      struct kt_value *value)
 {
     struct kt_scope scope = {evaluator->spec->names, evaluator->values, false};
-    return !node || kt_expression_evaluate(node->text, &scope, value, evaluator->error) ||
+    return !node || kt_expression_calculate(node->text, &scope, value, evaluator->error) ||
            fail_at(evaluator, node);
 }
 
@@ -107,7 +115,7 @@ bool kt_configuration_restrict(const struct kt_spec *spec, uint32_t configuratio
                                struct kt_error *error)
 {
     struct evaluator evaluator;
-    bind(&evaluator, spec, configuration, gpu, error);
+    bind(&evaluator, spec, &spec->kernel, configuration, gpu, error);
     for (size_t i = 0; (*broken = item(spec->restrictions, i)); i++) {
         struct kt_value holds = {0};
         if (!evaluate(&evaluator, *broken, &holds))
@@ -123,20 +131,25 @@ bool kt_configuration_define(const struct kt_spec *spec, const struct kt_spec_ke
                              struct kt_buffer *source, struct kt_error *error)
 {
     struct evaluator evaluator;
-    bind(&evaluator, spec, configuration, gpu, error);
+    struct kt_scope scope = {spec->names, evaluator.values, false};
+    bind(&evaluator, spec, kernel, configuration, gpu, error);
     for (size_t i = 0; i < spec->parameter_count; i++)
         kt_buffer_printf(source, "#define %s %s\n", spec->parameters[i].values->key,
-                         kt_configuration_value(spec, configuration, i)->text);
+                         value_in(spec, kernel, configuration, i)->text);
     for (size_t i = 0; kernel->defines && i < kernel->defines->children.count; i++) {
         const struct kt_node *define = &kernel->defines->children.items[i];
         struct kt_value value = {0};
-        if (!evaluate(&evaluator, define, &value))
-            return false;
-        kt_buffer_printf(source,
-                         value.is_real      ? "#define %s (%.17Le)\n"
-                         : value.number < 0 ? "#define %s (%.0Lf)\n"
-                                            : "#define %s %.0Lf\n",
-                         define->key, value.number);
+        if (!kt_expression_evaluate(define->text, &scope, &value, error))
+            return fail_at(&evaluator, define);
+        if (value.text)
+            kt_buffer_printf(source, "#define %s %.*s\n", define->key, (int)value.length,
+                             value.text);
+        else
+            kt_buffer_printf(source,
+                             value.is_real      ? "#define %s (%.17Le)\n"
+                             : value.number < 0 ? "#define %s (%.0Lf)\n"
+                                                : "#define %s %.0Lf\n",
+                             define->key, value.number);
     }
     return true;
 }
@@ -200,7 +213,7 @@ bool kt_plan_make(struct kt_plan *plan, const struct kt_spec *spec,
 {
     struct evaluator evaluator;
     struct kt_value flops = {.number = NAN}, bytes = {.number = NAN};
-    bind(&evaluator, spec, configuration, gpu, error);
+    bind(&evaluator, spec, kernel, configuration, gpu, error);
     *plan = (struct kt_plan){0};
     for (size_t i = 0; i < 3; i++)
         if (!evaluate_count(&evaluator, item(kernel->grid, i), "the grid", 1, &plan->grid[i]) ||

@@ -23,13 +23,6 @@ static char *path_of(const struct destination *to, const char *ending)
                           kt_text_ends_with(to->directory, "/") ? "" : "/", to->name, ending);
 }
 
-static bool is_same_file(const char *a, const char *b)
-{
-    struct stat first, second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
-
 static void write_part(const struct destination *to, const char *ending, const void *bytes,
                        size_t size)
 {
@@ -37,7 +30,7 @@ static void write_part(const struct destination *to, const char *ending, const v
     struct kt_output output;
     char *path = path_of(to, ending);
     bool written = path || kt_fail_memory(&failure);
-    if (written && !is_same_file(path, to->input->path) &&
+    if (written && !kt_file_is_same(path, to->input->path) &&
         (written = kt_output_open(&output, path, &failure))) {
         fwrite(bytes, 1, size, output.stream);
         written = kt_output_close(&output, true, &failure);

@@ -1,5 +1,7 @@
 #include "kernels/harness/examination.h"
 
+#include "base/file.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -11,21 +13,79 @@ static bool has_outputs(const struct kt_spec *spec)
     return false;
 }
 
+/* Outputs that took the place of what they are checked against would pass from then on. */
+static bool may_save(const struct kt_spec *spec, const char *directory, struct kt_error *error)
+{
+    const struct kt_spec_argument *end = spec->arguments + spec->argument_count;
+    for (const struct kt_spec_argument *output = spec->arguments; output < end; output++) {
+        char path[PATH_MAX];
+        snprintf(path, sizeof path, "%s/%s.npy", directory, output->name);
+        for (const struct kt_spec_argument *any = spec->arguments; any < end; any++)
+            if (output->is_output &&
+                ((any->file && kt_file_is_same(path, any->file)) ||
+                 (any->expected_file && kt_file_is_same(path, any->expected_file))))
+                return kt_fail(error, "%s reads %s; save the outputs in another directory",
+                               spec->name, path);
+    }
+    return true;
+}
+
+static bool is_launched_alike(const struct kt_plan *a, const struct kt_plan *b)
+{
+    bool alike = a->shared == b->shared;
+    for (size_t i = 0; i < 3; i++)
+        alike = alike && a->grid[i] == b->grid[i] && a->block[i] == b->block[i] &&
+                a->cluster[i] == b->cluster[i];
+    return alike;
+}
+
+/* A reference that shares the kernel's entry follows -D too, and may then be the very same. */
+static bool is_own_reference(const struct kt_runner *runner, uint32_t configuration)
+{
+    const struct kt_spec *spec = &runner->spec;
+    const struct kt_spec_kernel *kernels[] = {&spec->kernel, &spec->reference};
+    const uint32_t configurations[] = {configuration, spec->default_configuration};
+    struct kt_buffer macros[2] = {0};
+    struct kt_plan plans[2];
+    struct kt_error ignored;
+    bool same = kernels[1]->entry && strcmp(kernels[0]->entry, kernels[1]->entry) == 0 &&
+                strcmp(kernels[0]->source, kernels[1]->source) == 0 &&
+                kernels[0]->uses_nvcc == kernels[1]->uses_nvcc &&
+                (kernels[0]->options == kernels[1]->options);
+    for (size_t i = 0; same && i < 2; i++)
+        same = kt_configuration_define(spec, kernels[i], configurations[i], &runner->gpu,
+                                       &macros[i], &ignored) &&
+               kt_plan_make(&plans[i], spec, kernels[i], configurations[i], &runner->gpu, &ignored);
+    same = same && strcmp(kt_buffer_text(&macros[0]), kt_buffer_text(&macros[1])) == 0 &&
+           is_launched_alike(&plans[0], &plans[1]);
+    kt_buffer_free(&macros[0]);
+    kt_buffer_free(&macros[1]);
+    return same;
+}
+
 bool kt_examine_outputs(struct kt_runner *runner, uint32_t repeats, const char *saves_to,
                         struct kt_examination *examination, struct kt_error *error)
 {
     const struct kt_spec *spec = &runner->spec;
     struct kt_job *job = &examination->job;
-    *job = (struct kt_job){.kind = KT_JOB_RUN,
-                           .repeats = repeats,
-                           .checks = spec->has_reference || spec->check_function.name};
+    uint32_t chosen =
+        runner->is_result ? runner->stored.configuration : spec->default_configuration;
+    examination->why_unchecked = spec->check_function.name ? NULL
+                                 : !spec->has_reference    ? "the spec has no \"reference\""
+                                 : is_own_reference(runner, chosen)
+                                     ? "the reference is this very configuration, for want of "
+                                       "other \"parameters\" of its own"
+                                     : NULL;
+    *job = (struct kt_job){
+        .kind = KT_JOB_RUN, .repeats = repeats, .checks = !examination->why_unchecked};
     snprintf(job->saves_to, sizeof job->saves_to, "%s", saves_to ? saves_to : "");
     if (!has_outputs(spec))
         return kt_fail(error, "%s names no \"outputs\", so there is nothing to check", spec->name);
     if (!job->checks && !repeats && !saves_to)
-        return kt_fail(error, "%s has no \"reference\", so without repeats nothing is checked",
-                       spec->name);
-    return kt_runner_build_default(runner, &job->binary, error) &&
+        return kt_fail(error, "%s, so without repeats nothing is checked",
+                       examination->why_unchecked);
+    return (!saves_to || may_save(spec, saves_to, error)) &&
+           kt_runner_build_default(runner, &job->binary, error) &&
            kt_runner_run(runner, job, &examination->answer, error);
 }
 

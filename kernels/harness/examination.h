@@ -8,7 +8,8 @@
 
 struct kt_examination {
     struct kt_job job;
-    struct kt_answer answer; /* tells of a kernel that is wrong, faults or times out */
+    struct kt_answer answer;   /* tells of a kernel that is wrong, faults or times out */
+    const char *why_unchecked; /* if the outputs' values were compared with nothing */
     struct kt_timing reference;
     struct kt_column columns[32];
     struct kt_label quantile_keys[KT_MAX_QUANTILES];

@@ -1,7 +1,6 @@
 #include "kernels/harness/expression.h"
 
 #include "base/array.h"
-#include "base/map.h"
 #include "base/text.h"
 #include "kernels/harness/spelling.h"
 
@@ -45,9 +44,33 @@ static const struct operation {
     {"//", PRODUCT, 'f'},    {"/", PRODUCT, '/'},     {"%", PRODUCT, '%'},
 };
 
+static bool starts_number(const char *text)
+{
+    return isdigit((uint8_t)*text) || (*text == '.' && isdigit((uint8_t)text[1]));
+}
+
+static struct kt_value read_number(const char *start, const char **end)
+{
+    struct kt_value value = {.number = strtold(start, (char **)end)};
+    value.is_real =
+        tolower((uint8_t)start[1]) != 'x' && strspn(start, "0123456789") < (size_t)(*end - start);
+    return value;
+}
+
 struct kt_value kt_value_of_string(const char *text, size_t length)
 {
-    return (struct kt_value){.number = (long double)(kt_hash(text, length, 0) >> 1)};
+    const char *digits = text + (*text == '-'), *end = NULL;
+    struct kt_value value =
+        starts_number(digits) ? read_number(digits, &end) : (struct kt_value){0};
+    value.number = digits == text ? value.number : -value.number;
+    return end == text + length ? value : (struct kt_value){.text = text, .length = length};
+}
+
+static bool require_number(struct parser *parser, const struct kt_value *value)
+{
+    return !value->text || parser->skipping ||
+           kt_fail(parser->error, "'%.*s' is a string, not a number; only == and != take one",
+                   (int)KT_MIN(value->length, 40), value->text);
 }
 
 static bool is_word_character(char character)
@@ -127,6 +150,15 @@ static long double calculate(char code, long double a, long double b, bool is_re
 
 static bool apply(struct parser *parser, char code, struct kt_value *left, struct kt_value right)
 {
+    if ((left->text || right.text) && (code == '=' || code == '!')) {
+        bool same = left->text && right.text && left->length == right.length &&
+                    memcmp(left->text, right.text, right.length) == 0;
+        *left = (struct kt_value){.number = same == (code == '=')};
+        return true;
+    }
+    if (!require_number(parser, left) || !require_number(parser, &right))
+        return false;
+    left->text = NULL;
     left->is_real = (left->is_real || right.is_real) && strchr("+-*/%mM", code);
     left->number = calculate(code, left->number, right.number, left->is_real);
     if (isfinite(left->number) || parser->skipping)
@@ -175,12 +207,8 @@ static bool parse_operand(struct parser *parser, struct kt_value *value)
     if (quote) {
         *value = kt_value_of_string(start + 1, (size_t)(quote - start - 1));
         parser->at = quote + 1;
-    } else if (isdigit((uint8_t)*start) || (*start == '.' && isdigit((uint8_t)start[1]))) {
-        char *end;
-        value->number = strtold(start, &end);
-        parser->at = end;
-        value->is_real = tolower((uint8_t)start[1]) != 'x' &&
-                         strspn(start, "0123456789") < (size_t)(parser->at - start);
+    } else if (starts_number(start)) {
+        *value = read_number(start, &parser->at);
     } else {
         return is_word_character(*start) ? parse_name(parser, value)
                                          : fail_expecting(parser, "a number or a name");
@@ -195,10 +223,10 @@ static bool parse_unary(struct parser *parser, struct kt_value *value)
     bool minus = accept(parser, "-"), word = !minus && accept(parser, "not");
     if (!minus && !word && !accept(parser, "!"))
         return parse_operand(parser, value);
-    if (!parse_level(parser, word ? NOT : PRODUCT + 1, value))
+    if (!parse_level(parser, word ? NOT : PRODUCT + 1, value) || !require_number(parser, value))
         return false;
-    *value =
-        (struct kt_value){minus ? -value->number : value->number == 0, minus && value->is_real};
+    *value = (struct kt_value){.number = minus ? -value->number : value->number == 0,
+                               .is_real = minus && value->is_real};
     return true;
 }
 
@@ -241,6 +269,8 @@ static bool parse_choice(struct parser *parser, struct kt_value *value)
         return false;
     if (!accept(parser, "?"))
         return true;
+    if (!require_number(parser, value))
+        return false;
     bool was_skipping = parser->skipping, holds = value->number != 0;
     struct kt_value otherwise;
     parser->depth++;
@@ -260,7 +290,18 @@ bool kt_expression_evaluate(const char *text, const struct kt_scope *scope, stru
                             struct kt_error *error)
 {
     struct parser parser = {text, scope, error, 0, scope->syntax_only};
+    if (strlen(text) > KT_MAX_EXPRESSION_LENGTH)
+        return kt_fail(error, "an expression may have up to %s characters",
+                       kt_text_count(KT_MAX_EXPRESSION_LENGTH).text);
     return (parse_choice(&parser, value) &&
             (!*parser.at || fail_expecting(&parser, "an operator"))) ||
            kt_fail_in(error, "in \"%.80s\"", text);
+}
+
+bool kt_expression_calculate(const char *text, const struct kt_scope *scope, struct kt_value *value,
+                             struct kt_error *error)
+{
+    struct parser parser = {.error = error, .skipping = scope->syntax_only};
+    return kt_expression_evaluate(text, scope, value, error) &&
+           (require_number(&parser, value) || kt_fail_in(error, "in \"%.80s\"", text));
 }

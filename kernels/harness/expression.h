@@ -5,10 +5,14 @@
 
 #include <stddef.h>
 
-/* A long double holds every 64-bit integer exactly. A string is its hash, and only compares. */
+#define KT_MAX_EXPRESSION_LENGTH 1000
+
+/* A long double holds every 64-bit integer exactly. */
 struct kt_value {
     long double number;
     bool is_real;
+    const char *text; /* of a string, which only compares; not terminated. NULL for a number */
+    size_t length;
 };
 
 struct kt_scope {
@@ -17,6 +21,11 @@ struct kt_scope {
     bool syntax_only; /* dividing by zero is then no error */
 };
 
+/* A string that spells a number is that number, as it is to the compiler. */
 struct kt_value kt_value_of_string(const char *text, size_t length);
+/* A string in the result points into `text` or the scope. */
 bool kt_expression_evaluate(const char *text, const struct kt_scope *scope, struct kt_value *value,
                             struct kt_error *error);
+/* The same, but fails if the result is a string. */
+bool kt_expression_calculate(const char *text, const struct kt_scope *scope, struct kt_value *value,
+                             struct kt_error *error);

@@ -100,7 +100,8 @@ static bool read_earlier(struct kt_journal *journal, const struct kt_spec *spec,
     struct kt_mapping file;
     size_t damaged;
     bool loaded = kt_file_map(&file, journal->path, error) &&
-                  kt_trials_parse(trials, spec, file.bytes, file.size, &damaged, error);
+                  (kt_trials_parse(trials, spec, file.bytes, file.size, &damaged, error) ||
+                   kt_fail_in(error, "%s (--fresh empties it)", journal->path));
     /* A line that a crash cut short must not swallow the next. */
     if (file.size && file.bytes[file.size - 1] != '\n')
         fputc('\n', journal->stream);

@@ -85,6 +85,8 @@ bool kt_npy_parse(struct kt_tensor *tensor, const uint8_t *bytes, size_t size,
         return kt_fail(error, "it is not a .npy file; write it with numpy.save");
     uint32_t length = 0;
     kt_reader_copy(&reader, &length, start[6] == 1 ? 2 : 4);
+    if (length > UINT16_MAX)
+        return kt_fail(error, "its header is over 64 KiB");
     const uint8_t *dict = kt_reader_take(&reader, length);
     if (reader.failed)
         return kt_fail(error, "it ends within its header");

@@ -99,11 +99,12 @@ static bool list_trials(struct kt_result_listing *listing, const char *directory
     struct kt_mapping file = {0};
     size_t damaged = 0;
     char *path = kt_text_format("%s/trials.jsonl", directory);
-    bool listed =
-        read_spec(&params, directory, &listing->spec, error) && (path || kt_fail_memory(error)) &&
-        kt_file_map(&file, path, error) &&
-        kt_trials_parse(&listing->trials, &listing->spec, file.bytes, file.size, &damaged, error) &&
-        kt_trials_table(&listing->trials, &listing->spec, &listing->table, error);
+    bool listed = read_spec(&params, directory, &listing->spec, error) &&
+                  (path || kt_fail_memory(error)) && kt_file_map(&file, path, error) &&
+                  (kt_trials_parse(&listing->trials, &listing->spec, file.bytes, file.size,
+                                   &damaged, error) ||
+                   kt_fail_in(error, "%s", path)) &&
+                  kt_trials_table(&listing->trials, &listing->spec, &listing->table, error);
     const char *gpu = kt_node_string(&params, "gpu");
     size_t count = listing->trials.list.count;
     if (listed)

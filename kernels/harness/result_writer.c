@@ -153,6 +153,9 @@ bool kt_result_may_write(const char *path, struct kt_error *error)
         return kt_fail(error, "the result's directory has no name");
     if (access(path, F_OK) != 0)
         return errno == ENOENT || kt_fail_errno(error, "cannot write %s", path);
+    if (kt_file_is_same(path, "."))
+        return kt_fail(error, "a result replaces its whole directory, so that cannot be the "
+                              "working directory; choose another with -o");
     kt_strings entries = {0};
     bool may = kt_file_list(&entries, path, "", error), has_trials = false;
     kt_array_each (entry, &entries)

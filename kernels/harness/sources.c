@@ -5,6 +5,10 @@
 #include <libgen.h>
 #include <string.h>
 
+enum {
+    MAX_FLAT_SIZE = 8 << 20
+};
+
 struct line {
     const char *text;
     size_t length;     /* with its end */
@@ -103,7 +107,9 @@ static bool flatten(const char *path, kt_strings *open, kt_strings *once, struct
     struct kt_mapping file;
     if (is_listed(open, path) || is_listed(once, path))
         return true;
-    if (!kt_strings_take(open, strdup(path)) || text->size > KT_JSON_TREE_MAX_SIZE)
+    if (text->size > MAX_FLAT_SIZE)
+        return true;
+    if (!kt_strings_take(open, strdup(path)))
         return kt_fail_memory(error);
     bool copied = kt_file_map(&file, path, error);
     struct kt_reader reader = {.at = file.bytes, .end = file.bytes + file.size};
@@ -126,7 +132,14 @@ static bool flatten(const char *path, kt_strings *open, kt_strings *once, struct
 bool kt_sources_flatten(const char *path, struct kt_buffer *text, struct kt_error *error)
 {
     kt_strings open = {0}, once = {0};
+    size_t start = text->size;
     bool copied = flatten(path, &open, &once, text, error);
+    /* Headers with guards are copied each time that they are named, which can grow without bound.
+     */
+    if (text->size > MAX_FLAT_SIZE) {
+        text->size = start;
+        kt_buffer_printf(text, "#include \"%s\"\n", path);
+    }
     kt_strings_free(&open);
     kt_strings_free(&once);
     return copied && (!text->failed || kt_fail_memory(error));

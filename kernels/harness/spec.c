@@ -18,8 +18,9 @@ static bool read_options(struct kt_spec_reader *reader, const struct kt_node *li
     kt_array_each (option, &list->children) {
         if (!kt_spec_string(reader, option, &text))
             return false;
-        if (strcmp(text, "-I") == 0)
-            return kt_spec_fail(reader, option, "write -I and its directory as one word");
+        if (strcmp(text, "-I") == 0 || strncmp(text, "-I ", 3) == 0)
+            return kt_spec_fail(reader, option,
+                                "write -I and its directory as one word, without a space");
         if (strncmp(text, "-I", 2) != 0 || text[2] == '/')
             continue;
         char *whole = kt_text_format("-I%s/%s", reader->directory, text + 2);
@@ -130,7 +131,8 @@ static bool read_reference(struct kt_spec_reader *reader, const struct kt_node *
     struct kt_spec *spec = reader->spec;
     spec->has_reference = object;
     if (!object ||
-        !kt_spec_keys(reader, object, KT_WORDS(KERNEL_KEYS, "library", "function", "files")))
+        !kt_spec_keys(reader, object,
+                      KT_WORDS(KERNEL_KEYS, "parameters", "library", "function", "files")))
         return !object;
     if (kt_node_get(object, "files"))
         return kt_spec_keys(reader, object, KT_WORDS("files")) &&
@@ -140,7 +142,9 @@ static bool read_reference(struct kt_spec_reader *reader, const struct kt_node *
                read_function(reader, object, &spec->reference_function);
     if (!kt_node_get(object, "source"))
         spec->reference = spec->kernel;
-    return read_kernel(reader, object, &spec->reference);
+    spec->reference.fixed = kt_node_get(object, "parameters");
+    return kt_spec_read_fixed(reader, spec->reference.fixed) &&
+           read_kernel(reader, object, &spec->reference);
 }
 
 static bool read_bound(struct kt_spec_reader *reader, const struct kt_node *object, const char *key,

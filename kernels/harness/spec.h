@@ -39,6 +39,7 @@ struct kt_spec_kernel {
     const char *source, *entry;
     bool uses_nvcc;
     const struct kt_node *options, *defines, *grid, *block, *cluster, *shared;
+    const struct kt_node *fixed;                   /* a reference's own values of parameters */
     size_t passed[KT_MAX_ARGUMENTS], passed_count; /* its arguments, in order */
 };
 

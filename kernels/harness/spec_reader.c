@@ -89,7 +89,7 @@ static bool evaluate(struct kt_spec_reader *reader, const struct kt_node *node,
 {
     if (node->type == KT_NODE_NULL || !node->text)
         return kt_spec_fail(reader, node, "expected a number, or an expression in a string");
-    return kt_expression_evaluate(node->text, scope, value, reader->error) ||
+    return kt_expression_calculate(node->text, scope, value, reader->error) ||
            kt_spec_fail_at(reader, node);
 }
 

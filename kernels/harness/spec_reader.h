@@ -44,3 +44,5 @@ bool kt_spec_find_argument(struct kt_spec_reader *reader, const struct kt_node *
 bool kt_spec_read_arguments(struct kt_spec_reader *reader, const struct kt_supply *supply);
 /* Reads "sizes", "parameters", "defaults" and "restrictions". */
 bool kt_spec_read_variables(struct kt_spec_reader *reader, const char *const *settings);
+/* Checks the "parameters" of a reference. */
+bool kt_spec_read_fixed(struct kt_spec_reader *reader, const struct kt_node *object);

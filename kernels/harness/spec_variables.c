@@ -58,13 +58,42 @@ static bool add_name(struct kt_spec_reader *reader, const struct kt_node *node)
     return kt_spec_identifier(reader, node, node->key);
 }
 
+/* A tool that rewrites JSON may turn 1.0 into 1. */
+static bool is_same_number(const struct kt_node *a, const struct kt_node *b)
+{
+    return a->type == KT_NODE_NUMBER && b->type == KT_NODE_NUMBER &&
+           strtold(a->text, NULL) == strtold(b->text, NULL);
+}
+
 size_t kt_spec_find_value(const struct kt_node *list, const struct kt_node *value)
 {
-    size_t i = 0;
-    while (i < list->children.count &&
-           !(value && value->text && strcmp(list->children.items[i].text, value->text) == 0))
-        i++;
-    return i;
+    size_t count = value && value->text ? list->children.count : 0;
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(list->children.items[i].text, value->text) == 0)
+            return i;
+    for (size_t i = 0; i < count; i++)
+        if (is_same_number(&list->children.items[i], value))
+            return i;
+    return list->children.count;
+}
+
+static bool check_value(struct kt_spec_reader *reader, const struct kt_node *value)
+{
+    return (value->type != KT_NODE_NULL && value->text && !strpbrk(value->text, "\r\n")) ||
+           kt_spec_fail(reader, value, "a value is a number, a boolean or one line of text");
+}
+
+bool kt_spec_read_fixed(struct kt_spec_reader *reader, const struct kt_node *object)
+{
+    const char *names[KT_MAX_VARIABLES + 1] = {0};
+    memcpy(names, reader->spec->names + reader->spec->size_count,
+           reader->spec->parameter_count * sizeof *names);
+    if (!object || !kt_spec_keys(reader, object, names))
+        return !object;
+    kt_array_each (value, &object->children)
+        if (!check_value(reader, value))
+            return false;
+    return true;
 }
 
 static bool read_parameter(struct kt_spec_reader *reader, const struct kt_node *list)
@@ -77,9 +106,8 @@ static bool read_parameter(struct kt_spec_reader *reader, const struct kt_node *
         return kt_spec_fail(reader, list, "%s needs from 1 to 4,096 values", list->key);
     for (size_t i = 0; i < count; i++) {
         const struct kt_node *value = &list->children.items[i];
-        if (value->type == KT_NODE_NULL || !value->text || strpbrk(value->text, "\r\n"))
-            return kt_spec_fail(reader, value,
-                                "a value is a number, a boolean or one line of text");
+        if (!check_value(reader, value))
+            return false;
         if (kt_spec_find_value(list, value) != i)
             return kt_spec_fail(reader, value, "%s has the value %s twice", list->key, value->text);
     }

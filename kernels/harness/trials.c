@@ -2,6 +2,7 @@
 
 #include "kernels/harness/spelling.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <string.h>
 
@@ -60,19 +61,31 @@ static bool read_line(struct kt_trials *trials, const struct kt_spec *spec,
     return !reason || (trials->list.items[trials->list.count - 1].reason = strdup(reason));
 }
 
+static bool is_blank(const uint8_t *line, size_t length)
+{
+    while (length && isspace(line[length - 1]))
+        length--;
+    return !length;
+}
+
 bool kt_trials_parse(struct kt_trials *trials, const struct kt_spec *spec, const uint8_t *bytes,
                      size_t size, size_t *damaged, struct kt_error *error)
 {
     bool stored = true;
+    /* Each crash may leave a damaged line. */
+    size_t most_lines = 2 * (size_t)spec->combinations + 10000;
     *damaged = 0;
-    for (size_t at = 0, length; stored && at < size; at += length + 1) {
+    for (size_t at = 0, length, lines = 0; stored && at < size; at += length + 1) {
+        if (++lines > most_lines)
+            return kt_fail(error, "it has over %s lines, for a spec of %s combinations",
+                           kt_text_count(most_lines).text, kt_text_count(spec->combinations).text);
         const uint8_t *end = memchr(bytes + at, '\n', size - at);
         struct kt_node line = {0};
         length = end ? (size_t)(end - bytes) - at : size - at;
         if (kt_node_parse(&line, "", bytes + at, length, &(struct kt_error){""}))
             stored = read_line(trials, spec, &line, damaged);
         else
-            *damaged += length > 1;
+            *damaged += !is_blank(bytes + at, length);
         kt_node_free(&line);
     }
     return stored || kt_fail_memory(error);
@@ -141,6 +154,25 @@ void kt_trials_add_value(struct kt_table *table, const struct kt_node *value)
         kt_table_add_real(table, strtod(text, NULL), point ? (int)strlen(point + 1) : 0);
 }
 
+const char *kt_trial_remark(const struct kt_trial *trial)
+{
+    return trial->reason          ? trial->reason
+           : trial->stopped_early ? "stopped early: clearly slower"
+           : trial->throttled     ? "the clock was throttled"
+                                  : NULL;
+}
+
+/* A parameter must not take the key of a column that programs look for. */
+static const char *key_of(struct kt_trials *trials, const char *name, const struct kt_column *fixed,
+                          size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(name, fixed[i].key) == 0)
+            return (trials->renamed[i] = kt_text_label("parameter.%s", name)),
+                   trials->renamed[i].text;
+    return name;
+}
+
 static void add_row(struct kt_table *table, const struct kt_spec *spec,
                     const struct kt_trial *trial, const struct kt_trial *best)
 {
@@ -150,16 +182,13 @@ static void add_row(struct kt_table *table, const struct kt_spec *spec,
     kt_table_add_real(table, trial->latency, 5);
     kt_table_add_real(table, best ? trial->latency / best->latency : NAN, 2);
     kt_table_add_real(table, 100 * trial->noise, 1);
-    kt_table_add_count(table, trial->samples);
     kt_table_add_count(table, trial->registers);
     kt_table_add_count(table, trial->spill_stores);
     kt_table_add_count(table, trial->spill_loads);
     kt_table_add_count(table, trial->shared);
+    kt_table_add_count(table, trial->samples);
     char reason[sizeof(struct kt_error)];
-    const char *text = trial->reason          ? trial->reason
-                       : trial->stopped_early ? "stopped early: clearly slower"
-                       : trial->throttled     ? "the clock was throttled"
-                                              : NULL;
+    const char *text = kt_trial_remark(trial);
     snprintf(reason, sizeof reason, "%.*s", text ? (int)strcspn(text, "\n") : 0, text ? text : "");
     kt_table_add_text(table, text ? reason : NULL);
 }
@@ -168,13 +197,13 @@ bool kt_trials_table(struct kt_trials *trials, const struct kt_spec *spec, struc
                      struct kt_error *error)
 {
     static const struct kt_column fixed[] = {
-        {"status", "status"},         {"latency_ms", "ms"},        {"relative", "x best"},
-        {"noise_percent", "noise%"},  {"samples", "samples"},      {"registers", "regs"},
-        {"spill_stores", "spill st"}, {"spill_loads", "spill ld"}, {"smem", "smem"},
+        {"status", "status"},        {"latency_ms", "ms"},  {"relative", "x best"},
+        {"noise_percent", "noise%"}, {"registers", "regs"}, {"spill_stores", "spill st"},
+        {"spill_loads", "spill ld"}, {"smem", "smem"},      {"samples", "samples"},
         {"reason", "reason"}};
     for (size_t i = 0; i < spec->parameter_count; i++) {
         const char *name = spec->parameters[i].values->key;
-        trials->columns[i] = (struct kt_column){name, name};
+        trials->columns[i] = (struct kt_column){key_of(trials, name, fixed, KT_COUNT(fixed)), name};
     }
     memcpy(trials->columns + spec->parameter_count, fixed, sizeof fixed);
     *table = (struct kt_table){.columns = trials->columns,

@@ -20,12 +20,15 @@ struct kt_trials {
     KT_ARRAY(struct kt_trial) list;
     double reference_latency; /* 0 until it has been timed */
     struct kt_column columns[KT_MAX_VARIABLES + 16];
+    struct kt_label renamed[16];
 };
 
 /* Appends the trials in `bytes`. A line that is damaged, as by a crash, is counted and left out. */
 bool kt_trials_parse(struct kt_trials *trials, const struct kt_spec *spec, const uint8_t *bytes,
                      size_t size, size_t *damaged, struct kt_error *error);
 void kt_trial_write(const struct kt_trial *trial, const struct kt_spec *spec, FILE *out);
+/* Why it failed, or what to know about its time; or NULL. */
+const char *kt_trial_remark(const struct kt_trial *trial);
 /* The fastest, or NULL. */
 const struct kt_trial *kt_trials_best(const struct kt_trials *trials);
 const struct kt_trial *kt_trials_find(const struct kt_trials *trials, uint32_t configuration);

@@ -45,9 +45,9 @@ static void show_progress(struct tuner *tuner)
     double by_time = limit > 0 ? tuner->spent_seconds / limit * (double)tuner->progress.total : 0;
     bool has_best = isfinite(tuner->best_latency);
     tuner->activity =
-        kt_text_label("%s, %.0f of %" PRIu64 " tried%s",
-                      tuner->options->dry_run ? "compiling" : "tuning", done, tuner->progress.total,
-                      has_best ? kt_text_label(", best %9.5f ms", tuner->best_latency).text : "");
+        kt_text_label("%s %.0f/%" PRIu64 "%s", tuner->options->dry_run ? "compiling" : "tuning",
+                      done, tuner->progress.total,
+                      has_best ? kt_text_label(", best %8.4f ms", tuner->best_latency).text : "");
     kt_progress_update(&tuner->progress, (uint64_t)fmax(done, by_time));
 }
 

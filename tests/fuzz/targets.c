@@ -143,7 +143,8 @@ static void fuzz_spec(const uint8_t *bytes, size_t size)
 static void fuzz_expression(const uint8_t *bytes, size_t size)
 {
     const char *const names[] = {"M", "TILE", "KIND", NULL};
-    const struct kt_value values[] = {{INT64_MIN, false}, {-1, false}, kt_value_of_string("a", 1)};
+    const struct kt_value values[] = {
+        {.number = INT64_MIN}, {.number = -1}, kt_value_of_string("a", 1)};
     struct kt_error error;
     struct kt_value value;
     char *text = as_text(bytes, size);

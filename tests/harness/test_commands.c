@@ -40,7 +40,23 @@ static void saved_outputs_serve_as_a_reference(void **state)
     run_ok("sed -i 's|\"seed\": 1,|&\"reference\": {\"files\": {\"y\": \"y.npy\"}},|'" SPEC);
     run_ok("$KTRACE check" SPEC);
     run_ok("sed -i 's|\"seed\": 1|\"seed\": 2|'" SPEC);
+    assert_fails("$KTRACE check" SPEC "--once -o $SCRATCH/spec",
+                 "y.npy; save the outputs in another");
     assert_fails("$KTRACE check" SPEC, "scale is wrong");
+}
+
+static void a_kernel_does_not_vouch_for_itself(void **state)
+{
+    use_mock_gpu();
+    replace_reference("\"reference\": {\"entry\": \"scale\", \"grid\": 1, \"block\": \"COUNT\"},");
+    struct outcome alone = run_ok("$KTRACE check" SPEC "-f tsv -D BEHAVIOUR=1");
+    assert_string_equal(tsv_field(alone.out, "output", "y", "verdict"), "unchecked");
+    assert_contains(alone.err, "the reference is this very configuration");
+    use_mock_gpu();
+    replace_reference("\"reference\": {\"entry\": \"scale\", \"grid\": 1, \"block\": \"COUNT\", "
+                      "\"parameters\": {\"BEHAVIOUR\": 0}},");
+    assert_fails("$KTRACE check" SPEC "-D BEHAVIOUR=1", "993 of 1,000 elements differ");
+    assert_string_equal(run_ok("$KTRACE check" SPEC "-D BEHAVIOUR=7").err, "");
 }
 
 #define FUNCTION(key, name) "\"" key "\": {\"library\": \"user.so\", \"function\": \"" name "\"},"
@@ -111,6 +127,10 @@ static void a_search_survives_and_is_not_repeated(void **state)
     assert_contains(screen, "scale: 9 trials on a mock GPU");
     assert_contains(screen, "spill st");
     assert_true(strstr(screen, "compile_error") < strstr(screen, "0.11000"));
+    run_ok("printf ' \\r\\n\\n' >>$SCRATCH/result/trials.jsonl");
+    screen = run_ok("$KTRACE view $SCRATCH/result --dump 200x20 --keys jjj").out;
+    assert_contains(screen, "compile\"   static_assert(");
+    assert_lacks(screen, "damaged");
 }
 
 static void assert_trial(const char *table, const char *cost, const char *samples, bool stopped)
@@ -187,7 +207,10 @@ static void a_result_replaces_only_a_result(void **state)
     run_ok("mkdir $SCRATCH/result && echo mine >$SCRATCH/result/params.json");
     assert_fails(TUNE, "params.json is not from ktrace tune");
     assert_string_equal(read_file(scratch_path("result/params.json")), "mine\n");
-    run_ok("rm -r $SCRATCH/result");
+    run_ok("rm $SCRATCH/result/*");
+    assert_fails("KTRACE=$(realpath $KTRACE); cd $SCRATCH/result && " TUNE,
+                 "cannot be the working directory");
+    run_ok("rmdir $SCRATCH/result");
     assert_fails(TUNE "-D COUNT=2000", "none of the 9 configurations that were tried works");
     run_ok("! test -e $SCRATCH/result");
 }
@@ -216,6 +239,28 @@ static void nvcc_builds_a_template_and_the_launcher(void **state)
     run_ok("cd $SCRATCH/result && c++ -fsyntax-only -I$CUDA_HOME/include -x c++ host_kernel.cu");
 }
 
+static void a_parameter_may_have_a_columns_name(void **state)
+{
+    use_mock_gpu();
+    const char *table = run_ok("sed -i s/COST/smem/g" SPEC "&& " TUNE "-D BEHAVIOUR=0").out;
+    assert_string_equal(tsv_field(table, "parameter.smem", "200", "smem"), "0");
+}
+
+/* Each header names the next twice, so copying them in would never end. */
+static void a_web_of_headers_stays_an_include(void **state)
+{
+    use_mock_gpu();
+    run_ok(
+        "cd $SCRATCH/spec && : >40.h && echo '#include \"0.h\"' >>scale.cu && for i in $(seq 0 "
+        "39); do "
+        "printf '#ifndef H%%s\\n#define H%%s // %%01000d\\n' $i $i 0 >$i.h; "
+        "printf '#include \"%%s.h\"\\n' $((i + 1)) $((i + 1)) >>$i.h; echo '#endif' >>$i.h; done");
+    run_ok(TUNE "--max-trials 1");
+    assert_string_equal(read_file(scratch_path("result/device_kernel.cu")),
+                        text_of("#define BEHAVIOUR 0\n#define COST 300\n#include \"%s\"\n",
+                                scratch_path("spec/scale.cu")));
+}
+
 static void the_viewer_reads_a_tilelang_result(void **state)
 {
     run_ok(
@@ -232,10 +277,12 @@ int main(void)
 {
     return RUN_TESTS(
         TEST(check_tells_each_way_of_being_wrong), TEST(saved_outputs_serve_as_a_reference),
-        TEST(a_users_functions_supply_and_judge), TEST(bench_times_the_kernel_alone),
-        TEST(a_search_survives_and_is_not_repeated), TEST(only_what_is_clearly_slower_stops_early),
+        TEST(a_kernel_does_not_vouch_for_itself), TEST(a_users_functions_supply_and_judge),
+        TEST(bench_times_the_kernel_alone), TEST(a_search_survives_and_is_not_repeated),
+        TEST(only_what_is_clearly_slower_stops_early),
         TEST(repeats_and_a_slow_reference_are_no_timeout), TEST(an_interrupted_search_resumes),
         TEST(the_cache_follows_all_that_matters), TEST(a_result_replaces_only_a_result),
         TEST(a_dry_run_needs_no_gpu), TEST(nvcc_builds_a_template_and_the_launcher),
+        TEST(a_parameter_may_have_a_columns_name), TEST(a_web_of_headers_stays_an_include),
         TEST(the_viewer_reads_a_tilelang_result));
 }

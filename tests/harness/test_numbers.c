@@ -38,6 +38,8 @@ static void expressions_follow_c(void **state)
         {"order or !TILE", 0},
         {"order ? 1 / order : TILE > 99 ? 5 : 6", 5},
         {"T == 'half' && T != 'float'", 1},
+        {"T == 'hal' || T == 0 || '-0x10' != -16", 0},
+        {"'64' / 5 + '.5'", 12.5},
         {"2e3", 2000},
         {"(1 << 63) + 1", 0x1p63L + 1},
     };
@@ -51,13 +53,15 @@ static void expressions_follow_c(void **state)
 
 static void bad_expressions_are_explained(void **state)
 {
-    char deep[5000] = "";
+    char deep[1000] = "";
     memset(deep, '(', sizeof deep - 1);
     const char *const cases[][2] = {
-        {"tile", "the nearest is 'TILE'"}, {"1 +", "a number or a name at the end"},
-        {"1 / order", "divides by zero"},  {"ceil(1, 2)", "the nearest is 'cdiv'"},
-        {"1 < TILE < 3", "do not chain"},  {"2 ^ 3", "an operator at '^ 3'"},
-        {deep, "nests too deeply"},
+        {"tile", "the nearest is 'TILE'"},   {"1 +", "a number or a name at the end"},
+        {"1 / order", "divides by zero"},    {"ceil(1, 2)", "the nearest is 'cdiv'"},
+        {"1 < TILE < 3", "do not chain"},    {"2 ^ 3", "an operator at '^ 3'"},
+        {deep, "nests too deeply"},          {"T * 2", "'half' is a string"},
+        {"4 < T", "'half' is a string"},     {"!T", "'half' is a string"},
+        {"T ? 1 : 2", "'half' is a string"}, {"max('1f', 2)", "'1f' is a string"},
     };
     for (size_t i = 0; i < KT_COUNT(cases); i++) {
         assert_false(evaluate(cases[i][0], &(struct kt_value){0}));

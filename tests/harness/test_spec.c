@@ -46,6 +46,10 @@ static void mistakes_have_a_place_and_a_remedy(void **state)
         {"\"parameters\": {\"A\": 4}", "A must be a list, not a number"},
         {"\"parameters\": {\"A\": [1]}, \"defaults\": {\"A\": 2}", "not among the values of A"},
         {"\"check\": {\"max_mismatched_ratio\": 5}", "must be from 0 to 1"},
+        {"\"options\": [\"-I here\"]", "as one word"},
+        {"\"sizes\": {\"N\": \"'half'\"}", "'half' is a string"},
+        {"\"parameters\": {\"AB\": [1]}, \"reference\": {\"parameters\": {\"A\": 1}}",
+         "the nearest is 'AB'"},
         {"\"target\": \"90\"", "such as sm_80"},
         {"\"grid\": 2", "'grid' is given twice"},
         {"\"seed\": 1,", "s.json:2:11: JSON allows no comma"},
@@ -100,12 +104,28 @@ static void settings_and_defaults_choose_a_configuration(void **state)
     }
 }
 
-/* A tool that sorts the keys of a result must not change which configuration it means. */
+static void strings_are_text_unless_they_spell_a_number(void **state)
+{
+    struct kt_buffer source = {0};
+    struct kt_plan plan;
+    assert_ok(parse("{" KERNEL
+                    ", \"parameters\": {\"A\": [\"64\"], \"T\": [\"half\"]}, \"shared\": \"T\","
+                    "\"defines\": {\"W\": \"A / 2\", \"SUM\": \"T == 'half' ? 'float' : T\"}}",
+                    NULL) &&
+              kt_configuration_define(&spec, &spec.kernel, 0, &gpu, &source, &error));
+    assert_contains(kt_buffer_text(&source), "#define W 32\n#define SUM float\n");
+    assert_false(kt_plan_make(&plan, &spec, &spec.kernel, 0, &gpu, &error));
+    assert_contains(error.message, "in \"T\": 'half' is a string");
+    kt_buffer_free(&source);
+}
+
+/* A tool that respells numbers or sorts the keys of a result must not change which configuration it
+ * means. */
 static void configurations_are_stored_by_value(void **state)
 {
     struct kt_node object;
     uint32_t configuration;
-    const char *text = "{\"T\": \"half\", \"A\": 2}";
+    const char *text = "{\"T\": \"half\", \"A\": 2.0}";
     assert_ok(kt_node_parse(&object, "", (const uint8_t *)text, strlen(text), &error));
     assert_ok(
         parse("{" KERNEL ", \"parameters\": {\"A\": [1, 2], \"T\": [\"half\", \"float\"]}}", NULL));
@@ -209,6 +229,7 @@ int main(void)
     return RUN_TESTS(TEST(mistakes_have_a_place_and_a_remedy),
                      TEST(a_spec_reads_as_editors_save_it), TEST(too_many_combinations_are_refused),
                      TEST(settings_and_defaults_choose_a_configuration),
+                     TEST(strings_are_text_unless_they_spell_a_number),
                      TEST(configurations_are_stored_by_value), TEST(the_shipped_specs_are_valid),
                      TEST(what_cannot_launch_is_pruned), TEST(each_strategy_finds_the_bottom));
 }

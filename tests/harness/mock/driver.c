@@ -152,6 +152,12 @@ CUresult cuMemsetD32Async(CUdeviceptr to, unsigned value, size_t count, CUstream
     return gpu.fault;
 }
 
+CUresult cuMemAlloc(CUdeviceptr *address, size_t size)
+{
+    *address = size >> 32 ? 0 : (CUdeviceptr)malloc(size);
+    return *address ? gpu.fault : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
 CUresult cuGraphLaunch(CUgraphExec graph, CUstream stream)
 {
     for (int i = 0; i < gpu.graph_size; i++)
@@ -182,7 +188,6 @@ CALL(cuStreamSynchronize(CUstream stream), )
 CALL(cuEventCreate(CUevent *event, unsigned flags), *event = calloc(1, sizeof **event))
 CALL(cuEventRecord(CUevent event, CUstream stream), event->ms = gpu.ms)
 CALL(cuEventElapsedTime(float *ms, CUevent start, CUevent end), *ms = (float)(end->ms - start->ms))
-CALL(cuMemAlloc(CUdeviceptr *address, size_t size), *address = (CUdeviceptr)malloc(size))
 CALL(cuMemFree(CUdeviceptr address), free((void *)address))
 CALL(cuMemcpyHtoD(CUdeviceptr to, const void *from, size_t size), memcpy((void *)to, from, size))
 CALL(cuMemcpyDtoH(void *to, CUdeviceptr from, size_t size), memcpy(to, (void *)from, size))
