@@ -31,6 +31,9 @@ static bool read_quantiles(const char *list, struct kt_timing_options *timing,
             return kt_fail(
                 error, "--quantiles takes up to %d numbers from 0 to 1, such as 0.2,0.8, not '%s'",
                 KT_MAX_QUANTILES, list);
+        for (size_t i = 0; i < timing->quantile_count; i++)
+            if (timing->quantiles[i] == share)
+                return kt_fail(error, "--quantiles has %g twice", share);
         timing->quantiles[timing->quantile_count++] = share;
     }
     return true;

@@ -50,10 +50,13 @@ static void print_winner(const struct kt_runner *runner, const struct kt_tuning 
     fputs("\nbest: ", stdout);
     kt_harness_print_subject(runner, best->configuration);
     printf("\n%.5f ms with L2 %s", best->latency, hot ? "hot" : "flushed");
-    if (first && first->status == KT_STATUS_OK)
+    if (first == best)
+        fputs("; nothing beats the default", stdout);
+    else if (first && first->status == KT_STATUS_OK)
         printf("; the default takes %.2f times as long", first->latency / best->latency);
     if (tuning->trials.reference_latency > 0)
-        printf("; the reference, %.2f", tuning->trials.reference_latency / best->latency);
+        printf("; the reference takes %.2f times as long",
+               tuning->trials.reference_latency / best->latency);
     putchar('\n');
 }
 

@@ -152,6 +152,15 @@ bool kt_examination_outputs_table(const struct kt_runner *runner,
     return kt_table_check(table, error);
 }
 
+static void add_subject(struct kt_table *table, const struct kt_runner *runner, const char *role,
+                        const char *entry, const char *configuration)
+{
+    kt_table_add_text(table, role);
+    kt_table_add_text(table, entry);
+    kt_table_add_text(table, *configuration ? configuration : NULL);
+    kt_table_add_text(table, runner->gpu.name);
+}
+
 static void add_speed(struct kt_table *table, const struct kt_timing *timing,
                       const struct kt_timing_options *options, const struct kt_plan *plan)
 {
@@ -180,12 +189,12 @@ static void add_speed(struct kt_table *table, const struct kt_timing *timing,
 bool kt_examination_speed_table(const struct kt_runner *runner, struct kt_examination *examination,
                                 struct kt_table *table, struct kt_error *error)
 {
-    static const char *const keys[] = {"role",      "kernel",        "backend",
-                                       "l2",        "samples",       "launches_per_sample",
-                                       "mean_ms",   "median_ms",     "min_ms",
-                                       "max_ms",    "noise_percent", "tflops",
-                                       "gbps",      "sm_mhz",        "lowest_sm_mhz",
-                                       "throttled", "histogram"};
+    static const char *const keys[] = {
+        "role",          "kernel",    "config",   "gpu",
+        "backend",       "l2",        "samples",  "launches_per_sample",
+        "mean_ms",       "median_ms", "min_ms",   "max_ms",
+        "noise_percent", "tflops",    "gbps",     "sm_mhz",
+        "lowest_sm_mhz", "throttled", "histogram"};
     const struct kt_spec *spec = &runner->spec;
     const struct kt_timing_options *options = &examination->job.timing;
     struct kt_plan plan;
@@ -200,12 +209,13 @@ bool kt_examination_speed_table(const struct kt_runner *runner, struct kt_examin
     if (!kt_plan_make(&plan, spec, &spec->kernel, examination->job.binary.configuration,
                       &runner->gpu, error))
         return false;
-    kt_table_add_text(table, "kernel");
-    kt_table_add_text(table, spec->kernel.entry);
+    struct kt_buffer words = {0};
+    kt_configuration_describe(spec, examination->job.binary.configuration, &words);
+    add_subject(table, runner, "kernel", spec->kernel.entry, kt_buffer_text(&words));
+    kt_buffer_free(&words);
     add_speed(table, &examination->answer.timing, options, &plan);
     if (spec->reference.entry) {
-        kt_table_add_text(table, "reference");
-        kt_table_add_text(table, spec->reference.entry);
+        add_subject(table, runner, "reference", spec->reference.entry, "");
         add_speed(table, &examination->reference, options, &plan);
     }
     return kt_table_check(table, error);

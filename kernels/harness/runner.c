@@ -73,6 +73,10 @@ static bool read_spec(struct kt_runner *runner, struct kt_error *error)
 {
     const struct kt_run_options *options = &runner->options;
     runner->is_result = kt_file_is_directory(options->path);
+    if (!runner->is_result &&
+        (kt_text_ends_with(options->path, ".cu") || kt_text_ends_with(options->path, ".cuh")))
+        return kt_fail(error, "%s is a source; name a JSON spec that describes its kernel",
+                       options->path);
     if (!runner->is_result)
         return kt_spec_read(&runner->spec, options->path, options->settings, error) &&
                (access(runner->spec.kernel.source, R_OK) == 0 ||

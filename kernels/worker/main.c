@@ -38,14 +38,16 @@ static void run(struct kt_rig *rig, const struct kt_job *job, struct kt_answer *
         answer->status = KT_STATUS_BROKEN;
         return;
     }
-    bool ran = kt_rig_load(rig, &job->binary, &kernel, error) &&
-               run_first(rig, &kernel, job, answer) &&
-               (!job->times || answer->status != KT_STATUS_OK ||
-                kt_timer_run(rig, &kernel, &job->timing, &answer->timing, error));
-    /* A fault spoils the context for good; a launch that was refused does not. */
-    if (!ran)
-        answer->status =
-            kt_cuda.cuCtxSynchronize() == CUDA_SUCCESS ? KT_STATUS_CANNOT_LAUNCH : KT_STATUS_FAULT;
+    bool ran =
+        kt_rig_load(rig, &job->binary, &kernel, error) && run_first(rig, &kernel, job, answer);
+    bool done = ran && (!job->times || answer->status != KT_STATUS_OK ||
+                        kt_timer_run(rig, &kernel, &job->timing, &answer->timing, error));
+    /* A fault spoils the context for good; a launch that was refused does not. What else stops a
+     * kernel that has run is the timer's failure, and must not be cached as the kernel's. */
+    if (!done)
+        answer->status = kt_cuda.cuCtxSynchronize() != CUDA_SUCCESS ? KT_STATUS_FAULT
+                         : ran                                      ? KT_STATUS_BROKEN
+                                                                    : KT_STATUS_CANNOT_LAUNCH;
     kt_rig_unload(&kernel);
 }
 

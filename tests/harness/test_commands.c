@@ -90,6 +90,8 @@ static void bench_times_the_kernel_alone(void **state)
     assert_string_equal(bench("--hot", "mean_ms"), "0.300000");
     assert_string_equal(bench("--hot --backend cudagraph", "mean_ms"), "0.300000");
     assert_string_equal(bench("--hot", "l2"), "hot");
+    assert_string_equal(bench("", "config"), "BEHAVIOUR=7 COST=300");
+    assert_string_equal(bench("", "gpu"), "a mock GPU");
     assert_string_equal(bench("", "tflops"), "1.000");
     assert_string_equal(bench("", "gbps"), "100.0");
     assert_string_equal(bench("--rep 10", "samples"), "24");
@@ -100,6 +102,8 @@ static void bench_times_the_kernel_alone(void **state)
     assert_contains(slow.out, "median     310.00 us");
     assert_contains(slow.out, "reference  1.0100 ms");
     assert_int_equal(run("$KTRACE bench $SCRATCH/result --backend graph").status, 2);
+    assert_int_equal(run("$KTRACE bench $SCRATCH/result --quantiles 0.5,.5").status, 2);
+    assert_fails("$KTRACE bench kernels/specs/gemm.cu", "is a source; name a JSON spec");
 }
 
 static void a_search_survives_and_is_not_repeated(void **state)
@@ -201,6 +205,15 @@ static void the_cache_follows_all_that_matters(void **state)
     assert_contains(read_file(scratch_path("result/latency.json")), "\"ref_latency\": null");
 }
 
+static void a_failure_of_the_timer_is_not_the_kernels(void **state)
+{
+    use_mock_gpu();
+    assert_fails("MOCK_NO_GRAPHS=1 " TUNE "-D BEHAVIOUR=0 --backend cudagraph",
+                 "cuGraphInstantiate");
+    assert_contains(run_ok(TUNE "-D BEHAVIOUR=0 --backend cudagraph").err,
+                    "0 from the cache and 3 in");
+}
+
 static void a_result_replaces_only_a_result(void **state)
 {
     use_mock_gpu();
@@ -281,8 +294,8 @@ int main(void)
         TEST(bench_times_the_kernel_alone), TEST(a_search_survives_and_is_not_repeated),
         TEST(only_what_is_clearly_slower_stops_early),
         TEST(repeats_and_a_slow_reference_are_no_timeout), TEST(an_interrupted_search_resumes),
-        TEST(the_cache_follows_all_that_matters), TEST(a_result_replaces_only_a_result),
-        TEST(a_dry_run_needs_no_gpu), TEST(nvcc_builds_a_template_and_the_launcher),
-        TEST(a_parameter_may_have_a_columns_name), TEST(a_web_of_headers_stays_an_include),
-        TEST(the_viewer_reads_a_tilelang_result));
+        TEST(the_cache_follows_all_that_matters), TEST(a_failure_of_the_timer_is_not_the_kernels),
+        TEST(a_result_replaces_only_a_result), TEST(a_dry_run_needs_no_gpu),
+        TEST(nvcc_builds_a_template_and_the_launcher), TEST(a_parameter_may_have_a_columns_name),
+        TEST(a_web_of_headers_stays_an_include), TEST(the_viewer_reads_a_tilelang_result));
 }

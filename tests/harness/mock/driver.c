@@ -1,7 +1,8 @@
 /* A libcuda.so.1 for the harness's tests. Its memory is the host's, its time is simulated, and
  * every kernel is the `scale` of tests/harness/fixtures/scale.cu, whose arguments say how to
- * behave. MOCK_GPU names the GPU, MOCK_MHZ sets its clock, MOCK_SLEEP names a kernel that takes 0.1
- * s of real time, and MOCK_LOG gets a line for each module loaded. */
+ * behave. MOCK_GPU names the GPU, MOCK_NO_GRAPHS refuses graphs, MOCK_MHZ sets its clock,
+ * MOCK_SLEEP names a kernel that takes 0.1 s of real time, and MOCK_LOG gets a line for each module
+ * loaded. */
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -201,7 +202,8 @@ CALL(cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int
 CALL(cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode),
      gpu.is_capturing = true, gpu.graph_size = 0)
 CALL(cuStreamEndCapture(CUstream stream, CUgraph *graph), gpu.is_capturing = false, *graph = (CUgraph)&gpu)
-CALL(cuGraphInstantiate(CUgraphExec *ready, CUgraph graph, unsigned long long flags), *ready = (CUgraphExec)graph)
+CALL(cuGraphInstantiate(CUgraphExec *ready, CUgraph graph, unsigned long long flags),
+     if (getenv("MOCK_NO_GRAPHS")) return CUDA_ERROR_OUT_OF_MEMORY; *ready = (CUgraphExec)graph)
 CALL(cuGraphDestroy(CUgraph graph), )
 CALL(cuGraphExecDestroy(CUgraphExec graph), )
 CALL(cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, cuuint32_t rank, void *address,
