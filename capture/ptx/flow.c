@@ -38,7 +38,7 @@ static bool split_blocks(struct builder *builder, uint32_t count)
     for (uint32_t i = 0; i < count; i++) {
         const struct kt_ptx_statement *statement = &flow->statements[i];
         flow->meanings.items[i] = kt_ptx_meaning_of(statement);
-        if ((statement->kind == KT_PTX_LABEL ||
+        if ((statement->kind == KT_PTX_LABEL || kt_ptx_is_try(flow->meanings.items[i].effect) ||
              (i && leaves_block(flow->meanings.items[i - 1].effect))) &&
             !start_block(flow, i))
             return false;

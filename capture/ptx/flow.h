@@ -19,8 +19,8 @@ struct kt_ptx_edge {
     bool indexed; /* taken by brx, and so without a place for a probe */
 };
 
-/* Every label starts a block. The first block has no label; the last is empty, and is reached by
- * running past the last statement. */
+/* Every label and every try of an mbarrier starts a block. The first block has neither; the last is
+ * empty, and is reached by running past the last statement. */
 struct kt_ptx_flow {
     const struct kt_ptx_statement *statements;
     KT_ARRAY(struct kt_ptx_meaning) meanings;

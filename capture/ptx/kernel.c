@@ -85,7 +85,10 @@ static struct crossing crossing_of(const struct writer *writer, uint32_t from, u
     const struct kt_ptx_region nowhere = {.spin = KT_NONE, .loop = KT_NONE};
     const struct kt_ptx_region *a = &writer->regions.items[from];
     const struct kt_ptx_region *b = to == KT_NONE ? &nowhere : &writer->regions.items[to];
-    bool new_spin = a->spin != b->spin, new_turn = a->loop != b->loop || b->loop == to;
+    /* A spin may share its head with a loop, and then going back to try again is no new turn. */
+    bool retries = a->spin != KT_NONE && a->spin == b->spin;
+    bool new_turn = a->loop != b->loop || (b->loop == to && !retries);
+    bool new_spin = !retries || new_turn;
     return (struct crossing){(new_spin && a->spin != KT_NONE) + (new_turn && a->loop != KT_NONE),
                              new_turn ? b->loop : KT_NONE, new_spin ? b->spin : KT_NONE};
 }
@@ -97,10 +100,9 @@ static void write_crossing(struct writer *writer, struct crossing crossing)
     if (crossing.loop != KT_NONE)
         write_event(writer, KTRACE_SITE_PUSH, "loop",
                     writer->regions.items[crossing.loop].loop_statement);
-    if (crossing.spin != KT_NONE) {
-        uint32_t wait = writer->regions.items[crossing.spin].wait_statement;
-        write_event(writer, WAIT_TYPE, writer->flow.meanings.items[wait].name, wait);
-    }
+    if (crossing.spin != KT_NONE)
+        write_event(writer, WAIT_TYPE, writer->flow.meanings.items[crossing.spin].name,
+                    crossing.spin);
 }
 
 /* The probes of a jump stand at its target if nothing else leads there, which spares a branch. */

@@ -31,10 +31,11 @@ static const char *const barriers[] = {"bar.sync",         "bar.cta.sync",   "ba
                                        "barrier.cta.sync", "bar.red",        "bar.cta.red",
                                        "barrier.red",      "barrier.cta.red"};
 
-/* What compilers make of a retry with a back-off or a time limit. */
-static const char *const bookkeeping[] = {"mov", "selp", "setp", "and",  "or",   "xor",      "not",
-                                          "add", "sub",  "shl",  "shr",  "min",  "max",      "mul",
-                                          "mad", "div",  "cvt",  "cvta", "vote", "nanosleep"};
+/* What compilers make of a retry with a back-off, a time limit or a flag that calls it off. */
+static const char *const bookkeeping[] = {
+    "mov", "selp", "setp", "and",       "or",       "xor",         "not",        "add",
+    "sub", "shl",  "shr",  "min",       "max",      "mul",         "mad",        "div",
+    "cvt", "cvta", "vote", "nanosleep", "ld.param", "ld.volatile", "ld.relaxed", "ld.acquire"};
 
 static bool has_any_stem(struct kt_ptx_text opcode, const char *const *stems, size_t count)
 {

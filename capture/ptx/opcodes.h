@@ -25,6 +25,11 @@ struct kt_ptx_meaning {
     const char *name; /* of a wait or an issue */
 };
 
+static inline bool kt_ptx_is_try(enum kt_ptx_effect effect)
+{
+    return effect == KT_PTX_TRY_WAIT || effect == KT_PTX_TEST_WAIT;
+}
+
 /* Labels count as bookkeeping, and markers as work. */
 struct kt_ptx_meaning kt_ptx_meaning_of(const struct kt_ptx_statement *statement);
 /* The first word among the operands, after so many commas outside brackets; empty if none. */

@@ -45,9 +45,7 @@ static unsigned contents_of(const struct kt_ptx_statement *statement, enum kt_pt
     if (statement->kind == KT_PTX_INSTRUCTION && kt_ptx_has_stem(statement->name, "mov") &&
         memmem(statement->operands.start, kt_ptx_length(statement->operands), "%envreg", 7))
         return HAS_GRID_SYNC;
-    return effect == KT_PTX_WAIT || effect == KT_PTX_TRY_WAIT || effect == KT_PTX_TEST_WAIT
-               ? HAS_WAIT
-               : 0;
+    return effect == KT_PTX_WAIT || kt_ptx_is_try(effect) ? HAS_WAIT : 0;
 }
 
 static bool survey_function(struct pass *pass, uint32_t index, const struct kt_map *by_name)

@@ -1,70 +1,125 @@
 #include "capture/ptx/regions.h"
 
 #include "capture/launcher/auto.h"
+#include "capture/ptx/retries.h"
 
-static void survey_block(struct kt_ptx_region *head, const struct kt_ptx_flow *flow,
-                         const struct kt_ptx_block *block)
+/* What is learnt of a block on the way. */
+struct facts {
+    uint32_t leader; /* leads to the block that stands for its spin; KT_NONE outside any */
+    /* Of the block that stands for a spin. */
+    uint32_t first_try;
+    bool spin_refused;
+    /* Of the head of a loop. */
+    uint32_t branch_back;
+    bool tries, works, loop_refused;
+};
+
+static uint32_t leader_of(struct facts *facts, uint32_t block)
 {
-    for (uint32_t i = block->first; i < block->end; i++) {
-        enum kt_ptx_effect effect = flow->meanings.items[i].effect;
-        if (effect == KT_PTX_TRY_WAIT || effect == KT_PTX_TEST_WAIT)
-            head->wait_statement = KT_MIN(head->wait_statement, i);
-        else if (effect != KT_PTX_BOOKKEEPING && effect != KT_PTX_BRANCH && effect != KT_PTX_TRAP)
-            head->spin_refused = true;
+    if (facts[block].leader == KT_NONE)
+        facts[block].leader = block;
+    while (facts[block].leader != block)
+        block = facts[block].leader = facts[facts[block].leader].leader;
+    return block;
+}
+
+static void join(struct facts *facts, uint32_t block, uint32_t other)
+{
+    uint32_t leader = leader_of(facts, other);
+    facts[leader_of(facts, block)].leader = leader;
+}
+
+/* An innermost loop that only tries is a spin, however it uses the result. */
+static void join_idle_loops(struct facts *facts, const struct kt_ptx_flow *flow)
+{
+    for (uint32_t i = 0; i < flow->blocks.count; i++) {
+        const struct kt_ptx_block *block = &flow->blocks.items[i];
+        if (block->inner_loop != KT_NONE) {
+            facts[block->inner_loop].tries |= kt_ptx_starts_with_try(flow, i);
+            facts[block->inner_loop].works |= !kt_ptx_only_waits(flow, i);
+        }
+        if (block->parent_loop != KT_NONE)
+            facts[block->parent_loop].works = true;
+    }
+    for (uint32_t i = 0; i < flow->blocks.count; i++) {
+        uint32_t head = flow->blocks.items[i].inner_loop;
+        if (head != KT_NONE && facts[head].tries && !facts[head].works)
+            join(facts, i, head);
     }
 }
 
-/* No probe can stand on an edge of an indexed branch. */
-static void survey_edge(struct kt_ptx_region *regions, const struct kt_ptx_flow *flow,
-                        const struct kt_ptx_edge *edge)
+static void join_retries(struct facts *facts, const struct kt_ptx_flow *flow)
+{
+    for (uint32_t block = 0; block < flow->blocks.count; block++) {
+        struct kt_ptx_retry retry = kt_ptx_find_retry(flow, block);
+        for (uint32_t i = 0; i < retry.count; i++)
+            join(facts, retry.blocks[i], block);
+    }
+}
+
+static void mark_spins(struct kt_ptx_region *regions, struct facts *facts,
+                       const struct kt_ptx_flow *flow)
+{
+    /* No probe can stand on an edge of an indexed branch. */
+    kt_array_each (edge, &flow->edges)
+        if (edge->indexed && facts[edge->to].leader != KT_NONE)
+            facts[leader_of(facts, edge->to)].spin_refused = true;
+    for (uint32_t i = (uint32_t)flow->blocks.count; i-- > 0;)
+        if (facts[i].leader != KT_NONE && kt_ptx_starts_with_try(flow, i))
+            facts[leader_of(facts, i)].first_try = flow->blocks.items[i].first;
+    for (uint32_t i = 0; i < flow->blocks.count; i++)
+        if (facts[i].leader != KT_NONE && !facts[leader_of(facts, i)].spin_refused)
+            regions[i].spin = facts[leader_of(facts, i)].first_try;
+}
+
+static void survey_edge(const struct kt_ptx_region *regions, struct facts *facts,
+                        const struct kt_ptx_flow *flow, const struct kt_ptx_edge *edge)
 {
     const struct kt_ptx_block *from = &flow->blocks.items[edge->from];
     const struct kt_ptx_block *to = &flow->blocks.items[edge->to];
-    if (from->outer_loop == edge->to)
-        regions[edge->to].loop_statement = from->end - 1;
+    uint32_t spin = regions[edge->from].spin;
+    if (from->outer_loop == edge->to && (spin == KT_NONE || spin != regions[edge->to].spin))
+        facts[edge->to].branch_back = from->end - 1;
     if (!edge->indexed)
         return;
-    if (to->inner_loop != KT_NONE)
-        regions[to->inner_loop].spin_refused = true;
     if (from->outer_loop != KT_NONE &&
         (from->outer_loop != to->outer_loop || from->outer_loop == edge->to))
-        regions[from->outer_loop].loop_refused = true;
+        facts[from->outer_loop].loop_refused = true;
     if (to->outer_loop != KT_NONE && from->outer_loop != to->outer_loop)
-        regions[to->outer_loop].loop_refused = true;
+        facts[to->outer_loop].loop_refused = true;
 }
 
-static bool is_spin(const struct kt_ptx_region *head)
+static void mark_loops(struct kt_ptx_region *regions, struct facts *facts,
+                       const struct kt_ptx_flow *flow)
 {
-    return head->wait_statement != KT_NONE && !head->spin_refused;
+    kt_array_each (edge, &flow->edges)
+        survey_edge(regions, facts, flow, edge);
+    for (size_t i = 0; i < flow->blocks.count; i++) {
+        uint32_t head = flow->blocks.items[i].outer_loop;
+        if (head != KT_NONE && !facts[head].loop_refused && facts[head].branch_back != KT_NONE) {
+            regions[i].loop = head;
+            regions[i].loop_statement = facts[head].branch_back;
+        }
+    }
 }
 
 bool kt_ptx_find_regions(kt_ptx_regions *regions, const struct kt_ptx_flow *flow, uint32_t level)
 {
-    if (!kt_array_resize(regions, flow->blocks.count))
+    KT_ARRAY(struct facts) facts = {0};
+    if (!kt_array_resize(regions, flow->blocks.count) ||
+        !kt_array_resize(&facts, flow->blocks.count))
         return false;
-    kt_array_each (region, regions)
-        *region = (struct kt_ptx_region){
-            .spin = KT_NONE, .loop = KT_NONE, .wait_statement = KT_NONE, .loop_statement = KT_NONE};
-    if (level < KT_AUTO_WAITS)
-        return true;
-    kt_array_each (block, &flow->blocks) {
-        if (block->inner_loop != KT_NONE)
-            survey_block(&regions->items[block->inner_loop], flow, block);
-        if (block->parent_loop != KT_NONE)
-            regions->items[block->parent_loop].spin_refused = true;
-    }
-    kt_array_each (edge, &flow->edges)
-        survey_edge(regions->items, flow, edge);
     for (size_t i = 0; i < flow->blocks.count; i++) {
-        const struct kt_ptx_block *block = &flow->blocks.items[i];
-        if (block->inner_loop == KT_NONE)
-            continue;
-        const struct kt_ptx_region *outer = &regions->items[block->outer_loop];
-        if (is_spin(&regions->items[block->inner_loop]))
-            regions->items[i].spin = block->inner_loop;
-        if (level >= KT_AUTO_LOOPS && !is_spin(outer) && !outer->loop_refused &&
-            outer->loop_statement != KT_NONE)
-            regions->items[i].loop = block->outer_loop;
+        regions->items[i] = (struct kt_ptx_region){KT_NONE, KT_NONE, KT_NONE};
+        facts.items[i] = (struct facts){.leader = KT_NONE, .branch_back = KT_NONE};
     }
+    if (level >= KT_AUTO_WAITS) {
+        join_idle_loops(facts.items, flow);
+        join_retries(facts.items, flow);
+        mark_spins(regions->items, facts.items, flow);
+    }
+    if (level >= KT_AUTO_LOOPS)
+        mark_loops(regions->items, facts.items, flow);
+    kt_array_free(&facts);
     return true;
 }

@@ -1,16 +1,15 @@
-/* The loops that become ranges. A probe stands on every edge into and out of one, so that pushes
- * and pops pair up along any path. */
+/* The sets of blocks that become ranges. A probe stands on every edge into and out of one, so that
+ * pushes and pops pair up along any path. */
 #pragma once
 
 #include "capture/ptx/flow.h"
 
+/* For a block, the ranges around it, or KT_NONE. */
 struct kt_ptx_region {
-    /* For any block: the loops around it that are ranges, or KT_NONE. */
-    uint32_t spin; /* a loop that only retries a wait: one range for all its turns */
-    uint32_t loop; /* an outer loop: a range for each turn */
-    /* For the head of a spin, its wait; for that of an outer loop, its branch back. */
-    uint32_t wait_statement, loop_statement;
-    bool spin_refused, loop_refused;
+    uint32_t
+        spin; /* all tries of one wait, and the ways between them: the statement of the first */
+    uint32_t loop;           /* an outer loop, with a range for each turn: its head */
+    uint32_t loop_statement; /* the branch back that names that loop */
 };
 
 typedef KT_ARRAY(struct kt_ptx_region) kt_ptx_regions;

@@ -51,6 +51,17 @@ static void what_was_written_by_hand_assembles_after_the_pass(void **state)
         "-arch=sm_90a $SCRATCH/k.ptx -o /dev/null");
 }
 
+/* libcu++ tries once before its loop. */
+static void the_wait_of_a_cuda_barrier_is_one_range(void **state)
+{
+    need_toolkit();
+    const char *ptx = run_ok(NVCC "-ptx -arch=sm_90 -I. tests/gpu/programs/unannotated.cu -o "
+                                  "/dev/stdout | $KTRACE instrument -")
+                          .out;
+    assert_contains(ptx, "// mbarrier_wait #1");
+    assert_lacks(ptx, "// mbarrier_wait #2");
+}
+
 static void a_module_may_mix_annotated_kernels_and_others(void **state)
 {
     need_toolkit();
@@ -179,6 +190,7 @@ int main(void)
 {
     return RUN_TESTS(TEST(what_nvcc_writes_assembles_after_the_pass),
                      TEST(what_was_written_by_hand_assembles_after_the_pass),
+                     TEST(the_wait_of_a_cuda_barrier_is_one_range),
                      TEST(a_module_may_mix_annotated_kernels_and_others),
                      TEST(a_kernel_keeps_the_registers_that_its_launches_need),
                      TEST(a_fatbin_is_compiled_once_with_its_own_options),

@@ -4,7 +4,7 @@
 #include "tests/support/support.h"
 
 enum {
-    KERNELS = 300,
+    KERNELS = 1000,
     LABELS = 7,
     MAX_DEPTH = 2 /* a turn, and a wait in it */
 };

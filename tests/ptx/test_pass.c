@@ -42,6 +42,59 @@ static void waits_are_found_by_the_grammar(void **state)
     assert_contains(result.kernels.items[1].remark, "not inlined");
 }
 
+#define TRY(barrier) "mbarrier.try_wait.b64 p, [" barrier "], s; "
+#define TRY_AS_NUMBER(barrier) "{ " TRY(barrier) "selp.b32 r, 1, 0, p; } "
+#define SPIN(label, barrier) label ": " TRY(barrier) "@!p bra " label "; "
+#define WORK "st.u32 [c], 1; "
+
+static const char *sites_of_body(const char *body, uint32_t level)
+{
+    return sites_in(pass(text_of(HEAD ".entry k() { %s ret; }", body), level)) + 1;
+}
+
+/* A try that the pass takes for a lone one has its result stored. */
+static void assert_one_spin(const char *body)
+{
+    assert_string_equal(sites_of_body(body, KT_AUTO_WAITS), "mbarrier_wait #1\n");
+    assert_lacks(kt_buffer_text(&result.text), "selp.b32 ktrace_0");
+}
+
+static void a_spin_is_one_range_whatever_its_shape(void **state)
+{
+    static const char *const spins[] = {
+        /* Peeled, as cuda::barrier is; peeled twice; and rotated. */
+        TRY_AS_NUMBER("a") "setp.ne.s32 q, r, 0; @q bra OUT; mov.u32 n, 0; "
+                           "L: nanosleep.u32 n; " TRY("a") "@!p bra L; OUT: " WORK,
+        TRY("a") "@p bra OUT; " TRY("a") "@p bra OUT; " SPIN("L", "a") "OUT: " WORK,
+        "bra TEST; L: nanosleep.u32 9; TEST: " TRY("a") "@!p bra L; " WORK,
+        /* With a limit on the tries, and with a flag that calls it off. */
+        TRY("a") "not.pred q, p; and.pred q, q, more; @!q bra OUT; " SPIN("L", "a") "OUT: " WORK,
+        "L: " TRY("a") "@p bra OUT; ld.volatile.u32 r, [f]; setp.eq.u32 q, r, 0; @q bra L; OUT:",
+        /* With a loop of its own to back off, and with two ways in. */
+        "L: " TRY("a") "@p bra OUT; PAUSE: add.u32 n, n, 1; @q bra PAUSE; bra L; OUT: " WORK,
+        "@q bra B; A: " TRY("a") "@p bra OUT; B: " TRY("a") "@!p bra A; OUT: " WORK};
+    for (size_t i = 0; i < KT_COUNT(spins); i++) {
+        assert_one_spin(spins[i]);
+        assert_string_equal(sites_of_body(spins[i], KT_AUTO_LOOPS), "mbarrier_wait #1\n");
+    }
+    const char *shared_head = SPIN("L", "a") "@q bra SKIP; " WORK "SKIP: @more bra L;";
+    assert_one_spin(shared_head);
+    assert_string_equal(sites_of_body(shared_head, KT_AUTO_LOOPS), "loop #1\nmbarrier_wait #1\n");
+}
+
+static void other_waits_stay_apart(void **state)
+{
+    static const char *const pairs[] = {
+        TRY("a") "@p bra M; " SPIN("L", "a") SPIN("M", "b"),
+        TRY("a") "@p bra B; " SPIN("L", "a") "B: " TRY("b") "@p bra OUT; " SPIN("M", "b") "OUT:",
+        TRY("a") "@!p bra OUT; " SPIN("L", "b") "OUT:",
+        TRY("a") "@q bra OUT; " SPIN("L", "b") "OUT:",
+        TRY("a") WORK "@p bra OUT; " SPIN("L", "a") "OUT:"};
+    for (size_t i = 0; i < KT_COUNT(pairs); i++)
+        assert_string_equal(sites_of_body(pairs[i], KT_AUTO_WAITS),
+                            "mbarrier_wait #1\nmbarrier_wait #2\n");
+}
+
 static void each_level_adds_only_its_own(void **state)
 {
     const char *grammar = read_file(GRAMMAR);
@@ -162,6 +215,7 @@ static void the_command_reads_files_as_they_are_saved(void **state)
 int main(void)
 {
     return RUN_TESTS(TEST(waits_are_found_by_the_grammar), TEST(each_level_adds_only_its_own),
+                     TEST(a_spin_is_one_range_whatever_its_shape), TEST(other_waits_stay_apart),
                      TEST(a_second_pass_adds_nothing), TEST(only_wanted_kernels_change),
                      TEST(a_wait_is_named_by_the_caller_of_its_wrapper),
                      TEST(lanes_that_return_early_do_not_wait_for_the_rest),
