@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "capture/agent/agent.h"
 #include "capture/agent/images.h"
+#include "capture/agent/jit_options.h"
 #include "capture/agent/load_reports.h"
 #include "capture/ptx/assembler.h"
 #include "capture/ptx/rebuild.h"
@@ -74,21 +75,18 @@ static bool find_target(const struct kt_load *load, uint32_t *sm, struct kt_erro
     return true;
 }
 
-/* PTX that is loaded as such is compiled with the options of the call. */
+static struct kt_jit_options jit_options_of(const struct kt_load *load)
+{
+    return (struct kt_jit_options){load->jit_options, load->jit_values, load->jit_count};
+}
+
+/* PTX that the driver would have compiled is compiled with the options of the call. */
 static bool add_jit_options(const struct kt_load *load, struct kt_origin *origin,
                             struct kt_error *error)
 {
     struct kt_buffer options = {0};
     kt_buffer_printf(&options, "%s", origin->options);
-    for (unsigned i = 0; load->jit_options && load->jit_values && i < load->jit_count; i++) {
-        unsigned value = (unsigned)(uintptr_t)load->jit_values[i];
-        if (load->jit_options[i] == CU_JIT_MAX_REGISTERS && value)
-            kt_buffer_printf(&options, " --maxrregcount=%u", value);
-        else if (load->jit_options[i] == CU_JIT_OPTIMIZATION_LEVEL)
-            kt_buffer_printf(&options, " -O%u", KT_MIN(value, 3U));
-        else if (load->jit_options[i] == CU_JIT_THREADS_PER_BLOCK && value)
-            kt_buffer_printf(&options, " --maxntid=%u", value);
-    }
+    kt_jit_options_translate(jit_options_of(load), &options);
     free(origin->options);
     origin->options = options.failed ? NULL : strdup(kt_buffer_text(&options));
     kt_buffer_free(&options);
@@ -101,8 +99,7 @@ static bool load_cubin(struct kt_load *load, const void *cubin, struct kt_error 
         (__typeof__(load_library))kt_driver_symbol("cuLibraryLoadData");
     if (load->module)
         return KT_CUDA(error, cuModuleLoadData, load->module, cubin);
-    return kt_driver_check(load_library ? load_library(load->library, cubin, load->jit_options,
-                                                       load->jit_values, load->jit_count,
+    return kt_driver_check(load_library ? load_library(load->library, cubin, NULL, NULL, 0,
                                                        load->library_options, load->library_values,
                                                        load->library_count)
                                         : CUDA_ERROR_NOT_FOUND,
@@ -129,8 +126,10 @@ static bool rebuild_and_load(struct kt_load *load, const struct kt_origin *origi
     bool done = kt_rebuild(&rebuild, origin, options, cache, error) &&
                 (!rebuild.cubin.size || load_cubin(load, rebuild.cubin.bytes, error));
     load->replaced = done && rebuild.cubin.size;
-    if (load->replaced)
+    if (load->replaced) {
+        kt_jit_options_answer(jit_options_of(load));
         kt_images_loaded(handle_of(load), rebuild.cubin.bytes, kt_buffer_text(&rebuild.pass.text));
+    }
     if (done)
         load->report = kt_load_report_of_kernels(&rebuild.pass);
     /* A library may go on reading its image for as long as the process lives. */
@@ -158,7 +157,7 @@ static void try_image(struct kt_load *load, struct kt_image image)
     uint32_t sm;
     bool found = find_target(load, &sm, &error) &&
                  kt_origin_find(&origin, image, load->path, sm, &error) &&
-                 (image.kind != KT_IMAGE_PTX || add_jit_options(load, &origin, &error));
+                 (!origin.is_for_jit || add_jit_options(load, &origin, &error));
     bool asked =
         is_automatic || (found && origin.ptx.size &&
                          kt_ptx_may_have_markers((char *)origin.ptx.bytes, origin.ptx.size));

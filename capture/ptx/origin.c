@@ -31,6 +31,7 @@ static bool take_from_entries(struct kt_origin *origin, const kt_fatbin_entries 
                        "and build without -rdc",
                        arch.text, number, number);
     }
+    origin->is_for_jit = !cubin;
     origin->sm = cubin ? cubin->sm : origin->sm;
     origin->options = strndup(ptx->options_size ? ptx->options : "", ptx->options_size);
     if (!origin->options)
@@ -61,6 +62,7 @@ bool kt_origin_find(struct kt_origin *origin, struct kt_image image, const char 
     case KT_IMAGE_CUBIN:
         return kt_triton_find_origin(origin, image, path, error);
     case KT_IMAGE_PTX:
+        origin->is_for_jit = true;
         kt_buffer_append(&origin->ptx, image.bytes, image.size);
         return ((origin->options = strdup("")) && !origin->ptx.failed) || kt_fail_memory(error);
     default:

@@ -7,9 +7,10 @@
 /* All zeroes before use. */
 struct kt_origin {
     struct kt_buffer ptx;
-    char *options; /* for ptxas, separated by spaces */
-    char *ptxas;   /* NULL: the toolkit's */
-    uint32_t sm;   /* to compile for */
+    char *options;   /* for ptxas, separated by spaces */
+    char *ptxas;     /* NULL: the toolkit's */
+    uint32_t sm;     /* to compile for */
+    bool is_for_jit; /* there is no machine code, so the driver would have compiled it */
 };
 
 /* `sm` is the GPU's compute capability, as 90. `path` is the image's file, or NULL. A failure says

@@ -141,6 +141,7 @@ static void capture_triton(const char *options, const char *what)
     capture_unchanged(options, text_of("env PYTHONPATH=capture/python PYTHONDONTWRITEBYTECODE=1 "
                                        "TRITON_CACHE_DIR=$SCRATCH/jit/triton "
                                        "TORCHINDUCTOR_CACHE_DIR=$SCRATCH/jit/inductor "
+                                       "TORCHINDUCTOR_COMPILE_THREADS=1 "
                                        "python3 tests/gpu/programs/triton_kernels.py %s",
                                        what));
     assert_string_equal(run("grep -rl ktrace_control $SCRATCH/jit").out, "");

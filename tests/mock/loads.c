@@ -29,6 +29,12 @@ CUresult cuModuleLoadData(CUmodule *module, const void *bytes)
                                strlen(KTRACE_CONTROL_SYMBOL)));
 }
 
+CUresult cuModuleLoadDataEx(CUmodule *module, const void *bytes, unsigned jit_count,
+                            CUjit_option *jit, void **jit_values)
+{
+    return cuModuleLoadData(module, bytes);
+}
+
 CUresult cuModuleLoad(CUmodule *module, const char *path)
 {
     return load(module, false);

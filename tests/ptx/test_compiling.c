@@ -6,6 +6,7 @@
 #define KERNELS " tests/ptx/fixtures/kernels.cu "
 #define NVCC "$CUDA_HOME/bin/nvcc "
 #define PTXAS "$CUDA_HOME/bin/ptxas "
+#define BARE ".version 8.0\\n.target sm_90\\n.address_size 64\\n.entry bare() { ret; }"
 
 static void need_toolkit(void)
 {
@@ -76,23 +77,37 @@ static void a_module_may_mix_annotated_kernels_and_others(void **state)
     assert_contains(ptx, "1 of 2 kernels");
 }
 
+static struct kt_rebuild rebuilt(const char *ptx, uint32_t level)
+{
+    struct kt_origin origin = {.options = strdup(""), .sm = 90};
+    struct kt_rebuild rebuild;
+    kt_buffer_append(&origin.ptx, ptx, strlen(ptx));
+    assert_ok(kt_rebuild(&rebuild, &origin, (struct kt_ptx_options){.level = level}, NULL, &error));
+    kt_origin_free(&origin);
+    return rebuild;
+}
+
 static void a_kernel_keeps_the_registers_that_its_launches_need(void **state)
 {
     need_toolkit();
-    const char *ptx = run_ok(NVCC "-ptx -arch=sm_90 -DCROWDED=56" KERNELS "-o /dev/stdout").out;
-    struct kt_origin origin = {.options = strdup(""), .sm = 90};
-    struct kt_rebuild rebuild;
+    struct kt_rebuild rebuild = rebuilt(
+        run_ok(NVCC "-ptx -arch=sm_90 -DCROWDED=56" KERNELS "-o /dev/stdout").out, KT_AUTO_LOOPS);
     kt_functions functions = {0};
-    kt_buffer_append(&origin.ptx, ptx, strlen(ptx));
-    assert_ok(kt_rebuild(&rebuild, &origin, (struct kt_ptx_options){.level = KT_AUTO_LOOPS}, NULL,
-                         &error));
     assert_contains(kt_buffer_text(&rebuild.pass.text), ".maxnreg 64");
     assert_contains(rebuild.pass.kernels.items[1].remark, "raise its spills from 0 to");
     assert_ok(kt_cubin_read(rebuild.cubin.bytes, rebuild.cubin.size, &functions, &error));
     assert_int_equal(kt_functions_find(&functions, "crowded")->resources.registers, 64);
     kt_functions_free(&functions);
     kt_rebuild_free(&rebuild);
-    kt_origin_free(&origin);
+}
+
+static void wgmma_that_probes_serialise_is_reported(void **state)
+{
+    need_toolkit();
+    struct kt_rebuild rebuild = rebuilt(read_file("tests/ptx/fixtures/wgmma.ptx"), KT_AUTO_WAITS);
+    assert_contains(rebuild.pass.kernels.items[0].remark, "ptxas serialises its wgmma");
+    assert_null(rebuild.pass.kernels.items[1].remark);
+    kt_rebuild_free(&rebuild);
 }
 
 /* Returns the program's output and ktrace's messages. Each run of ptxas adds a line to `calls`. */
@@ -146,7 +161,7 @@ static void a_kernel_that_cannot_be_traced_runs_and_is_listed(void **state)
     run_ok(NVCC "-fatbin -gencode arch=compute_90,code=sm_90 -gencode "
                 "arch=compute_80,code=compute_80" KERNELS "-o $SCRATCH/other.fatbin");
     assert_untouched(load("", "--auto", "library", "$SCRATCH/other.fatbin"), "code=compute_90");
-    run_ok("printf '.version 8.0\\n.target sm_90\\n.address_size 64\\n.entry bare() { ret; }' > "
+    run_ok("printf '" BARE "' > "
            "$SCRATCH/k.ptx; sed 's/ret/novel/' $SCRATCH/k.ptx > $SCRATCH/bad.ptx; " PTXAS
            "-arch=sm_90 $SCRATCH/k.ptx -o $SCRATCH/k.cubin");
     assert_contains(load("", "--auto", "module", "$SCRATCH/k.ptx"), "with probes");
@@ -154,6 +169,31 @@ static void a_kernel_that_cannot_be_traced_runs_and_is_listed(void **state)
     assert_untouched(load("", "--auto", "module", "$SCRATCH/bad.ptx"), "does not compile");
     assert_untouched(load("MOCK_LOADS=plain", "--auto", "module", "$SCRATCH/k.ptx"), "cannot do");
     assert_untouched(load("KTRACE_PTXAS=/absent", "--auto", "module", "$SCRATCH/k.ptx"), "absent");
+}
+
+static void the_options_of_a_load_are_followed_and_answered(void **state)
+{
+    need_toolkit();
+    run_ok("printf '" BARE "' > $SCRATCH/k.ptx");
+    const char *said = load("", "--auto", "options", "$SCRATCH/k.ptx");
+    assert_contains(said, "with probes");
+    assert_contains(said, "logs '' of 0 and '' of 0");
+    assert_contains(calls(), "--maxrregcount=80 -O2 -v");
+}
+
+static void a_large_library_is_traced_only_by_name(void **state)
+{
+    need_toolkit();
+    const char *source = "const char image[SIZE] = \"" BARE "\";";
+    write_file(scratch_path("library.c"), source, strlen(source));
+    run_ok("cd $SCRATCH; cc -shared -DSIZE=100 library.c -o small.so && "
+           "cc -shared -DSIZE='33 << 20' library.c -o large.so");
+    assert_contains(load("", "--auto", "embedded", "$SCRATCH/small.so"), "with probes");
+    const char *said = load("", "--auto", "embedded", "$SCRATCH/large.so");
+    assert_contains(said, "plain");
+    assert_contains(said, "the kernels of large.so ran untouched");
+    assert_contains(load("", "--auto --kernel bare", "embedded", "$SCRATCH/large.so"),
+                    "with probes");
 }
 
 #define WITH_TRITON                                                                                \
@@ -195,5 +235,8 @@ int main(void)
                      TEST(a_kernel_keeps_the_registers_that_its_launches_need),
                      TEST(a_fatbin_is_compiled_once_with_its_own_options),
                      TEST(a_kernel_that_cannot_be_traced_runs_and_is_listed),
+                     TEST(wgmma_that_probes_serialise_is_reported),
+                     TEST(the_options_of_a_load_are_followed_and_answered),
+                     TEST(a_large_library_is_traced_only_by_name),
                      TEST(triton_kernels_are_traced_from_its_cache));
 }
