@@ -57,7 +57,7 @@ static void the_wait_of_a_cuda_barrier_is_one_range(void **state)
 {
     need_toolkit();
     const char *ptx = run_ok(NVCC "-ptx -arch=sm_90 -I. tests/gpu/programs/unannotated.cu -o "
-                                  "/dev/stdout | $KTRACE instrument -")
+                                  "$SCRATCH/k.ptx && $KTRACE instrument $SCRATCH/k.ptx")
                           .out;
     assert_contains(ptx, "// mbarrier_wait #1");
     assert_lacks(ptx, "// mbarrier_wait #2");
