@@ -41,7 +41,8 @@ check-packages:
 	@scripts/packages check build
 
 $(BUILD)/ktrace: $(call objects,$(call sources,cli)) $(CORE)
-	$(LINK) -o $@ $^ $(LIBRARIES)
+	@echo "LINK $@"
+	@$(LINK) -o $@ $^ $(LIBRARIES)
 
 $(CORE): $(call objects,$(CORE_SOURCES)) $(GENERATED:.c=.o)
 	@rm -f $@

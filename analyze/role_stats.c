@@ -33,7 +33,8 @@ static bool add_warp(struct kt_role_row *row, const bool *waits, const struct kt
     kt_array_each (wait, &row->waits)
         wait->cover.reach = 0;
     kt_warp_each (span, loaded->events, warp) {
-        if (!waits[span->site] || span->flags & KT_SPAN_UNCLOSED)
+        if (!waits[span->site] || span->flags & KT_SPAN_UNCLOSED ||
+            kt_span_end(span) > warp->kept_until)
             continue;
         kt_cover_add(&cover, span);
         if (!add_wait(row, loaded, warp, span))

@@ -17,5 +17,6 @@ $(BUILD)/link-only/libktrace-driver.so:
 	$(CC) -shared -Wl,-soname,$(@F) -o $@ -x c /dev/null
 
 $(AGENT): $(call objects,$(call sources,capture/agent)) $(CORE) $(BUILD)/link-only/libktrace-driver.so
-	$(LINK) -shared -Wl,-soname,libcuda.so.1,-Bsymbolic,-z,defs,-z,nodelete,-rpath,'$$ORIGIN' -o $@ \
+	@echo "LINK $@"
+	@$(LINK) -shared -Wl,-soname,libcuda.so.1,-Bsymbolic,-z,defs,-z,nodelete,-rpath,'$$ORIGIN' -o $@ \
 		$(filter-out %.so,$^) $(DEMANGLER) -lzstd -ldl -lpthread -Wl,--no-as-needed $(filter %.so,$^)

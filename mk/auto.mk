@@ -26,7 +26,7 @@ $(AUTO_GEMM): tests/bench/auto_gemm.cu
 TEST_PACKAGES += python3-pip
 
 .PHONY: triton-for-tests bench-pass
-test-programs: triton-for-tests
+test-programs: $(if $(HAVE_CUDA),triton-for-tests)
 triton-for-tests:
 	@scripts/triton-for-tests install
 

@@ -14,7 +14,8 @@ RPATH_FLAG := -Wl,-rpath,$${libdir} # the space is part of it
 all: $(LIBRARY) $(BUILD)/ktrace.pc
 
 $(BUILD)/$(SONAME): $(LIBRARY_OBJECTS) $(CORE)
-	$(LINK) -shared -Wl,-soname,$(SONAME),-z,defs -o $@ $^ $(LIBRARIES)
+	@echo "LINK $@"
+	@$(LINK) -shared -Wl,-soname,$(SONAME),-z,defs -o $@ $^ $(LIBRARIES)
 
 $(LIBRARY): $(BUILD)/$(SONAME)
 	@ln -sf $(SONAME) $@

@@ -6,4 +6,5 @@ all: $(BUILD)/libktrace-cupti-watch.so
 endif
 
 $(BUILD)/libktrace-cupti-watch.so: $(call objects,$(call sources,capture/cupti_watch)) $(CORE)
-	$(LINK) -shared -Wl,-Bsymbolic,-z,defs -o $@ $^ -ldl
+	@echo "LINK $@"
+	@$(LINK) -shared -Wl,-Bsymbolic,-z,defs -o $@ $^ -ldl

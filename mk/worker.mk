@@ -8,7 +8,8 @@ all: $(WORKER)
 endif
 
 $(WORKER): $(call objects,$(call sources,kernels/worker)) $(CORE)
-	$(LINK) -o $@ $^ $(LIBRARIES)
+	@echo "LINK $@"
+	@$(LINK) -o $@ $^ $(LIBRARIES)
 
 $(BUILD)/objects/kernels/worker/activity.o: CPPFLAGS += -isystem $(CUDA_HOME)/extras/CUPTI/include
 

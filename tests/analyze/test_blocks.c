@@ -140,6 +140,18 @@ static void no_other_warp_is_blamed_where_the_last_was_lost(void **state)
     }
 }
 
+static void waits_count_only_in_the_part_of_a_life_that_was_kept(void **state)
+{
+    build_trace();
+    build_launch("k", 1, 32);
+    struct kt_warp *warp = build_warp(0, 0, 0, 0, 1000, "consumer");
+    warp->kept_until = 200;
+    warp->lost_events = 2;
+    build_range("wait", 0, 100);
+    build_range("wait", 300, 900);
+    assert_stats(build_done("lossy"), "-r roles", "wait_percent", "50.0\n");
+}
+
 int main(void)
 {
     return RUN_TESTS(
@@ -147,5 +159,6 @@ int main(void)
         TEST(roles_wait_and_finish), TEST(roles_are_inferred_from_the_ranges_that_set_them_apart),
         TEST(a_warp_that_lost_events_makes_no_role_of_its_own),
         TEST(overlap_counts_each_moment_of_a_block_once), TEST(the_last_warp_at_a_barrier_is_found),
-        TEST(checkpoints_time_marks_from_the_start_and_from_each_other));
+        TEST(checkpoints_time_marks_from_the_start_and_from_each_other),
+        TEST(waits_count_only_in_the_part_of_a_life_that_was_kept));
 }

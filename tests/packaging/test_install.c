@@ -31,6 +31,13 @@ static struct outcome without_checkout(const char *script)
 
 static void check_copy_works(const char *prefix)
 {
+    run_ok("cp kernels/recorded/first/first.ktrace $SCRATCH");
+    assert_contains(without_checkout(text_of("export PATH=%s/bin:$PATH\n"
+                                             "ktrace export first.ktrace --html\n"
+                                             "ktrace view first.ktrace --dump 100x30\n",
+                                             prefix))
+                        .out,
+                    "twice");
     use_mock_driver();
     run_ok(
         "mkdir -p $SCRATCH/mock && cp $BUILD/mock/program $BUILD/mock/libcuda.so.1 $SCRATCH/mock");
