@@ -56,6 +56,8 @@ static void write_event(struct writer *writer, uint32_t type, const char *kind, 
         kt_ptx_write_event(writer->probes, writer->out,
                            &(struct kt_ptx_event){.type = type, .name = name, .source = source});
     free(name);
+    if (type != WAIT_TYPE)
+        kt_ptx_write_catch_up(writer->out);
 }
 
 /* Opens a scope whose contents run only where the statement's guard holds. */
@@ -105,10 +107,10 @@ static void write_crossing(struct writer *writer, struct crossing crossing)
                     crossing.spin);
 }
 
-/* The probes of a jump stand at its target if nothing else leads there, which spares a branch. */
-static bool has_one_way_in(const struct writer *writer, uint32_t block)
+/* Where all ways in cross alike, their probes stand once, in the block. That spares branches. */
+static bool has_shared_crossing(const struct writer *writer, uint32_t block)
 {
-    return writer->flow.blocks.items[block].entry_count == 1;
+    return writer->regions.items[block].is_entered_alike;
 }
 
 /* Whether a block does nothing but end the kernel. A jump there gets an epilogue of its own: with
@@ -133,16 +135,15 @@ static bool only_exits(const struct kt_ptx_flow *flow, uint32_t index)
     return index == KT_NONE;
 }
 
-static void write_arrival(struct writer *writer, uint32_t block)
+static void write_arrival(struct writer *writer, uint32_t index)
 {
-    const struct kt_ptx_block *blocks = writer->flow.blocks.items;
-    if (!has_one_way_in(writer, block))
+    const struct kt_ptx_flow *flow = &writer->flow;
+    const struct kt_ptx_block *block = &flow->blocks.items[index];
+    if (!has_shared_crossing(writer, index))
         return;
-    uint32_t from = writer->flow.entries.items[blocks[block].first_entry];
-    if (blocks[from].target == block) {
-        copy_to(writer, writer->flow.statements[blocks[block].first].whole.end);
-        write_crossing(writer, crossing_of(writer, from, block));
-    }
+    if (block->first < block->end && flow->statements[block->first].kind == KT_PTX_LABEL)
+        copy_to(writer, flow->statements[block->first].whole.end);
+    write_crossing(writer, crossing_of(writer, flow->entries.items[block->first_entry], index));
 }
 
 /* Puts probes before a branch or an exit, on the path that takes it. */
@@ -153,7 +154,7 @@ static void write_departure(struct writer *writer, uint32_t block,
     target = only_exits(&writer->flow, target) ? KT_NONE : target;
     struct crossing crossing = crossing_of(writer, block, target);
     if (target != KT_NONE &&
-        (has_one_way_in(writer, target) ||
+        (has_shared_crossing(writer, target) ||
          (!crossing.pops && crossing.loop == KT_NONE && crossing.spin == KT_NONE)))
         return;
     open_guard(writer, statement);
@@ -216,7 +217,7 @@ static bool write_block(struct writer *writer, uint32_t index, struct kt_error *
             !kt_ptx_write_marker(writer->probes, writer->out, writer->module, statement, error))
             return false;
     }
-    if (block->next != KT_NONE)
+    if (block->next != KT_NONE && !has_shared_crossing(writer, block->next))
         write_crossing(writer, crossing_of(writer, index, block->next));
     return true;
 }

@@ -133,6 +133,11 @@ void kt_ptx_write_event(struct kt_ptx_probes *probes, struct kt_buffer *out,
     expand(out, "}\n");
 }
 
+void kt_ptx_write_catch_up(struct kt_buffer *out)
+{
+    expand(out, KTRACE_PTX_CATCH_UP);
+}
+
 void kt_ptx_write_await(struct kt_buffer *out, struct kt_ptx_text predicate)
 {
     kt_buffer_printf(out, "\n{ .reg .b32 ktrace_0; selp.b32 ktrace_0, 1, 0, %.*s;\n",

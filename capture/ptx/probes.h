@@ -26,6 +26,9 @@ void kt_ptx_write_prologue(struct kt_ptx_probes *probes, struct kt_buffer *out,
                            struct kt_ptx_source source);
 void kt_ptx_write_event(struct kt_ptx_probes *probes, struct kt_buffer *out,
                         const struct kt_ptx_event *event);
+/* After an event whose pop is far off or never comes. Without it, ptxas would not know the cursor's
+ * lag where paths meet, and later probes would have to test it. */
+void kt_ptx_write_catch_up(struct kt_buffer *out);
 /* Holds the next probe back until a predicate has its value. */
 void kt_ptx_write_await(struct kt_buffer *out, struct kt_ptx_text predicate);
 void kt_ptx_write_pop(const struct kt_ptx_probes *probes, struct kt_buffer *out);

@@ -103,6 +103,18 @@ static void mark_loops(struct kt_ptx_region *regions, struct facts *facts,
     }
 }
 
+static bool is_entered_alike(const struct kt_ptx_region *regions, const struct kt_ptx_flow *flow,
+                             const struct kt_ptx_block *block)
+{
+    for (uint32_t i = block->first_entry + 1; i < block->first_entry + block->entry_count; i++) {
+        const struct kt_ptx_region *a = &regions[flow->entries.items[i - 1]];
+        const struct kt_ptx_region *b = &regions[flow->entries.items[i]];
+        if (a->spin != b->spin || a->loop != b->loop)
+            return false;
+    }
+    return block->entry_count;
+}
+
 bool kt_ptx_find_regions(kt_ptx_regions *regions, const struct kt_ptx_flow *flow, uint32_t level)
 {
     KT_ARRAY(struct facts) facts = {0};
@@ -110,7 +122,7 @@ bool kt_ptx_find_regions(kt_ptx_regions *regions, const struct kt_ptx_flow *flow
         !kt_array_resize(&facts, flow->blocks.count))
         return false;
     for (size_t i = 0; i < flow->blocks.count; i++) {
-        regions->items[i] = (struct kt_ptx_region){KT_NONE, KT_NONE, KT_NONE};
+        regions->items[i] = (struct kt_ptx_region){KT_NONE, KT_NONE, KT_NONE, false};
         facts.items[i] = (struct facts){.leader = KT_NONE, .branch_back = KT_NONE};
     }
     if (level >= KT_AUTO_WAITS) {
@@ -120,6 +132,9 @@ bool kt_ptx_find_regions(kt_ptx_regions *regions, const struct kt_ptx_flow *flow
     }
     if (level >= KT_AUTO_LOOPS)
         mark_loops(regions->items, facts.items, flow);
+    for (size_t i = 0; i < flow->blocks.count; i++)
+        regions->items[i].is_entered_alike =
+            is_entered_alike(regions->items, flow, &flow->blocks.items[i]);
     kt_array_free(&facts);
     return true;
 }

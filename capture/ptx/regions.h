@@ -10,6 +10,7 @@ struct kt_ptx_region {
         spin; /* all tries of one wait, and the ways between them: the statement of the first */
     uint32_t loop;           /* an outer loop, with a range for each turn: its head */
     uint32_t loop_statement; /* the branch back that names that loop */
+    bool is_entered_alike;   /* there are ways in, and all come from the same ranges */
 };
 
 typedef KT_ARRAY(struct kt_ptx_region) kt_ptx_regions;

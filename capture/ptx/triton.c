@@ -105,14 +105,24 @@ static const char *setting(const char *metadata, const char *quoted_key)
     return value + strspn(value, ": ");
 }
 
+/* As Triton reads a switch. */
+static bool is_switched_on(const char *variable)
+{
+    static const char *const words[] = {"1", "y", "on", "yes", "true"};
+    const char *value = getenv(variable);
+    for (size_t i = 0; value && i < KT_COUNT(words); i++)
+        if (strcasecmp(value, words[i]) == 0)
+            return true;
+    return false;
+}
+
 static char *options_from(const char *metadata)
 {
     const char *extra = setting(metadata, "\"ptx_options\"");
-    const char *unoptimised = getenv("DISABLE_PTXAS_OPT");
     bool fuses = *setting(metadata, "\"enable_fp_fusion\"") != 'f';
     extra = *extra == '"' ? extra + 1 : "";
     return kt_text_format("-lineinfo%s%s %.*s", fuses ? "" : " --fmad=false",
-                          unoptimised && *unoptimised == '1' ? " --opt-level 0" : "",
+                          is_switched_on("DISABLE_PTXAS_OPT") ? " --opt-level 0" : "",
                           (int)strcspn(extra, "\""), extra);
 }
 
@@ -175,7 +185,9 @@ static char *find_ptxas(const char *package, uint32_t sm)
 {
     bool is_new = sm >= FIRST_BLACKWELL;
     const char *chosen = getenv("TRITON_PTXAS_PATH");
+    const char *chosen_new = is_new ? getenv("TRITON_PTXAS_BLACKWELL_PATH") : NULL;
     char *const places[] = {
+        chosen_new ? strdup(chosen_new) : NULL,
         package && is_new ? kt_text_format("%s/backends/nvidia/bin/ptxas-blackwell", package)
                           : NULL,
         chosen ? strdup(chosen) : NULL,

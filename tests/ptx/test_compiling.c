@@ -223,6 +223,8 @@ static void triton_kernels_are_traced_from_its_cache(void **state)
     assert_contains(load(WITH_TRITON, "", "module", MARKED), "with probes");
     assert_contains(load("", "--auto", "path", "$SCRATCH/triton/*/matmul.cubin"), "with probes");
     assert_contains(calls(), "-lineinfo -v -arch sm_90a");
+    load("DISABLE_PTXAS_OPT=True", "--auto", "path", "$SCRATCH/triton/*/matmul.cubin");
+    assert_contains(calls(), "--opt-level 0");
     assert_string_equal(run_ok("find $SCRATCH/triton -type f -exec cksum {} + | sort").out, before);
 }
 

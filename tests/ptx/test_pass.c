@@ -77,6 +77,10 @@ static void a_spin_is_one_range_whatever_its_shape(void **state)
         assert_one_spin(spins[i]);
         assert_string_equal(sites_of_body(spins[i], KT_AUTO_LOOPS), "mbarrier_wait #1\n");
     }
+    /* Both ways out of a peeled spin share one pop. */
+    assert_one_spin(spins[0]);
+    assert_lacks(kt_buffer_text(&result.text), "KTRACE_SKIP");
+
     const char *shared_head = SPIN("L", "a") "@q bra SKIP; " WORK "SKIP: @more bra L;";
     assert_one_spin(shared_head);
     assert_string_equal(sites_of_body(shared_head, KT_AUTO_LOOPS), "loop #1\nmbarrier_wait #1\n");
