@@ -1,5 +1,6 @@
 #include "capture/launcher/capture.h"
 #include "analyze/overview.h"
+#include "capture/launcher/auto.h"
 #include "cli/command.h"
 #include "cli/report.h"
 #include "formats/bundle/bundle.h"
@@ -28,6 +29,17 @@ static bool read_selection(const struct kt_arguments *arguments, struct kt_selec
            kt_argument_count(arguments, "events-per-warp", 1, &selection->events_per_warp, error);
 }
 
+/* In "--auto loops -- ./app", loops would be taken for the program. */
+static bool check_auto_spelling(const struct kt_arguments *arguments, struct kt_error *error)
+{
+    char *const *rest = arguments->rest;
+    uint32_t level;
+    struct kt_error ignored;
+    return !kt_argument(arguments, "auto") || !rest[0] || !rest[1] || rest[1][0] != '-' ||
+           !kt_auto_parse(rest[0], &level, &ignored) ||
+           kt_fail(error, "a level follows an equals sign: --auto=%s", rest[0]);
+}
+
 /* `variables` has room for every option given, and a NULL. */
 static bool read_options(const struct kt_arguments *arguments, const char **variables,
                          struct kt_capture_options *options, struct kt_error *error)
@@ -47,7 +59,8 @@ static bool read_options(const struct kt_arguments *arguments, const char **vari
     kt_array_each (given, &arguments->options)
         if (strcmp(given->option->name, "env") == 0)
             *variables++ = given->value;
-    return read_selection(arguments, &options->selection, error) &&
+    return check_auto_spelling(arguments, error) &&
+           read_selection(arguments, &options->selection, error) &&
            (!exports || kt_formats_parse(exports, &options->exports, error)) &&
            kt_argument_real(arguments, "timeout", &options->timeout, error) &&
            kt_capture_check(options, error);

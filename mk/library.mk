@@ -5,8 +5,10 @@ LIBRARY := $(BUILD)/libktrace.so
 SONAME := libktrace.so.0
 LIBRARY_OBJECTS := $(call objects,$(call sources,capture/library))
 
+escape_spaces = $(subst $() ,\ ,$(1))
 # $(call pkg_config,INCLUDE DIRECTORY,LIBRARY DIRECTORY,FURTHER FLAGS) prints the file.
-pkg_config = printf '%s\n' 'includedir=$(1)' 'libdir=$(2)' '' 'Name: ktrace' \
+pkg_config = printf '%s\n' 'includedir=$(call escape_spaces,$(1))' 'libdir=$(call escape_spaces,$(2))' \
+	'' 'Name: ktrace' \
 	'Description: Shows what every warp of a CUDA kernel was doing' 'Version: $(VERSION)' \
 	'Cflags: -I$${includedir}' 'Libs: -L$${libdir} $(3)-lktrace'
 RPATH_FLAG := -Wl,-rpath,$${libdir} # the space is part of it

@@ -148,8 +148,11 @@ static void explain_no_annotations(const struct kt_capture_options *options, str
 
 static void explain_empty(const struct capture *capture, struct kt_error *why)
 {
+    int status = capture->result->run.status;
     if (has_sign(capture, KT_SIGN_GAVE_UP))
         kt_error_set(why, "the agent stepped aside; its warning is above");
+    else if (status && !has_sign(capture, KT_SIGN_LAUNCH))
+        kt_error_set(why, "the program ended with status %d before it launched a kernel", status);
     else if (!has_sign(capture, KT_SIGN_CUDA))
         kt_error_set(why, "the program did not use CUDA");
     else if (!has_sign(capture, KT_SIGN_LAUNCH))

@@ -24,6 +24,7 @@ static void options_are_checked_before_the_program_starts(void **state)
                                            {"--env NAME", "NAME=VALUE"},
                                            {"--env =1", "NAME=VALUE"},
                                            {"--auto=all", "'all'"},
+                                           {"--auto loops", "--auto=loops"},
                                            {"--kernel '('", "regular"},
                                            {"--blocks 5-1", "--blocks"},
                                            {"--warps 32", "--warps"},
@@ -93,6 +94,7 @@ static void an_empty_capture_says_why(void **state)
     for (size_t i = 0; i < KT_COUNT(cases); i++)
         assert_contains(run_ok(CAPTURE "%s", cases[i][0]).err, cases[i][1]);
     assert_lacks(run_ok(CAPTURE "--no-jit-cache -- $MOCK bare").err, "stale");
+    assert_contains(run(CAPTURE "-- false").err, "ended with status 1 before it launched");
 }
 
 static void notes_reach_the_trace_or_else_the_terminal(void **state)

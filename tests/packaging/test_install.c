@@ -142,6 +142,15 @@ static void uninstall_removes_just_what_was_installed(void **state)
     assert_string_equal(run_ok("cd " PREFIX " && find . ! -type d").out, "./bin/mine\n");
 }
 
+static void a_prefix_may_have_a_space(void **state)
+{
+    const char *flags = run_ok(MAKE "install PREFIX=\"$SCRATCH/a b\" >&2 && "
+                                    "PKG_CONFIG_PATH=\"$SCRATCH/a b/lib/pkgconfig\" "
+                                    "pkg-config --cflags ktrace | xargs printf '[%%s]'")
+                            .out;
+    assert_string_equal(flags, text_of("[-I%s]", scratch_path("a b/include")));
+}
+
 int main(void)
 {
     return RUN_TESTS(TEST(the_installed_copy_works_without_the_checkout),
@@ -149,5 +158,6 @@ int main(void)
                      TEST(programs_build_with_pkg_config_and_cmake),
                      TEST(the_manual_and_the_completions_have_every_option),
                      TEST(bash_completes_commands_and_their_options),
-                     TEST(uninstall_removes_just_what_was_installed));
+                     TEST(uninstall_removes_just_what_was_installed),
+                     TEST(a_prefix_may_have_a_space));
 }
