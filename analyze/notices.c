@@ -14,7 +14,8 @@ static const struct {
     [KT_PROBLEM_WITHOUT_LANE_0] =
         {"warp", "ran annotations without lane 0, which were not recorded; in such "
                  "branches use KTRACE_SCOPE_ANY_LANE or KTRACE_MARK_ANY_LANE"},
-    [KT_PROBLEM_CLOCK] = {"warp", "changed SM or had no event for over 30 s, and cannot be timed"},
+    [KT_PROBLEM_CLOCK] = {"warp", "changed SM, or had no event for over 30 s (2 s with "
+                                  "-DKTRACE_CLOCK32), and cannot be timed"},
     [KT_PROBLEM_DAMAGED] = {"warp", "left records that cannot be read, which count as lost"},
 };
 

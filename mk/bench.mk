@@ -10,15 +10,18 @@ bench-gpu:
 	tests/bench/gpu $(BUILD)
 	tests/bench/auto $(BUILD)
 	tests/bench/tuning $(BUILD)
-	tests/bench/auto $(BUILD)
 
-bench-gpu-programs: all $(OVERHEAD) $(BUILD)/examples/hopper_gemm
+bench-gpu-programs: all $(OVERHEAD) $(OVERHEAD)-clock32 $(BUILD)/examples/hopper_gemm
 
-$(OVERHEAD) $(OVERHEAD)-%.o: CUDA_TARGET = $(HOPPER_TARGET)
+$(OVERHEAD) $(OVERHEAD)-%: CUDA_TARGET = $(HOPPER_TARGET)
+$(OVERHEAD)-traced.o: CUDA_FLAGS = -DKTRACE
+$(OVERHEAD)-clock32.o: CUDA_FLAGS = -DKTRACE -DKTRACE_CLOCK32
 
-$(OVERHEAD)-plain.o $(OVERHEAD)-traced.o: tests/bench/overhead_kernels.cu
+$(addprefix $(OVERHEAD)-,plain.o traced.o clock32.o): tests/bench/overhead_kernels.cu
 	@mkdir -p $(@D)
-	$(CUDA_COMPILE) $(if $(filter %-traced.o,$@),-DKTRACE) -c -o $@ $<
+	$(CUDA_COMPILE) -c -o $@ $<
 
-$(OVERHEAD): tests/bench/overhead.cu $(OVERHEAD)-plain.o $(OVERHEAD)-traced.o
-	$(CUDA_COMPILE) -o $@ $< $(filter %.o,$^) -lcublas
+$(OVERHEAD): $(OVERHEAD)-traced.o
+$(OVERHEAD)-clock32: $(OVERHEAD)-clock32.o
+$(OVERHEAD) $(OVERHEAD)-clock32: tests/bench/overhead.cu $(OVERHEAD)-plain.o
+	$(CUDA_COMPILE) -o $@ $(filter %/overhead.cu %.o,$^) -lcublas

@@ -14,7 +14,7 @@
 CHECK_OFFSET(log, LOG);
 CHECK_OFFSET(record_events, RECORD_EVENTS);
 CHECK_OFFSET(warp_mask, WARP_MASK);
-CHECK_OFFSET(count, COUNT);
+CHECK_OFFSET(bound, BOUND);
 _Static_assert(sizeof(struct kt_control) == KTRACE_CONTROL_SIZE, "control block");
 _Static_assert(sizeof(struct kt_kernel_row) == KTRACE_ROW_SIZE, "kernel row");
 
@@ -50,6 +50,7 @@ static struct kt_control plan(const struct kt_agent_settings *settings, uint64_t
         .max_shift = KT_MIN(floor_log2(size / 64), KTRACE_MAX_SHIFT),
         .skip = settings->skip,
         .count = settings->count,
+        .bound = UINT32_MAX,
     };
     control.header_mask = (1U << control.header_shift) - 1;
     control.slot_units =

@@ -10,7 +10,7 @@ struct kt_control {
     uint32_t header_mask, header_shift, sampled, record_events;
     uint32_t block_first, block_span, block_step, warp_mask;
     uint32_t slot_units, min_shift, max_shift, skip, count;
-    uint32_t unused[3];
+    uint32_t bound, unused[2];
 };
 
 /* How far the rings have been filled, or emptied. */

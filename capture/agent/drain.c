@@ -9,6 +9,7 @@
 
 enum {
     LOG_ENTRIES = KTRACE_LOG_MASK + 1,
+    STEADY_LAUNCHES = 256,
     BATCH_WARPS = 1 << 17,
     LAUNCH_BATCH_WARPS =
         BATCH_WARPS / 2, /* so that a launch that is stuck leaves room for others */
@@ -26,7 +27,7 @@ struct open_launch {
 struct drained_kernel {
     bool spooled;
     uint64_t site;
-    uint32_t shift_hint, dropped_busy, dropped_large;
+    uint32_t shift_hint, launches_within_hint, dropped_busy, dropped_large;
 };
 
 struct kt_drain {
@@ -174,11 +175,18 @@ static bool update_hint(struct kt_drain *drain, const struct open_launch *launch
 {
     uint32_t row = launch->entry.kernel_row,
              shift = kt_arena_shift_for(launch->most_records + launch->most_records / 4);
-    if (launch->next_warp < launch->entry.warps || shift <= drain->kernels[row].shift_hint)
+    struct drained_kernel *kernel = &drain->kernels[row];
+    if (launch->next_warp < launch->entry.warps || !launch->batch_warps)
         return true;
-    drain->kernels[row].shift_hint = shift;
-    return kt_arena_write(kt_arena_row(&drain->context->arena, row) + KTRACE_ROW_SHIFT_HINT, &shift,
-                          sizeof shift, drain->copier.stream, error);
+    if (shift > kernel->shift_hint) {
+        kernel->shift_hint = shift;
+        kernel->launches_within_hint = 0;
+    } else if (++kernel->launches_within_hint != STEADY_LAUNCHES) {
+        return true;
+    }
+    uint32_t hint = kernel->shift_hint | (kernel->launches_within_hint ? KTRACE_HINT_STEADY : 0);
+    return kt_arena_write(kt_arena_row(&drain->context->arena, row) + KTRACE_ROW_SHIFT_HINT, &hint,
+                          sizeof hint, drain->copier.stream, error);
 }
 
 static bool free_room(struct kt_drain *drain, struct kt_error *error)

@@ -6,11 +6,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
 enum {
-    DISK_MARGIN = 1 << 20
+    DISK_MARGIN = 1 << 20,
+    LAST_FRAME_ROOM = sizeof(struct kt_frame_head) + sizeof(struct kt_error),
 };
 
 void kt_spool_begin(struct kt_spool_writer *spool, enum kt_frame_type type, const void *body,
@@ -62,6 +64,7 @@ static bool write_pending(struct kt_spool_writer *spool, struct kt_error *error)
 bool kt_spool_flush(struct kt_spool_writer *spool, struct kt_error *error)
 {
     struct statvfs disk;
+    struct rlimit file_size;
     uint64_t needed = spool->pending.size + (spool->size + spool->pending.size) / 2 + DISK_MARGIN;
     if (spool->pending.failed)
         return kt_fail_memory(error);
@@ -69,6 +72,12 @@ bool kt_spool_flush(struct kt_spool_writer *spool, struct kt_error *error)
         (uint64_t)disk.f_bavail * disk.f_frsize < needed) {
         spool->pending.size = 0;
         return kt_fail(error, "the disk is full");
+    }
+    if (spool->pending.size && getrlimit(RLIMIT_FSIZE, &file_size) == 0 &&
+        spool->size + spool->pending.size + LAST_FRAME_ROOM > file_size.rlim_cur) {
+        spool->pending.size = 0;
+        errno = EFBIG;
+        return kt_fail_errno(error, "cannot write to %s", kt_agent.directory);
     }
     return write_pending(spool, error);
 }

@@ -25,6 +25,7 @@
 #define KTRACE_CONTROL_MAX_SHIFT 72
 #define KTRACE_CONTROL_SKIP 76
 #define KTRACE_CONTROL_COUNT 80
+#define KTRACE_CONTROL_BOUND 84 /* all ones */
 #define KTRACE_CONTROL_SIZE 96
 
 /* Each kernel also has one constant word: its row in the kernel table. Row 0 is "not bound". */
@@ -47,11 +48,14 @@
 #define KTRACE_ROW_DROPPED_BUSY 8
 #define KTRACE_ROW_DROPPED_LARGE 12
 #define KTRACE_ROW_SIZE 16
+#define KTRACE_HINT_STEADY 32 /* many launches have not needed more */
+#define KTRACE_STEADY_SPARE_SHIFT 8
 #define KTRACE_MODE_PAUSED 1
 #define KTRACE_MODE_NO_PAYLOADS 2 /* only passed on, in the launch log */
 
 /* A mailbox tells the warps of a launch where they write: key, first header, placement, and warps
- * yet to arrive (negative: not counted). It is copied, so that no one address is fought over. */
+ * yet to arrive. It is copied, so that no one address is fought over. If warps are not counted, the
+ * last word is -1; or, if all are recorded, whole and along x, the units of a slot, inverted. */
 #define KTRACE_MAILBOX_MASK 16383
 #define KTRACE_MAILBOX_COPIES_SHIFT 4
 #define KTRACE_MAILBOX_COPIES 16
@@ -64,6 +68,7 @@
 /* The launch log: pinned host memory. An entry is six quads of three values and its number. */
 #define KTRACE_LOG_MASK 65535
 #define KTRACE_LOG_ENTRY_SIZE 128
+#define KTRACE_FORM_CLOCK32 1 /* the words of its records hold no bits of the clock */
 
 /* A warp's header: a stamp and a status word from its start, a stamp and its cursor from its end.
  * A stamp is the clock, the timer with the lap of the header ring in its low bits, and a word of
@@ -101,9 +106,8 @@
 #define KTRACE_SITE_ANY_LANE_RANGE 7
 #define KTRACE_SITE_ANCHORED 16 /* a record of token and timer follows the event's own */
 #define KTRACE_SITE_WAIT 32     /* the range is known to be a wait */
-#define KTRACE_SITE_PAYLOAD_SHIFT                                                                  \
-    8 /* unless the type is NONE, a record of the value comes last                                 \
-       */
+/* Unless the payload's type is NONE, a record of the value comes last. */
+#define KTRACE_SITE_PAYLOAD_SHIFT 8
 
 #define KTRACE_PAYLOAD_NONE 0
 #define KTRACE_PAYLOAD_I32 1

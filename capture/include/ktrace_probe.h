@@ -51,12 +51,22 @@
 
 /* Sets the waiting record to the clock, and to its next four bits under the word that `set_word`
  * gives. `table` is 0xe2 to take that word as it is, and 0xd1 to invert it. */
+#if defined(KTRACE_CLOCK32) && KTRACE_CLOCK32
+#define KTRACE_LAUNCH_FORM KTRACE_FORM_CLOCK32
+#define KTRACE_PTX_WORD_0xe2 "mov.b32"
+#define KTRACE_PTX_WORD_0xd1 "not.b32"
+#define KTRACE_PTX_READ_CLOCK(set_word, table) \
+    "{ .reg .b32 word;\n" set_word \
+    "mov.u32 ktrace_clock, %%clock; " KTRACE_PTX_WORD_##table " ktrace_word, word; }\n"
+#else
+#define KTRACE_LAUNCH_FORM 0
 #define KTRACE_PTX_READ_CLOCK(set_word, table) \
     "{ .reg .b64 now; .reg .b32 high, word;\n" \
     set_word \
     "mov.u64 now, %%clock64;\n" \
     "mov.b64 {ktrace_clock, high}, now;\n" \
     "lop3.b32 ktrace_word, high, " KTRACE_N(WORD_CLOCK_MASK) ", word, " #table "; }\n"
+#endif
 
 /* %0: the low half of the site's address.
  * Bit 0 of ktrace_tally stays set while lane 0 takes part; the others count extra records. */
@@ -187,13 +197,16 @@
 
 /* Sets `place` to a shift, from the free units in c and the kernel's hint in d. A launch may take
  * a quarter of an empty arena, and much less as it fills, but never less than the kernel is known
- * to need: it is better dropped whole than cut short. */
+ * to need: it is better dropped whole than cut short. A steady kernel gets little more than that,
+ * since each launch would otherwise write to a page of its own and miss the TLB. */
 #define KTRACE_PTX_CHOOSE_SHIFT \
     KTRACE_PTX_SETTING("a", SLOT_UNITS) "cvt.rn.f32.u32 a, a; cvt.rn.f32.u32 c, c;\n" \
     "div.approx.ftz.f32 b, c, a; setp.lt.f32 p, b, 0.7;\n" \
     "mul.f32 c, c, b; mul.f32 c, c, b; mul.f32 c, c, 0.25;\n" \
     KTRACE_PTX_SHIFT_FOR("place", "c") \
     "setp.ne.and.u32 p, d, 0, p; @p sub.s32 place, place, 6;\n" \
+    "setp.ge.u32 p, d, " KTRACE_N(HINT_STEADY) "; and.b32 d, d, 31;\n" \
+    "add.u32 b, d, " KTRACE_N(STEADY_SPARE_SHIFT) "; @p min.s32 place, place, b;\n" \
     "setp.eq.u32 p, d, 0; @p min.s32 d, place, 14;\n" \
     "@p max.s32 d, d, " KTRACE_N(UNIT_SHIFT) "; @p st.relaxed.gpu.global.u32 " KTRACE_PTX_ROW(SHIFT_HINT) ", d;\n" \
     "max.s32 place, place, d;\n" \
@@ -248,14 +261,24 @@
     "KTRACE_BUSY:\n" KTRACE_PTX_KERNEL_ROW "red.global.add.u32 " KTRACE_PTX_ROW(DROPPED_BUSY) ", 1;\n" \
     "KTRACE_DECLINE: mov.u32 place, 0; mov.u32 first, 0;\n"
 
+#define KTRACE_PTX_SLOT_UNITS(to) \
+    "and.b32 " to ", place, 31; sub.u32 " to ", " to ", " KTRACE_N(UNIT_SHIFT) "; shl.b32 " to ", 1, " to ";\n"
+
+/* Sets b to what a mailbox holds in place of a count: see ktrace_layout.h. */
+#define KTRACE_PTX_UNCOUNTED \
+    "mov.u32 a, %%nctaid.x; mov.u32 b, %%ntid.x; mul.lo.u32 a, a, b; mad.lo.u32 a, warps, -32, a;\n" \
+    KTRACE_PTX_SETTING("b", SAMPLED) "or.b32 a, a, b; setp.eq.u32 q, a, 0;\n" \
+    "setp.lt.and.u32 q, warps, 1 << 27, q; setp.ne.and.u32 q, place, 0, q;\n" \
+    KTRACE_PTX_SLOT_UNITS("b") "not.b32 b, b; selp.b32 b, b, -1, q;\n"
+
 /* Fills the launch's mailboxes. Copy i serves the warps whose index is i modulo the copies.
  * Sets p if warps are to count themselves in. */
 #define KTRACE_PTX_PUBLISH \
     "ld.relaxed.cta.global.u32 a, " KTRACE_PTX_STATE(REPLAYS) "; setp.ne.u32 p, a, 0;\n" \
-    KTRACE_PTX_FIND_KEY "and.b32 a, key, " KTRACE_N(MAILBOX_MASK) "; mad.wide.u32 at, a, 16, state;\n" \
+    KTRACE_PTX_UNCOUNTED KTRACE_PTX_FIND_KEY KTRACE_PTX_FIRST_MAILBOX \
     "add.u32 c, warps, " KTRACE_N(MAILBOX_COPIES) " - 1;\n" \
     "KTRACE_COPY: .pragma \"nounroll\";\n" \
-    "shr.u32 d, c, " KTRACE_N(MAILBOX_COPIES_SHIFT) "; selp.b32 d, d, -1, p;\n" \
+    "shr.u32 d, c, " KTRACE_N(MAILBOX_COPIES_SHIFT) "; selp.b32 d, d, b, p;\n" \
     "st.relaxed.gpu.global.v4.u32 [at+" KTRACE_N(STATE_MAILBOXES) "], {key, first, place, d};\n" \
     "add.u64 at, at, " KTRACE_N(MAILBOX_COPY_SIZE) "; sub.u32 c, c, 1;\n" \
     "max.u32 a, warps, " KTRACE_N(MAILBOX_COPIES) "; setp.ge.u32 q, c, a; @q bra KTRACE_COPY;\n"
@@ -265,7 +288,7 @@
     "mov.b32 d, number;\n" \
     "sub.u32 a, d, 1; and.b32 a, a, " KTRACE_N(LOG_MASK) ";\n" \
     KTRACE_PTX_ADDRESS("at", LOG) "mad.wide.u32 at, a, " KTRACE_N(LOG_ENTRY_SIZE) ", at;\n" \
-    KTRACE_PTX_LOG(0, "first, place, 0") \
+    KTRACE_PTX_LOG(0, "first, place, " KTRACE_N(LAUNCH_FORM)) \
     "mov.u64 now, %%globaltimer; mov.b64 {a, b}, now;\n" KTRACE_PTX_LOG(16, "a, b, warps") \
     "mov.u64 now, %%gridid; mov.b64 {a, b}, now;\n" KTRACE_PTX_LOG(32, "a, b, %1") \
     "mad.wide.u32 now, %1, " KTRACE_N(ROW_SIZE) ", state;\n" \
@@ -287,7 +310,13 @@
 #define KTRACE_PTX_FIND_KEY \
     "mov.u64 now, %%gridid; mov.b64 {key, a}, now; mad.lo.u32 key, a, 0x9e3779b1, key;\n"
 
-/* Sets `at` to this warp's mailbox. */
+/* Sets `at` to the first copy of the launch's mailbox. */
+#define KTRACE_PTX_FIRST_MAILBOX \
+    "and.b32 a, key, " KTRACE_N(MAILBOX_MASK) "; mad.wide.u32 at, a, 16, state;\n"
+
+#define KTRACE_PTX_PEEK "ld.global.ca.v4.u32 {a, first, place, d}, [at+" KTRACE_N(STATE_MAILBOXES) "];\n"
+
+/* Sets `at` to this warp's copy. */
 #define KTRACE_PTX_FIND_MAILBOX \
     "and.b32 a, key, " KTRACE_N(MAILBOX_MASK) "; and.b32 b, index, " KTRACE_N(MAILBOX_COPIES) " - 1;\n" \
     "mad.lo.u32 a, b, " KTRACE_N(MAILBOX_MASK) " + 1, a; mad.wide.u32 at, a, 16, state;\n"
@@ -323,23 +352,16 @@
     "KTRACE_LOGGED: selp.b32 d, 1, -1, p; bra KTRACE_SHARE;\n" \
     "KTRACE_GIVE_UP: mov.u32 place, 0; mov.u32 d, 0;\n"
 
-/* %0: the control block's address in constant memory; %1: the kernel's row; %2: its site's address.
- * Follows KTRACE_PTX_DECLARE. ktrace_end stays 0 in a warp that does not record. */
-#define KTRACE_PTX_PROLOGUE(cluster_shape) \
-    "mov.b64 " KTRACE_PTX_CURSOR ", 0; mov.pred ktrace_room, 0;\n" \
-    "mov.b32 ktrace_end, 0; mov.b32 ktrace_header, 0;\n" \
-    "{ .reg .b64 state, at, now, header; .reg .pred p, q;\n" \
-    ".reg .b32 a, b, c, d, index, key, first, place, warps, number;\n" \
-    KTRACE_PTX_ADDRESS("state", STATE) \
-    "setp.eq.u64 p, state, 0; setp.eq.or.u32 p, %1, " KTRACE_N(KERNEL_IGNORED) ", p;\n" \
-    "@p bra.uni KTRACE_DONE;\n" \
+/* For the warps that the short way does not serve. Sets `index`, `first` and `place`, or leaves.
+ * p says that the first mailbox is this launch's, and `leads` that it was not looked at. */
+#define KTRACE_PTX_FIND_PLACE(cluster_shape) \
+    "setp.lt.and.s32 known, d, 0, p; setp.eq.and.u32 q, place, 0, known; @q bra KTRACE_UNPLACED;\n" \
+    "or.pred worth, p, leads;\n" \
     KTRACE_PTX_FIND_INDEX \
+    "@known bra KTRACE_KNOWN;\n" \
     KTRACE_PTX_FIND_KEY KTRACE_PTX_FIND_MAILBOX \
-    /* Every warp pays for the path to KTRACE_PLACED, so all else branches off it at one point. */ \
-    "setp.ne.u32 q, index, 0;\n" \
-    "@q ld.global.ca.v4.u32 {a, first, place, d}, [at+" KTRACE_N(STATE_MAILBOXES) "];\n" \
-    "setp.eq.and.u32 p, a, key, q; setp.lt.and.s32 p, d, 0, p; @p bra KTRACE_PLACED;\n" \
-    "setp.eq.and.u32 p, a, key, q; setp.gt.and.s32 p, d, 0, p; @p bra KTRACE_FOUND;\n" \
+    "setp.ne.u32 q, index, 0; and.pred worth, worth, q; @worth " KTRACE_PTX_PEEK \
+    "setp.eq.and.u32 p, a, key, worth; setp.ne.and.u32 p, d, 0, p; @p bra KTRACE_FOUND;\n" \
     /* The first warp will fill the mailbox, and fetches all that it needs at once. */ \
     KTRACE_PTX_STEP "mad.wide.u32 now, %1, " KTRACE_N(ROW_SIZE) ", state;\n" \
     "@!q prefetch.global.L2 [at+" KTRACE_N(STATE_MAILBOXES) "]; @!q prefetch.global.L2 " KTRACE_PTX_STATE(TAILS) ";\n" \
@@ -350,23 +372,40 @@
     "KTRACE_SHARE:\n" \
     "shfl.sync.idx.b32 first, first, 0, 31, -1; shfl.sync.idx.b32 place, place, 0, 31, -1;\n" \
     "KTRACE_FOUND:\n" \
-    "mov.u32 a, %%laneid; setp.eq.u32 p, a, 0; setp.gt.and.s32 p, d, 0, p; @!p bra KTRACE_PLACED;\n" \
+    "mov.u32 a, %%laneid; setp.eq.u32 p, a, 0; setp.gt.and.s32 p, d, 0, p;\n" \
     KTRACE_PTX_FIND_KEY KTRACE_PTX_FIND_MAILBOX \
-    "red.relaxed.gpu.global.add.s32 [at+" KTRACE_N(STATE_MAILBOXES) "+12], -1; bra KTRACE_PLACED;\n" \
-    "KTRACE_UNPLACED: mov.u32 place, 0; mov.u32 first, 0;\n" \
-    /* No branch from here on: values set on only some paths would hold registers along the others. */ \
+    "@p red.relaxed.gpu.global.add.s32 [at+" KTRACE_N(STATE_MAILBOXES) "+12], -1;\n" \
+    "setp.eq.u32 p, place, 0; @p bra KTRACE_UNPLACED;\n" \
+    "KTRACE_KNOWN:\n"
+
+/* %0: the control block's address in constant memory; %1: the kernel's row; %2: its site's address.
+ * Follows KTRACE_PTX_DECLARE. ktrace_end is 0 in a warp that does not record. */
+#define KTRACE_PTX_PROLOGUE(cluster_shape) \
+    "{ .reg .b64 state, at, now, header; .reg .pred p, q, leads, known, worth;\n" \
+    ".reg .b32 a, b, c, d, index, key, first, place, warps, number;\n" \
+    KTRACE_PTX_SETTING("a", BOUND) "not.b32 b, %1; and.b32 a, a, b; setp.eq.u32 p, a, 0;\n" \
+    "@p bra.uni KTRACE_UNPLACED;\n" \
+    /* The short way, for a launch along x alone whose room is known. */ \
+    "mov.u32 a, %%ctaid.x; mov.u32 b, %%ntid.x; mov.u32 c, %%tid.x; mad.lo.u32 index, a, b, c;\n" \
+    "shr.u32 index, index, 5; setp.eq.u32 leads, index, 0;\n" \
+    KTRACE_PTX_ADDRESS("state", STATE) KTRACE_PTX_FIND_KEY KTRACE_PTX_FIRST_MAILBOX \
+    "mov.pred p, 0; @leads bra KTRACE_LONG_WAY;\n" KTRACE_PTX_PEEK \
+    "setp.eq.u32 p, a, key; setp.lt.and.s32 q, d, -1, p;\n" \
+    "not.b32 b, d; mov.u32 warps, 32 << " KTRACE_N(STATUS_LANES_SHIFT) "; @q bra KTRACE_PLACED;\n" \
+    "KTRACE_LONG_WAY:\n" KTRACE_PTX_FIND_PLACE(cluster_shape) KTRACE_PTX_SLOT_UNITS("b") \
+    "activemask.b32 warps; popc.b32 warps, warps; shl.b32 warps, warps, " KTRACE_N(STATUS_LANES_SHIFT) ";\n" \
+    "bra KTRACE_PLACED;\n" \
+    "KTRACE_UNPLACED: mov.b64 " KTRACE_PTX_CURSOR ", 0; mov.pred ktrace_room, 0;\n" \
+    "mov.b32 ktrace_end, 0; mov.b32 ktrace_header, 0; bra KTRACE_DONE;\n" \
+    /* b is the units of a slot, and `warps` the status. */ \
     "KTRACE_PLACED:\n" \
-    "add.u32 ktrace_header, first, index;\n" \
-    "and.b32 a, place, 31; shl.b32 b, 1, a; and.b32 a, place, ~31;\n" \
-    KTRACE_PTX_ADDRESS("at", SLOTS) "cvt.u64.u32 now, a; shl.b64 now, now, " KTRACE_N(UNIT_SHIFT) " - 5;\n" \
-    "add.u64 at, at, now;\n" \
-    "mad.wide.u32 " KTRACE_PTX_CURSOR ", index, b, at;\n" \
-    "cvt.u32.u64 a, " KTRACE_PTX_CURSOR "; shr.u32 b, b, 2; mad.lo.u32 a, b, 3, a;\n" \
-    "sub.u32 a, a, " KTRACE_N(RECORD_SIZE) "; setp.ne.u32 p, place, 0; selp.b32 ktrace_end, a, 0, p;\n" \
-    "mov.u32 a, %%laneid; setp.eq.and.u32 q, a, 0, p;\n" \
+    "add.u32 ktrace_header, first, index; shr.u32 a, place, 5; mad.lo.u32 a, index, b, a;\n" \
+    KTRACE_PTX_ADDRESS("at", SLOTS) "mad.wide.u32 " KTRACE_PTX_CURSOR ", a, 1 << " KTRACE_N(UNIT_SHIFT) ", at;\n" \
+    "cvt.u32.u64 a, " KTRACE_PTX_CURSOR "; mad.lo.u32 a, b, 3 << (" KTRACE_N(UNIT_SHIFT) " - 2), a;\n" \
+    "sub.u32 ktrace_end, a, " KTRACE_N(RECORD_SIZE) ";\n" \
+    "mov.u32 a, %%laneid; setp.eq.u32 q, a, 0;\n" \
     KTRACE_PTX_SETTING("a", RECORD_EVENTS) "setp.ne.and.u32 ktrace_room, a, 0, q;\n" \
     KTRACE_PTX_FIND_HEADER \
-    "activemask.b32 warps; popc.b32 warps, warps; shl.b32 warps, warps, " KTRACE_N(STATUS_LANES_SHIFT) ";\n" \
     KTRACE_PTX_STAMP \
     "@q st.global.v4.u32 [header], {a, b, c, warps};\n" \
     /* Tells ptxas that the lanes are together again, so that it goes on using uniform registers. */ \
@@ -380,7 +419,6 @@
     "{ .reg .b64 now, header; .reg .b32 a, b, c, d, active, low; .reg .pred p, q, full;\n" \
     "setp.eq.u32 p, ktrace_end, 0; @p bra KTRACE_DONE;\n" \
     KTRACE_PTX_FLUSH \
-    "mov.u32 a, %%laneid; setp.eq.u32 q, a, 0;\n" \
     "mov.b64 {low, b}, " KTRACE_PTX_CURSOR ";\n" \
     /* Memory must read a sector back to store a part of it, so the last one is filled up. */ \
     "and.b32 a, low, 8; setp.eq.and.u32 p, a, 0, ktrace_room; @p st.global.u64 [" KTRACE_PTX_CURSOR "+8], 0;\n" \
@@ -389,11 +427,12 @@
     KTRACE_PTX_FIND_HEADER \
     KTRACE_PTX_STAMP \
     "activemask.b32 active; or.b32 d, ktrace_tally, ~1; and.b32 d, d, active;\n" \
-    "not.pred full, ktrace_room; and.pred full, full, q;\n" \
-    "setp.ne.or.u32 p, d, -1, full; vote.sync.any.pred p, p, active; @p bra KTRACE_UNUSUAL;\n" \
-    "or.b32 c, c, " KTRACE_N(STAMP_WHOLE_WARP) "; @q st.global.v4.u32 [header+16], {a, b, c, low};\n" \
+    "vote.sync.any.pred q, ktrace_room, active;\n" \
+    "setp.ne.or.u32 p, d, -1, !q; vote.sync.any.pred p, p, active; @p bra KTRACE_UNUSUAL;\n" \
+    "or.b32 c, c, " KTRACE_N(STAMP_WHOLE_WARP) "; @ktrace_room st.global.v4.u32 [header+16], {a, b, c, low};\n" \
     "bra KTRACE_DONE;\n" \
     "KTRACE_UNUSUAL:\n" KTRACE_PTX_STEP \
+    "mov.u32 d, %%laneid; setp.eq.u32 q, d, 0; not.pred full, ktrace_room; and.pred full, full, q;\n" \
     KTRACE_PTX_SETTING("d", RECORD_EVENTS) "setp.ne.and.u32 full, d, 0, full;\n" \
     "{ .reg .b32 high; mov.b64 {d, high}, " KTRACE_PTX_CURSOR "; mov.b64 now, {ktrace_end, high}; }\n" \
     "shr.u32 d, ktrace_tally, 1; @full st.global.u32 [now], d;\n" \

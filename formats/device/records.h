@@ -33,7 +33,7 @@ struct kt_site_head {
 
 /* Each `number` is the entry's place in the log, from 1. The entry is whole when all six agree. */
 struct kt_log_entry {
-    uint32_t first_header, placement, unused, number0;
+    uint32_t first_header, placement, form, number0;
     uint32_t timer_low, timer_high, warps, number1;
     uint32_t grid_id_low, grid_id_high, kernel_row, number2;
     uint32_t site_low, site_high, mode, number3;

@@ -2,13 +2,12 @@
 
 #include <string.h>
 
-#define RECORD_CLOCK_MASK ((UINT64_C(1) << 36) - 1)
-
 struct walk {
     struct kt_warp_decoder *decoder;
     struct kt_events *events;
     const struct kt_raw_warp *raw;
     struct kt_warp *warp;
+    uint64_t clock_mask;     /* the bits of the clock that a record holds */
     uint64_t tick;           /* of the latest event */
     struct kt_anchor anchor; /* the latest */
     uint32_t last_popped;    /* a span, or KT_NONE */
@@ -134,6 +133,42 @@ static bool is_stream_site(const struct kt_device_site *site)
     return kind >= KTRACE_SITE_PUSH && kind <= KTRACE_SITE_ROLE;
 }
 
+static uint64_t tick_after(const struct walk *walk, uint64_t tick, struct kt_record record)
+{
+    uint64_t clock = kt_join(record.clock, record.word & KTRACE_WORD_CLOCK_MASK);
+    return tick + ((clock - walk->raw->clock_origin - tick) & walk->clock_mask);
+}
+
+/* A wrap that no event saw leaves the last event a whole wrap short of the warp's end. Where the
+ * last events were lost, it still shows as much time in few cycles. */
+static bool clock_wrapped_unseen(const struct walk *walk, const struct kt_record *records,
+                                 const struct kt_slot_use *use)
+{
+    const uint64_t slowest_ns_per_tick = 20, leeway_ns = 1000000;
+    uint64_t tick = walk->warp->start, timed_tick = tick;
+    uint32_t timer = (uint32_t)walk->raw->start_ns;
+    if (!use->kept || walk->warp->end - tick <= walk->clock_mask)
+        return false;
+    for (uint32_t i = 0; i < use->kept; i++) {
+        struct kt_record record = records[i];
+        tick = tick_after(walk, tick, record);
+        if (record.word & KTRACE_WORD_SITE) {
+            const struct kt_device_site *site = find_site(walk, ~record.word);
+            uint32_t type = site ? site->type : 0, first_extra = i + 1;
+            i += kt_site_extra_records(type);
+            if (!(type & KTRACE_SITE_ANCHORED) || first_extra == use->kept)
+                continue;
+            record = records[first_extra];
+        }
+        uint32_t now = record.word & ~(uint32_t)KTRACE_LAP_MASK;
+        if (now - timer > (tick - timed_tick) * slowest_ns_per_tick + leeway_ns)
+            return true;
+        timer = now;
+        timed_tick = tick;
+    }
+    return use->kept == use->made && walk->warp->end > tick + walk->clock_mask;
+}
+
 /* Decodes events up to the limit, and counts the extra records of all that were kept. */
 static bool walk_records(struct walk *walk, const struct kt_record *records, uint32_t count)
 {
@@ -142,9 +177,7 @@ static bool walk_records(struct walk *walk, const struct kt_record *records, uin
         struct kt_record record = records[i];
         bool is_pop = !(record.word & KTRACE_WORD_SITE);
         const struct kt_device_site *site = is_pop ? NULL : find_site(walk, ~record.word);
-        uint64_t clock = kt_join(record.clock, record.word & KTRACE_WORD_CLOCK_MASK);
-        uint64_t tick =
-            walk->tick + ((clock - walk->raw->clock_origin - walk->tick) & RECORD_CLOCK_MASK);
+        uint64_t tick = tick_after(walk, walk->tick, record);
         if (walk->warp->flags & KT_WARP_UNCERTAIN)
             tick = KT_MIN(tick, walk->warp->end);
         if ((walk->damaged = (!is_pop && !is_stream_site(site)) || tick > walk->warp->end))
@@ -257,6 +290,8 @@ static bool decode_events(struct walk *walk, struct kt_reader *body)
     const void *records = kt_reader_take(body, (uint64_t)use.kept * KTRACE_RECORD_SIZE);
     const void *any_lane = kt_reader_take(body, (uint64_t)use.any_lane_kept * KTRACE_ANY_LANE_SIZE);
     walk->damaged = !records || !any_lane;
+    if (records && clock_wrapped_unseen(walk, records, &use))
+        walk->warp->flags |= KT_WARP_UNCERTAIN;
     if (records && !walk_records(walk, records, use.kept))
         return false;
 
@@ -271,15 +306,17 @@ static bool decode_events(struct walk *walk, struct kt_reader *body)
 bool kt_warp_decode(struct kt_warp_decoder *decoder, struct kt_raw_warp *raw, struct kt_warp *warp)
 {
     struct kt_events *events = decoder->events;
+    unsigned clock_bits = decoder->entry->form & KTRACE_FORM_CLOCK32 ? 32 : 36;
     struct walk walk = {.decoder = decoder,
                         .events = events,
                         .raw = raw,
                         .warp = warp,
+                        .clock_mask = (UINT64_C(1) << clock_bits) - 1,
                         .tick = warp->start,
                         .anchor = {warp->start, raw->start_ns, warp->clock},
                         .last_popped = KT_NONE};
     bool with_events = !decoder->context->facts.sampling.lifetimes_only,
-         uncertain = warp->flags & KT_WARP_UNCERTAIN;
+         end_is_known = !(warp->flags & KT_WARP_UNCERTAIN);
     warp->first_span = (uint32_t)events->spans.count;
     warp->kept_until = warp->end;
     if (!kt_anchors_add(decoder->anchors, walk.anchor) ||
@@ -287,17 +324,12 @@ bool kt_warp_decode(struct kt_warp_decoder *decoder, struct kt_raw_warp *raw, st
         return false;
     warp->span_count = (uint32_t)events->spans.count - warp->first_span;
 
-    /* A wrap of the records' 36 bits that no event saw leaves the last one a whole wrap short. */
-    uncertain = uncertain || (walk.event_count && !warp->lost_events &&
-                              warp->end - walk.tick > RECORD_CLOCK_MASK);
-    if (uncertain) {
-        warp->flags |= KT_WARP_UNCERTAIN;
-        for (uint32_t i = 0; i < warp->span_count; i++)
-            events->spans.items[warp->first_span + i].flags |= KT_SPAN_UNCERTAIN;
-    } else if (!kt_anchors_add(decoder->anchors,
-                               (struct kt_anchor){warp->end, raw->end_ns, warp->clock})) {
+    bool uncertain = warp->flags & KT_WARP_UNCERTAIN;
+    for (uint32_t i = 0; uncertain && i < warp->span_count; i++)
+        events->spans.items[warp->first_span + i].flags |= KT_SPAN_UNCERTAIN;
+    if (end_is_known &&
+        !kt_anchors_add(decoder->anchors, (struct kt_anchor){warp->end, raw->end_ns, warp->clock}))
         return false;
-    }
     if (with_events && raw->head.header.status & KTRACE_STATUS_MISSED)
         warp->flags |= KT_WARP_WITHOUT_LANE_0;
     decoder->launch->event_count += walk.event_count;

@@ -28,7 +28,7 @@ static struct outcome compile(const char *flags, const char *source)
 static void it_compiles_cleanly_for_every_architecture_and_mode(void **state)
 {
     static const char *const flags[] = {"-DKTRACE -arch=sm_75 -std=c++14",
-                                        "-DKTRACE -arch=sm_80 -rdc=true",
+                                        "-DKTRACE -arch=sm_80 -rdc=true -DKTRACE_CLOCK32",
                                         "-DKTRACE -arch=sm_90 -G -std=c++20",
                                         "-DKTRACE -arch=sm_100a -DKTRACE_PAYLOADS=0",
                                         "-DKTRACE -arch=sm_120 -DKTRACE_EXACT_STARTS",

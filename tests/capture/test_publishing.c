@@ -101,11 +101,11 @@ static void a_write_that_fails_keeps_the_launches_before_it(void **state)
 {
     use_mock_driver();
     struct outcome outcome =
-        capture("", "sh -c '(ulimit -f 4; exec $MOCK 1 drain threads) 2>&1 | cat'");
+        capture("", "sh -c '(ulimit -f 8; exec $MOCK 1 drain threads) 2>&1 | cat'");
     assert_contains(launch_numbers(), "1");
-    /* The spool names the cause too, unless it filled so exactly that the words found no room. */
     assert_contains(outcome.out, "File too large");
     assert_contains(notices(), "incomplete");
+    assert_contains(notices(), "File too large");
 }
 
 static void keep_leaves_the_raw_records(void **state)

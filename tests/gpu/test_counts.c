@@ -5,12 +5,13 @@ static void counts_are_exact_for_any_shape(void **state)
     static const struct {
         size_t blocks, warps, turns;
         const char *grid, *block;
-    } expected[] = {
-        {12, 3, 7, "3x2x2", "4x4x5"}, {2, 2, 7, "2", "33"}, {70000, 2, 3, "70000", "64"}};
+    } expected[] = {{12, 3, 7, "3x2x2", "4x4x5"}, {2, 2, 7, "2", "33"},
+                    {70000, 2, 3, "70000", "64"}, {30000, 2, 3, "1x30000", "32x2"},
+                    {30000, 2, 3, "30000", "48"}, {30000, 2, 3, "200x150", "64"}};
     capture("", "$PROGRAMS/counts shapes");
     assert_string_equal(notices(), "");
-    assert_int_equal(trace.launches.count, 3);
-    for (size_t i = 0; i < 3; i++) {
+    assert_int_equal(trace.launches.count, KT_COUNT(expected));
+    for (size_t i = 0; i < KT_COUNT(expected); i++) {
         const struct kt_launch *launch = load_launch(i);
         assert_string_equal(kt_shape_show(launch->grid).text, expected[i].grid);
         assert_string_equal(kt_shape_show(launch->block).text, expected[i].block);
@@ -22,6 +23,14 @@ static void counts_are_exact_for_any_shape(void **state)
             assert_int_equal(kt_events_payload(&events, warp->first_span), warp->block);
         }
     }
+}
+
+static void a_steady_kernel_may_still_grow(void **state)
+{
+    capture("", "$PROGRAMS/counts growth");
+    assert_string_equal(notices(), "");
+    assert_int_equal(load_launch(300)->span_count, 1000);
+    assert_int_equal(load_launch(301)->span_count, 500000);
 }
 
 static void early_returns_neither_hang_nor_lose(void **state)
@@ -123,9 +132,9 @@ static void examples_are_correct_and_need_no_flag(void **state)
 int main(void)
 {
     return RUN_TESTS(
-        TEST(counts_are_exact_for_any_shape), TEST(early_returns_neither_hang_nor_lose),
-        TEST(roles_keep_their_own_counts), TEST(every_annotation_records),
-        TEST(branches_without_lane_0_are_recorded_or_reported),
+        TEST(counts_are_exact_for_any_shape), TEST(a_steady_kernel_may_still_grow),
+        TEST(early_returns_neither_hang_nor_lose), TEST(roles_keep_their_own_counts),
+        TEST(every_annotation_records), TEST(branches_without_lane_0_are_recorded_or_reported),
         TEST(unbalanced_ranges_are_flagged_with_their_line),
         TEST(a_full_buffer_is_counted_and_harmless), TEST(losses_are_exact_around_the_capacity),
         TEST(compute_sanitizer_finds_nothing), TEST(translation_units_link_in_every_way),

@@ -6,10 +6,9 @@ enum {
     HANDOVERS = 100
 };
 
-static void barrier_waits_are_within_two_percent(void **state)
+static void check_barrier_waits(void)
 {
     static const char *const barriers[] = {"syncthreads", "named", "mbarrier"};
-    capture("", "$PROGRAMS/times barriers");
     for (size_t i = 0; i < KT_COUNT(barriers); i++) {
         uint64_t waited = kt_span_ticks(need_span(1, barriers[i], 1));
         print_message("measured: a wait of 20,000 cycles at %s reads %s\n", barriers[i],
@@ -17,6 +16,18 @@ static void barrier_waits_are_within_two_percent(void **state)
         assert_near(waited, 20000, 400);
         assert_in_range(kt_span_ticks(need_span(0, barriers[i], 1)), 1, 400);
     }
+}
+
+static void barrier_waits_are_within_two_percent(void **state)
+{
+    capture("", "$PROGRAMS/times barriers");
+    check_barrier_waits();
+}
+
+static void barrier_waits_are_right_with_the_short_clock(void **state)
+{
+    capture("", "$PROGRAMS/times-clock32 barriers");
+    check_barrier_waits();
 }
 
 static void dependent_fmas_read_linear(void **state)
@@ -51,6 +62,12 @@ static void five_seconds_outlast_the_32_bit_clocks(void **state)
 {
     capture("", "$PROGRAMS/times wraps");
     check_wraps();
+}
+
+static void the_short_clock_says_when_it_wrapped(void **state)
+{
+    capture("", "$PROGRAMS/times-clock32 wraps");
+    check_short_wraps();
 }
 
 /* The least time from a flag's setting to its being seen, in the loaded launch. */
@@ -93,5 +110,7 @@ int main(void)
     return RUN_TESTS(TEST(barrier_waits_are_within_two_percent), TEST(dependent_fmas_read_linear),
                      TEST(await_holds_a_range_open_until_the_value_arrives),
                      TEST(five_seconds_outlast_the_32_bit_clocks),
+                     TEST(barrier_waits_are_right_with_the_short_clock),
+                     TEST(the_short_clock_says_when_it_wrapped),
                      TEST(no_flag_is_seen_before_it_is_set));
 }

@@ -93,3 +93,11 @@ void check_wraps(void)
     assert_in_range(kt_span_ticks(need_span(1, "short", 0)), 1, 5000);
     assert_near(trace.launches.items[0].duration_ns, 5e9, 1e5);
 }
+
+void check_short_wraps(void)
+{
+    assert_true(need_span(0, "long", 0)->flags & KT_SPAN_UNCERTAIN);
+    assert_true(need_span(1, "short", 0)->flags & KT_SPAN_UNCERTAIN);
+    assert_contains(notices(), "cannot be timed");
+    assert_near(trace.launches.items[0].duration_ns, 5e9, 1e5);
+}

@@ -9,4 +9,5 @@ void check_divergence(void);
 void check_unbalanced(void);
 /* Recorded with --buffer-size 64K. */
 void check_overflow(void);
-void check_wraps(void); /* of times.cu */
+void check_wraps(void);       /* of times.cu */
+void check_short_wraps(void); /* the same, built with -DKTRACE_CLOCK32 */

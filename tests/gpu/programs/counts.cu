@@ -1,6 +1,7 @@
 // Kernels whose events are known by construction.
 #include "scenario.cuh"
 #include <cuda_fp16.h>
+#include <unistd.h>
 
 __global__ void loop(int turns)
 {
@@ -15,6 +16,20 @@ static void shapes()
     loop<<<dim3(3, 2, 2), dim3(4, 4, 5)>>>(7);
     loop<<<2, 33>>>(7);
     loop<<<70000, 64>>>(3);
+    loop<<<dim3(1, 30000), dim3(32, 2)>>>(3);
+    loop<<<30000, 48>>>(3);
+    loop<<<dim3(200, 150), 64>>>(3);
+}
+
+// The pauses let the agent see what the launches before them needed.
+static void growth()
+{
+    for (int turns : {1, 1000, 500000}) {
+        for (int launch = 0; launch < (turns == 1 ? 300 : 1); launch++)
+            loop<<<1, 32>>>(turns);
+        CHECK(cudaDeviceSynchronize());
+        usleep(300000);
+    }
 }
 
 // The lanes that stay need those that left to have exited, or the barrier and the shuffle hang.
@@ -174,7 +189,7 @@ static void overflow()
 int main(int count, char **words)
 {
     return run_scenario(count, words,
-                        {SCENARIO(shapes), SCENARIO(early_returns), SCENARIO(roles),
-                         SCENARIO(forms), SCENARIO(divergence), SCENARIO(unbalanced),
-                         SCENARIO(overflow)});
+                        {SCENARIO(shapes), SCENARIO(growth), SCENARIO(early_returns),
+                         SCENARIO(roles), SCENARIO(forms), SCENARIO(divergence),
+                         SCENARIO(unbalanced), SCENARIO(overflow)});
 }
