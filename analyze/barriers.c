@@ -36,7 +36,7 @@ static bool add_meeting(void *barriers, const struct kt_loaded *loaded,
     if (kt_span_ticks(meeting->last_span) < spread)
         row->held_ticks += meeting->last * meeting->warps - meeting->arrivals;
     if (!row->spread.count || spread > row->spread.max)
-        row->widest = kt_instance_of(loaded, warp, meeting->last_span);
+        row->widest = kt_instance_of(loaded, meeting->first_warp, meeting->first_span);
     return kt_distribution_add(&row->spread, spread);
 }
 

@@ -17,7 +17,7 @@ struct kt_barrier_row {
     double lead_ticks; /* summed: from the arrival before the last to the last */
     /* What the others waited for the last warp, where it then went on sooner than they had. */
     double held_ticks;
-    struct kt_instance widest; /* the last warp's wait, in the meeting of the widest spread */
+    struct kt_instance widest; /* the first warp's wait, in the meeting of the widest spread */
 };
 
 /* Set `waits`, which says of each site whether it is one; the rest starts as zeroes. */

@@ -188,7 +188,7 @@ static void judge(struct kt_diff_row *row, struct summary before, struct summary
     row->before = before.median;
     row->after = after.median;
     row->change_percent = change == 0 ? 0 : 100 * change / before.median;
-    row->noise_percent = kt_percent(noise, before.median);
+    row->noise_percent = isnan(change) ? NAN : kt_percent(noise, before.median);
     if (isnan(change))
         row->verdict = KT_VERDICT_UNKNOWN;
     else if (fabs(change) <= fmax(noise, least_noise))

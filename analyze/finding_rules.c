@@ -33,13 +33,13 @@ static const struct kt_schedule_block *last_block(const struct kt_schedule *grid
     return last;
 }
 
-/* "wait_full (gemm.cu:42)" */
+/* "wait_full (gemm.cu:42)". The names of --auto end in their place already. */
 static void name_site(struct kt_buffer *sentence, const struct kt_evidence *evidence,
                       uint32_t index)
 {
     const struct kt_site *site = &evidence->loaded.trace->sites.items[index];
     kt_buffer_printf(sentence, "%s", site->name);
-    if (*site->file)
+    if (*site->file && !kt_text_ends_with(site->name, kt_site_place(site).text))
         kt_buffer_printf(sentence, " (%s)", kt_site_place(site).text);
 }
 

@@ -58,7 +58,11 @@ static bool arrive(struct gatherer *gatherer, const struct kt_warp *warp,
     double leave = kt_tick_on(loaded->events, clock, warp, kt_span_end(span));
     meeting->warps++;
     meeting->arrivals += arrival;
-    meeting->first = KT_MIN(meeting->first, arrival);
+    if (arrival < meeting->first) {
+        meeting->first = arrival;
+        meeting->first_warp = warp;
+        meeting->first_span = span;
+    }
     meeting->first_leave = KT_MIN(meeting->first_leave, leave);
     meeting->before_last = KT_MAX(meeting->before_last, KT_MIN(meeting->last, arrival));
     if (arrival > meeting->last) {

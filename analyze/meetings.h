@@ -9,8 +9,8 @@ struct kt_meeting {
     double first, before_last, last; /* arrivals, which are the spans' starts */
     double arrivals;                 /* their sum */
     double first_leave;              /* the earliest end */
-    const struct kt_warp *last_warp;
-    const struct kt_span *last_span;
+    const struct kt_warp *first_warp, *last_warp;
+    const struct kt_span *first_span, *last_span;
     bool is_partial;    /* some warp's part in it is unknown */
     bool precedes_loss; /* some warp's events after it were lost */
     uint32_t next;      /* the following meeting of this name, or KT_NONE */

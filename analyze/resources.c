@@ -57,7 +57,8 @@ static const struct {
     {KT_REMARK_ASSEMBLED, "assembled",
      "there was only PTX, so this machine's ptxas assembled it; the driver's result may differ"},
     {KT_REMARK_NO_MACHINE_CODE, "jit",
-     "the driver compiled it from PTX and keeps the machine code, so spills are unknown"},
+     "the driver compiled it from PTX and keeps the machine code, so spills are unknown. "
+     "Build for this GPU, as with nvcc -arch=native"},
     {NOTE_CALLEE_SPILLS, "callee-spills",
      "a function that it calls spills; the kernel's own spill figures leave that out"},
     {NOTE_AT_MOST, "at-most",

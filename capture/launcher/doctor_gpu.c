@@ -111,7 +111,7 @@ static void check_timer(struct kt_diagnoses *diagnoses, const struct driver *dri
         kt_diagnose(
             diagnoses, "timer", step > FINE_TIMER_NS ? KT_HEALTH_WARNING : KT_HEALTH_OK,
             "durations in cycles stay exact; to line SMs up more finely, use Hopper or later",
-            "GPU %d's steps by %s", device, kt_text_duration((double)step).text);
+            "GPU %d: steps of %s", device, kt_text_duration((double)step).text);
 }
 
 static void check_gpu(struct kt_diagnoses *diagnoses, const struct driver *driver, int device)

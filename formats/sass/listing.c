@@ -128,7 +128,8 @@ static bool load_sass(struct kt_listing *listing, const struct kt_buffer *cubin,
     uint32_t number;
     if (!cubin->size)
         kt_error_set(&listing->no_sass, "the driver compiled this kernel from PTX and keeps its "
-                                        "machine code; ktrace dump can assemble the PTX");
+                                        "machine code; build with nvcc -arch=native, or let "
+                                        "ktrace dump assemble the PTX");
     else if (kt_cubin_locate(cubin->bytes, cubin->size, symbol, &number, &spills,
                              &listing->no_sass))
         kt_disassemble(cubin, symbol, KT_SASS_ALL_LINES, DISASSEMBLY_SECONDS, &listing->sass_text,

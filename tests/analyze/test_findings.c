@@ -1,6 +1,7 @@
 /* On captures of kernels/examples/faults.cu from a GPU. */
 #include "analyze/finding_rules.h"
 #include "tests/support/answers.h"
+#include "tests/support/builder.h"
 
 #define FAULTS "kernels/recorded/faults"
 #define MENDED "kernels/recorded/mended"
@@ -84,11 +85,34 @@ static void an_override_changes_what_counts_as_waiting(void **state)
     assert_stats(MENDED, "-k starved -r findings --wait consume", "rule", "waiting\n");
 }
 
+static void a_late_warp_leads_to_the_longest_wait_for_it(void **state)
+{
+    kt_findings findings = {0};
+    build_trace();
+    build_launch("k", 4, 96);
+    for (uint32_t warp = 0; warp < 12; warp++) {
+        uint64_t arrival = warp % 3 == 0 ? 9000 : warp == 8 ? 100 : 200;
+        build_warp(warp / 3, warp % 3, (uint16_t)(warp / 3), 0, 9100, NULL);
+        build_range("barrier synthetic.cu:1", arrival, 9100);
+    }
+    trace.sites.items[0].line = 1;
+    build_done("late");
+    load_launch(0);
+    assert_ok(kt_findings_of_launch(&findings, &trace, 0, &events, NULL, &error));
+    const struct kt_finding *finding = &findings.items[0];
+    assert_contains(finding->sentence, "warp 0 arrives last 100% of the time at barrier "
+                                       "synthetic.cu:1; the last");
+    assert_int_equal(finding->instance.warp, 8);
+    assert_int_equal(kt_span_ticks(&events.spans.items[finding->instance.span]), 9000);
+    kt_findings_free(&findings);
+}
+
 int main(void)
 {
     return RUN_TESTS(TEST(every_rule_has_a_fault),
                      TEST(each_launch_of_a_fault_fires_its_rule_and_no_other),
                      TEST(no_launch_of_a_mended_twin_fires_any),
                      TEST(the_summary_ranks_the_costliest_first_and_agrees_with_the_reports),
-                     TEST(an_override_changes_what_counts_as_waiting));
+                     TEST(an_override_changes_what_counts_as_waiting),
+                     TEST(a_late_warp_leads_to_the_longest_wait_for_it));
 }

@@ -95,6 +95,9 @@ static void recorded_kernels_are_paired_by_name(void **state)
                     "late_warp (launch) faster\nlate_warp barrier faster\nlate_warp hash same\n");
     assert_contains(rows, "last_wave grid changed\n");
     assert_contains(rows, "overprobed piece removed\n");
+    assert_contains(
+        columns_of("diff kernels/recorded/faults kernels/recorded/mended", "name noise_percent"),
+        "piece -\n");
     struct outcome outcome =
         run("$KTRACE diff kernels/recorded/faults %s --fail-above 5", build_sample());
     assert_int_equal(outcome.status, 1);

@@ -206,7 +206,8 @@ class Recorded(Case):
         self.assert_shows("#findings", "warp 0 arrives last")
         page.click("#findings .link")
         page.wait_for("timeline.selection")
-        self.assert_shows("#detail", "barrier", "warp 0")
+        self.assert_shows("#detail", "barrier", "warp ")
+        self.assertNotIn("warp 0", page.text("#detail"))  # that one is late, and hardly waits
 
     def test_a_real_capture(self):
         self.open("gemm")
