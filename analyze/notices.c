@@ -4,6 +4,10 @@
 
 #define ADD(notices, ...) kt_strings_take(notices, kt_text_format(__VA_ARGS__))
 
+enum {
+    MAX_NAME = 60 /* a template's name may fill a screen, and hide what is said of it */
+};
+
 static const struct {
     const char *noun, *fault;
 } problem_words[KT_PROBLEM_KINDS] = {
@@ -66,8 +70,9 @@ static bool add_launch_notices(const struct kt_trace *trace, kt_strings *notices
 static bool add_drops(const struct kt_kernel *kernel, uint64_t count, const char *cause,
                       kt_strings *notices)
 {
-    return !count || ADD(notices, "dropped %s launch%s of %s: %s", kt_text_count(count).text,
-                         count == 1 ? "" : "es", kernel->name, cause);
+    return !count || ADD(notices, "dropped %s launch%s of %.*s%s: %s", kt_text_count(count).text,
+                         count == 1 ? "" : "es", MAX_NAME, kernel->name,
+                         strlen(kernel->name) > MAX_NAME ? "..." : "", cause);
 }
 
 static bool spans_gpus(const struct kt_trace *trace)

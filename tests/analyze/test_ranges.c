@@ -154,6 +154,16 @@ static void outliers_are_counted_and_located(void **state)
                  "step 4 1 66.7 900 0 2 0\n");
 }
 
+static void a_long_name_does_not_bury_why_launches_were_dropped(void **state)
+{
+    build_trace();
+    build_launch(text_of("k%02000d", 0), 1, 32);
+    build_warp(0, 0, 0, 0, 100, NULL);
+    trace.kernels.items[0].dropped_busy = 2;
+    build_done("dropped");
+    assert_contains(notices(), text_of("dropped 2 launches of k%059d...: ", 0));
+}
+
 int main(void)
 {
     return RUN_TESTS(TEST(self_time_and_uncovered_time_add_up_to_the_lifetime),
@@ -163,5 +173,6 @@ int main(void)
                      TEST(a_range_without_an_end_is_not_measured),
                      TEST(what_a_source_lacks_is_unknown),
                      TEST(the_cost_of_probes_is_shown_and_never_leaves_a_negative_time),
-                     TEST(outliers_are_counted_and_located));
+                     TEST(outliers_are_counted_and_located),
+                     TEST(a_long_name_does_not_bury_why_launches_were_dropped));
 }
