@@ -4,19 +4,13 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "capture/ptx/pass.h"
+#include "capture/ptx/triton_ptxas.h"
 
-#include <link.h>
 #include <pthread.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #define CUBIN ".cubin"
-#define LIBRARY "/_C/libtriton.so"
-
-enum {
-    FIRST_BLACKWELL = 100
-};
 
 struct known_cubin {
     char *path;
@@ -30,15 +24,6 @@ static struct {
     KT_ARRAY(struct known_cubin) cubins;
     struct kt_map seen_entries;
 } known = {.lock = PTHREAD_MUTEX_INITIALIZER};
-
-static int find_package(struct dl_phdr_info *object, size_t size, void *package)
-{
-    (void)size;
-    if (!kt_text_ends_with(object->dlpi_name, LIBRARY))
-        return 0;
-    *(char **)package = strndup(object->dlpi_name, strlen(object->dlpi_name) - strlen(LIBRARY));
-    return 1;
-}
 
 /* torch.compile sets the variable too, before it loads a kernel. */
 static char *find_cache(void)
@@ -180,38 +165,16 @@ static bool search_cache(struct kt_origin *origin, struct kt_image cubin)
     return origin->ptx.size;
 }
 
-/* The one that Triton would run, so that nothing but the probes differs. */
-static char *find_ptxas(const char *package, uint32_t sm)
-{
-    bool is_new = sm >= FIRST_BLACKWELL;
-    const char *chosen = getenv("TRITON_PTXAS_PATH");
-    const char *chosen_new = is_new ? getenv("TRITON_PTXAS_BLACKWELL_PATH") : NULL;
-    char *const places[] = {
-        chosen_new ? strdup(chosen_new) : NULL,
-        package && is_new ? kt_text_format("%s/backends/nvidia/bin/ptxas-blackwell", package)
-                          : NULL,
-        chosen ? strdup(chosen) : NULL,
-        package ? kt_text_format("%s/backends/nvidia/bin/ptxas", package) : NULL};
-    char *found = NULL;
-    for (size_t i = 0; i < KT_COUNT(places); i++) {
-        if (!found && places[i] && access(places[i], X_OK) == 0)
-            found = places[i];
-        else
-            free(places[i]);
-    }
-    return found;
-}
-
 bool kt_triton_find_origin(struct kt_origin *origin, struct kt_image cubin, const char *path,
                            struct kt_error *error)
 {
-    char *package = NULL;
-    dl_iterate_phdr(find_package, &package);
-    bool found = (path && kt_text_ends_with(path, CUBIN) && take_entry(origin, path)) ||
-                 ((package || getenv("TRITON_CACHE_DIR")) && search_cache(origin, cubin));
-    if (found)
-        origin->ptxas = find_ptxas(package, origin->sm);
-    free(package);
-    return found || kt_fail(error, "it was loaded as a cubin, without PTX; load PTX or a fatbin, "
-                                   "and for Triton leave TRITON_STORE_BINARY_ONLY unset");
+    if ((path && kt_text_ends_with(path, CUBIN) && take_entry(origin, path)) ||
+        ((kt_triton_is_loaded() || getenv("TRITON_CACHE_DIR")) && search_cache(origin, cubin))) {
+        origin->ptxas = kt_triton_find_ptxas(cubin, origin->sm);
+        return true;
+    }
+    return kt_fail(error, "it was loaded as a cubin, without PTX; %s",
+                   is_switched_on("TRITON_STORE_BINARY_ONLY")
+                       ? "unset TRITON_STORE_BINARY_ONLY"
+                       : "if the kernel is yours, load PTX or a fatbin");
 }

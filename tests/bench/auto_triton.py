@@ -54,7 +54,8 @@ def microseconds(*kernels):
     """The median time of each kernel, launched in turn."""
     tensors = random_tensors(3, SIZE, SIZE)
     grid = (SIZE // TILE_M.value * SIZE // TILE_N.value,)
-    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA],
+                                acc_events=True) as profile:
         for kernel in kernels * ROUNDS:
             kernel[grid](*tensors, SIZE, **MATMUL_OPTIONS)
             torch.cuda.synchronize()

@@ -228,6 +228,23 @@ static void triton_kernels_are_traced_from_its_cache(void **state)
     assert_string_equal(run_ok("find $SCRATCH/triton -type f -exec cksum {} + | sort").out, before);
 }
 
+/* With a warm cache, torch.compile does not name the ptxas that it has used. */
+static void a_triton_kernel_gets_the_ptxas_that_built_it(void **state)
+{
+    need_toolkit();
+    run_ok("cd $SCRATCH; mkdir -p entry torch/lib torch/bin; printf '" BARE "' > entry/k.ptx; "
+           "echo '{\"enable_fp_fusion\": true}' > entry/k.json; " PTXAS
+           "-arch=sm_90 entry/k.ptx -o entry/k.cubin; cc -shared -xc /dev/null -o "
+           "torch/lib/libc10.so; "
+           "ln -s $CUDA_HOME/bin/ptxas torch/bin; printf '#!/bin/sh\\necho Cuda compilation "
+           "tools, release 11.0\\n' > old; chmod +x old");
+    const char *old = "TRITON_PTXAS_PATH=$SCRATCH/old KTRACE_PTXAS=$SCRATCH/old";
+    assert_untouched(load(old, "--auto", "path", "$SCRATCH/entry/k.cubin"), "does not compile");
+    assert_contains(load(text_of("%s LD_PRELOAD=$SCRATCH/torch/lib/libc10.so", old), "--auto",
+                         "path", "$SCRATCH/entry/k.cubin"),
+                    "with probes");
+}
+
 int main(void)
 {
     return RUN_TESTS(TEST(what_nvcc_writes_assembles_after_the_pass),
@@ -240,5 +257,6 @@ int main(void)
                      TEST(wgmma_that_probes_serialise_is_reported),
                      TEST(the_options_of_a_load_are_followed_and_answered),
                      TEST(a_large_library_is_traced_only_by_name),
+                     TEST(a_triton_kernel_gets_the_ptxas_that_built_it),
                      TEST(triton_kernels_are_traced_from_its_cache));
 }
