@@ -3,6 +3,7 @@
 
 enum {
     DELAY = 50000,
+    GEMM_LAUNCHES = 7,
     HOPPER = 90
 };
 
@@ -98,31 +99,52 @@ static void examples_give_the_same_bits(void **state)
     assert_true(trace.launches.count);
 }
 
+static int by_ticks(const void *left, const void *right)
+{
+    const struct total *a = left, *b = right;
+    return (a->ticks > b->ticks) - (a->ticks < b->ticks);
+}
+
+/* The waits of single launches vary by more than the test allows. */
+static struct total median_total(const char *kind)
+{
+    struct total totals[GEMM_LAUNCHES];
+    for (size_t i = 0; i < GEMM_LAUNCHES; i++) {
+        load_launch(i);
+        totals[i] = total_of(kind, KT_NONE);
+    }
+    qsort(totals, GEMM_LAUNCHES, sizeof *totals, by_ticks);
+    return totals[GEMM_LAUNCHES / 2];
+}
+
+/* Warp 0 produces and the last consumes; the first span of each is the block's barrier. */
+static const char *first_wait_of(size_t warp)
+{
+    return text_of("%s", span_name(&events.spans.items[events.warps.items[warp].first_span + 1]));
+}
+
 static void automatic_waits_agree_with_annotated_ones(void **state)
 {
     capture("--auto=lifetimes --kernel turns", "$PROGRAMS/unannotated");
     if (!is_hopper())
         skip_because("the GEMM needs Hopper");
     /* Under --auto, a kernel with annotations has just those. */
-    capture("--auto", "$BUILD/examples/hopper_gemm");
-    load_launch(2);
+    capture("--auto", text_of("$BUILD/examples/hopper_gemm 4096 %d", GEMM_LAUNCHES));
     assert_int_equal(total_of("mbarrier_wait", KT_NONE).count, 0);
-    struct total annotated[] = {total_of("wait_empty", KT_NONE), total_of("wait_full", KT_NONE)};
+    struct total annotated[] = {median_total("wait_empty"), median_total("wait_full")};
 
-    capture_unchanged("--auto", "$PROGRAMS/digest-hopper_gemm");
-    load_launch(2);
-    const char *producer = span_name(&events.spans.items[events.warps.items[0].first_span + 1]);
-    struct total all = total_of("mbarrier_wait", KT_NONE), empty = total_of(producer, KT_NONE);
-    struct total found[] = {empty, {all.count - empty.count, all.ticks - empty.ticks}};
+    capture_unchanged("--auto", text_of("$PROGRAMS/digest-hopper_gemm 4096 %d", GEMM_LAUNCHES));
+    const char *names[] = {first_wait_of(0), first_wait_of(events.warps.count - 1)};
+    struct total found[] = {median_total(names[0]), median_total(names[1])};
     for (size_t i = 0; i < KT_COUNT(found); i++)
-        print_message("%s: %zu ranges, %llu cycles annotated and %llu automatic\n",
-                      i ? "wait_full" : "wait_empty", found[i].count,
-                      (unsigned long long)annotated[i].ticks, (unsigned long long)found[i].ticks);
+        print_message("%s: %zu ranges, %llu cycles annotated and %llu automatic\n", names[i],
+                      found[i].count, (unsigned long long)annotated[i].ticks,
+                      (unsigned long long)found[i].ticks);
     for (size_t i = 0; i < KT_COUNT(found); i++) {
         assert_int_equal(found[i].count, annotated[i].count);
         assert_near(found[i].ticks, annotated[i].ticks, (double)annotated[i].ticks / 10);
     }
-    assert_int_equal(total_of("tma_issue", KT_NONE).count, 2 * empty.count);
+    assert_int_equal(total_of("tma_issue", KT_NONE).count, 2 * found[0].count);
 }
 
 static void a_kernel_without_ptx_is_listed(void **state)
@@ -138,7 +160,7 @@ static void capture_triton(const char *options, const char *what)
 {
     if (!has_python_module("torch") || !has_python_module("triton"))
         skip_because("PyTorch and Triton are not installed");
-    capture_unchanged(options, text_of("env PYTHONPATH=capture/python PYTHONDONTWRITEBYTECODE=1 "
+    capture_unchanged(options, text_of("env PYTHONPATH=capture/python "
                                        "TRITON_CACHE_DIR=$SCRATCH/jit/triton "
                                        "TORCHINDUCTOR_CACHE_DIR=$SCRATCH/jit/inductor "
                                        "TORCHINDUCTOR_COMPILE_THREADS=1 "
