@@ -20,12 +20,12 @@
 // Counts as a use of the value, but does not evaluate it.
 #define KTRACE_UNUSED(value) (void)(false && ktrace_unused(value))
 #ifdef __CUDACC__
-template <class T> __host__ __device__ bool ktrace_unused(T)
+template <class Given> __host__ __device__ bool ktrace_unused(Given)
 {
     return true;
 }
 #else
-template <class T> bool ktrace_unused(T)
+template <class Given> bool ktrace_unused(Given)
 {
     return true;
 }

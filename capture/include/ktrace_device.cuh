@@ -65,25 +65,25 @@ KTRACE_PACK(float, F32, __float_as_uint(value))
 KTRACE_PACK(double, F64, __double_as_longlong(value))
 #undef KTRACE_PACK
 
-template <class T> KTRACE_INLINE payload<KTRACE_PAYLOAD_POINTER> pack(T *value)
+template <class Given> KTRACE_INLINE payload<KTRACE_PAYLOAD_POINTER> pack(Given *value)
 {
     return {(u64)value};
 }
 
 // What remains are enumerations, and classes such as __half that hold a small float.
-template <class T, bool is_enum = __is_enum(T)> struct scalar_of {
+template <class Given, bool is_enum = __is_enum(Given)> struct scalar_of {
     typedef float type;
     typedef payload<KTRACE_PAYLOAD_F32> packed;
 };
-template <class T> struct scalar_of<T, true> {
-    typedef __underlying_type(T) type;
+template <class Given> struct scalar_of<Given, true> {
+    typedef __underlying_type(Given) type;
     typedef decltype(pack(type())) packed;
 };
-template <class T> KTRACE_INLINE typename scalar_of<T>::packed pack(T value)
+template <class Given> KTRACE_INLINE typename scalar_of<Given>::packed pack(Given value)
 {
-    static_assert(__is_enum(T) || sizeof(T) <= 2,
+    static_assert(__is_enum(Given) || sizeof(Given) <= 2,
                   "a ktrace payload is one integer, float or pointer; pick a member or cast it");
-    return pack(static_cast<typename scalar_of<T>::type>(value));
+    return pack(static_cast<typename scalar_of<Given>::type>(value));
 }
 
 // A static of an inline function exists once in a module, with or without -rdc.
@@ -160,13 +160,13 @@ KTRACE_INLINE void end(u64 site, unsigned token)
         event<end_type>(site, none(), token);
 }
 
-template <class T> KTRACE_INLINE void await(const T &value)
+template <class Given> KTRACE_INLINE void await(const Given &value)
 {
-    static_assert(sizeof(T) <= 64,
+    static_assert(sizeof(Given) <= 64,
                   "KTRACE_AWAIT takes a value of up to 64 bytes; name the member that matters");
-    unsigned words[(sizeof(T) + 3) / 4] = {}, all = 0;
-    const T copy = value;
-    memcpy(words, &copy, sizeof(T));
+    unsigned words[(sizeof(Given) + 3) / 4] = {}, all = 0;
+    const Given copy = value;
+    memcpy(words, &copy, sizeof(Given));
 #pragma unroll
     for (unsigned word : words)
         all ^= word;

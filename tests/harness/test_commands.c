@@ -252,11 +252,16 @@ static void nvcc_builds_a_template_and_the_launcher(void **state)
     run_ok("cd $SCRATCH/result && c++ -fsyntax-only -I$CUDA_HOME/include -x c++ host_kernel.cu");
 }
 
-static void a_parameter_may_have_a_columns_name(void **state)
+static void a_parameter_may_have_a_usual_name(void **state)
 {
     use_mock_gpu();
     const char *table = run_ok("sed -i s/COST/smem/g" SPEC "&& " TUNE "-D BEHAVIOUR=0").out;
     assert_string_equal(tsv_field(table, "parameter.smem", "200", "smem"), "0");
+    /* Parameters are macros, which reach into the annotations' headers too. */
+    run_ok("cd $SCRATCH/spec && echo '#include <ktrace.cuh>' >>scale.cu && sed -i "
+           "'s/\"parameters\": {/&\"T\": [\"float\"], \"N\": [1], \"MODE\": [1], /' scale.json");
+    run_ok("$KTRACE check" SPEC "--repeat 0");
+    run_ok("sed -i '1i #define KTRACE' $SCRATCH/spec/scale.cu && $KTRACE check" SPEC "--repeat 0");
 }
 
 /* Each header names the next twice, so copying them in would never end. */
@@ -296,6 +301,6 @@ int main(void)
         TEST(repeats_and_a_slow_reference_are_no_timeout), TEST(an_interrupted_search_resumes),
         TEST(the_cache_follows_all_that_matters), TEST(a_failure_of_the_timer_is_not_the_kernels),
         TEST(a_result_replaces_only_a_result), TEST(a_dry_run_needs_no_gpu),
-        TEST(nvcc_builds_a_template_and_the_launcher), TEST(a_parameter_may_have_a_columns_name),
+        TEST(nvcc_builds_a_template_and_the_launcher), TEST(a_parameter_may_have_a_usual_name),
         TEST(a_web_of_headers_stays_an_include), TEST(the_viewer_reads_a_tilelang_result));
 }
