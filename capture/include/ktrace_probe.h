@@ -197,8 +197,9 @@
 
 /* Sets `place` to a shift, from the free units in c and the kernel's hint in d. A launch may take
  * a quarter of an empty arena, and much less as it fills, but never less than the kernel is known
- * to need: it is better dropped whole than cut short. A steady kernel gets little more than that,
- * since each launch would otherwise write to a page of its own and miss the TLB. */
+ * to need, or until then than it would get at first, up to 16 KiB a warp: it is better dropped whole
+ * than cut short. A steady kernel gets little more than its need, since each
+ * launch would otherwise write to a page of its own and miss the TLB. */
 #define KTRACE_PTX_CHOOSE_SHIFT \
     KTRACE_PTX_SETTING("a", SLOT_UNITS) "cvt.rn.f32.u32 a, a; cvt.rn.f32.u32 c, c;\n" \
     "div.approx.ftz.f32 b, c, a; setp.lt.f32 p, b, 0.7;\n" \
@@ -207,8 +208,7 @@
     "setp.ne.and.u32 p, d, 0, p; @p sub.s32 place, place, 6;\n" \
     "setp.ge.u32 p, d, " KTRACE_N(HINT_STEADY) "; and.b32 d, d, 31;\n" \
     "add.u32 b, d, " KTRACE_N(STEADY_SPARE_SHIFT) "; @p min.s32 place, place, b;\n" \
-    "setp.eq.u32 p, d, 0; @p min.s32 d, place, 14;\n" \
-    "@p max.s32 d, d, " KTRACE_N(UNIT_SHIFT) "; @p st.relaxed.gpu.global.u32 " KTRACE_PTX_ROW(SHIFT_HINT) ", d;\n" \
+    "mul.f32 c, a, 0.25;\n" KTRACE_PTX_SHIFT_FOR("b", "c") "setp.eq.u32 p, d, 0; @p min.s32 d, b, 14;\n" \
     "max.s32 place, place, d;\n" \
     KTRACE_PTX_SETTING("b", MIN_SHIFT) "max.s32 place, place, b;\n" \
     KTRACE_PTX_SETTING("b", MAX_SHIFT) "min.s32 place, place, b;\n" \
