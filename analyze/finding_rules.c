@@ -262,13 +262,24 @@ static void find_longest_gap(struct gap *longest, const struct kt_loaded *loaded
         *longest = (struct gap){warp->kept_until - reach, warp, before, NULL};
 }
 
+/* As under --auto, where all of a warp's work lies outside ranges by design. */
+static bool has_only_declared_waits(const struct kt_evidence *evidence)
+{
+    kt_array_each (row, &evidence->rows) {
+        const struct kt_site *site = &evidence->loaded.trace->sites.items[row->site];
+        if (site->kind == KT_SITE_RANGE && !site->is_wait)
+            return false;
+    }
+    return true;
+}
+
 static bool uncovered(const struct kt_evidence *evidence, struct kt_finding *finding,
                       struct kt_buffer *sentence)
 {
     const struct kt_stats_group *warps = evidence->warps;
     struct gap gap = {0};
     finding->share = warps ? (double)warps->uncovered / (double)warps->lifetime : 0;
-    if (!warps || finding->share < uncovered_share)
+    if (!warps || finding->share < uncovered_share || has_only_declared_waits(evidence))
         return false;
     kt_array_each (warp, &evidence->loaded.events->warps)
         if (kt_warp_has_lifetime(warp))

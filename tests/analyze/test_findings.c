@@ -107,6 +107,22 @@ static void a_late_warp_leads_to_the_longest_wait_for_it(void **state)
     kt_findings_free(&findings);
 }
 
+static const char *rules_of_one_short_range(bool is_wait)
+{
+    build_trace();
+    build_launch("k", 1, 32);
+    build_warp(0, 0, 0, 0, 9000, NULL);
+    build_range("mbarrier_wait #1", 100, 200);
+    trace.sites.items[0].is_wait = is_wait;
+    return run_ok("$KTRACE stats %s -r findings --format tsv", build_done("short")).out;
+}
+
+static void work_between_automatic_waits_is_no_finding(void **state)
+{
+    assert_contains(rules_of_one_short_range(false), "uncovered");
+    assert_lacks(rules_of_one_short_range(true), "uncovered");
+}
+
 int main(void)
 {
     return RUN_TESTS(TEST(every_rule_has_a_fault),
@@ -114,5 +130,6 @@ int main(void)
                      TEST(no_launch_of_a_mended_twin_fires_any),
                      TEST(the_summary_ranks_the_costliest_first_and_agrees_with_the_reports),
                      TEST(an_override_changes_what_counts_as_waiting),
+                     TEST(work_between_automatic_waits_is_no_finding),
                      TEST(a_late_warp_leads_to_the_longest_wait_for_it));
 }
