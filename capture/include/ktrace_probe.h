@@ -13,6 +13,10 @@
 #define KTRACE_PTX_SETTING(to, name) "ld.const.u32 " to ", [%0+" KTRACE_N(CONTROL_##name) "];\n"
 #define KTRACE_PTX_ADDRESS(to, name) "ld.const.u64 " to ", [%0+" KTRACE_N(CONTROL_##name) "];\n"
 
+#ifndef KTRACE_SITE_FORM
+#define KTRACE_SITE_FORM 0
+#endif
+
 /* ptxas prints this name when a probe stands in a function that has no prologue. */
 #define KTRACE_PTX_CURSOR \
     "KTRACE_needs_KTRACE_KERNEL_first_in_the_kernel_and___forceinline___on_annotated_functions"
@@ -52,23 +56,22 @@
 /* Sets the waiting record to the clock, and to its next four bits under the word that `set_word`
  * gives. `table` is 0xe2 to take that word as it is, and 0xd1 to invert it. */
 #if defined(KTRACE_CLOCK32) && KTRACE_CLOCK32
-#define KTRACE_LAUNCH_FORM KTRACE_FORM_CLOCK32
+#define KTRACE_CLOCK_FORM KTRACE_FORM_CLOCK32
 #define KTRACE_PTX_WORD_0xe2 "mov.b32"
 #define KTRACE_PTX_WORD_0xd1 "not.b32"
 #define KTRACE_PTX_READ_CLOCK(set_word, table) \
-    "{ .reg .b32 word;\n" set_word \
-    "mov.u32 ktrace_clock, %%clock; " KTRACE_PTX_WORD_##table " ktrace_word, word; }\n"
+    "{ .reg .b32 word; mov.u32 ktrace_clock, %%clock;\n" set_word \
+    KTRACE_PTX_WORD_##table " ktrace_word, word; }\n"
 #else
-#define KTRACE_LAUNCH_FORM 0
+#define KTRACE_CLOCK_FORM 0
 #define KTRACE_PTX_READ_CLOCK(set_word, table) \
     "{ .reg .b64 now; .reg .b32 high, word;\n" \
-    set_word \
-    "mov.u64 now, %%clock64;\n" \
+    "mov.u64 now, %%clock64;\n" set_word \
     "mov.b64 {ktrace_clock, high}, now;\n" \
     "lop3.b32 ktrace_word, high, " KTRACE_N(WORD_CLOCK_MASK) ", word, " #table "; }\n"
 #endif
 
-/* %0: the low half of the site's address.
+/* %0: the low half of the site's address, or its offset under KTRACE_FORM_SITE_OFFSETS.
  * Bit 0 of ktrace_tally stays set while lane 0 takes part; the others count extra records. */
 #define KTRACE_PTX_EVENT \
     KTRACE_PTX_FLUSH "mov.u32 ktrace_lag, " KTRACE_N(RECORD_SIZE) ";\n" \
@@ -197,9 +200,9 @@
 
 /* Sets `place` to a shift, from the free units in c and the kernel's hint in d. A launch may take
  * a quarter of an empty arena, and much less as it fills, but never less than the kernel is known
- * to need, or until then than it would get at first, up to 16 KiB a warp: it is better dropped whole
- * than cut short. A steady kernel gets little more than its need, since each
- * launch would otherwise write to a page of its own and miss the TLB. */
+ * to need: it is better dropped whole than cut short. An unknown need counts as that quarter, up to
+ * 16 KiB a warp. A steady kernel gets little more than its need, since each launch would otherwise
+ * write to a page of its own and miss the TLB. */
 #define KTRACE_PTX_CHOOSE_SHIFT \
     KTRACE_PTX_SETTING("a", SLOT_UNITS) "cvt.rn.f32.u32 a, a; cvt.rn.f32.u32 c, c;\n" \
     "div.approx.ftz.f32 b, c, a; setp.lt.f32 p, b, 0.7;\n" \
@@ -217,83 +220,78 @@
 #define KTRACE_PTX_LOG(offset, values) \
     "st.relaxed.sys.global.v4.u32 [at+" #offset "], {" values ", d};\n" KTRACE_PTX_STEP
 
-#define KTRACE_PTX_HEAD(to, offset) \
-    "ld.relaxed.cta.global.u32 " to ", [state+" KTRACE_N(STATE_HEADS) "+" #offset "];\n"
+/* Reads all at once: the waiting warps keep emptying the L1 cache, so each load goes to L2. */
+#define KTRACE_PTX_READ_STATE \
+    "ld.relaxed.gpu.global.v4.u32 {units, headers, number, next}, " KTRACE_PTX_STATE(HEADS) ";\n" \
+    "ld.relaxed.gpu.global.v4.u32 {free_units, free_headers, free_entries, replays}, " KTRACE_PTX_STATE(TAILS) ";\n" \
+    "ld.relaxed.gpu.global.u32 ordinal, " KTRACE_PTX_STATE(ORDINAL) ";\n" \
+    KTRACE_PTX_KERNEL_ROW "ld.relaxed.gpu.global.v2.u32 {mode, hint}, " KTRACE_PTX_ROW(MODE) ";\n"
 
-/* Leaves unless a ring, whose size `set_size` puts in b, has room for `more`. Uses a and first. */
-#define KTRACE_PTX_CHECK_ROOM(offset, more, set_size) \
-    KTRACE_PTX_HEAD("a", offset) \
-    "ld.relaxed.cta.global.u32 first, [state+" KTRACE_N(STATE_TAILS) "+" #offset "];\n" set_size \
-    "sub.u32 a, a, first; add.u32 a, a, " more "; setp.gt.u32 p, a, b; @p bra KTRACE_BUSY;\n" KTRACE_PTX_STEP
-
-/* Takes room for the launch, or counts it as dropped. Sets `place` and `first`.
- * Taking the lock emptied the L1 cache, so the state may be read through it. */
+/* Takes room for the launch, or counts it as dropped. Sets `place`, `first` and `number`. */
 #define KTRACE_PTX_RESERVE \
-    KTRACE_PTX_KERNEL_ROW \
-    "ld.relaxed.cta.global.v2.u32 {a, d}, " KTRACE_PTX_ROW(MODE) ";\n" \
-    "ld.relaxed.cta.global.u32 first, " KTRACE_PTX_STATE(ORDINAL) ";\n" \
-    "ld.relaxed.cta.global.u32 b, " KTRACE_PTX_STATE(HEADS) ";\n" \
-    "ld.relaxed.cta.global.u32 c, " KTRACE_PTX_STATE(TAILS) ";\n" \
-    "sub.u32 c, c, b; and.b32 a, a, " KTRACE_N(MODE_PAUSED) "; setp.ne.u32 p, a, 0; @p bra KTRACE_DECLINE;\n" \
-    "add.u32 a, first, 1; st.relaxed.gpu.global.u32 " KTRACE_PTX_STATE(ORDINAL) ", a;\n" \
-    KTRACE_PTX_SETTING("a", SKIP) "setp.lt.u32 p, first, a; sub.u32 b, first, a;\n" \
+    KTRACE_PTX_SETTING("a", SLOT_UNITS) "sub.u32 free_units, free_units, units; add.u32 free_units, free_units, a;\n" \
+    KTRACE_PTX_SETTING("a", HEADER_MASK) "sub.u32 free_headers, free_headers, headers; add.u32 a, a, 1;\n" \
+    "add.u32 free_headers, free_headers, a; setp.gt.u32 q, warps, free_headers;\n" \
+    "sub.u32 a, number, free_entries; setp.ge.or.u32 q, a, " KTRACE_N(LOG_MASK) ", q;\n" \
+    "and.b32 a, mode, " KTRACE_N(MODE_PAUSED) "; setp.ne.u32 p, a, 0; @p bra KTRACE_DECLINE;\n" \
+    "add.u32 a, ordinal, 1; st.relaxed.gpu.global.u32 " KTRACE_PTX_STATE(ORDINAL) ", a;\n" \
+    KTRACE_PTX_SETTING("a", SKIP) "setp.lt.u32 p, ordinal, a; sub.u32 b, ordinal, a;\n" \
     KTRACE_PTX_SETTING("a", COUNT) "setp.ge.or.u32 p, b, a, p; @p bra KTRACE_DECLINE;\n" \
-    KTRACE_PTX_SETTING("a", SLOT_UNITS) "add.u32 c, c, a;\n" \
-    KTRACE_PTX_STEP KTRACE_PTX_CHOOSE_SHIFT KTRACE_PTX_STEP \
+    KTRACE_PTX_STEP "mov.b32 c, free_units; mov.b32 d, hint;\n" KTRACE_PTX_CHOOSE_SHIFT KTRACE_PTX_STEP \
     KTRACE_PTX_SETTING("a", HEADER_MASK) "add.u32 a, a, 1; setp.gt.u32 p, warps, a;\n" \
     "setp.lt.or.s32 p, place, " KTRACE_N(UNIT_SHIFT) ", p;\n" \
     "@p red.global.add.u32 " KTRACE_PTX_ROW(DROPPED_LARGE) ", 1; @p bra KTRACE_DECLINE;\n" \
-    KTRACE_PTX_CHECK_ROOM(4, "warps", KTRACE_PTX_SETTING("b", HEADER_MASK) "add.u32 b, b, 1;\n") \
-    KTRACE_PTX_CHECK_ROOM(8, "1", "mov.u32 b, " KTRACE_N(LOG_MASK) ";\n") \
     /* Slots are aligned to their size, so none crosses a multiple of 4 GiB. d: where they end. */ \
-    KTRACE_PTX_HEAD("c", 12) "sub.u32 first, place, " KTRACE_N(UNIT_SHIFT) ";\n" \
-    "neg.s32 d, c; shr.s32 d, d, first; sub.u32 d, warps, d; shl.b32 d, d, first;\n" \
-    "shl.b32 first, warps, first; neg.s32 c, c;\n" \
+    "sub.u32 first, place, " KTRACE_N(UNIT_SHIFT) ";\n" \
+    "neg.s32 d, next; shr.s32 d, d, first; sub.u32 d, warps, d; shl.b32 d, d, first;\n" \
+    "shl.b32 first, warps, first; neg.s32 c, next;\n" \
     KTRACE_PTX_SETTING("b", SLOT_UNITS) "setp.gt.u32 p, d, b; @p add.u32 c, c, b; @p mov.b32 d, first;\n" \
     "add.u32 c, c, d; sub.u32 first, d, first; mad.lo.u32 place, first, 32, place;\n" \
-    KTRACE_PTX_CHECK_ROOM(0, "c", "") \
-    "st.relaxed.gpu.global.u32 [state+" KTRACE_N(STATE_HEADS) "+12], d;\n" \
-    KTRACE_PTX_HEAD("first", 4) KTRACE_PTX_HEAD("number", 8) \
-    "red.global.add.u32 " KTRACE_PTX_STATE(HEADS) ", c;\n" \
-    "red.global.add.u32 [state+" KTRACE_N(STATE_HEADS) "+4], warps;\n" \
-    "add.u32 number, number, 1; st.relaxed.gpu.global.u32 [state+" KTRACE_N(STATE_HEADS) "+8], number;\n" \
+    "setp.gt.or.u32 q, c, free_units, q;\n" \
+    "@q red.global.add.u32 " KTRACE_PTX_ROW(DROPPED_BUSY) ", 1; @q bra KTRACE_DECLINE;\n" \
+    "mov.b32 first, headers; add.u32 units, units, c; add.u32 headers, headers, warps; add.u32 number, number, 1;\n" \
+    "st.relaxed.gpu.global.v4.u32 " KTRACE_PTX_STATE(HEADS) ", {units, headers, number, d};\n" \
     "bra KTRACE_PUBLISH;\n" \
-    "KTRACE_BUSY:\n" KTRACE_PTX_KERNEL_ROW "red.global.add.u32 " KTRACE_PTX_ROW(DROPPED_BUSY) ", 1;\n" \
     "KTRACE_DECLINE: mov.u32 place, 0; mov.u32 first, 0;\n"
 
 #define KTRACE_PTX_SLOT_UNITS(to) \
     "and.b32 " to ", place, 31; sub.u32 " to ", " to ", " KTRACE_N(UNIT_SHIFT) "; shl.b32 " to ", 1, " to ";\n"
 
-/* Sets b to what a mailbox holds in place of a count: see ktrace_layout.h. */
+/* Sets d to what a mailbox holds in place of a count: see ktrace_layout.h. */
 #define KTRACE_PTX_UNCOUNTED \
     "mov.u32 a, %%nctaid.x; mov.u32 b, %%ntid.x; mul.lo.u32 a, a, b; mad.lo.u32 a, warps, -32, a;\n" \
     KTRACE_PTX_SETTING("b", SAMPLED) "or.b32 a, a, b; setp.eq.u32 q, a, 0;\n" \
     "setp.lt.and.u32 q, warps, 1 << 27, q; setp.ne.and.u32 q, place, 0, q;\n" \
-    KTRACE_PTX_SLOT_UNITS("b") "not.b32 b, b; selp.b32 b, b, -1, q;\n"
+    KTRACE_PTX_SLOT_UNITS("d") "not.b32 d, d; selp.b32 d, d, -1, q;\n"
+
+#define KTRACE_PTX_FILL_COPY(copy) \
+    "st.relaxed.gpu.global.v4.u32 [at+" KTRACE_N(STATE_MAILBOXES) "+(" copy ")*" KTRACE_N(MAILBOX_COPY_SIZE) "], {key, first, place, d};\n" KTRACE_PTX_STEP
+#define KTRACE_PTX_FILL_COPIES(from) \
+    KTRACE_PTX_FILL_COPY(#from) KTRACE_PTX_FILL_COPY(#from "+1") KTRACE_PTX_FILL_COPY(#from "+2") KTRACE_PTX_FILL_COPY(#from "+3")
 
 /* Fills the launch's mailboxes. Copy i serves the warps whose index is i modulo the copies.
- * Sets p if warps are to count themselves in. */
+ * Sets p if warps are to count themselves in. The loop waits for each store, so it is the last resort. */
 #define KTRACE_PTX_PUBLISH \
-    "ld.relaxed.cta.global.u32 a, " KTRACE_PTX_STATE(REPLAYS) "; setp.ne.u32 p, a, 0;\n" \
     KTRACE_PTX_UNCOUNTED KTRACE_PTX_FIND_KEY KTRACE_PTX_FIRST_MAILBOX \
-    "add.u32 c, warps, " KTRACE_N(MAILBOX_COPIES) " - 1;\n" \
+    "setp.ne.u32 p, replays, 0; add.u32 c, warps, " KTRACE_N(MAILBOX_COPIES) " - 1;\n" \
+    "setp.eq.or.u32 q, warps, 1, p; @q bra KTRACE_COPY;\n" \
+    KTRACE_PTX_FILL_COPIES(0) KTRACE_PTX_FILL_COPIES(4) KTRACE_PTX_FILL_COPIES(8) KTRACE_PTX_FILL_COPIES(12) \
+    "bra KTRACE_FILLED;\n" \
     "KTRACE_COPY: .pragma \"nounroll\";\n" \
-    "shr.u32 d, c, " KTRACE_N(MAILBOX_COPIES_SHIFT) "; selp.b32 d, d, b, p;\n" \
-    "st.relaxed.gpu.global.v4.u32 [at+" KTRACE_N(STATE_MAILBOXES) "], {key, first, place, d};\n" \
+    "@p shr.u32 d, c, " KTRACE_N(MAILBOX_COPIES_SHIFT) ";\n" KTRACE_PTX_FILL_COPY("0") \
     "add.u64 at, at, " KTRACE_N(MAILBOX_COPY_SIZE) "; sub.u32 c, c, 1;\n" \
-    "max.u32 a, warps, " KTRACE_N(MAILBOX_COPIES) "; setp.ge.u32 q, c, a; @q bra KTRACE_COPY;\n"
+    "max.u32 a, warps, " KTRACE_N(MAILBOX_COPIES) "; setp.ge.u32 q, c, a; @q bra KTRACE_COPY;\n" \
+    "KTRACE_FILLED:\n"
 
 /* `number` is that of the reservation. */
 #define KTRACE_PTX_LOG_LAUNCH(cluster_shape) \
     "mov.b32 d, number;\n" \
     "sub.u32 a, d, 1; and.b32 a, a, " KTRACE_N(LOG_MASK) ";\n" \
     KTRACE_PTX_ADDRESS("at", LOG) "mad.wide.u32 at, a, " KTRACE_N(LOG_ENTRY_SIZE) ", at;\n" \
-    KTRACE_PTX_LOG(0, "first, place, " KTRACE_N(LAUNCH_FORM)) \
+    KTRACE_PTX_LOG(0, "first, place, " KTRACE_N(CLOCK_FORM) " | " KTRACE_N(SITE_FORM)) \
     "mov.u64 now, %%globaltimer; mov.b64 {a, b}, now;\n" KTRACE_PTX_LOG(16, "a, b, warps") \
     "mov.u64 now, %%gridid; mov.b64 {a, b}, now;\n" KTRACE_PTX_LOG(32, "a, b, %1") \
-    "mad.wide.u32 now, %1, " KTRACE_N(ROW_SIZE) ", state;\n" \
-    "ld.relaxed.cta.global.u32 c, [now+" KTRACE_N(STATE_KERNELS) "+" KTRACE_N(ROW_MODE) "];\n" \
-    "mov.b64 {a, b}, %2;\n" KTRACE_PTX_LOG(48, "a, b, c") \
+    "mov.b64 {a, b}, %2;\n" KTRACE_PTX_LOG(48, "a, b, mode") \
     "mov.u32 a, %%nctaid.x; mov.u32 b, %%nctaid.y; mov.u32 c, %%nctaid.z;\n" KTRACE_PTX_LOG(64, "a, b, c") \
     "mov.u32 a, %%ntid.z; mov.u32 c, %%ntid.y; mad.lo.u32 a, a, 2048, c;\n" \
     "mov.u32 c, %%ntid.x; mad.lo.u32 a, a, 2048, c;\n" \
@@ -322,26 +320,28 @@
     "mad.lo.u32 a, b, " KTRACE_N(MAILBOX_MASK) " + 1, a; mad.wide.u32 at, a, 16, state;\n"
 
 /* Sets p if the mailbox is this launch's. One that all its warps have reached is an old replay's. */
-#define KTRACE_PTX_READ_MAILBOX(how) \
-    "ld." how ".v4.u32 {a, first, place, d}, [at+" KTRACE_N(STATE_MAILBOXES) "];\n" \
-    "setp.eq.u32 p, a, key; setp.ne.and.u32 p, d, 0, p;\n"
+#define KTRACE_PTX_CHECK_MAILBOX "setp.eq.u32 p, a, key; setp.ne.and.u32 p, d, 0, p;\n"
 
 /* Lane 0 waits for the mailbox. The first warp fills it; any other that has waited long may, since
  * blocks can start in any order. A warp that waits in vain runs on, unrecorded. The filling stands
  * outside the loop, or ptxas would hoist its constants into the kernel's registers. Acquiring loads
  * drop the empty mailbox from L1, where later warps look first. */
 #define KTRACE_PTX_AWAIT_MAILBOX(cluster_shape) \
+    KTRACE_PTX_COUNT_WARPS KTRACE_PTX_FIND_MAILBOX \
     "setp.eq.u32 p, index, 0; selp.b32 b, 0, 1, p; selp.b32 c, 0, 63, p;\n" \
     "KTRACE_TRY: .pragma \"nounroll\";\n" \
     "and.b32 a, b, c; setp.ne.u32 p, a, 0; @p bra KTRACE_POLL;\n" \
     "atom.acquire.gpu.global.exch.b32 a, " KTRACE_PTX_STATE(LOCK) ", 1;\n" \
     "setp.eq.u32 p, a, 0; @p bra KTRACE_LOCKED;\n" \
-    "KTRACE_POLL:\n" KTRACE_PTX_READ_MAILBOX("acquire.gpu.global") "@p bra KTRACE_SHARE;\n" \
+    "KTRACE_POLL: ld.acquire.gpu.global.v4.u32 {a, first, place, d}, [at+" KTRACE_N(STATE_MAILBOXES) "];\n" \
+    KTRACE_PTX_CHECK_MAILBOX "@p bra KTRACE_SHARE;\n" \
     "add.u32 b, b, 1; setp.lt.u32 p, b, 1 << 24; @p bra KTRACE_TRY;\n" \
     "bra KTRACE_GIVE_UP;\n" \
-    "KTRACE_LOCKED:\n" KTRACE_PTX_READ_MAILBOX("relaxed.gpu.global") \
+    "KTRACE_LOCKED: { .reg .b32 units, headers, number, next, ordinal, mode, hint;\n" \
+    ".reg .b32 free_units, free_headers, free_entries, replays;\n" \
+    "ld.relaxed.gpu.global.v4.u32 {a, first, place, d}, [at+" KTRACE_N(STATE_MAILBOXES) "];\n" \
+    KTRACE_PTX_READ_STATE KTRACE_PTX_CHECK_MAILBOX \
     "@p st.relaxed.gpu.global.u32 " KTRACE_PTX_STATE(LOCK) ", 0; @p bra KTRACE_SHARE;\n" \
-    KTRACE_PTX_STEP KTRACE_PTX_COUNT_WARPS KTRACE_PTX_STEP \
     KTRACE_PTX_RESERVE \
     "KTRACE_PUBLISH:\n" KTRACE_PTX_STEP KTRACE_PTX_PUBLISH KTRACE_PTX_STEP \
     /* The heads share a sector with the lock. The mailboxes do not, if another warp may want them. */ \
@@ -349,7 +349,7 @@
     "st.relaxed.gpu.global.u32 " KTRACE_PTX_STATE(LOCK) ", 0;\n" \
     "setp.eq.u32 q, place, 0; @q bra KTRACE_LOGGED;\n" \
     KTRACE_PTX_LOG_LAUNCH(cluster_shape) \
-    "KTRACE_LOGGED: selp.b32 d, 1, -1, p; bra KTRACE_SHARE;\n" \
+    "KTRACE_LOGGED: selp.b32 d, 1, -1, p; bra KTRACE_SHARE; }\n" \
     "KTRACE_GIVE_UP: mov.u32 place, 0; mov.u32 d, 0;\n"
 
 /* For the warps that the short way does not serve. Sets `index`, `first` and `place`, or leaves.
@@ -382,7 +382,7 @@
  * Follows KTRACE_PTX_DECLARE. ktrace_end is 0 in a warp that does not record. */
 #define KTRACE_PTX_PROLOGUE(cluster_shape) \
     "{ .reg .b64 state, at, now, header; .reg .pred p, q, leads, known, worth;\n" \
-    ".reg .b32 a, b, c, d, index, key, first, place, warps, number;\n" \
+    ".reg .b32 a, b, c, d, index, key, first, place, warps;\n" \
     KTRACE_PTX_SETTING("a", BOUND) "not.b32 b, %1; and.b32 a, a, b; setp.eq.u32 p, a, 0;\n" \
     "@p bra.uni KTRACE_UNPLACED;\n" \
     /* The short way, for a launch along x alone whose room is known. */ \
@@ -413,27 +413,35 @@
     "mov.b32 ktrace_clock, 0; mov.b32 ktrace_word, 0;\n" \
     "mov.b32 ktrace_tally, 1; mov.b32 ktrace_lag, 0;\n"
 
+/* Stores the waiting record, unless it is still the blank one, and sets `low` to where it belongs.
+ * Memory must read a sector back to store a part of it, so the sector is filled up. Short warps are
+ * bound by the number of their stores, so the record shares one with the filling. */
+#define KTRACE_PTX_CLOSE_SLOT \
+    KTRACE_PTX_CATCH_UP "cvt.u32.u64 low, " KTRACE_PTX_CURSOR ";\n" \
+    "and.b32 a, ktrace_tally, ~1; or.b32 a, a, ktrace_clock; or.b32 a, a, ktrace_word;\n" \
+    "setp.ne.and.u32 q, a, 0, ktrace_room;\n" \
+    "and.b32 a, low, 8; setp.ne.and.u32 p, a, 0, q;\n" \
+    "@p st.global.v2.u32 [" KTRACE_PTX_CURSOR "], {ktrace_clock, ktrace_word};\n" \
+    "setp.eq.and.u32 p, a, 0, q;\n" \
+    "@p st.global.v4.u32 [" KTRACE_PTX_CURSOR "], {ktrace_clock, ktrace_word, 0, 0};\n" \
+    "and.b32 a, low, 16; setp.eq.and.u32 p, a, 0, q; and.b64 now, " KTRACE_PTX_CURSOR ", -32;\n" \
+    "@p st.global.v4.u32 [now+16], {0, 0, 0, 0};\n"
+
 /* %0: the control block. Lanes may get here apart and must not wait for each other: those still
  * at work can depend on these having exited. */
 #define KTRACE_PTX_EPILOGUE \
     "{ .reg .b64 now, header; .reg .b32 a, b, c, d, active, low; .reg .pred p, q, full;\n" \
     "setp.eq.u32 p, ktrace_end, 0; @p bra KTRACE_DONE;\n" \
-    KTRACE_PTX_FLUSH \
-    "mov.b64 {low, b}, " KTRACE_PTX_CURSOR ";\n" \
-    /* Memory must read a sector back to store a part of it, so the last one is filled up. */ \
-    "and.b32 a, low, 8; setp.eq.and.u32 p, a, 0, ktrace_room; @p st.global.u64 [" KTRACE_PTX_CURSOR "+8], 0;\n" \
-    "and.b32 a, low, 16; setp.eq.and.u32 p, a, 0, ktrace_room; and.b64 now, " KTRACE_PTX_CURSOR ", -32;\n" \
-    "mov.u64 header, 0; @p st.global.v2.u64 [now+16], {header, header};\n" \
+    KTRACE_PTX_CLOSE_SLOT \
+    "mov.u32 a, %%laneid; setp.eq.u32 q, a, 0;\n" \
+    KTRACE_PTX_SETTING("a", RECORD_EVENTS) "setp.ne.and.u32 full, a, 0, !ktrace_room; and.pred full, full, q;\n" \
     KTRACE_PTX_FIND_HEADER \
     KTRACE_PTX_STAMP \
     "activemask.b32 active; or.b32 d, ktrace_tally, ~1; and.b32 d, d, active;\n" \
-    "vote.sync.any.pred q, ktrace_room, active;\n" \
-    "setp.ne.or.u32 p, d, -1, !q; vote.sync.any.pred p, p, active; @p bra KTRACE_UNUSUAL;\n" \
-    "or.b32 c, c, " KTRACE_N(STAMP_WHOLE_WARP) "; @ktrace_room st.global.v4.u32 [header+16], {a, b, c, low};\n" \
+    "setp.ne.or.u32 p, d, -1, full; vote.sync.any.pred p, p, active; @p bra KTRACE_UNUSUAL;\n" \
+    "or.b32 c, c, " KTRACE_N(STAMP_WHOLE_WARP) "; @q st.global.v4.u32 [header+16], {a, b, c, low};\n" \
     "bra KTRACE_DONE;\n" \
     "KTRACE_UNUSUAL:\n" KTRACE_PTX_STEP \
-    "mov.u32 d, %%laneid; setp.eq.u32 q, d, 0; not.pred full, ktrace_room; and.pred full, full, q;\n" \
-    KTRACE_PTX_SETTING("d", RECORD_EVENTS) "setp.ne.and.u32 full, d, 0, full;\n" \
     "{ .reg .b32 high; mov.b64 {d, high}, " KTRACE_PTX_CURSOR "; mov.b64 now, {ktrace_end, high}; }\n" \
     "shr.u32 d, ktrace_tally, 1; @full st.global.u32 [now], d;\n" \
     "@full or.b32 low, low, " KTRACE_N(CURSOR_OVERFLOWED) ";\n" \

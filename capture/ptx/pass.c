@@ -139,12 +139,12 @@ static void replace_kernel(struct pass *pass, const struct kt_ptx_function *kern
     copy_to(pass, kernel->start);
     if (!pass->result->instrumented++ && !pass->module.has_control_block)
         kt_ptx_write_control_block(out);
-    kt_buffer_append(out, probes->variables.bytes, probes->variables.size);
+    kt_ptx_write_variables(probes, out);
     copy_to(pass, kernel->body.start);
     if (limit != KT_NONE && !kernel->has_register_limit)
         kt_buffer_printf(out, ".maxnreg %u\n", limit);
     kt_buffer_append(out, body->bytes, body->size);
-    out->failed |= body->failed || probes->variables.failed;
+    out->failed |= body->failed;
     pass->copied = kernel->body.end;
 }
 

@@ -1,5 +1,8 @@
 #include "capture/ptx/probes.h"
 
+/* An offset is a constant in the instruction, where an address would have to be loaded. */
+#define KTRACE_SITE_FORM KTRACE_FORM_SITE_OFFSETS
+
 #include "base/text.h"
 #include "capture/include/ktrace_probe.h"
 #include "capture/include/ktrace_symbols.h"
@@ -8,8 +11,8 @@ enum {
     HOPPER = 90
 };
 
-/* The name of a site, from its kernel and its number. */
-#define SITE "ktrace_site_%016llx_%u"
+/* The name of a kernel's sites, of which its own is the first. */
+#define SITES "ktrace_sites_%016llx"
 
 /* Operands are always the registers ktrace_0 and so on, which no probe declares for itself. */
 static void expand(struct kt_buffer *out, const char *template)
@@ -34,7 +37,7 @@ static unsigned long long kernel_key(const struct kt_ptx_probes *probes)
     return kt_hash_text(probes->kernel, 0);
 }
 
-/* Copies of an unrolled loop share their site. */
+/* Returns its offset. Copies of an unrolled loop share their site. */
 static uint32_t add_site(struct kt_ptx_probes *probes, const struct kt_ptx_event *event)
 {
     size_t name_size = strlen(event->name) + 1, path_length = strlen(event->source.path);
@@ -45,16 +48,17 @@ static uint32_t add_site(struct kt_ptx_probes *probes, const struct kt_ptx_event
     uint32_t site = kt_map_get(&probes->site_by_content, key);
     if (site != KT_NONE)
         return site;
-    struct kt_buffer *out = &probes->variables;
-    site = probes->site_count++;
+    struct kt_buffer *out = &probes->sites;
+    uint32_t size = sizeof head + head[3], padding = -size % KTRACE_SITE_ALIGNMENT;
+    site = probes->sites_size;
+    probes->sites_size += size + padding;
     out->failed |= !kt_map_set(&probes->site_by_content, key, site);
-    kt_buffer_printf(out, ".global .align %d .b8 " SITE "[%zu] = {", KTRACE_SITE_ALIGNMENT,
-                     kernel_key(probes), site, sizeof head + head[3]);
     for (size_t i = 0; i < sizeof head; i++)
         kt_buffer_printf(out, "%u,", head[i / 4] >> 8 * (i % 4) & 0xff);
     write_bytes(out, event->name, name_size);
     write_bytes(out, event->source.path, path_length);
-    kt_buffer_printf(out, "0}; // ");
+    write_bytes(out, (uint8_t[KTRACE_SITE_ALIGNMENT]){0}, padding + 1);
+    kt_buffer_printf(out, " // ");
     for (const char *c = event->name; *c; c++)
         kt_buffer_append(out, *c >= ' ' && *c <= '~' && *c != '\\' ? c : "?", 1);
     kt_buffer_printf(out, "\n");
@@ -80,24 +84,33 @@ char *kt_ptx_row_symbol(const char *kernel)
 void kt_ptx_write_prologue(struct kt_ptx_probes *probes, struct kt_buffer *out,
                            struct kt_ptx_source source)
 {
-    char *row = kt_ptx_row_symbol(probes->kernel);
-    if (!row) {
-        probes->variables.failed = true;
+    if (!(probes->row = kt_ptx_row_symbol(probes->kernel))) {
+        out->failed = true;
         return;
     }
-    kt_buffer_printf(&probes->variables, ".weak .const .align 4 .u32 %s;\n", row);
-    uint32_t site = add_site(
-        probes, &(struct kt_ptx_event){.type = KTRACE_SITE_KERNEL, .name = "", .source = source});
+    add_site(probes,
+             &(struct kt_ptx_event){.type = KTRACE_SITE_KERNEL, .name = "", .source = source});
     expand(out, "\n" KTRACE_PTX_DECLARE);
     kt_buffer_printf(out,
                      "{ .reg .b64 ktrace_0, ktrace_2; .reg .b32 ktrace_1;\n"
                      "mov.u64 ktrace_0, " KTRACE_CONTROL_SYMBOL ";\n"
                      "ld.const.u32 ktrace_1, [%s];\n"
-                     "mov.u64 ktrace_2, " SITE ";\n",
-                     row, kernel_key(probes), site);
+                     "mov.u64 ktrace_2, " SITES ";\n",
+                     probes->row, kernel_key(probes));
     expand(out, probes->architecture >= HOPPER ? KTRACE_PTX_PROLOGUE(KTRACE_PTX_CLUSTERS) "}\n"
                                                : KTRACE_PTX_PROLOGUE(KTRACE_PTX_NO_CLUSTERS) "}\n");
-    free(row);
+}
+
+void kt_ptx_write_variables(const struct kt_ptx_probes *probes, struct kt_buffer *out)
+{
+    out->failed |= probes->sites.failed;
+    if (!probes->row)
+        return;
+    kt_buffer_printf(
+        out, ".weak .const .align 4 .u32 %s;\n.global .align %d .b8 " SITES "[%u] = {\n",
+        probes->row, KTRACE_SITE_ALIGNMENT, kernel_key(probes), probes->sites_size + 1);
+    kt_buffer_append(out, probes->sites.bytes, probes->sites.size);
+    kt_buffer_printf(out, "0};\n");
 }
 
 /* Puts the payload's 64 bits in ktrace_value, as the header packs them. */
@@ -121,8 +134,8 @@ void kt_ptx_write_event(struct kt_ptx_probes *probes, struct kt_buffer *out,
     uint32_t payload_type = event->type >> KTRACE_SITE_PAYLOAD_SHIFT;
     kt_buffer_printf(out,
                      "\n{ .reg .b64 ktrace_value; .reg .b32 ktrace_0, ktrace_1;\n"
-                     "mov.u64 ktrace_value, " SITE "; cvt.u32.u64 ktrace_0, ktrace_value;\n",
-                     kernel_key(probes), add_site(probes, event));
+                     "mov.u32 ktrace_0, %u;\n",
+                     add_site(probes, event));
     expand(out, KTRACE_PTX_EVENT);
     if (event->type & KTRACE_SITE_ANCHORED)
         expand(out, "mov.b32 %0, 0;\n" KTRACE_PTX_ANCHOR);
@@ -158,6 +171,7 @@ void kt_ptx_write_epilogue(struct kt_buffer *out)
 
 void kt_ptx_probes_free(struct kt_ptx_probes *probes)
 {
-    kt_buffer_free(&probes->variables);
+    free(probes->row);
+    kt_buffer_free(&probes->sites);
     kt_map_free(&probes->site_by_content);
 }

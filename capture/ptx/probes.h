@@ -5,13 +5,14 @@
 #include "capture/include/ktrace_layout.h"
 #include "capture/ptx/lines.h"
 
-/* All zeroes, with the first two fields set, is ready for use. Failures show in `variables`. */
+/* All zeroes, with the first two fields set, is ready for use. */
 struct kt_ptx_probes {
     const char *kernel;
-    uint32_t architecture;      /* of the PTX, as 90 */
-    struct kt_buffer variables; /* to stand before the kernel */
+    uint32_t architecture; /* of the PTX, as 90 */
+    char *row;             /* its symbol */
+    struct kt_buffer sites;
     struct kt_map site_by_content;
-    uint32_t site_count;
+    uint32_t sites_size;
 };
 
 struct kt_ptx_event {
@@ -33,6 +34,8 @@ void kt_ptx_write_catch_up(struct kt_buffer *out);
 void kt_ptx_write_await(struct kt_buffer *out, struct kt_ptx_text predicate);
 void kt_ptx_write_pop(const struct kt_ptx_probes *probes, struct kt_buffer *out);
 void kt_ptx_write_epilogue(struct kt_buffer *out);
+/* Those of the probes written so far, to stand before the kernel. */
+void kt_ptx_write_variables(const struct kt_ptx_probes *probes, struct kt_buffer *out);
 void kt_ptx_probes_free(struct kt_ptx_probes *probes);
 
 /* The symbol of a kernel's row, to free; NULL when memory runs out. */

@@ -74,8 +74,8 @@ static inline uint64_t kt_log_slot_offset(const struct kt_log_entry *entry, uint
 static inline uint64_t kt_log_site_address(const struct kt_log_entry *entry, uint32_t word)
 {
     uint32_t low = word & ~(uint32_t)(KTRACE_SITE_ALIGNMENT - 1);
-    return kt_join(entry->site_low, entry->site_high) +
-           (uint64_t)(int64_t)(int32_t)(low - entry->site_low);
+    uint32_t distance = entry->form & KTRACE_FORM_SITE_OFFSETS ? low : low - entry->site_low;
+    return kt_join(entry->site_low, entry->site_high) + (uint64_t)(int64_t)(int32_t)distance;
 }
 
 /* The records that follow an event's own. */

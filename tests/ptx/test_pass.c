@@ -22,8 +22,8 @@ static const char *pass(const char *ptx, uint32_t level)
 static const char *sites_in(const char *ptx)
 {
     const char *names = "";
-    while ((ptx = strstr(ptx, "0}; // "))) {
-        ptx += strlen("0}; // ");
+    while ((ptx = strstr(ptx, "0, // "))) {
+        ptx += strlen("0, // ");
         names = text_of("%s%.*s\n", names, (int)strcspn(ptx, "\n"), ptx);
     }
     return names;
