@@ -73,6 +73,12 @@ static void wrapped_clocks_decode(void **state)
     check_wraps();
 }
 
+static void a_short_clock_that_wrapped_is_flagged(void **state)
+{
+    decode("wraps-clock32");
+    check_short_wraps();
+}
+
 static void a_cut_spool_gives_whole_warps_and_says_so(void **state)
 {
     struct kt_mapping file = fixture("forms");
@@ -95,5 +101,6 @@ int main(void)
 {
     return RUN_TESTS(TEST(every_form_decodes), TEST(branches_decode),
                      TEST(unbalanced_ranges_decode), TEST(losses_decode),
-                     TEST(wrapped_clocks_decode), TEST(a_cut_spool_gives_whole_warps_and_says_so));
+                     TEST(wrapped_clocks_decode), TEST(a_short_clock_that_wrapped_is_flagged),
+                     TEST(a_cut_spool_gives_whole_warps_and_says_so));
 }

@@ -39,7 +39,7 @@ static int change_of(const struct kt_ptx_statement *statement)
     if (statement->kind != KT_PTX_INSTRUCTION)
         return 0;
     struct kt_ptx_text to = kt_ptx_operand(statement, 0), from = kt_ptx_operand(statement, 1);
-    return (kt_ptx_is(to, "ktrace_value") && kt_ptx_is(statement->name, "mov.u64")) -
+    return (kt_ptx_is(to, "ktrace_0") && kt_ptx_is(statement->name, "mov.u32")) -
            (kt_ptx_is(to, "word") && kt_ptx_is(from, "%globaltimer_lo"));
 }
 
