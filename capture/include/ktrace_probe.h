@@ -60,13 +60,13 @@
 #define KTRACE_PTX_WORD_0xe2 "mov.b32"
 #define KTRACE_PTX_WORD_0xd1 "not.b32"
 #define KTRACE_PTX_READ_CLOCK(set_word, table) \
-    "{ .reg .b32 word; mov.u32 ktrace_clock, %%clock;\n" set_word \
+    "{ .reg .b32 word;\n" set_word "mov.u32 ktrace_clock, %%clock;\n" \
     KTRACE_PTX_WORD_##table " ktrace_word, word; }\n"
 #else
 #define KTRACE_CLOCK_FORM 0
 #define KTRACE_PTX_READ_CLOCK(set_word, table) \
     "{ .reg .b64 now; .reg .b32 high, word;\n" \
-    "mov.u64 now, %%clock64;\n" set_word \
+    set_word "mov.u64 now, %%clock64;\n" \
     "mov.b64 {ktrace_clock, high}, now;\n" \
     "lop3.b32 ktrace_word, high, " KTRACE_N(WORD_CLOCK_MASK) ", word, " #table "; }\n"
 #endif
