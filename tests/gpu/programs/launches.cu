@@ -215,11 +215,12 @@ __global__ void busy(int turns)
     }
 }
 
-// About 1 MB of records a launch.
+// About 1 MB of records a launch. Waiting for each keeps a shared GPU from running them in a burst.
 static void paced_flood()
 {
     for (int launch = 0; launch < 200; launch++) {
         busy<<<64, 256>>>(128);
+        CHECK(cudaDeviceSynchronize());
         usleep(3000);
     }
 }
