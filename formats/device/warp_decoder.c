@@ -140,18 +140,20 @@ static uint64_t tick_after(const struct walk *walk, uint64_t tick, struct kt_rec
 }
 
 /* A wrap that no event saw leaves the last event a whole wrap short of the warp's end. Where the
- * last events were lost, it still shows as much time in few cycles. */
+ * last events were lost, it still shows as much time in few cycles; but the timer wraps too, so it
+ * vouches only for brief steps. */
 static bool clock_wrapped_unseen(const struct walk *walk, const struct kt_record *records,
                                  const struct kt_slot_use *use)
 {
-    const uint64_t slowest_ns_per_tick = 20, leeway_ns = 1000000;
-    uint64_t tick = walk->warp->start, timed_tick = tick;
+    const uint64_t slowest_ns_per_tick = 20, leeway_ns = 1000000, brief_ticks = 1 << 22;
+    uint64_t tick = walk->warp->start, timed_tick = tick, longest_step = 0;
     uint32_t timer = (uint32_t)walk->raw->start_ns;
     if (!use->kept || walk->warp->end - tick <= walk->clock_mask)
         return false;
     for (uint32_t i = 0; i < use->kept; i++) {
         struct kt_record record = records[i];
         tick = tick_after(walk, tick, record);
+        longest_step = KT_MAX(longest_step, tick - timed_tick);
         if (record.word & KTRACE_WORD_SITE) {
             const struct kt_device_site *site = find_site(walk, ~record.word);
             uint32_t type = site ? site->type : 0, first_extra = i + 1;
@@ -166,7 +168,8 @@ static bool clock_wrapped_unseen(const struct walk *walk, const struct kt_record
         timer = now;
         timed_tick = tick;
     }
-    return use->kept == use->made && walk->warp->end > tick + walk->clock_mask;
+    return (use->kept == use->made || longest_step > brief_ticks) &&
+           walk->warp->end > tick + walk->clock_mask;
 }
 
 /* Decodes events up to the limit, and counts the extra records of all that were kept. */
