@@ -19,7 +19,7 @@ struct spool {
     struct kt_map kernel_by_row, launch_by_number;
     KT_ARRAY(struct spooled_launch) launches;
     KT_ARRAY(struct kt_spool_drops) drops; /* the latest of each row */
-    uint32_t modes;                        /* of all launches together */
+    uint32_t modes, forms;                 /* of all launches together */
     const char *incomplete;
     const uint8_t *frame; /* the one being read */
 };
@@ -125,6 +125,7 @@ static bool read_launch(struct spool *spool, struct kt_reader *body)
     kt_reader_copy(body, &launch.entry, sizeof launch.entry);
     launch.kernel = kt_map_get(&spool->kernel_by_row, launch.entry.kernel_row);
     spool->modes |= launch.entry.mode;
+    spool->forms |= launch.entry.form;
     return launch.kernel != KT_NONE && kt_array_push(&spool->launches, launch) &&
            kt_map_set(&spool->launch_by_number, launch.entry.number0,
                       (uint32_t)spool->launches.count - 1);
@@ -154,11 +155,13 @@ static bool read_drops(struct spool *spool, struct kt_reader *body)
     return true;
 }
 
+/* It is measured after the last launch, and holds only for probes that read the long clock. */
 static bool read_probe_cost(struct spool *spool, struct kt_reader *body)
 {
     uint32_t cycles = 0;
     kt_reader_copy(body, &cycles, sizeof cycles);
-    spool->trace->devices.items[spool->device].probe_cycles = cycles;
+    if (!(spool->forms & KTRACE_FORM_CLOCK32))
+        spool->trace->devices.items[spool->device].probe_cycles = cycles;
     return true;
 }
 

@@ -99,5 +99,6 @@ void check_short_wraps(void)
     assert_true(need_span(0, "long", 0)->flags & KT_SPAN_UNCERTAIN);
     assert_true(need_span(1, "short", 0)->flags & KT_SPAN_UNCERTAIN);
     assert_contains(notices(), "cannot be timed");
+    assert_int_equal(trace.devices.items[0].probe_cycles, 0);
     assert_near(trace.launches.items[0].duration_ns, 5e9, 1e5);
 }
