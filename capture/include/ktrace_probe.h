@@ -388,6 +388,8 @@
     /* The short way, for a launch along x alone whose room is known. */ \
     "mov.u32 a, %%ctaid.x; mov.u32 b, %%ntid.x; mov.u32 c, %%tid.x; mad.lo.u32 index, a, b, c;\n" \
     "shr.u32 index, index, 5; setp.eq.u32 leads, index, 0;\n" \
+    /* In other shapes, the lanes of a warp may differ on that. */ \
+    "vote.sync.all.pred leads, leads, -1;\n" \
     KTRACE_PTX_ADDRESS("state", STATE) KTRACE_PTX_FIND_KEY KTRACE_PTX_FIRST_MAILBOX \
     "mov.pred p, 0; @leads bra KTRACE_LONG_WAY;\n" KTRACE_PTX_PEEK \
     "setp.eq.u32 p, a, key; setp.lt.and.s32 q, d, -1, p;\n" \
@@ -451,7 +453,8 @@
     "bra KTRACE_DONE;\n" \
     "KTRACE_APART: @q st.global.u32 [header+28], low;\n" \
     KTRACE_PTX_FIRST_LANE \
-    "@p st.global.v2.u32 [header+16], {a, b}; @p st.global.u32 [header+24], c;\n" \
+    /* The lap comes last, so that the agent never sees it beside an older warp's flags. */ \
+    "@p st.volatile.global.u32 [header+24], c; @p st.volatile.global.v2.u32 [header+16], {a, b};\n" \
     "popc.b32 a, active; mul.lo.s32 a, a, -(1 << " KTRACE_N(STATUS_LANES_SHIFT) ");\n" \
     "@p red.global.add.u32 [header+12], a;\n" \
     "KTRACE_DONE: }\n"

@@ -5,9 +5,11 @@ static void counts_are_exact_for_any_shape(void **state)
     static const struct {
         size_t blocks, warps, turns;
         const char *grid, *block;
-    } expected[] = {{12, 3, 7, "3x2x2", "4x4x5"}, {2, 2, 7, "2", "33"},
-                    {70000, 2, 3, "70000", "64"}, {30000, 2, 3, "1x30000", "32x2"},
-                    {30000, 2, 3, "30000", "48"}, {30000, 2, 3, "200x150", "64"}};
+    } expected[] = {{12, 3, 7, "3x2x2", "4x4x5"},  {2, 2, 7, "2", "33"},
+                    {70000, 2, 3, "70000", "64"},  {30000, 2, 3, "1x30000", "32x2"},
+                    {30000, 2, 3, "30000", "48"},  {30000, 2, 3, "200x150", "64"},
+                    {8, 1, 3, "8", "20"},          {12000, 4, 3, "4x3000", "10x10"},
+                    {6000, 3, 3, "2x3000", "48x2"}};
     capture("", "$PROGRAMS/counts shapes");
     assert_string_equal(notices(), "");
     assert_int_equal(trace.launches.count, KT_COUNT(expected));

@@ -215,13 +215,13 @@ __global__ void busy(int turns)
     }
 }
 
-// About 1 MB of records a launch. Waiting for each keeps a shared GPU from running them in a burst.
+// About 1 MB of records a launch. The pauses leave room for a slow disk, and for the agent's start.
 static void paced_flood()
 {
     for (int launch = 0; launch < 200; launch++) {
         busy<<<64, 256>>>(128);
         CHECK(cudaDeviceSynchronize());
-        usleep(3000);
+        usleep(launch ? 15000 : 200000);
     }
 }
 
