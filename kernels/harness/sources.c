@@ -33,9 +33,14 @@ char *kt_sources_header_directory(void)
     return header ? dirname(header) : NULL;
 }
 
+static bool is_at_byte_order_mark(const struct kt_reader *reader)
+{
+    return kt_reader_left(reader) >= 3 && memcmp(reader->at, "\xef\xbb\xbf", 3) == 0;
+}
+
 static bool next_line(struct kt_reader *reader, struct line *line)
 {
-    if (kt_reader_left(reader) >= 3 && memcmp(reader->at, "\xef\xbb\xbf", 3) == 0)
+    if (is_at_byte_order_mark(reader))
         reader->at += 3;
     const uint8_t *end = memchr(reader->at, '\n', kt_reader_left(reader));
     line->length = end ? (size_t)(end + 1 - reader->at) : kt_reader_left(reader);
@@ -98,6 +103,54 @@ bool kt_sources_list(const struct kt_spec_kernel *kernel, kt_strings *paths, str
     }
     free(own_headers);
     return listed;
+}
+
+static void append_naming(struct kt_buffer *text, const struct line *line, const char *header)
+{
+    const char *opener = memchr(line->text, line->quoted ? '"' : '<', line->length);
+    size_t before = (size_t)(opener - line->text),
+           after = KT_MIN(before + strlen(line->header) + 2, line->length);
+    kt_buffer_append(text, line->text, before);
+    kt_buffer_printf(text, "\"%s\"", header);
+    kt_buffer_append(text, line->text + after, line->length - after);
+}
+
+static bool add_copy(const struct kt_spec_kernel *kernel, const char *path, const char *own_headers,
+                     kt_strings *texts, bool *has_mark, struct kt_error *error)
+{
+    struct kt_mapping file;
+    struct kt_buffer text = {0};
+    if (!kt_file_map(&file, path, error))
+        return false;
+    struct kt_reader reader = {.at = file.bytes, .end = file.bytes + file.size};
+    *has_mark |= is_at_byte_order_mark(&reader);
+    for (struct line line; next_line(&reader, &line);) {
+        char *header = *line.header ? find_header(kernel, path, &line, own_headers) : NULL;
+        if (header)
+            append_naming(&text, &line, header);
+        else
+            kt_buffer_append(&text, line.text, line.length);
+        free(header);
+    }
+    bool added = kt_strings_take(texts, strdup(kt_buffer_text(&text))) && !text.failed;
+    kt_buffer_free(&text);
+    kt_file_unmap(&file);
+    return added || kt_fail_memory(error);
+}
+
+void kt_sources_copy_unmarked(const struct kt_spec_kernel *kernel, kt_strings *paths,
+                              kt_strings *texts)
+{
+    struct kt_error ignored; /* the compiler says what it cannot read */
+    char *own_headers = kt_sources_header_directory();
+    bool copied = kt_sources_list(kernel, paths, &ignored), has_mark = false;
+    kt_array_each (path, paths)
+        copied = copied && add_copy(kernel, *path, own_headers, texts, &has_mark, &ignored);
+    free(own_headers);
+    if (!copied || !has_mark) {
+        kt_strings_free(paths);
+        kt_strings_free(texts);
+    }
 }
 
 /* `open` lists the files that are being copied, and `once` those that said #pragma once. */

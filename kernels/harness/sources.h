@@ -12,6 +12,10 @@ char *kt_sources_header_directory(void);
 /* Appends the source and the headers that it includes, apart from the compiler's own. */
 bool kt_sources_list(const struct kt_spec_kernel *kernel, kt_strings *paths,
                      struct kt_error *error);
+/* If one of those files starts with a byte order mark, fills the empty lists with the path and the
+ * text of each, without the mark. The texts include each other by those paths. */
+void kt_sources_copy_unmarked(const struct kt_spec_kernel *kernel, kt_strings *paths,
+                              kt_strings *texts);
 /* Appends the source, with the headers that lie beside it in place of their #include lines.
  * If that comes to over 8 MiB, it appends one #include. */
 bool kt_sources_flatten(const char *path, struct kt_buffer *text, struct kt_error *error);

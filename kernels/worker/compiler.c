@@ -172,15 +172,26 @@ static bool take_nvrtc_result(struct build *build, nvrtcProgram program, bool co
     return taken;
 }
 
+/* Unlike nvcc, NVRTC takes a byte order mark for code. */
+static bool create_program(struct build *build, nvrtcProgram *program)
+{
+    kt_strings paths = {0}, texts = {0};
+    kt_sources_copy_unmarked(build->kernel, &paths, &texts);
+    nvrtcResult result = nvrtc.nvrtcCreateProgram(
+        program, kt_buffer_text(&build->source), "entry.cu", (int)paths.count,
+        (const char *const *)texts.items, (const char *const *)paths.items);
+    kt_strings_free(&paths);
+    kt_strings_free(&texts);
+    return result == NVRTC_SUCCESS;
+}
+
 static bool run_nvrtc(struct build *build)
 {
     nvrtcProgram program;
     /* From 12.9 on, NVRTC would start the driver in each process, to reach its cache. */
     bool has_cache = nvrtc_library.major * 100 + nvrtc_library.minor >= 1209;
     if (!add_common_options(build) || !add_toolkit_headers(build) ||
-        (has_cache && !add_option(build, "--no-cache")) ||
-        nvrtc.nvrtcCreateProgram(&program, kt_buffer_text(&build->source), "entry.cu", 0, NULL,
-                                 NULL))
+        (has_cache && !add_option(build, "--no-cache")) || !create_program(build, &program))
         return kt_fail_memory(&build->answer->reason);
     nvrtc.nvrtcAddNameExpression(program, build->kernel->entry);
     nvrtcResult result = nvrtc.nvrtcCompileProgram(program, (int)build->options.count,

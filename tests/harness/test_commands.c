@@ -31,6 +31,22 @@ static void check_tells_each_way_of_being_wrong(void **state)
                  "its argument 5 has 4 bytes, and the spec passes cost, of 8");
 }
 
+static void sources_may_start_with_a_byte_order_mark(void **state)
+{
+    use_mock_gpu();
+    run_ok("cd $SCRATCH/spec && mkdir inner && mv factor.cuh inner && "
+           "printf '#pragma once\\r\\n#include \"factor.cuh\" /* the\\r\\nreal one */\\r\\n"
+           "struct once {};' >inner/outer.cuh && "
+           "printf '#include \"inner/outer.cuh\"\\n#include \"inner/../inner/outer.cuh\"\\n"
+           "#include <ktrace.cuh>\\n#include <cuda_fp16.h>' >factor.cuh");
+    static const char *const files[] = {"inner/factor.cuh", "inner/outer.cuh", "scale.cu"};
+    for (size_t i = 0; i < KT_COUNT(files); i++) {
+        run_ok("sed -i '1s/^/\\xef\\xbb\\xbf/' $SCRATCH/spec/%s", files[i]);
+        run_ok("$KTRACE check" SPEC);
+    }
+    assert_fails("$KTRACE check" SPEC "-D BEHAVIOUR=9", "scale.cu(4): error");
+}
+
 static void saved_outputs_serve_as_a_reference(void **state)
 {
     use_mock_gpu();
@@ -294,10 +310,10 @@ static void the_viewer_reads_a_tilelang_result(void **state)
 int main(void)
 {
     return RUN_TESTS(
-        TEST(check_tells_each_way_of_being_wrong), TEST(saved_outputs_serve_as_a_reference),
-        TEST(a_kernel_does_not_vouch_for_itself), TEST(a_users_functions_supply_and_judge),
-        TEST(bench_times_the_kernel_alone), TEST(a_search_survives_and_is_not_repeated),
-        TEST(only_what_is_clearly_slower_stops_early),
+        TEST(check_tells_each_way_of_being_wrong), TEST(sources_may_start_with_a_byte_order_mark),
+        TEST(saved_outputs_serve_as_a_reference), TEST(a_kernel_does_not_vouch_for_itself),
+        TEST(a_users_functions_supply_and_judge), TEST(bench_times_the_kernel_alone),
+        TEST(a_search_survives_and_is_not_repeated), TEST(only_what_is_clearly_slower_stops_early),
         TEST(repeats_and_a_slow_reference_are_no_timeout), TEST(an_interrupted_search_resumes),
         TEST(the_cache_follows_all_that_matters), TEST(a_failure_of_the_timer_is_not_the_kernels),
         TEST(a_result_replaces_only_a_result), TEST(a_dry_run_needs_no_gpu),
