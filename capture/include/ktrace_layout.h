@@ -68,10 +68,8 @@
 /* The launch log: pinned host memory. An entry is six quads of three values and its number. */
 #define KTRACE_LOG_MASK 65535
 #define KTRACE_LOG_ENTRY_SIZE 128
-#define KTRACE_FORM_CLOCK32 1 /* the words of its records hold no bits of the clock */
-#define KTRACE_FORM_SITE_OFFSETS                                                                   \
-    2 /* its records name sites by their distance from the kernel's                                \
-       */
+#define KTRACE_FORM_CLOCK32 1      /* the words of its records hold no bits of the clock */
+#define KTRACE_FORM_SITE_OFFSETS 2 /* its records name sites by offset from the kernel's */
 
 /* A warp's header: a stamp and a status word from its start, a stamp and its cursor from its end.
  * A stamp is the clock, the timer with the lap of the header ring in its low bits, and a word of
