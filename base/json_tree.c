@@ -144,14 +144,39 @@ static int on_close(void *parser)
     return end_token(parser);
 }
 
+/* For what Python prints and word processors type, yajl says only "invalid char". */
+static const char *name_mistake(const struct parser *parser)
+{
+    static const struct {
+        const char *starts[4], *cause;
+    } known[] = {
+        {{"NaN", "Infinity", "-Infinity"}, "JSON has no NaN or Infinity"},
+        {{"True", "False", "None"}, "JSON spells these true, false and null"},
+        {{"'", "“", "‘"}, "JSON takes only straight double quotes"},
+        {{"#"}, "a comment starts with //"},
+        {{"\xc2\xa0"}, "this is a no-break space; type a plain one"},
+    };
+    const char *here = (const char *)parser->bytes + parser->at;
+    size_t left = parser->size - parser->at;
+    if (!left)
+        return parser->values ? NULL : "it is empty";
+    if (parser->after_comma && (*here == ']' || *here == '}'))
+        return "JSON allows no comma before a closing bracket";
+    for (size_t i = 0; i < KT_COUNT(known); i++)
+        for (const char *const *start = known[i].starts; *start; start++)
+            if (strlen(*start) <= left && memcmp(here, *start, strlen(*start)) == 0)
+                return known[i].cause;
+    return NULL;
+}
+
 static bool explain(struct parser *parser, yajl_status status, const char *name,
                     struct kt_error *error)
 {
     unsigned char *words = yajl_get_error(parser->handle, false, NULL, 0);
     const char *cause = status == yajl_status_error && words ? (char *)words : parser->problem;
     move_to_token(parser);
-    if (parser->after_comma && parser->at < parser->size && strchr("]}", parser->bytes[parser->at]))
-        cause = "JSON allows no comma before a closing bracket";
+    const char *mistake = status == yajl_status_error ? name_mistake(parser) : NULL;
+    cause = mistake ? mistake : cause;
     kt_error_set(error, "%s:%u:%u: %.*s", name, parser->line, parser->column,
                  (int)strcspn(cause, "\n"), cause);
     yajl_free_error(parser->handle, words);

@@ -53,12 +53,20 @@ static void mistakes_have_a_place_and_a_remedy(void **state)
         {"\"target\": \"90\"", "such as sm_80"},
         {"\"grid\": 2", "'grid' is given twice"},
         {"\"seed\": 1,", "s.json:2:11: JSON allows no comma"},
+        {"\"flops\": -Infinity", "s.json:2:10: JSON has no NaN or Infinity"},
+        {"\"parameters\": {\"A\": [True]}", "s.json:2:22: JSON spells these true"},
+        {"'seed': 1", "s.json:2:1: JSON takes only straight double quotes"},
+        {"\"target\": “sm_90”", "s.json:2:11: JSON takes only straight double quotes"},
+        {"\"seed\": 1 # fixed", "s.json:2:11: a comment starts with //"},
+        {"\xc2\xa0\"seed\": 1", "s.json:2:1: this is a no-break space"},
         {"\"seed\": 1\n\"flops\": 2", "s.json:3:1: parse error"},
     };
     for (size_t i = 0; i < KT_COUNT(cases); i++) {
         assert_false(parse(text_of("{" KERNEL ",\n%s}", cases[i][0]), NULL));
         assert_contains(error.message, cases[i][1]);
     }
+    assert_false(parse("", NULL));
+    assert_contains(error.message, "s.json:1:1: it is empty");
     assert_false(parse("{\"source\": \"k.cu\"}", NULL));
     assert_contains(error.message, "s.json:1:1: this object needs the key 'entry'");
     assert_false(parse("{" KERNEL ", \"sizes\": {\"ROWS\": 1}}", "ROW=2"));
