@@ -118,6 +118,16 @@ static bool list_trials(struct kt_result_listing *listing, const char *directory
     return listed;
 }
 
+static bool add_latency(struct kt_table *table, const struct kt_node *latency, const char *key,
+                        const char *directory, struct kt_error *error)
+{
+    const struct kt_node *value = kt_node_get(latency, key);
+    kt_table_add_real(table, kt_node_number(latency, key), 5);
+    return !value || value->type == KT_NODE_NUMBER || value->type == KT_NODE_NULL ||
+           kt_fail(error, "%s/latency.json:%u:%u: %s must be a number without quotes, or null",
+                   directory, value->line, value->column, key);
+}
+
 static bool list_winner(struct kt_result_listing *listing, const char *directory,
                         struct kt_error *error)
 {
@@ -138,8 +148,8 @@ static bool list_winner(struct kt_result_listing *listing, const char *directory
     }
     columns[table->column_count++] = (struct kt_column){"latency_ms", "ms"};
     columns[table->column_count++] = (struct kt_column){"reference_ms", "reference ms"};
-    kt_table_add_real(table, kt_node_number(&latency, "latency"), 5);
-    kt_table_add_real(table, kt_node_number(&latency, "ref_latency"), 5);
+    listed = listed && add_latency(table, &latency, "latency", directory, error) &&
+             add_latency(table, &latency, "ref_latency", directory, error);
     strcpy(listing->title, "a tuning result that keeps only its winner, as TileLang's do");
     kt_node_free(&latency);
     return listed && kt_table_check(table, error);

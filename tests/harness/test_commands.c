@@ -305,6 +305,8 @@ static void the_viewer_reads_a_tilelang_result(void **state)
     assert_contains(text, "block_M  swizzle  pass_configs       ms  reference ms\n    128  true    "
                           " ...           0.04210             -");
     assert_contains(run_ok("$KTRACE view $SCRATCH/tilelang --dump 80x10").out, "0.04210");
+    run_ok("printf '{\"latency\": \"0.0421\"}' >$SCRATCH/tilelang/latency.json");
+    assert_fails("$KTRACE view $SCRATCH/tilelang", "latency.json:1:2: latency must be a number");
 }
 
 int main(void)
