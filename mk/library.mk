@@ -11,7 +11,8 @@ pkg_config = printf '%s\n' 'includedir=$(call escape_spaces,$(1))' 'libdir=$(cal
 	'' 'Name: ktrace' \
 	'Description: Shows what every warp of a CUDA kernel was doing' 'Version: $(VERSION)' \
 	'Cflags: -I$${includedir}' 'Libs: -L$${libdir} $(3)-lktrace'
-RPATH_FLAG := -Wl,-rpath,$${libdir} # the space is part of it
+# nvcc knows no -Wl.
+RPATH_FLAG := -Xlinker -rpath=$${libdir} # the space is part of it
 
 all: $(LIBRARY) $(BUILD)/ktrace.pc
 

@@ -1,5 +1,6 @@
 /* Installs into the scratch directory, and uses the copy from there. */
 #include "tests/support/mock.h"
+#include "tests/support/toolkit.h"
 
 #include "base/version.h"
 
@@ -95,6 +96,18 @@ static void programs_build_with_pkg_config_and_cmake(void **state)
         "cmake/app\n");
 }
 
+static void nvcc_links_with_the_flags_of_pkg_config(void **state)
+{
+    const char *nvcc = need_tool("nvcc");
+    run_ok(MAKE
+           "install PREFIX=$SCRATCH/own && cd $SCRATCH && "
+           "printf '#include <ktrace.h>\\nint main() { return ktrace_is_enabled(); }' >app.cu");
+    run_ok("cd $SCRATCH && export PKG_CONFIG_PATH=own/lib/pkgconfig && "
+           "%s app.cu $(pkg-config --cflags --libs ktrace) && "
+           "ASAN_OPTIONS=verify_asan_link_order=0 LD_LIBRARY_PATH= ./a.out",
+           nvcc);
+}
+
 static void the_manual_and_the_completions_have_every_option(void **state)
 {
     need("man");
@@ -156,6 +169,7 @@ int main(void)
     return RUN_TESTS(TEST(the_installed_copy_works_without_the_checkout),
                      TEST(the_package_works_without_the_checkout),
                      TEST(programs_build_with_pkg_config_and_cmake),
+                     TEST(nvcc_links_with_the_flags_of_pkg_config),
                      TEST(the_manual_and_the_completions_have_every_option),
                      TEST(bash_completes_commands_and_their_options),
                      TEST(uninstall_removes_just_what_was_installed),
