@@ -36,7 +36,8 @@ bool kt_disassemble(const struct kt_buffer *cubin, const char *symbol, enum kt_s
     char *tool = kt_tool_find("nvdisasm", error);
     if (!tool)
         return kt_fail(
-            error, "%s, or install it from conda-forge with scripts/sass-tools",
+            error,
+            "%s, or install conda-forge's cuda-nvdisasm (in a checkout, scripts/sass-tools does)",
             (struct kt_error[]) { *error } -> message);
     char *scratch = kt_tool_make_scratch(error);
     char *path = scratch

@@ -127,10 +127,18 @@ static void symbols_need_no_compiler(void **state)
                         "spiller\nvia_callee\nindexed\ntile\nplain\n");
 }
 
+static void a_missing_disassembler_is_named_by_its_package(void **state)
+{
+    if (!run("test -x /usr/local/cuda/bin/nvdisasm").status)
+        skip_because("nvdisasm is in the standard place");
+    assert_contains(run("env -i $KTRACE dump kernels/recorded/hopper_gemm").err, "cuda-nvdisasm");
+}
+
 int main(void)
 {
     return RUN_TESTS(
-        TEST(source_gives_five_files), TEST(without_a_directory_it_prints_and_leaves_nothing),
+        TEST(a_missing_disassembler_is_named_by_its_package), TEST(source_gives_five_files),
+        TEST(without_a_directory_it_prints_and_leaves_nothing),
         TEST(a_failed_stage_is_named_and_the_others_deliver),
         TEST(flags_reach_the_compiler_and_names_reach_no_shell),
         TEST(source_that_is_not_ours_is_not_replaced),
