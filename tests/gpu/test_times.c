@@ -45,8 +45,9 @@ static void dependent_fmas_read_linear(void **state)
     int64_t probe = trace.devices.items[0].probe_cycles;
     print_message("measured: the capture puts an event at %d cycles\n", (int)probe);
     assert_in_range(probe, 5, 100);
+    /* The rest is two or three stores of the probes, wherever ptxas puts them. */
     for (size_t i = 0; i < 4; i++)
-        assert_near(cycles[i], cycles[1] + each * (lengths[i] - lengths[1]), 24);
+        assert_in_range(cycles[i] - 4 * lengths[i], 0, 48);
 }
 
 static void await_holds_a_range_open_until_the_value_arrives(void **state)

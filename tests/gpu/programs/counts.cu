@@ -19,6 +19,9 @@ static void shapes()
     loop<<<dim3(1, 30000), dim3(32, 2)>>>(3);
     loop<<<30000, 48>>>(3);
     loop<<<dim3(200, 150), 64>>>(3);
+    // Until the agent has seen what they need, launches this large take much of the buffer each.
+    CHECK(cudaDeviceSynchronize());
+    usleep(300000);
     loop<<<8, 20>>>(3);
     loop<<<dim3(4, 3000), dim3(10, 10)>>>(3);
     loop<<<dim3(2, 3000), dim3(48, 2)>>>(3);
