@@ -55,6 +55,7 @@ static bool is_uncertain(double first_range_ns, double unrecorded_ns)
     assert_int_equal(decoded.spans.count, KEPT_RECORDS / 2);
     assert_int_equal(launch.lost_events, 40);
     bool uncertain = decoded.spans.items[0].flags & KT_SPAN_UNCERTAIN;
+    kt_array_free(&launch.problems);
     kt_events_free(&decoded);
     kt_decoder_free(decoder);
     kt_map_free(&context.site_by_address);

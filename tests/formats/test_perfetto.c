@@ -17,10 +17,15 @@ enum {
     PRIME = 1000003
 };
 
-static const char *query(const char *path, const char *options, const char *queries)
+static void need_trace_processor(void)
 {
     if (access(TOOL, R_OK) != 0)
         skip_because(TOOL " is absent");
+}
+
+static const char *query(const char *path, const char *options, const char *queries)
+{
+    need_trace_processor();
     const char *rows = run_ok("$KTRACE export %s --perfetto %s -o $SCRATCH/t >/dev/null && "
                               "bash " TOOL " $SCRATCH/t " FAULTS " %s",
                               path, options, queries)
@@ -140,6 +145,7 @@ static void check_every_slice(const char *path)
 
 static void every_slice_of_the_recorded_captures_is_right(void **state)
 {
+    need_trace_processor();
     glob_t captures;
     assert_int_equal(glob("kernels/recorded/*/", 0, NULL, &captures), 0);
     for (size_t i = 0; i < captures.gl_pathc; i++)

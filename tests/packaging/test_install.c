@@ -102,9 +102,10 @@ static void nvcc_links_with_the_flags_of_pkg_config(void **state)
     run_ok(MAKE
            "install PREFIX=$SCRATCH/own && cd $SCRATCH && "
            "printf '#include <ktrace.h>\\nint main() { return ktrace_is_enabled(); }' >app.cu");
+    /* The CUDA runtime starts so early that a sanitized library needs its sanitizer preloaded. */
     run_ok("cd $SCRATCH && export PKG_CONFIG_PATH=own/lib/pkgconfig && "
            "%s app.cu $(pkg-config --cflags --libs ktrace) && "
-           "ASAN_OPTIONS=verify_asan_link_order=0 LD_LIBRARY_PATH= ./a.out",
+           "LD_PRELOAD=$(ldd a.out | awk '/libasan/ { print $3 }') LD_LIBRARY_PATH= ./a.out",
            nvcc);
 }
 
