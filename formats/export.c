@@ -95,9 +95,8 @@ bool kt_export(const struct kt_exporter *exporter, const struct kt_trace *trace,
 
 bool kt_export_would_replace(const char *path, const char *source)
 {
-    struct stat a, b;
-    return stat(path, &a) == 0 && stat(source, &b) == 0 && S_ISREG(a.st_mode) &&
-           a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && kt_file_is_same(path, source);
 }
 
 struct job {
