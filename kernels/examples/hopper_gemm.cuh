@@ -105,7 +105,10 @@ static __global__ void __launch_bounds__(THREADS, 1)
 {
     KTRACE_KERNEL();
     extern __shared__ __align__(1024) char shared[];
-    Pipeline &pipeline = *(Pipeline *)shared;
+    // The shuffle keeps the address in a register. Without it, each turn works the address out
+    // again, and inside the ranges of its waits.
+    Pipeline &pipeline =
+        *(Pipeline *)__cvta_shared_to_generic(__shfl_sync(~0u, shared_address(shared), 0));
     if (threadIdx.x < STAGES) {
         pipeline.full[threadIdx.x].init(1);
         pipeline.empty[threadIdx.x].init(4 * CONSUMERS);
