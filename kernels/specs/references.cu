@@ -24,3 +24,24 @@ __global__ void plain_twice(float *values)
 {
     values[blockIdx.x] += values[blockIdx.x];
 }
+
+__device__ unsigned stirred(unsigned value, int rounds)
+{
+    while (rounds--) {
+        value = value * 1664525u + 1013904223u;
+        value ^= value >> 15;
+    }
+    return value;
+}
+
+__global__ void plain_stir(unsigned *out, int rounds)
+{
+    unsigned item = blockIdx.x * blockDim.x + threadIdx.x;
+    out[item] = stirred(item, rounds);
+}
+
+__global__ void plain_salted_stir(unsigned *out, unsigned seed)
+{
+    unsigned item = blockIdx.x * blockDim.x + threadIdx.x;
+    out[item] = stirred(stirred(item, 2000) + stirred(seed, 4000), 2000);
+}

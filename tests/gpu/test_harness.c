@@ -41,6 +41,17 @@ static void the_examples_are_right(void **state)
     assert_contains(first + 1, "\nc\tok\t1048576\t0\t");
 }
 
+static void the_faulty_examples_are_right_in_every_configuration(void **state)
+{
+    if (run("nvidia-smi --query-gpu=compute_cap --format=csv,noheader | grep -q 9.0").status)
+        skip_because("last_wave needs Hopper's shared memory");
+    const char *statuses =
+        run_ok("for spec in " SPECS "faults/*.json; do KTRACE_CACHE=$SCRATCH $KTRACE tune $spec "
+               "--samples 3 -f tsv -o $SCRATCH/faults | tail -n +2 | cut -f 2; done | uniq -c")
+            .out;
+    assert_string_equal(statuses + strspn(statuses, " "), "20 ok\n");
+}
+
 static void tensor_maps_and_clusters_reach_the_kernel(void **state)
 {
     if (run("nvidia-smi --query-gpu=compute_cap --format=csv,noheader | grep -q 9.0").status)
@@ -134,9 +145,9 @@ int main(int count, char **words)
 {
     if (count > 1)
         cmocka_set_test_filter(words[1]);
-    return RUN_TESTS(TEST(the_examples_are_right), TEST(tensor_maps_and_clusters_reach_the_kernel),
-                     TEST(repeats_catch_the_planted_race), TEST(the_host_rounds_as_the_gpu_does),
-                     TEST(each_backend_times_a_kernel_of_known_length),
-                     TEST(the_flush_empties_l2_and_is_not_timed),
-                     TEST(a_search_survives_what_is_planted));
+    return RUN_TESTS(
+        TEST(the_examples_are_right), TEST(the_faulty_examples_are_right_in_every_configuration),
+        TEST(tensor_maps_and_clusters_reach_the_kernel), TEST(repeats_catch_the_planted_race),
+        TEST(the_host_rounds_as_the_gpu_does), TEST(each_backend_times_a_kernel_of_known_length),
+        TEST(the_flush_empties_l2_and_is_not_timed), TEST(a_search_survives_what_is_planted));
 }
