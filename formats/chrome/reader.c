@@ -8,7 +8,7 @@ enum {
 
 /* `args` belong to each tool, so one of another type is no error. */
 #define TEXT_ARGUMENT(key) {ARGS, key, KT_JSON_SCALAR | KT_JSON_OR_SKIP, 0}
-#define NUMBER_ARGUMENT(key) {ARGS, key, KT_JSON_NUMBER | KT_JSON_BOOLEAN | KT_JSON_OR_SKIP, 0}
+#define NUMBER_ARGUMENT(key) {ARGS, key, KT_JSON_SCALAR | KT_JSON_BOOLEAN | KT_JSON_OR_SKIP, 0}
 
 static const struct kt_json_rule rules[] = {
     [EVENTS] = {KT_JSON_ROOT, "traceEvents", KT_JSON_ARRAY, 0},

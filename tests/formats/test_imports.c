@@ -132,6 +132,11 @@ static void proton_and_ikp_are_recognised(void **state)
     assert_int_equal(events.warps.items[0].block, 2);
     assert_int_equal(events.warps.items[0].role, KT_NONE);
     assert_contains(trace.origin, "intra-kernel-profiler's Chrome JSON: times are taken as ns");
+    open_text("[{\"ph\":\"X\",\"name\":\"quoted\",\"ts\":\"5\",\"dur\":\"384\",\"pid\":\"1\","
+              "\"tid\":\"131\",\"args\":{\"sm\":\"1\",\"block\":\"2\",\"warp\":\"3\"}}]",
+              KT_TIME_UNIT_DETECT);
+    check_span(0, "quoted", 0, 384, 0, 0);
+    assert_int_equal(events.warps.items[0].index, 3);
 }
 
 static void faults_are_named_with_their_place(void **state)
