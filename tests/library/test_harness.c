@@ -2,6 +2,8 @@
 #include "capture/include/ktrace.h"
 #include "tests/harness/mocked.h"
 
+#include <locale.h>
+
 static void a_program_tunes_checks_and_times(void **state)
 {
     const char *spec = use_mock_gpu(), *output = scratch_path("result");
@@ -26,7 +28,23 @@ static void a_program_tunes_checks_and_times(void **state)
     assert_contains(result.message, "cannot open absent.json");
 }
 
+static void the_callers_decimal_comma_stays_its_own(void **state)
+{
+    const char *spec = use_mock_gpu(), *output = scratch_path("result");
+    run_ok("localedef -i de_DE -f ISO-8859-1 $SCRATCH/comma");
+    setenv("LOCPATH", scratch_path(""), true);
+    assert_non_null(setlocale(LC_NUMERIC, "comma"));
+    unsetenv("LOCPATH");
+    struct ktrace_harness_options options = {
+        .size = sizeof options, .output = output, .max_trials = 1};
+    assert_int_equal(ktrace_tune(spec, &options, NULL), 0);
+    assert_contains(read_file(scratch_path("result/latency.json")), "\"latency\": 0.31");
+    assert_string_equal(text_of("%.1f", 0.5), "0,5");
+    setlocale(LC_NUMERIC, "C");
+}
+
 int main(void)
 {
-    return RUN_TESTS(TEST(a_program_tunes_checks_and_times));
+    return RUN_TESTS(TEST(a_program_tunes_checks_and_times),
+                     TEST(the_callers_decimal_comma_stays_its_own));
 }
