@@ -2,12 +2,6 @@
 #include "base/buffer.h"
 #include "tests/harness/mocked.h"
 
-#ifdef __SANITIZE_ADDRESS__ /* which needs terabytes of address space */
-#define CAPS "ulimit -t 20"
-#else
-#define CAPS "ulimit -t 5; ulimit -v 262144"
-#endif
-
 #define KERNEL "\"source\": \"scale.cu\", \"entry\": \"scale\", \"grid\": 1, \"block\": 1"
 #define TENSOR "\"arguments\": [{\"name\": \"x\", \"type\": \"f32\", \"shape\": ["
 

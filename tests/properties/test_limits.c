@@ -3,12 +3,6 @@
 
 #include <zstd.h>
 
-#ifdef __SANITIZE_ADDRESS__ /* which needs terabytes of address space */
-#define CAPS "ulimit -t 20; export ASAN_OPTIONS=$ASAN_OPTIONS:max_allocation_size_mb=256"
-#else
-#define CAPS "ulimit -t 5; ulimit -v 262144"
-#endif
-
 static void assert_refused(const char *command, const char *file, const char *cause)
 {
     struct outcome outcome = run("cd $SCRATCH; " CAPS "; $KTRACE %s %s", command, file);

@@ -43,6 +43,13 @@ struct outcome {
     const char *out, *err;
 };
 
+/* Shell that caps the memory and CPU time of what follows. */
+#ifdef __SANITIZE_ADDRESS__ /* which needs terabytes of address space */
+#define CAPS "ulimit -t 20; export ASAN_OPTIONS=$ASAN_OPTIONS:max_allocation_size_mb=256"
+#else
+#define CAPS "ulimit -t 5; ulimit -v 262144"
+#endif
+
 /* Runs a line of shell, in which $KTRACE is the program, $BUILD its directory and $SCRATCH the
  * scratch directory. */
 struct outcome run(const char *format, ...) KT_PRINTF(1);
