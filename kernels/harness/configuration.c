@@ -92,7 +92,7 @@ static bool fail_at(const struct evaluator *evaluator, const struct kt_node *nod
 static bool evaluate(const struct evaluator *evaluator, const struct kt_node *node,
                      struct kt_value *value)
 {
-    struct kt_scope scope = {evaluator->spec->names, evaluator->values, false};
+    struct kt_scope scope = {.names = evaluator->spec->names, .values = evaluator->values};
     return !node || kt_expression_calculate(node->text, &scope, value, evaluator->error) ||
            fail_at(evaluator, node);
 }
@@ -131,7 +131,7 @@ bool kt_configuration_define(const struct kt_spec *spec, const struct kt_spec_ke
                              struct kt_buffer *source, struct kt_error *error)
 {
     struct evaluator evaluator;
-    struct kt_scope scope = {spec->names, evaluator.values, false};
+    struct kt_scope scope = {.names = spec->names, .values = evaluator.values};
     bind(&evaluator, spec, kernel, configuration, gpu, error);
     for (size_t i = 0; i < spec->parameter_count; i++)
         kt_buffer_printf(source, "#define %s %s\n", spec->parameters[i].values->key,

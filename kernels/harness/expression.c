@@ -188,8 +188,13 @@ static bool parse_name(struct parser *parser, struct kt_value *value)
     if (accept(parser, "("))
         return parse_call(parser, name.text, value);
     size_t index;
-    if (!kt_spelling_find(name.text, parser->scope->names, "name", &index, parser->error))
-        return false;
+    if (!kt_spelling_find(name.text, parser->scope->names, "name", &index, parser->error)) {
+        struct kt_error unknown = *parser->error;
+        return kt_fail(parser->error, "%s%s", unknown.message,
+                       parser->scope->is_constant
+                           ? ". Only sizes can be used here, and no parameter or SM_COUNT"
+                           : "");
+    }
     *value = parser->scope->values[index];
     return true;
 }

@@ -19,6 +19,7 @@ struct kt_scope {
     const char *const *names; /* ends with NULL */
     const struct kt_value *values;
     bool syntax_only; /* dividing by zero is then no error */
+    bool is_constant; /* it has no parameters, and knows no GPU */
 };
 
 /* A string that spells a number is that number, as it is to the compiler. */

@@ -98,8 +98,8 @@ bool kt_spec_constant(struct kt_spec_reader *reader, const struct kt_node *node,
 {
     const char *names[KT_MAX_VARIABLES + 1] = {0};
     memcpy(names, reader->spec->names, reader->spec->size_count * sizeof *names);
-    return !node ||
-           evaluate(reader, node, &(struct kt_scope){names, reader->spec->sizes, false}, value);
+    struct kt_scope scope = {.names = names, .values = reader->spec->sizes, .is_constant = true};
+    return !node || evaluate(reader, node, &scope, value);
 }
 
 bool kt_spec_real(struct kt_spec_reader *reader, const struct kt_node *node, double *number)
@@ -112,7 +112,8 @@ bool kt_spec_real(struct kt_spec_reader *reader, const struct kt_node *node, dou
 
 bool kt_spec_formula(struct kt_spec_reader *reader, const struct kt_node *node, size_t most)
 {
-    struct kt_scope scope = {reader->spec->names, reader->spec->sizes, true};
+    struct kt_scope scope = {
+        .names = reader->spec->names, .values = reader->spec->sizes, .syntax_only = true};
     if (!node || !most || node->type != KT_NODE_LIST)
         return !node || evaluate(reader, node, &scope, &(struct kt_value){0});
     if (node->children.count > most)

@@ -148,7 +148,8 @@ static void fuzz_expression(const uint8_t *bytes, size_t size)
     struct kt_error error;
     struct kt_value value;
     char *text = as_text(bytes, size);
-    kt_expression_evaluate(text, &(struct kt_scope){names, values, false}, &value, &error);
+    kt_expression_evaluate(text, &(struct kt_scope){.names = names, .values = values}, &value,
+                           &error);
     free(text);
 }
 

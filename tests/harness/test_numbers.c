@@ -14,7 +14,8 @@ static bool evaluate(const char *text, struct kt_value *value)
     const struct kt_value values[] = {
         {.number = 100}, {.number = 0}, kt_value_of_string("half", 4)};
     return kt_expression_evaluate(
-        text, &(struct kt_scope){(const char *[]){"TILE", "order", "T", NULL}, values, false},
+        text,
+        &(struct kt_scope){.names = (const char *[]){"TILE", "order", "T", NULL}, .values = values},
         value, &error);
 }
 

@@ -41,6 +41,7 @@ static void mistakes_have_a_place_and_a_remedy(void **state)
          "needs the key 'x'"},
         {"\"sizes\": {\"ROWS\": 4}, \"shared\": \"ROW * 2\"",
          "s.json:2:23: in \"ROW * 2\": unknown name 'ROW'; the nearest is 'ROWS'"},
+        {"\"sizes\": {\"N\": \"SM_COUNT\"}", "Only sizes can be used here"},
         {"\"sizes\": {\"N\": 1}, \"parameters\": {\"N\": [1]}", "the name 'N' is taken"},
         {"\"parameters\": {\"A\": [1, 1]}", "s.json:2:25: A has the value 1 twice"},
         {"\"parameters\": {\"A\": 4}", "A must be a list, not a number"},
@@ -149,7 +150,8 @@ static void the_shipped_specs_are_valid(void **state)
     kt_strings paths = {0};
     struct kt_plan plan;
     assert_ok(kt_file_list(&paths, "kernels/specs", ".json", &error));
-    assert_true(paths.count >= 6);
+    assert_ok(kt_file_list(&paths, "kernels/specs/faults", ".json", &error));
+    assert_true(paths.count >= 15);
     kt_array_each (path, &paths) {
         kt_spec_free(&spec);
         assert_ok(kt_spec_read(&spec, *path, NULL, &error) &&
