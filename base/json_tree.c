@@ -196,11 +196,9 @@ bool kt_node_parse(struct kt_node *root, const char *name, const uint8_t *bytes,
                                              on_number, on_string,  on_object, on_key,
                                              on_close,  on_list,    on_close};
     *root = (struct kt_node){0};
-    if (!check_size(name, size, error))
+    if (!check_size(name, size, error) || !kt_text_refuse_utf16(name, bytes, size, error))
         return false;
-    if (size >= 2 && (!bytes[0] || !bytes[1] || bytes[0] >= 0xfe))
-        return kt_fail(error, "%s is not UTF-8 text; if it is UTF-16, save it as UTF-8", name);
-    size_t mark = size >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    size_t mark = kt_text_mark_size(bytes, size);
     struct parser parser = {.bytes = bytes + mark,
                             .size = size - mark,
                             .line = 1,

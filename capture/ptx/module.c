@@ -1,9 +1,8 @@
 #include "capture/ptx/module.h"
 
+#include "base/text.h"
 #include "capture/include/ktrace_probe.h"
 #include "capture/include/ktrace_symbols.h"
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum {
     MAX_NESTING = 1000
@@ -323,8 +322,7 @@ bool kt_ptx_parse(struct kt_ptx_module *module, const char *text, size_t size,
     module->text = (struct kt_ptx_text){text, text + size};
     while (module->text.end > text && !module->text.end[-1])
         module->text.end--;
-    if (kt_ptx_length(module->text) >= 3 && memcmp(text, BYTE_ORDER_MARK, 3) == 0)
-        module->text.start += 3;
+    module->text.start += kt_text_mark_size(text, kt_ptx_length(module->text));
 
     struct parser parser = {.module = module, .rest = module->text, .error = error};
     advance(&parser);

@@ -136,10 +136,9 @@ bool kt_input_begin(struct kt_input *input, FILE *file, struct kt_error *error)
         return false;
     if (kt_input_starts_with(input, "\xff\xfe") || kt_input_starts_with(input, "\xfe\xff"))
         return begin_utf16(input, error);
-    if (kt_input_starts_with(input, "\xef\xbb\xbf")) {
-        input->bytes += 3;
-        input->size -= 3;
-    }
+    size_t mark = kt_text_mark_size(input->bytes, input->size);
+    input->bytes += mark;
+    input->size -= mark;
     return true;
 }
 

@@ -171,7 +171,7 @@ bool kt_assemble_ptx(const struct kt_fatbin_entry *recorded,
                      struct kt_error *error)
 {
     const char *text = kt_buffer_text(&built->ptx);
-    text += strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    text += kt_text_mark_size(text, strlen(text));
     char *scratch = kt_tool_make_scratch(error);
     char *path =
         scratch ? kt_tool_write_input(scratch, "input.ptx", text, strlen(text), error) : NULL;

@@ -33,15 +33,9 @@ char *kt_sources_header_directory(void)
     return header ? dirname(header) : NULL;
 }
 
-static bool is_at_byte_order_mark(const struct kt_reader *reader)
-{
-    return kt_reader_left(reader) >= 3 && memcmp(reader->at, "\xef\xbb\xbf", 3) == 0;
-}
-
 static bool next_line(struct kt_reader *reader, struct line *line)
 {
-    if (is_at_byte_order_mark(reader))
-        reader->at += 3;
+    reader->at += kt_text_mark_size(reader->at, kt_reader_left(reader));
     const uint8_t *end = memchr(reader->at, '\n', kt_reader_left(reader));
     line->length = end ? (size_t)(end + 1 - reader->at) : kt_reader_left(reader);
     line->text = (const char *)kt_reader_take(reader, line->length);
@@ -116,14 +110,13 @@ static void append_naming(struct kt_buffer *text, const struct line *line, const
 }
 
 static bool add_copy(const struct kt_spec_kernel *kernel, const char *path, const char *own_headers,
-                     kt_strings *texts, bool *has_mark, struct kt_error *error)
+                     kt_strings *texts, struct kt_error *error)
 {
     struct kt_mapping file;
     struct kt_buffer text = {0};
     if (!kt_file_map(&file, path, error))
         return false;
     struct kt_reader reader = {.at = file.bytes, .end = file.bytes + file.size};
-    *has_mark |= is_at_byte_order_mark(&reader);
     for (struct line line; next_line(&reader, &line);) {
         char *header = *line.header ? find_header(kernel, path, &line, own_headers) : NULL;
         if (header)
@@ -138,6 +131,15 @@ static bool add_copy(const struct kt_spec_kernel *kernel, const char *path, cons
     return added || kt_fail_memory(error);
 }
 
+static bool is_marked(const char *path)
+{
+    struct kt_mapping file;
+    bool marked = kt_file_map(&file, path, &(struct kt_error){""}) &&
+                  kt_text_mark_size(file.bytes, file.size);
+    kt_file_unmap(&file);
+    return marked;
+}
+
 void kt_sources_copy_unmarked(const struct kt_spec_kernel *kernel, kt_strings *paths,
                               kt_strings *texts)
 {
@@ -145,12 +147,29 @@ void kt_sources_copy_unmarked(const struct kt_spec_kernel *kernel, kt_strings *p
     char *own_headers = kt_sources_header_directory();
     bool copied = kt_sources_list(kernel, paths, &ignored), has_mark = false;
     kt_array_each (path, paths)
-        copied = copied && add_copy(kernel, *path, own_headers, texts, &has_mark, &ignored);
+        has_mark = has_mark || is_marked(*path);
+    for (size_t i = 0; has_mark && copied && i < paths->count; i++)
+        copied = add_copy(kernel, paths->items[i], own_headers, texts, &ignored);
     free(own_headers);
     if (!copied || !has_mark) {
         kt_strings_free(paths);
         kt_strings_free(texts);
     }
+}
+
+void kt_sources_blame_encoding(const struct kt_spec_kernel *kernel, struct kt_error *error)
+{
+    kt_strings paths = {0};
+    struct kt_error ignored;
+    (void)kt_sources_list(kernel, &paths, &ignored);
+    bool is_text = true;
+    for (size_t i = 0; is_text && i < paths.count; i++) {
+        struct kt_mapping file;
+        is_text = !kt_file_map(&file, paths.items[i], &ignored) ||
+                  kt_text_refuse_utf16(paths.items[i], file.bytes, file.size, error);
+        kt_file_unmap(&file);
+    }
+    kt_strings_free(&paths);
 }
 
 /* `open` lists the files that are being copied, and `once` those that said #pragma once. */

@@ -291,6 +291,8 @@ void kt_compiler_build(const struct kt_spec *spec, const struct kt_job *job,
         kt_buffer_printf(&build.source, "#include \"%s\"\n", build.kernel->source);
         if ((build.kernel->uses_nvcc ? run_nvcc(&build) : run_nvrtc(&build)) && read_binary(&build))
             answer->status = KT_STATUS_COMPILED;
+        else
+            kt_sources_blame_encoding(build.kernel, &answer->reason);
     }
     kt_buffer_free(&build.source);
     kt_strings_free(&build.options);

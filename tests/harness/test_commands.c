@@ -47,6 +47,13 @@ static void sources_may_start_with_a_byte_order_mark(void **state)
     assert_fails("$KTRACE check" SPEC "-D BEHAVIOUR=9", "scale.cu(4): error");
 }
 
+static void a_utf16_source_is_named(void **state)
+{
+    use_mock_gpu();
+    run_ok("cd $SCRATCH/spec && iconv -t UTF-16 factor.cuh >wide && mv wide factor.cuh");
+    assert_fails("$KTRACE check" SPEC, "factor.cuh is not UTF-8 text");
+}
+
 static void saved_outputs_serve_as_a_reference(void **state)
 {
     use_mock_gpu();
@@ -313,9 +320,10 @@ int main(void)
 {
     return RUN_TESTS(
         TEST(check_tells_each_way_of_being_wrong), TEST(sources_may_start_with_a_byte_order_mark),
-        TEST(saved_outputs_serve_as_a_reference), TEST(a_kernel_does_not_vouch_for_itself),
-        TEST(a_users_functions_supply_and_judge), TEST(bench_times_the_kernel_alone),
-        TEST(a_search_survives_and_is_not_repeated), TEST(only_what_is_clearly_slower_stops_early),
+        TEST(a_utf16_source_is_named), TEST(saved_outputs_serve_as_a_reference),
+        TEST(a_kernel_does_not_vouch_for_itself), TEST(a_users_functions_supply_and_judge),
+        TEST(bench_times_the_kernel_alone), TEST(a_search_survives_and_is_not_repeated),
+        TEST(only_what_is_clearly_slower_stops_early),
         TEST(repeats_and_a_slow_reference_are_no_timeout), TEST(an_interrupted_search_resumes),
         TEST(the_cache_follows_all_that_matters), TEST(a_failure_of_the_timer_is_not_the_kernels),
         TEST(a_result_replaces_only_a_result), TEST(a_dry_run_needs_no_gpu),
