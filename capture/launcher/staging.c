@@ -68,6 +68,24 @@ static bool check_target(struct kt_staging *staging, bool clobber, struct kt_err
     return usable;
 }
 
+bool kt_staging_list_foreign(const char *directory, kt_strings *paths, struct kt_error *error)
+{
+    struct kt_staging found = {0};
+    kt_strings entries = {0};
+    bool listed = (read_list(directory, &found.previous) || kt_fail_memory(error)) &&
+                  kt_file_list(&entries, directory, "", error);
+    kt_array_each (entry, &entries) {
+        const char *name = basename(*entry);
+        bool is_own = is_previous(&found, name) || strcmp(name, LIST_FILE) == 0 ||
+                      strncmp(name, KT_STAGING_PREFIX, strlen(KT_STAGING_PREFIX)) == 0;
+        listed =
+            listed && (is_own || kt_strings_take(paths, strdup(*entry)) || kt_fail_memory(error));
+    }
+    kt_strings_free(&entries);
+    kt_strings_free(&found.previous);
+    return listed;
+}
+
 bool kt_staging_begin(struct kt_staging *staging, const char *target, bool clobber,
                       struct kt_error *error)
 {

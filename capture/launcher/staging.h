@@ -18,5 +18,7 @@ bool kt_staging_begin(struct kt_staging *staging, const char *target, bool clobb
  * a capture. Appends their new paths to `published`. */
 bool kt_staging_publish(struct kt_staging *staging, bool run_failed, kt_strings *published,
                         struct kt_error *error);
+/* Appends the paths of what ktrace capture did not put in a directory. */
+bool kt_staging_list_foreign(const char *directory, kt_strings *paths, struct kt_error *error);
 /* Frees `staging`, and unless told to keep it removes what is left of its directory. */
 void kt_staging_end(struct kt_staging *staging, bool keep);

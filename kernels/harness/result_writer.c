@@ -2,6 +2,7 @@
 
 #include "base/tool.h"
 #include "base/version.h"
+#include "capture/launcher/staging.h"
 #include "kernels/harness/host_code.h"
 #include "kernels/harness/sources.h"
 
@@ -156,16 +157,22 @@ bool kt_result_may_write(const char *path, struct kt_error *error)
     if (kt_file_is_same(path, "."))
         return kt_fail(error, "a result replaces its whole directory, so that cannot be the "
                               "working directory; choose another with -o");
-    kt_strings entries = {0};
+    kt_strings entries = {0}, foreign = {0};
     bool may = kt_file_list(&entries, path, "", error), has_trials = false;
     kt_array_each (entry, &entries)
         has_trials |= kt_text_ends_with(*entry, "/trials.jsonl");
-    kt_array_each (entry, &entries)
-        if (may && !(has_trials && is_member(*entry)))
-            may = kt_fail(error,
-                          "a result replaces its whole directory, and %s is not from ktrace tune; "
-                          "move it, or choose another directory with -o",
-                          *entry);
+    kt_array_each (entry, &entries) {
+        if (!has_trials || !is_member(*entry))
+            may = may && (kt_strings_take(&foreign, strdup(*entry)) || kt_fail_memory(error));
+        else if (kt_file_is_directory(*entry))
+            may = may && kt_staging_list_foreign(*entry, &foreign, error);
+    }
+    if (may && foreign.count)
+        may = kt_fail(error,
+                      "a result replaces its whole directory, and %s is not from ktrace tune; "
+                      "move it, or choose another directory with -o",
+                      foreign.items[0]);
+    kt_strings_free(&foreign);
     kt_strings_free(&entries);
     return may;
 }

@@ -166,6 +166,7 @@ void kt_sources_blame_encoding(const struct kt_spec_kernel *kernel, struct kt_er
     for (size_t i = 0; is_text && i < paths.count; i++) {
         struct kt_mapping file;
         is_text = !kt_file_map(&file, paths.items[i], &ignored) ||
+                  !strstr(error->message, basename(paths.items[i])) ||
                   kt_text_refuse_utf16(paths.items[i], file.bytes, file.size, error);
         kt_file_unmap(&file);
     }

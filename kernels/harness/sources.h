@@ -16,7 +16,7 @@ bool kt_sources_list(const struct kt_spec_kernel *kernel, kt_strings *paths,
  * text of each, without the mark. The texts include each other by those paths. */
 void kt_sources_copy_unmarked(const struct kt_spec_kernel *kernel, kt_strings *paths,
                               kt_strings *texts);
-/* If one of those files is UTF-16, replaces the compiler's error by one that says so. */
+/* If the compiler's error names one of those files, and that is UTF-16, says so in its place. */
 void kt_sources_blame_encoding(const struct kt_spec_kernel *kernel, struct kt_error *error);
 /* Appends the source, with the headers that lie beside it in place of their #include lines.
  * If that comes to over 8 MiB, it appends one #include. */

@@ -50,6 +50,9 @@ static void sources_may_start_with_a_byte_order_mark(void **state)
 static void a_utf16_source_is_named(void **state)
 {
     use_mock_gpu();
+    run_ok("cd $SCRATCH/spec && iconv -t UTF-16 factor.cuh >unused.h && "
+           "printf '#if 0\\n#include \"unused.h\"\\n#endif\\n' >>scale.cu");
+    assert_fails("$KTRACE check" SPEC "-D BEHAVIOUR=9", "this one does not compile");
     run_ok("cd $SCRATCH/spec && iconv -t UTF-16 factor.cuh >wide && mv wide factor.cuh");
     assert_fails("$KTRACE check" SPEC, "factor.cuh is not UTF-8 text");
 }
@@ -249,6 +252,11 @@ static void a_result_replaces_only_a_result(void **state)
     run_ok("rmdir $SCRATCH/result");
     assert_fails(TUNE "-D COUNT=2000", "none of the 9 configurations that were tried works");
     run_ok("! test -e $SCRATCH/result");
+
+    run_ok(TUNE "--max-trials 1 && cd $SCRATCH/result && mkdir trace-best && cd trace-best && "
+                "touch 1.ktrace notes && echo 1.ktrace >.ktrace-files");
+    assert_fails(TUNE "--max-trials 1", "trace-best/notes is not from ktrace tune");
+    run_ok("rm $SCRATCH/result/trace-best/notes && " TUNE "--max-trials 1");
 }
 
 static void a_dry_run_needs_no_gpu(void **state)
