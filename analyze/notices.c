@@ -87,9 +87,39 @@ static bool spans_gpus(const struct kt_trace *trace)
     return false;
 }
 
+static uint64_t identity_of(const struct kt_launch *launch, const struct kt_process *process)
+{
+    const int64_t fields[] = {process->pid, (int64_t)launch->grid_id, launch->start_ns,
+                              launch->duration_ns};
+    return kt_hash_text(process->host, kt_hash(fields, sizeof fields, 0));
+}
+
+/* A directory may hold a trace and a copy of it, which open as two processes. */
+static bool add_repeats(const struct kt_trace *trace, kt_strings *notices)
+{
+    struct kt_map owners = {0};
+    uint64_t repeats = 0;
+    bool added = true;
+    kt_array_each (launch, &trace->launches) {
+        uint32_t process = trace->devices.items[launch->device].process;
+        if (trace->processes.count < 2 || trace->processes.items[process].pid == KT_UNKNOWN)
+            continue;
+        uint64_t identity = identity_of(launch, &trace->processes.items[process]);
+        uint32_t owner = kt_map_get(&owners, identity);
+        repeats += owner != KT_NONE && owner != process;
+        added = added && (owner != KT_NONE || kt_map_set(&owners, identity, process));
+    }
+    kt_map_free(&owners);
+    return added && (!repeats || ADD(notices,
+                                     "%s launch%s counted twice: a file of the trace is a copy of "
+                                     "another; move it out of the directory",
+                                     kt_text_count(repeats).text, repeats == 1 ? " is" : "es are"));
+}
+
 bool kt_notices(const struct kt_trace *trace, kt_strings *notices, struct kt_error *error)
 {
     bool added = !trace->origin || ADD(notices, "%s", trace->origin);
+    added = added && add_repeats(trace, notices);
     kt_array_each (process, &trace->processes)
         if (added && *process->incomplete)
             added = ADD(notices, "incomplete (process %lld): %s", (long long)process->pid,

@@ -188,6 +188,7 @@ void kt_trace_free(struct kt_trace *trace)
     kt_array_free(&trace->files);
     kt_array_free(&trace->modules);
     kt_array_free(&trace->sources);
+    kt_array_free(&trace->inputs);
     kt_array_free(&trace->strings);
     kt_map_free(&trace->site_index);
     kt_map_free(&trace->label_index);

@@ -201,6 +201,7 @@ struct kt_trace {
     KT_ARRAY(struct kt_file) files;
     KT_ARRAY(struct kt_module) modules;
     KT_ARRAY(struct kt_source) sources;
+    KT_ARRAY(const char *) inputs; /* the paths of the files that it was read from */
 
     KT_ARRAY(char *) strings;
     struct kt_map site_index, label_index, kernel_index, file_index;

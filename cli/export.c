@@ -3,6 +3,7 @@
 #include "cli/open_options.h"
 #include "cli/report.h"
 
+#include <libgen.h>
 #include <string.h>
 
 /* Browsers begin to fail at about this many slices. */
@@ -64,6 +65,30 @@ static bool read_request(const struct kt_arguments *arguments, struct request *r
            kt_argument_filter(arguments, &request->filter, error);
 }
 
+static bool has_bundle(kt_formats formats)
+{
+    for (unsigned row = 0; kt_exporters[row].name; row++)
+        if (formats >> row & 1 && !kt_exporters[row].write)
+            return true;
+    return false;
+}
+
+/* In the trace's directory, a bundle would be read along with the trace, or in its place. */
+static bool check_bundle_place(const char *source, const char *output, bool is_directory,
+                               struct kt_error *error)
+{
+    char *copy = strdup(output);
+    if (!copy)
+        return kt_fail_memory(error);
+    bool is_inside = kt_file_is_same(source, is_directory ? copy : dirname(copy));
+    free(copy);
+    return !is_inside || !kt_file_is_directory(source) ||
+           kt_fail(error,
+                   "a bundle in %s would open as part of that trace; give -o another place, or "
+                   "leave it out",
+                   source);
+}
+
 static bool write_files(const struct request *request, const struct kt_trace *trace,
                         kt_strings *paths, struct kt_error *error)
 {
@@ -73,11 +98,14 @@ static bool write_files(const struct request *request, const struct kt_trace *tr
                                 error);
     if (request->only && (strcmp(output, "-") == 0 || strcmp(output, "/dev/stdout") == 0))
         return kt_export_to_stream(request->only, trace, &request->options, stdout, error);
-    if (!request->only || kt_text_ends_with(output, "/") || kt_file_is_directory(output))
+    bool is_directory =
+        !request->only || kt_text_ends_with(output, "/") || kt_file_is_directory(output);
+    if (has_bundle(request->formats) &&
+        !check_bundle_place(request->source, output, is_directory, error))
+        return false;
+    if (is_directory)
         return kt_file_make_directories(output, error) &&
                kt_export_into(request->formats, trace, &request->options, output, paths, error);
-    if (kt_export_would_replace(output, request->source))
-        return kt_fail(error, "%s is the trace itself; give -o another path", output);
     return kt_export(request->only, trace, &request->options, output, error) &&
            (kt_strings_take(paths, strdup(output)) || kt_fail_memory(error));
 }

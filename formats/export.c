@@ -11,7 +11,6 @@
 
 #include <inttypes.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #define WITHOUT_OPTIONS(name)                                                                      \
     static bool write_##name(const struct kt_trace *trace,                                         \
@@ -80,9 +79,19 @@ bool kt_export_to_stream(const struct kt_exporter *exporter, const struct kt_tra
     return written;
 }
 
+static bool is_input(const struct kt_trace *trace, const char *path)
+{
+    kt_array_each (input, &trace->inputs)
+        if (kt_file_is_same(path, *input))
+            return true;
+    return false;
+}
+
 bool kt_export(const struct kt_exporter *exporter, const struct kt_trace *trace,
                const struct kt_export_options *options, const char *path, struct kt_error *error)
 {
+    if (is_input(trace, path))
+        return kt_fail(error, "%s is the trace itself; give -o another path", path);
     if (!exporter->write)
         return kt_bundle_write(trace, path, error);
     struct kt_export_options chosen = *options;
@@ -93,30 +102,32 @@ bool kt_export(const struct kt_exporter *exporter, const struct kt_trace *trace,
                &output, kt_export_to_stream(exporter, trace, &chosen, output.stream, error), error);
 }
 
-bool kt_export_would_replace(const char *path, const char *source)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && kt_file_is_same(path, source);
-}
-
 struct job {
     const struct kt_exporter *exporter;
     const struct kt_export_options *options;
-    const char *source; /* the file that the trace came from, or NULL */
     kt_strings *paths;
 };
 
-/* A name that ktrace chooses is never that of its input, or of another tool's trace. */
+/* A name that ktrace chooses is never that of its input, or of another tool's trace. In a
+ * directory, NAME would also hide NAME.gz. */
+static bool is_taken(const struct kt_trace *trace, const char *path)
+{
+    char *packed = kt_text_format("%s.gz", path);
+    bool taken = is_input(trace, path) || kt_file_kind(path) == KT_FILE_FOREIGN_JSON || !packed ||
+                 is_input(trace, packed) || kt_file_kind(packed) == KT_FILE_FOREIGN_JSON;
+    free(packed);
+    return taken;
+}
+
 static bool export_as(const struct job *job, const struct kt_trace *trace, const char *stem,
                       struct kt_error *error)
 {
     const char *ending = job->exporter->ending;
     const char *packed = job->options->gzip && job->exporter->can_gzip ? ".gz" : "";
     char *path = kt_text_format("%s%s%s", stem, ending, packed);
-    if (path && (kt_file_kind(path) == KT_FILE_FOREIGN_JSON ||
-                 (job->source && kt_export_would_replace(path, job->source)))) {
+    if (path && is_taken(trace, path)) {
         free(path);
-        path = kt_text_format("%s.export%s%s", stem, ending, packed);
+        path = kt_text_format("%s" KT_EXPORT_MARK "%s%s", stem, ending, packed);
     }
     if (!path)
         return kt_fail_memory(error);
@@ -172,7 +183,7 @@ bool kt_export_into(kt_formats formats, const struct kt_trace *trace,
 {
     bool written = true;
     for (unsigned row = 0; written && kt_exporters[row].name; row++) {
-        struct job job = {&kt_exporters[row], options, NULL, paths};
+        struct job job = {&kt_exporters[row], options, paths};
         if (formats >> row & 1)
             written = job.exporter->write == write_iket
                           ? export_each_process(&job, trace, directory, error)
@@ -212,7 +223,7 @@ bool kt_export_beside(kt_formats formats, const struct kt_trace *trace,
         is_directory ? stem_beside_directory(source) : strndup(source, stem_length(source));
     bool written = stem || kt_fail_memory(error);
     for (unsigned row = 0; written && kt_exporters[row].name; row++) {
-        struct job job = {&kt_exporters[row], options, source, paths};
+        struct job job = {&kt_exporters[row], options, paths};
         if (formats >> row & 1)
             written = is_directory && job.exporter->write
                           ? kt_export_into(1U << row, trace, options, source, paths, error)

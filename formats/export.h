@@ -34,12 +34,9 @@ bool kt_formats_parse(const char *list, kt_formats *formats, struct kt_error *er
 bool kt_export_to_stream(const struct kt_exporter *exporter, const struct kt_trace *trace,
                          const struct kt_export_options *options, FILE *out,
                          struct kt_error *error);
-/* The file appears only once it is whole. */
+/* The file appears only once it is whole, and never in place of one that the trace came from. */
 bool kt_export(const struct kt_exporter *exporter, const struct kt_trace *trace,
                const struct kt_export_options *options, const char *path, struct kt_error *error);
-
-/* Whether two paths name one regular file. */
-bool kt_export_would_replace(const char *path, const char *source);
 
 /* Writes each format under its usual name in a directory that exists, and appends the paths. */
 bool kt_export_into(kt_formats formats, const struct kt_trace *trace,

@@ -118,7 +118,11 @@ static bool open_file(struct opening *opening, const char *path, struct kt_error
     if (!file)
         return kt_fail_errno(error, "cannot open %s", path);
     bool is_regular = fstat(fileno(file), &status) == 0 && S_ISREG(status.st_mode);
-    return open_stream(opening, file, path, is_regular ? (uint64_t)status.st_size : 0, error);
+    if (!open_stream(opening, file, path, is_regular ? (uint64_t)status.st_size : 0, error))
+        return false;
+    const char *kept = kt_trace_keep(opening->trace, path);
+    return !is_regular || (kept && kt_array_push(&opening->trace->inputs, kept)) ||
+           kt_fail_memory(error);
 }
 
 /* Hidden entries are being staged, and partial ones written. */
@@ -141,6 +145,21 @@ static bool has_unpacked_twin(const char *path)
     char *twin = kt_text_ends_with(path, ".gz") ? strndup(path, strlen(path) - 3) : NULL;
     bool found = twin && kt_file_kind(twin) != KT_FILE_OTHER;
     free(twin);
+    return found;
+}
+
+/* An export takes the name NAME.export.ENDING where NAME.ENDING, packed or not, is its input. */
+static bool lies_beside_its_input(const char *path)
+{
+    const char *mark = strstr(basename(path), KT_EXPORT_MARK ".");
+    char *input =
+        mark ? kt_text_format("%.*s%s", (int)(mark - path), path, mark + strlen(KT_EXPORT_MARK))
+             : NULL;
+    char *packed = input ? kt_text_format("%s.gz", input) : NULL;
+    bool found =
+        packed && (kt_file_kind(input) != KT_FILE_OTHER || kt_file_kind(packed) != KT_FILE_OTHER);
+    free(packed);
+    free(input);
     return found;
 }
 
@@ -168,6 +187,8 @@ static bool open_files(struct opening *opening, const char *directory, enum kt_f
     kt_strings paths = {0};
     bool opened = list_entries(&paths, directory, false, error);
     kt_array_each (path, &paths) {
+        if (lies_beside_its_input(*path))
+            continue;
         enum kt_file_kind kind = opened ? kind_in_directory(*path) : KT_FILE_OTHER;
         bool is_named = wanted != KT_FILE_BUNDLE && is_named_like_json_trace(*path, kind);
         if (opened && (kind == wanted || (kind == KT_FILE_OTHER && is_named)))

@@ -28,6 +28,9 @@ bool kt_trace_open_memory(struct kt_trace *trace, const uint8_t *bytes, size_t s
                           const char *name, const struct kt_open_options *options,
                           struct kt_error *error);
 
+/* Goes before the ending of an export whose usual name is taken. */
+#define KT_EXPORT_MARK ".export"
+
 /* What the first bytes of a file say. Of a directory's files, only the first kind there is read. */
 enum kt_file_kind {
     KT_FILE_BUNDLE,

@@ -111,6 +111,41 @@ static void the_trace_itself_is_never_replaced(void **state)
     assert_int_equal(trace.launches.count, 2);
 }
 
+static void no_file_of_a_directory_is_replaced(void **state)
+{
+    const char *path = build_sample();
+    run_ok("cd $SCRATCH && mkdir -p job/rank0 && cp %s job/rank0/trace.ktrace", path);
+    static const char *const outputs[] = {"--csv -o job/rank0/trace.ktrace",
+                                          "--bundle -l 0 -o job/rank0/trace.ktrace",
+                                          "--bundle -o job", "--bundle -o job/new.ktrace"};
+    for (size_t i = 0; i < KT_COUNT(outputs); i++)
+        assert_int_equal(run("cd $SCRATCH && $KTRACE export job %s", outputs[i]).status, 1);
+    run_ok("cd $SCRATCH && $KTRACE export job --bundle -l 0 -o job/rank0/ && "
+           "cmp %s job/rank0/trace.ktrace && test -f job/rank0/trace.export.ktrace",
+           path);
+    open_trace(scratch_path("job"));
+    assert_int_equal(trace.launches.count, 2);
+
+    static const char *const packings[] = {"", "--gzip"};
+    for (size_t i = 0; i < KT_COUNT(packings); i++) {
+        run_ok("cd $SCRATCH && rm -rf json && $KTRACE export job --json %s -o json/ && "
+               "$KTRACE export json --json -l 0",
+               packings[i]);
+        open_trace(scratch_path("json"));
+        assert_int_equal(trace.launches.count, 2);
+    }
+}
+
+static void a_copy_beside_a_trace_is_pointed_out(void **state)
+{
+    run_ok("cp -r kernels/recorded/faults $SCRATCH/copied && cd $SCRATCH/copied && "
+           "$KTRACE export faults.ktrace --bundle -k late_warp -o part.ktrace");
+    assert_contains(run_ok("$KTRACE stats $SCRATCH/copied -f tsv").err,
+                    "3 launches are counted twice");
+    run_ok("cp kernels/recorded/mended/mended.ktrace $SCRATCH/copied/part.ktrace");
+    assert_lacks(run_ok("$KTRACE stats $SCRATCH/copied -f tsv").err, "twice");
+}
+
 static void failures_are_reported(void **state)
 {
     static const char *const misuses[] = {"", "--csv --cycles", "--html --gzip", "--all -o -"};
@@ -140,5 +175,6 @@ int main(void)
                      TEST(an_export_imports_to_the_same_figures),
                      TEST(an_export_imports_with_its_roles_payloads_and_losses),
                      TEST(filters_choose_what_is_written), TEST(the_trace_itself_is_never_replaced),
-                     TEST(failures_are_reported));
+                     TEST(no_file_of_a_directory_is_replaced),
+                     TEST(a_copy_beside_a_trace_is_pointed_out), TEST(failures_are_reported));
 }
