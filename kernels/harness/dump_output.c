@@ -2,8 +2,9 @@
 
 #include "formats/sass/listing.h"
 
+#include <inttypes.h>
 #include <string.h>
-#include <sys/stat.h>
+#include <unistd.h>
 
 const char *kt_stage_name(enum kt_stage stage)
 {
@@ -23,46 +24,74 @@ static char *path_of(const struct destination *to, const char *ending)
                           kt_text_ends_with(to->directory, "/") ? "" : "/", to->name, ending);
 }
 
+static bool write_file(const char *path, const void *bytes, size_t size, struct kt_error *error)
+{
+    struct kt_output output;
+    if (!kt_output_open(&output, path, error))
+        return false;
+    fwrite(bytes, 1, size, output.stream);
+    return kt_output_close(&output, true, error);
+}
+
 static void write_part(const struct destination *to, const char *ending, const void *bytes,
                        size_t size)
 {
     struct kt_error failure;
-    struct kt_output output;
     char *path = path_of(to, ending);
-    bool written = path || kt_fail_memory(&failure);
-    if (written && !kt_file_is_same(path, to->input->path) &&
-        (written = kt_output_open(&output, path, &failure))) {
-        fwrite(bytes, 1, size, output.stream);
-        written = kt_output_close(&output, true, &failure);
-    }
+    bool written =
+        path ? kt_file_is_same(path, to->input->path) || write_file(path, bytes, size, &failure)
+             : kt_fail_memory(&failure);
     written =
         written && (kt_strings_take(&to->dump->paths, strdup(path)) || kt_fail_memory(&failure));
     kt_dump_record(to->dump, KT_STAGE_FILES, written, &failure);
     free(path);
 }
 
-/* The rest can be made again, but a NAME.cu that differs may be somebody's work. It is replaced
- * only by a new dump of source, where the log of an earlier one lies beside it. */
+static struct kt_label fingerprint(const void *bytes, size_t size)
+{
+    return kt_text_label("%016" PRIx64 "\n", kt_hash(bytes, size, 0));
+}
+
+static bool holds(const char *path, const void *bytes, size_t size)
+{
+    struct kt_mapping file;
+    bool same = kt_file_map(&file, path, &(struct kt_error){""}) && file.size == size &&
+                memcmp(file.bytes, bytes, size) == 0;
+    kt_file_unmap(&file);
+    return same;
+}
+
+/* The rest can be made again, but a NAME.cu may be somebody's work. A hidden file beside a copy has
+ * its fingerprint, and only a copy that still matches is replaced, by a new dump of source. */
 static void write_source(const struct destination *to)
 {
     struct kt_dump *dump = to->dump;
     struct kt_mapping old = {0};
     struct kt_error failure;
-    struct stat status;
-    char *path = path_of(to, ".cu"), *log = path_of(to, ".ptxas.log");
-    bool differs =
-        path && kt_file_map(&old, path, &failure) &&
-        (old.size != dump->source_size || memcmp(old.bytes, dump->source, old.size) != 0);
+    char *path = path_of(to, ".cu"),
+         *receipt = kt_text_format("%s/.%s.cu.ktrace-copy", to->directory, to->name);
+    bool exists = path && access(path, F_OK) == 0;
+    struct kt_label found = exists && kt_file_map(&old, path, &failure)
+                                ? fingerprint(old.bytes, old.size)
+                                : (struct kt_label){"unreadable"};
     kt_file_unmap(&old);
-    if (differs && !(to->input->kind == KT_INPUT_SOURCE && log && stat(log, &status) == 0)) {
+    if (exists && holds(path, dump->source, dump->source_size)) {
+        kt_dump_record(dump, KT_STAGE_FILES,
+                       kt_strings_take(&dump->paths, strdup(path)) || kt_fail_memory(&failure),
+                       &failure);
+    } else if (!exists || (to->input->kind == KT_INPUT_SOURCE && receipt &&
+                           holds(receipt, found.text, strlen(found.text)))) {
+        write_part(to, ".cu", dump->source, dump->source_size);
+        struct kt_label made = fingerprint(dump->source, dump->source_size);
+        if (receipt)
+            (void)write_file(receipt, made.text, strlen(made.text), &failure);
+    } else {
         kt_error_set(&failure, "%s holds other source, and was left; choose another --name or -o",
                      path);
         kt_dump_record(dump, KT_STAGE_FILES, false, &failure);
-    } else {
-        write_part(to, ".cu", dump->source, dump->source_size);
     }
     free(path);
-    free(log);
+    free(receipt);
 }
 
 void kt_dump_write(struct kt_dump *dump, const struct kt_code_input *input, const char *directory,

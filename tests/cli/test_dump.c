@@ -92,6 +92,21 @@ static void source_that_is_not_ours_is_not_replaced(void **state)
     assert_string_equal(run_ok("cd $SCRATCH/work; cat *").out, "mine\n");
 }
 
+static void only_an_unchanged_copy_of_source_is_replaced(void **state)
+{
+    need_dump();
+    run_ok("cd $SCRATCH; mkdir old new; for d in old new; do echo \"__global__ void ${d}_k() {}\" "
+           ">$d/k.cu; done");
+    run_ok(DUMP "old/k.cu -o old --no-sass");
+    assert_contains(run(DUMP "new/k.cu -o old --no-sass").err, "old/k.cu holds other source");
+    assert_contains(read_file(scratch_path("old/k.cu")), "old_k");
+
+    run_ok(DUMP "old/k.cu -o copies --no-sass");
+    run_ok(DUMP "new/k.cu -o copies --no-sass && echo '// mine' >>copies/k.cu");
+    assert_int_equal(run(DUMP "old/k.cu -o copies --no-sass").status, 1);
+    assert_contains(read_file(scratch_path("copies/k.cu")), "new_k() {}\n// mine");
+}
+
 static void objects_archives_and_libraries_give_their_code(void **state)
 {
     need_dump();
@@ -142,6 +157,7 @@ int main(void)
         TEST(a_failed_stage_is_named_and_the_others_deliver),
         TEST(flags_reach_the_compiler_and_names_reach_no_shell),
         TEST(source_that_is_not_ours_is_not_replaced),
+        TEST(only_an_unchanged_copy_of_source_is_replaced),
         TEST(objects_archives_and_libraries_give_their_code),
         TEST(ptx_alone_is_assembled_with_its_recorded_options), TEST(symbols_need_no_compiler));
 }
