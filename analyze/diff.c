@@ -149,9 +149,18 @@ struct pair {
     struct kt_diff *diff;
 };
 
-static const char *sampling_of(const struct kt_trace *trace)
+static bool is_all_sampled_with(const struct kt_trace *trace, const char *sampling)
 {
-    return trace->processes.count ? trace->processes.items[0].sampling : "";
+    kt_array_each (process, &trace->processes)
+        if (strcmp(process->sampling, sampling) != 0)
+            return false;
+    return true;
+}
+
+static bool are_sampled_alike(const struct kt_trace *before, const struct kt_trace *after)
+{
+    const char *first = before->processes.count ? before->processes.items[0].sampling : "";
+    return is_all_sampled_with(before, first) && is_all_sampled_with(after, first);
 }
 
 /* Totals of a launch compare only if both hold the same part of it. */
@@ -159,8 +168,8 @@ static bool totals_compare(const struct pair *pair, const struct series *old,
                            const struct series *new)
 {
     return !old || !new ||
-           (!old->is_partial && !new->is_partial &&strcmp(sampling_of(pair->before->trace),
-                                                          sampling_of(pair->after->trace)) == 0);
+           (are_sampled_alike(pair->before->trace, pair->after->trace) && !old->is_partial &&
+            !new->is_partial);
 }
 
 static bool both_know(const struct pair *pair, const struct series *old, const struct series *new,

@@ -87,27 +87,36 @@ static bool spans_gpus(const struct kt_trace *trace)
     return false;
 }
 
-static uint64_t identity_of(const struct kt_launch *launch, const struct kt_process *process)
+static uint64_t identity_of(const struct kt_trace *trace, const struct kt_launch *launch)
 {
-    const int64_t fields[] = {process->pid, (int64_t)launch->grid_id, launch->start_ns,
-                              launch->duration_ns};
-    return kt_hash_text(process->host, kt_hash(fields, sizeof fields, 0));
+    const int64_t fields[] = {(int64_t)launch->grid_id, launch->start_ns, launch->duration_ns};
+    return kt_hash_text(trace->kernels.items[launch->kernel].symbol,
+                        kt_hash(fields, sizeof fields, 0));
+}
+
+static bool may_be_one(const struct kt_process *a, const struct kt_process *b)
+{
+    return (a->pid == b->pid || a->pid == KT_UNKNOWN || b->pid == KT_UNKNOWN) &&
+           strcmp(a->host, b->host) == 0;
 }
 
 /* A directory may hold a trace and a copy of it, which open as two processes. */
 static bool add_repeats(const struct kt_trace *trace, kt_strings *notices)
 {
+    const struct kt_process *processes = trace->processes.items;
     struct kt_map owners = {0};
     uint64_t repeats = 0;
     bool added = true;
     kt_array_each (launch, &trace->launches) {
-        uint32_t process = trace->devices.items[launch->device].process;
-        if (trace->processes.count < 2 || trace->processes.items[process].pid == KT_UNKNOWN)
+        if (trace->processes.count < 2 || !launch->duration_ns)
             continue;
-        uint64_t identity = identity_of(launch, &trace->processes.items[process]);
-        uint32_t owner = kt_map_get(&owners, identity);
-        repeats += owner != KT_NONE && owner != process;
-        added = added && (owner != KT_NONE || kt_map_set(&owners, identity, process));
+        uint64_t identity = identity_of(trace, launch);
+        uint32_t process = trace->devices.items[launch->device].process,
+                 owner = kt_map_get(&owners, identity);
+        if (owner == KT_NONE)
+            added = added && kt_map_set(&owners, identity, process);
+        else
+            repeats += owner != process && may_be_one(&processes[owner], &processes[process]);
     }
     kt_map_free(&owners);
     return added && (!repeats || ADD(notices,
@@ -119,7 +128,8 @@ static bool add_repeats(const struct kt_trace *trace, kt_strings *notices)
 bool kt_notices(const struct kt_trace *trace, kt_strings *notices, struct kt_error *error)
 {
     bool added = !trace->origin || ADD(notices, "%s", trace->origin);
-    added = added && add_repeats(trace, notices);
+    added = added && add_repeats(trace, notices) &&
+            (!trace->passed_over || ADD(notices, "%s", trace->passed_over));
     kt_array_each (process, &trace->processes)
         if (added && *process->incomplete)
             added = ADD(notices, "incomplete (process %lld): %s", (long long)process->pid,
@@ -146,7 +156,7 @@ bool kt_notices(const struct kt_trace *trace, kt_strings *notices, struct kt_err
     kt_array_each (process, &trace->processes) {
         if (added && *process->sampling && strcmp(process->sampling, said) != 0) {
             said = process->sampling;
-            added = ADD(notices, "sampled with %s", said);
+            added = ADD(notices, KT_SAMPLED_WITH "%s", said);
         }
     }
     return added || kt_fail_memory(error);

@@ -4,5 +4,7 @@
 #include "analyze/trace.h"
 #include "base/file.h"
 
+#define KT_SAMPLED_WITH "sampled with "
+
 /* Appends one sentence per loss or fault, the gravest first; none for a whole, clean capture. */
 bool kt_notices(const struct kt_trace *trace, kt_strings *notices, struct kt_error *error);

@@ -1,6 +1,7 @@
 #include "analyze/trace.h"
 
 #include "base/demangle.h"
+#include "base/file.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -138,6 +139,17 @@ const char *kt_trace_file_text(const struct kt_trace *trace, const char *path)
     uint64_t key;
     const struct kt_file *file = find_file(trace, path, &key);
     return file ? file->text : NULL;
+}
+
+bool kt_trace_has_input(const struct kt_trace *trace, const char *path)
+{
+    kt_array_each (input, &trace->inputs)
+        if (strcmp(path, *input) == 0)
+            return true;
+    kt_array_each (input, &trace->inputs)
+        if (kt_file_is_same(path, *input))
+            return true;
+    return false;
 }
 
 const struct kt_module *kt_trace_module(const struct kt_trace *trace, uint64_t id)

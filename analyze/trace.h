@@ -191,7 +191,8 @@ struct kt_source {
 
 /* All zeroes is an empty trace. */
 struct kt_trace {
-    const char *origin; /* how it came to be, unless ktrace captured it; may be NULL */
+    const char *origin;      /* how it came to be, unless ktrace captured it; may be NULL */
+    const char *passed_over; /* a notice of other traces in its directory; may be NULL */
     KT_ARRAY(struct kt_process) processes;
     KT_ARRAY(struct kt_device) devices;
     KT_ARRAY(struct kt_kernel) kernels;
@@ -225,6 +226,9 @@ bool kt_trace_add_activity(struct kt_trace *trace, struct kt_activity activity);
 bool kt_trace_add_file(struct kt_trace *trace, struct kt_file file);
 /* Returns NULL if the trace does not hold the file. */
 const char *kt_trace_file_text(const struct kt_trace *trace, const char *path);
+
+/* Whether the trace was read from this file, under any name. */
+bool kt_trace_has_input(const struct kt_trace *trace, const char *path);
 
 /* Returns NULL if the trace does not hold the module. */
 const struct kt_module *kt_trace_module(const struct kt_trace *trace, uint64_t id);

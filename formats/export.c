@@ -79,18 +79,10 @@ bool kt_export_to_stream(const struct kt_exporter *exporter, const struct kt_tra
     return written;
 }
 
-static bool is_input(const struct kt_trace *trace, const char *path)
-{
-    kt_array_each (input, &trace->inputs)
-        if (kt_file_is_same(path, *input))
-            return true;
-    return false;
-}
-
 bool kt_export(const struct kt_exporter *exporter, const struct kt_trace *trace,
                const struct kt_export_options *options, const char *path, struct kt_error *error)
 {
-    if (is_input(trace, path))
+    if (kt_trace_has_input(trace, path))
         return kt_fail(error, "%s is the trace itself; give -o another path", path);
     if (!exporter->write)
         return kt_bundle_write(trace, path, error);
@@ -113,10 +105,19 @@ struct job {
 static bool is_taken(const struct kt_trace *trace, const char *path)
 {
     char *packed = kt_text_format("%s.gz", path);
-    bool taken = is_input(trace, path) || kt_file_kind(path) == KT_FILE_FOREIGN_JSON || !packed ||
-                 is_input(trace, packed) || kt_file_kind(packed) == KT_FILE_FOREIGN_JSON;
+    bool taken = kt_trace_has_input(trace, path) || kt_file_kind(path) == KT_FILE_FOREIGN_JSON ||
+                 !packed || kt_trace_has_input(trace, packed) ||
+                 kt_file_kind(packed) == KT_FILE_FOREIGN_JSON;
     free(packed);
     return taken;
+}
+
+/* Other exports can be made again, but these may be the only record of a run. */
+static bool may_replace(const char *path, struct kt_error *error)
+{
+    enum kt_file_kind kind = kt_file_kind(path);
+    return (kind != KT_FILE_BUNDLE && kind != KT_FILE_FOREIGN_JSON) ||
+           kt_fail(error, "%s holds a trace; give -o that path to replace it, or another", path);
 }
 
 static bool export_as(const struct job *job, const struct kt_trace *trace, const char *stem,
@@ -131,7 +132,7 @@ static bool export_as(const struct job *job, const struct kt_trace *trace, const
     }
     if (!path)
         return kt_fail_memory(error);
-    if (kt_export(job->exporter, trace, job->options, path, error))
+    if (may_replace(path, error) && kt_export(job->exporter, trace, job->options, path, error))
         return kt_strings_take(job->paths, path) || kt_fail_memory(error);
     free(path);
     return false;

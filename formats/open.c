@@ -1,20 +1,14 @@
 #include "formats/open.h"
 
 #include "formats/bundle/bundle.h"
-#include "formats/device/salvage.h"
 #include "formats/import/import.h"
 #include "formats/import/importer.h"
+#include "formats/opening.h"
 
 #include <string.h>
 #include <sys/stat.h>
 
 #define MAX_UNPACKED_BUNDLE_SIZE (UINT64_C(4) << 30)
-
-struct opening {
-    struct kt_trace *trace;
-    const struct kt_open_options *options;
-    bool recognised; /* the latest file was a trace, whether or not it could be read */
-};
 
 static enum kt_file_kind kind_of(const struct kt_input *input)
 {
@@ -89,7 +83,7 @@ static bool open_unpacked_bundle(struct kt_trace *trace, struct kt_input *input,
 }
 
 /* `size` is 0 unless `name` is a regular file. Closes the file. */
-static bool open_stream(struct opening *opening, FILE *file, const char *name, uint64_t size,
+static bool open_stream(struct kt_opening *opening, FILE *file, const char *name, uint64_t size,
                         struct kt_error *error)
 {
     struct kt_input input;
@@ -110,7 +104,7 @@ static bool open_stream(struct opening *opening, FILE *file, const char *name, u
     return opened;
 }
 
-static bool open_file(struct opening *opening, const char *path, struct kt_error *error)
+bool kt_open_file(struct kt_opening *opening, const char *path, struct kt_error *error)
 {
     struct stat status;
     FILE *file = fopen(path, "re");
@@ -125,118 +119,6 @@ static bool open_file(struct opening *opening, const char *path, struct kt_error
            kt_fail_memory(error);
 }
 
-/* Hidden entries are being staged, and partial ones written. */
-static bool list_entries(kt_strings *paths, const char *directory, bool directories,
-                         struct kt_error *error)
-{
-    kt_strings entries = {0};
-    bool listed = kt_file_list(&entries, directory, "", error);
-    kt_array_each (entry, &entries)
-        if (listed && *basename(*entry) != '.' && !kt_text_ends_with(*entry, ".partial") &&
-            kt_file_is_directory(*entry) == directories)
-            listed = kt_strings_take(paths, strdup(*entry)) || kt_fail_memory(error);
-    kt_strings_free(&entries);
-    return listed;
-}
-
-/* gzip -k leaves both files. */
-static bool has_unpacked_twin(const char *path)
-{
-    char *twin = kt_text_ends_with(path, ".gz") ? strndup(path, strlen(path) - 3) : NULL;
-    bool found = twin && kt_file_kind(twin) != KT_FILE_OTHER;
-    free(twin);
-    return found;
-}
-
-/* An export takes the name NAME.export.ENDING where NAME.ENDING, packed or not, is its input. */
-static bool lies_beside_its_input(const char *path)
-{
-    const char *mark = strstr(basename(path), KT_EXPORT_MARK ".");
-    char *input =
-        mark ? kt_text_format("%.*s%s", (int)(mark - path), path, mark + strlen(KT_EXPORT_MARK))
-             : NULL;
-    char *packed = input ? kt_text_format("%s.gz", input) : NULL;
-    bool found =
-        packed && (kt_file_kind(input) != KT_FILE_OTHER || kt_file_kind(packed) != KT_FILE_OTHER);
-    free(packed);
-    free(input);
-    return found;
-}
-
-/* A file that is named like a trace is one, and fails if it is damaged beyond recognition. */
-static enum kt_file_kind kind_in_directory(const char *path)
-{
-    if (kt_text_ends_with(path, KT_BUNDLE_SUFFIX))
-        return KT_FILE_BUNDLE;
-    return has_unpacked_twin(path) ? KT_FILE_OTHER : kt_file_kind(path);
-}
-
-/* Other JSON may lie beside traces, but a .json file that is not even JSON may be a lost rank. */
-static bool is_named_like_json_trace(const char *path, enum kt_file_kind kind)
-{
-    const char *name = basename(path);
-    bool is_json = kt_text_ends_with(name, ".json") || kt_text_ends_with(name, ".json.gz");
-    return ((is_json && (kind == KT_FILE_OTHER || strstr(name, ".trace.json"))) ||
-            kt_text_ends_with(name, ".chrome_trace")) &&
-           !has_unpacked_twin(path);
-}
-
-static bool open_files(struct opening *opening, const char *directory, enum kt_file_kind wanted,
-                       struct kt_error *error)
-{
-    kt_strings paths = {0};
-    bool opened = list_entries(&paths, directory, false, error);
-    kt_array_each (path, &paths) {
-        if (lies_beside_its_input(*path))
-            continue;
-        enum kt_file_kind kind = opened ? kind_in_directory(*path) : KT_FILE_OTHER;
-        bool is_named = wanted != KT_FILE_BUNDLE && is_named_like_json_trace(*path, kind);
-        if (opened && (kind == wanted || (kind == KT_FILE_OTHER && is_named)))
-            opened = open_file(opening, *path, error) ||
-                     (wanted != KT_FILE_BUNDLE && !opening->recognised && !is_named);
-    }
-    kt_strings_free(&paths);
-    return opened;
-}
-
-/* Where ktrace itself was killed, spools stand in for the bundles. */
-static bool open_kind(struct opening *opening, const char *directory, enum kt_file_kind wanted,
-                      struct kt_error *error)
-{
-    size_t known = opening->trace->processes.count;
-    if (!open_files(opening, directory, wanted, error))
-        return false;
-    char *spools = wanted == KT_FILE_BUNDLE && opening->trace->processes.count == known
-                       ? kt_salvage_find(directory)
-                       : NULL;
-    bool opened = !spools || kt_salvage_open(opening->trace, spools, error);
-    free(spools);
-    return opened;
-}
-
-static bool is_empty(const struct kt_trace *trace)
-{
-    return !trace->processes.count && !trace->sources.count;
-}
-
-/* Each rank of a job may have written a directory of its own. */
-static bool open_directory(struct opening *opening, const char *directory, struct kt_error *error)
-{
-    kt_strings ranks = {0};
-    bool opened = list_entries(&ranks, directory, true, error);
-    for (unsigned kind = 0; opened && kind < KT_FILE_OTHER && is_empty(opening->trace); kind++) {
-        opened = open_kind(opening, directory, kind, error);
-        if (is_empty(opening->trace))
-            kt_array_each (rank, &ranks)
-                opened = opened && open_kind(opening, *rank, kind, error);
-    }
-    kt_strings_free(&ranks);
-    return opened &&
-           (!is_empty(opening->trace) ||
-            kt_fail(error, "%s holds no trace; record one with: ktrace capture -o %s -- PROGRAM",
-                    directory, directory));
-}
-
 bool kt_trace_open(struct kt_trace *trace, const char *path, struct kt_error *error)
 {
     return kt_trace_open_with(trace, path, &(struct kt_open_options){0}, error);
@@ -245,10 +127,10 @@ bool kt_trace_open(struct kt_trace *trace, const char *path, struct kt_error *er
 bool kt_trace_open_with(struct kt_trace *trace, const char *path,
                         const struct kt_open_options *options, struct kt_error *error)
 {
-    struct opening opening = {trace, options, false};
+    struct kt_opening opening = {trace, options, false};
     *trace = (struct kt_trace){0};
-    return kt_file_is_directory(path) ? open_directory(&opening, path, error)
-                                      : open_file(&opening, path, error);
+    return kt_file_is_directory(path) ? kt_open_directory(&opening, path, error)
+                                      : kt_open_file(&opening, path, error);
 }
 
 bool kt_trace_open_memory(struct kt_trace *trace, const uint8_t *bytes, size_t size,
@@ -257,6 +139,6 @@ bool kt_trace_open_memory(struct kt_trace *trace, const uint8_t *bytes, size_t s
 {
     *trace = (struct kt_trace){0};
     FILE *file = fmemopen(size ? (void *)bytes : "", size, "r");
-    return file ? open_stream(&(struct opening){trace, options, false}, file, name, 0, error)
+    return file ? open_stream(&(struct kt_opening){trace, options, false}, file, name, 0, error)
                 : kt_fail_errno(error, "cannot read %s", name);
 }

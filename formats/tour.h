@@ -33,6 +33,13 @@ static inline int64_t kt_tour_ns(const struct kt_tour *tour, const struct kt_war
                      (uint64_t)kt_events_whole_ns(&tour->events, warp->clock, tick));
 }
 
+/* Whether the launch in hand may have begun before the warps that it holds, or ended after them. */
+static inline bool kt_tour_is_sampled(const struct kt_tour *tour)
+{
+    const struct kt_trace *trace = tour->trace;
+    return *trace->processes.items[trace->devices.items[tour->launch->device].process].sampling;
+}
+
 /* Whether a span of the launch in hand lies in one of the free lanes of analyze/lanes.h. */
 static inline bool kt_tour_is_free_range(const struct kt_tour *tour, size_t index)
 {

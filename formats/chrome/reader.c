@@ -44,6 +44,7 @@ static const struct kt_json_rule rules[] = {
     [NUMBERS + KT_CHROME_LOST_EVENTS] = NUMBER_ARGUMENT("lost_events"),
     [NUMBERS + KT_CHROME_EVENT_COUNT] = NUMBER_ARGUMENT("event_count"),
     [NUMBERS + KT_CHROME_CYCLES_ONLY] = NUMBER_ARGUMENT("durations_are_cycles"),
+    [NUMBERS + KT_CHROME_CLIPPED] = NUMBER_ARGUMENT("clipped"),
 };
 /* clang-format on */
 

@@ -186,6 +186,8 @@ static bool read_own_launch(struct kt_chrome_builder *builder, struct kt_chrome_
         return false;
     struct kt_chrome_launch *launch = &builder->launches.items[builder->launches.count - 1];
     launch->event_count = event->numbers[KT_CHROME_EVENT_COUNT];
+    launch->draft.start = event->numbers[KT_CHROME_START];
+    launch->draft.end = event->numbers[KT_CHROME_END];
     launch->draft.launch.losses_unknown = event->numbers[KT_CHROME_LOST_EVENTS] < 0;
     if (event->numbers[KT_CHROME_CYCLES_ONLY] > 0)
         launch->draft.launch.unit = KT_TICKS_CYCLES_ONLY;
@@ -212,6 +214,8 @@ static bool read_own_warp(struct kt_chrome_builder *builder, struct kt_chrome_tr
         warp->end = numbers[KT_CHROME_END];
         warp->flags = 0;
     }
+    if (numbers[KT_CHROME_CLIPPED] > 0)
+        warp->flags |= KT_WARP_NO_LIFETIME | KT_WARP_CLIPPED;
     return read_role(builder, &event->texts[KT_CHROME_ROLE], &warp->role, error);
 }
 

@@ -125,6 +125,8 @@ static void describe_warp(const struct kt_tour *tour, const struct kt_warp *warp
         fprintf(out, ",\"start_ns\":%" PRId64 ",\"end_ns\":%" PRId64,
                 kt_tour_ns(tour, warp, warp->start) - tour->origin_ns,
                 kt_tour_ns(tour, warp, warp->end) - tour->origin_ns);
+    if (warp->flags & KT_WARP_CLIPPED)
+        fputs(",\"clipped\":true", out);
     if (warp->lost_events)
         fprintf(out, ",\"lost_events\":%" PRIu64 ",\"kept_until_ns\":%" PRId64, warp->lost_events,
                 kt_tour_ns(tour, warp, warp->kept_until) - tour->origin_ns);
@@ -190,6 +192,10 @@ static bool write_launch(void *self)
     begin_process(writer, kt_buffer_text(&writer->text));
     fputs(",\"symbol\":", tour->out);
     kt_text_write_json(tour->out, kernel->symbol);
+    int64_t start = tour->launch->start_ns - tour->origin_ns;
+    if (kt_tour_is_sampled(tour))
+        fprintf(tour->out, ",\"start_ns\":%" PRId64 ",\"end_ns\":%" PRId64, start,
+                start + tour->launch->duration_ns);
     if (!tour->launch->losses_unknown)
         fprintf(tour->out, ",\"lost_events\":%" PRIu64, tour->launch->lost_events);
     fprintf(tour->out, ",\"event_count\":%" PRIu64 "%s}}", tour->launch->event_count,

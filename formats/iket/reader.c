@@ -11,7 +11,7 @@ enum {
     LOCATION, CTA, CTA_AXIS, SM, WARP,
     BLOCK_X, BLOCK_Y, BLOCK_Z, CONTEXT, GRID_X, GRID_Y, GRID_Z, GRID_ID, KERNEL, MARKERS, RANGES,
     LIFETIMES, CYCLES_ONLY, EVENT_COUNT, MISSING_WARPS, UNMEASURED_MARKERS, UNMEASURED_RANGES,
-    LAUNCH_LOST_EVENTS,
+    LAUNCH_LOST_EVENTS, LAUNCH_START, LAUNCH_END,
     /* From here on, the parts of one range, marker or lifetime. */
     RANGE, END, EVENTS, NAME_INDEX, RANGE_TYPE, START, LOCATION_INDICES, INLINE_NAME,
     INLINE_LOCATIONS, PLACE_INDEX, UNMEASURED, PAYLOAD_TYPE, PAYLOAD, LOCATION_INDEX, INLINE_LOCATION,
@@ -19,7 +19,7 @@ enum {
     MARKER, MARKER_LOCATION_INDEX, MARKER_NAME_INDEX, MARKER_PAYLOAD_TYPE, MARKER_PAYLOAD,
     MARKER_TIME, MARKER_NAME, MARKER_LOCATION, MARKER_PLACE_INDEX, MARKER_UNMEASURED,
     LIFETIME, LIFETIME_END, LIFETIME_LOCATION_INDEX, LIFETIME_START, LIFETIME_LOCATION, ROLE,
-    LOST_EVENTS, KEPT_UNTIL, OF_EVENTS
+    LOST_EVENTS, KEPT_UNTIL, OF_EVENTS, CLIPPED
 };
 
 static const struct kt_json_rule rules[] = {
@@ -62,6 +62,8 @@ static const struct kt_json_rule rules[] = {
     [CYCLES_ONLY] = {LAUNCH, "durationsAreCycles", KT_JSON_BOOLEAN, 0},
     [EVENT_COUNT] = {LAUNCH, "eventCount", KT_JSON_SCALAR, 0},
     [LAUNCH_LOST_EVENTS] = {LAUNCH, "lostEvents", KT_JSON_SCALAR, 0},
+    [LAUNCH_START] = {LAUNCH, "launchStartTs", KT_JSON_SCALAR, 0},
+    [LAUNCH_END] = {LAUNCH, "launchEndTs", KT_JSON_SCALAR, 0},
     [MISSING_WARPS] = {LAUNCH, "missingWarps", KT_JSON_SCALAR, 0},
     [UNMEASURED_MARKERS] = {LAUNCH, "unmeasuredMarkers", KT_JSON_ARRAY, MARKERS},
     [UNMEASURED_RANGES] = {LAUNCH, "unmeasuredRanges", KT_JSON_ARRAY, RANGES},
@@ -105,6 +107,7 @@ static const struct kt_json_rule rules[] = {
     [LOST_EVENTS] = {LIFETIME, "lostEvents", KT_JSON_SCALAR, 0},
     [KEPT_UNTIL] = {LIFETIME, "keptUntilTs", KT_JSON_SCALAR, 0},
     [OF_EVENTS] = {LIFETIME, "onlyOfEvents", KT_JSON_BOOLEAN, 0},
+    [CLIPPED] = {LIFETIME, "clipped", KT_JSON_BOOLEAN, 0},
 };
 /* clang-format on */
 
@@ -118,7 +121,7 @@ struct record {
     uint64_t name, location; /* ABSENT until given */
     uint32_t place, role, payload_code;
     uint64_t payloads[2]; /* at the start and at the end */
-    bool has_payload[2], at_end, of_events;
+    bool has_payload[2], at_end, of_events, is_clipped;
     unsigned flags;
 };
 
@@ -258,6 +261,9 @@ static bool read_record_part(struct reader *reader, unsigned rule,
         return read_bits(value, &record->payloads[record->at_end], error);
     case ROLE:
         return (record->role = kt_import_role(reader->import, value, error)) != KT_NONE;
+    case CLIPPED:
+        record->is_clipped = *value->text == '1';
+        return true;
     case OF_EVENTS:
         record->of_events = *value->text == '1';
         return true;
@@ -300,6 +306,10 @@ static bool read_launch_part(struct reader *reader, unsigned rule,
     case LAUNCH_LOST_EVENTS: /* the lifetimes give the number */
         launch->losses_unknown = false;
         return true;
+    case LAUNCH_START:
+        return kt_json_integer(value, 0, KT_DRAFT_MAX_TIME, &reader->launch->draft.start, error);
+    case LAUNCH_END:
+        return kt_json_integer(value, 0, KT_DRAFT_MAX_TIME, &reader->launch->draft.end, error);
     case MISSING_WARPS:
         return kt_json_integer(value, 0, MAX_COUNT, (int64_t *)&launch->missing_warps, error);
     default:
@@ -422,6 +432,7 @@ static bool add_lifetime(struct reader *reader, struct kt_error *error)
     warp->start = KT_MIN(warp->start, record->start);
     warp->end = KT_MAX(warp->end, KT_MAX(record->start, record->end));
     warp->flags = record->of_events || record->end < record->start ? KT_WARP_NO_LIFETIME : 0;
+    warp->flags |= record->is_clipped ? KT_WARP_NO_LIFETIME | KT_WARP_CLIPPED : 0;
     warp->role = record->role;
     warp->lost_events = (uint64_t)record->lost_events;
     warp->kept_until = record->kept_until;

@@ -165,6 +165,8 @@ static void write_lifetimes(struct writer *writer)
                 kt_tour_ns(tour, warp, warp->start));
         if (warp->flags & (KT_WARP_NO_LIFETIME | KT_WARP_UNCERTAIN))
             fputs(",\"onlyOfEvents\":true", out);
+        if (warp->flags & KT_WARP_CLIPPED)
+            fputs(",\"clipped\":true", out);
         if (warp->lost_events)
             fprintf(out, ",\"lostEvents\":%" PRIu64 ",\"keptUntilTs\":%" PRId64, warp->lost_events,
                     kt_tour_ns(tour, warp, warp->kept_until));
@@ -193,6 +195,9 @@ static void write_launch_facts(const struct kt_tour *tour)
     if (!launch->losses_unknown)
         fprintf(out, ",\"lostEvents\":%" PRIu64 ",\"missingWarps\":%" PRIu64, launch->lost_events,
                 launch->missing_warps);
+    if (kt_tour_is_sampled(tour))
+        fprintf(out, ",\"launchStartTs\":%" PRId64 ",\"launchEndTs\":%" PRId64, launch->start_ns,
+                launch->start_ns + launch->duration_ns);
     if (launch->clock_khz > 0)
         fprintf(out, ",\"clockKhz\":%" PRId64, launch->clock_khz);
     if (launch->unit == KT_TICKS_CYCLES_ONLY)

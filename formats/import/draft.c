@@ -20,7 +20,9 @@ struct kt_draft kt_draft_new(void)
                                         .alignment_ns = KT_UNKNOWN,
                                         .interpolation_ns = KT_UNKNOWN,
                                         .clock_khz = KT_UNKNOWN,
-                                        .losses_unknown = true}};
+                                        .losses_unknown = true},
+                             .start = -1,
+                             .end = -1};
 }
 
 uint32_t kt_draft_warp(struct kt_draft *draft, uint64_t key)
@@ -45,7 +47,7 @@ uint32_t kt_draft_warp(struct kt_draft *draft, uint64_t key)
 /* Stretches each warp over its spans, and the launch over its warps. */
 static bool measure(struct kt_draft *draft, struct kt_error *error)
 {
-    int64_t start = INT64_MAX, end = 0;
+    int64_t start = draft->start < 0 ? INT64_MAX : draft->start, end = KT_MAX(draft->end, 0);
     kt_array_each (span, &draft->spans) {
         struct kt_draft_warp *warp = &draft->warps.items[span->warp];
         warp->start = KT_MIN(warp->start, span->start);

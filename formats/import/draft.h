@@ -25,6 +25,7 @@ struct kt_draft_warp {
 
 struct kt_draft {
     struct kt_launch launch; /* times, counts and source are filled in by the commit */
+    int64_t start, end;      /* of the whole launch, if the file has them; else negative */
     KT_ARRAY(struct kt_draft_span) spans;
     KT_ARRAY(struct kt_draft_warp) warps;
     struct kt_map warp_index;

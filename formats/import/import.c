@@ -86,13 +86,23 @@ static bool keep_notes(struct kt_import *import, size_t first_launch, struct kt_
     return listed && ((notes && !import->text.failed) || kt_fail_memory(error));
 }
 
+/* A file that ktrace wrote says so in a notice. */
+static const char *find_sampling(const struct kt_import *import)
+{
+    kt_array_each (note, &import->notes)
+        if (strncmp(*note, KT_SAMPLED_WITH, strlen(KT_SAMPLED_WITH)) == 0)
+            return *note + strlen(KT_SAMPLED_WITH);
+    return "";
+}
+
 static bool add_process(struct kt_import *import, const char *name, size_t first_launch,
                         struct kt_error *error)
 {
     struct kt_trace *trace = import->trace;
     struct kt_process process = {.pid = number_in_name(basename(name), "pid_0x", 16),
                                  .rank = number_in_name(name, "rank", 10),
-                                 .exit_status = KT_UNKNOWN};
+                                 .exit_status = KT_UNKNOWN,
+                                 .sampling = find_sampling(import)};
     if (trace->launches.count > first_launch)
         order_launches(trace->launches.items + first_launch, trace->launches.count - first_launch);
     if (!state_origin(import) || kt_trace_add_process(trace, process) == KT_NONE)

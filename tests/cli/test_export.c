@@ -144,6 +144,80 @@ static void a_copy_beside_a_trace_is_pointed_out(void **state)
                     "3 launches are counted twice");
     run_ok("cp kernels/recorded/mended/mended.ktrace $SCRATCH/copied/part.ktrace");
     assert_lacks(run_ok("$KTRACE stats $SCRATCH/copied -f tsv").err, "twice");
+    assert_contains(
+        run_ok("cd $SCRATCH && $KTRACE export copied/part.ktrace --json -k late_warp -o twins/ && "
+               "cp twins/* twins/copy.json && $KTRACE stats twins -f tsv")
+            .err,
+        "3 launches are counted twice");
+}
+
+static void a_chosen_name_replaces_no_other_trace(void **state)
+{
+    run_ok("cd $SCRATCH && cp %s run.ktrace && $KTRACE export run.ktrace --json -l 0",
+           build_sample());
+    assert_contains(run("cd $SCRATCH && $KTRACE export run.trace.json --bundle").err,
+                    "run.ktrace holds a trace");
+    run_ok("cd $SCRATCH && cmp run.ktrace sample.ktrace && "
+           "$KTRACE export run.trace.json --bundle -o run.ktrace");
+
+    run_ok("mkdir $SCRATCH/theirs && for name in trace trace.export; do "
+           "cp tests/formats/fixtures/ikp.json $SCRATCH/theirs/$name.chrome.json; done");
+    assert_contains(run("$KTRACE export $SCRATCH/theirs --chrome").err,
+                    "trace.export.chrome.json holds a trace");
+    open_trace(scratch_path("theirs"));
+    assert_int_equal(trace.processes.count, 2);
+}
+
+static void a_trace_that_another_hides_is_named(void **state)
+{
+    static const char *const cases[][2] = {
+        {"$KTRACE export d/rank0 --bundle", "2 other traces"},
+        {"$KTRACE export d/rank0 --chrome -o c.chrome.json && rm -r d/* && mv c.chrome.json d && "
+         "$KTRACE export d --json -l 0",
+         "left out: d/c.chrome.json"},
+        {"$KTRACE export d/rank0 --json -z -o a.gz && $KTRACE export d/rank0 --json -l 0 -o a && "
+         "rm -r d/* && mv a.gz d/a.trace.json.gz && mv a d/a.trace.json && touch -d @1 "
+         "d/a.trace.json",
+         "left out: d/a.trace.json.gz"},
+        {"$KTRACE export d --all && $KTRACE export d/rank0/*.ktrace --bundle", NULL},
+    };
+    for (size_t i = 0; i < KT_COUNT(cases); i++) {
+        run_ok("rm -rf $SCRATCH/d && mkdir $SCRATCH/d && cp -r kernels/recorded/first "
+               "$SCRATCH/d/rank0 && "
+               "cp -r kernels/recorded/reduction $SCRATCH/d/rank1 && cd $SCRATCH && %s",
+               cases[i][0]);
+        const char *said = run_ok("cd $SCRATCH && $KTRACE stats d -f tsv").err;
+        if (cases[i][1])
+            assert_contains(said, cases[i][1]);
+        else
+            assert_lacks(said, "other trace");
+    }
+}
+
+static void a_part_still_reads_as_a_part(void **state)
+{
+    static const char *const formats[] = {"--bundle", "--json", "--chrome"};
+    const char *whole = "kernels/recorded/tiled_gemm";
+    const char *grid = run_ok("$KTRACE stats %s -t 2us-5us -r grid -f tsv", whole).out;
+    for (size_t i = 0; i < KT_COUNT(formats); i++) {
+        run_ok("$KTRACE export %s %s -t 2us-5us -o $SCRATCH/part", whole, formats[i]);
+        const char *read = run_ok("$KTRACE stats $SCRATCH/part -r grid -f tsv").out;
+        assert_string_equal(tsv_field(read, "launch", "0", "duration_ns"),
+                            tsv_field(grid, "launch", "0", "duration_ns"));
+        assert_string_equal(tsv_field(read, "launch", "0", "max_block_ns"),
+                            tsv_field(grid, "launch", "0", "max_block_ns"));
+
+        run_ok("rm -rf $SCRATCH/ranks; mkdir $SCRATCH/ranks && $KTRACE export %1$s %2$s -o "
+               "$SCRATCH/ranks/0 && "
+               "$KTRACE export %1$s %2$s -b 0-3 -o $SCRATCH/ranks/1",
+               whole, formats[i]);
+        static const char *const parts[] = {"ranks/1", "ranks"};
+        for (size_t j = 0; j < KT_COUNT(parts); j++)
+            assert_contains(
+                tsv_field(run_ok("cd $SCRATCH && $KTRACE diff %s ranks/0 -f tsv", parts[j]).out,
+                          "name", "multiply", "unit"),
+                "/range");
+    }
 }
 
 static void failures_are_reported(void **state)
@@ -169,12 +243,14 @@ static void csv_has_no_ns_where_a_trace_has_only_cycles(void **state)
 
 int main(void)
 {
-    return RUN_TESTS(TEST(csv_has_no_ns_where_a_trace_has_only_cycles),
-                     TEST(exports_go_beside_the_trace_and_tell_of_losses),
-                     TEST(odd_names_and_late_times_survive_every_text_format),
-                     TEST(an_export_imports_to_the_same_figures),
-                     TEST(an_export_imports_with_its_roles_payloads_and_losses),
-                     TEST(filters_choose_what_is_written), TEST(the_trace_itself_is_never_replaced),
-                     TEST(no_file_of_a_directory_is_replaced),
-                     TEST(a_copy_beside_a_trace_is_pointed_out), TEST(failures_are_reported));
+    return RUN_TESTS(
+        TEST(csv_has_no_ns_where_a_trace_has_only_cycles),
+        TEST(exports_go_beside_the_trace_and_tell_of_losses),
+        TEST(odd_names_and_late_times_survive_every_text_format),
+        TEST(an_export_imports_to_the_same_figures),
+        TEST(an_export_imports_with_its_roles_payloads_and_losses),
+        TEST(filters_choose_what_is_written), TEST(the_trace_itself_is_never_replaced),
+        TEST(no_file_of_a_directory_is_replaced), TEST(a_copy_beside_a_trace_is_pointed_out),
+        TEST(a_chosen_name_replaces_no_other_trace), TEST(a_trace_that_another_hides_is_named),
+        TEST(a_part_still_reads_as_a_part), TEST(failures_are_reported));
 }

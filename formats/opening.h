@@ -1,0 +1,14 @@
+/* What open.c and open_directory.c share. */
+#pragma once
+
+#include "formats/open.h"
+
+struct kt_opening {
+    struct kt_trace *trace;
+    const struct kt_open_options *options;
+    bool recognised; /* the latest file was a trace, whether or not it could be read */
+};
+
+/* These add to the trace. */
+bool kt_open_file(struct kt_opening *opening, const char *path, struct kt_error *error);
+bool kt_open_directory(struct kt_opening *opening, const char *directory, struct kt_error *error);
