@@ -4,6 +4,7 @@
 enum {
     DELAY = 50000,
     GEMM_LAUNCHES = 7,
+    GEMM_RUNS = 5,
     HOPPER = 90
 };
 
@@ -105,7 +106,12 @@ static int by_ticks(const void *left, const void *right)
     return (a->ticks > b->ticks) - (a->ticks < b->ticks);
 }
 
-/* The waits of single launches vary by more than the test allows. */
+static struct total median_of(struct total *totals, size_t count)
+{
+    qsort(totals, count, sizeof *totals, by_ticks);
+    return totals[count / 2];
+}
+
 static struct total median_total(const char *kind)
 {
     struct total totals[GEMM_LAUNCHES];
@@ -113,8 +119,7 @@ static struct total median_total(const char *kind)
         load_launch(i);
         totals[i] = total_of(kind, KT_NONE);
     }
-    qsort(totals, GEMM_LAUNCHES, sizeof *totals, by_ticks);
-    return totals[GEMM_LAUNCHES / 2];
+    return median_of(totals, GEMM_LAUNCHES);
 }
 
 /* Warp 0 produces and the last consumes; the first span of each is the block's barrier. */
@@ -123,28 +128,37 @@ static const char *first_wait_of(size_t warp)
     return text_of("%s", span_name(&events.spans.items[events.warps.items[warp].first_span + 1]));
 }
 
+/* Waits vary from launch to launch by more than the test allows, and now and then most launches of
+ * a run wait longer. So the two forms take turns, and their medians are compared. */
 static void automatic_waits_agree_with_annotated_ones(void **state)
 {
+    static const char *const waits[] = {"wait_empty", "wait_full"};
+    struct total annotated[KT_COUNT(waits)][GEMM_RUNS], found[KT_COUNT(waits)][GEMM_RUNS];
     capture("--auto=lifetimes --kernel turns", "$PROGRAMS/unannotated");
     if (!is_hopper())
         skip_because("the GEMM needs Hopper");
-    /* Under --auto, a kernel with annotations has just those. */
-    capture("--auto", text_of("$BUILD/examples/hopper_gemm 4096 %d", GEMM_LAUNCHES));
-    assert_int_equal(total_of("mbarrier_wait", KT_NONE).count, 0);
-    struct total annotated[] = {median_total("wait_empty"), median_total("wait_full")};
+    for (size_t turn = 0; turn < GEMM_RUNS; turn++) {
+        /* Under --auto, a kernel with annotations has just those. */
+        capture("--auto", text_of("$BUILD/examples/hopper_gemm 4096 %d", GEMM_LAUNCHES));
+        assert_int_equal(total_of("mbarrier_wait", KT_NONE).count, 0);
+        for (size_t i = 0; i < KT_COUNT(waits); i++)
+            annotated[i][turn] = median_total(waits[i]);
 
-    capture_unchanged("--auto", text_of("$PROGRAMS/digest-hopper_gemm 4096 %d", GEMM_LAUNCHES));
-    const char *names[] = {first_wait_of(0), first_wait_of(events.warps.count - 1)};
-    struct total found[] = {median_total(names[0]), median_total(names[1])};
-    for (size_t i = 0; i < KT_COUNT(found); i++)
-        print_message("%s: %zu ranges, %llu cycles annotated and %llu automatic\n", names[i],
-                      found[i].count, (unsigned long long)annotated[i].ticks,
-                      (unsigned long long)found[i].ticks);
-    for (size_t i = 0; i < KT_COUNT(found); i++) {
-        assert_int_equal(found[i].count, annotated[i].count);
-        assert_near(found[i].ticks, annotated[i].ticks, (double)annotated[i].ticks / 10);
+        capture_unchanged("--auto", text_of("$PROGRAMS/digest-hopper_gemm 4096 %d", GEMM_LAUNCHES));
+        const char *names[] = {first_wait_of(0), first_wait_of(events.warps.count - 1)};
+        for (size_t i = 0; i < KT_COUNT(waits); i++)
+            found[i][turn] = median_total(names[i]);
+        assert_int_equal(total_of("tma_issue", KT_NONE).count, 2 * found[0][turn].count);
     }
-    assert_int_equal(total_of("tma_issue", KT_NONE).count, 2 * found[0].count);
+    for (size_t i = 0; i < KT_COUNT(waits); i++) {
+        struct total marked = median_of(annotated[i], GEMM_RUNS),
+                     automatic = median_of(found[i], GEMM_RUNS);
+        print_message("measured: %s reads %.0f cycles annotated and %.0f automatic\n", waits[i],
+                      (double)marked.ticks / (double)marked.count,
+                      (double)automatic.ticks / (double)automatic.count);
+        assert_int_equal(automatic.count, marked.count);
+        assert_near(automatic.ticks, marked.ticks, (double)marked.ticks / 10);
+    }
 }
 
 static void a_kernel_without_ptx_is_listed(void **state)
