@@ -77,8 +77,10 @@ static bool begin(void *self, unsigned rule, const struct kt_json_value *value,
         return kt_json_text(value, &event->texts[rule - TEXTS], error);
     switch (rule) {
     case EXTRAS:
-        reader->builder.dialect =
-            reader->builder.dialect ? reader->builder.dialect : KT_CHROME_KTRACE;
+        /* Events are read as they come, so those before it were taken for another tool's. */
+        if (reader->builder.dialect)
+            return kt_fail(error, "it must come before \"traceEvents\"; jq -S . sorts the keys");
+        reader->builder.dialect = KT_CHROME_KTRACE;
         return true;
     case EVENTS:
         import->recognised = true;

@@ -145,6 +145,8 @@ static void faults_are_named_with_their_place(void **state)
         {"", "text: it is empty"},
         {"name,count\n", "not a ktrace bundle, run-iket JSON or Chrome trace JSON"},
         {"{\"a\":[1]}", "JSON, but no trace"},
+        {"{\"traceEvents\":[{\"ph\":\"X\",\"ts\":1,\"dur\":1}],\"ktraceChrome\":{}}",
+         "ktraceChrome: it must come before"},
         {"[{\"a\":1}]", "[0]: it has no \"ph\""},
         {"[{\"ph\":\"X\",\"ts\":1},{\"ph\":\"X\",", "byte 29, [1].ph: the file is cut short"},
         {"{\"traceEvents\":[\n{\"ph\":\"X\" \"ts\":1}]}", "line 2"},
