@@ -103,12 +103,14 @@ static bool may_be_one(const struct kt_process *a, const struct kt_process *b)
 /* A directory may hold a trace and a copy of it, which open as two processes. */
 static bool add_repeats(const struct kt_trace *trace, kt_strings *notices)
 {
+    if (trace->processes.count < 2)
+        return true;
     const struct kt_process *processes = trace->processes.items;
     struct kt_map owners = {0};
     uint64_t repeats = 0;
     bool added = true;
     kt_array_each (launch, &trace->launches) {
-        if (trace->processes.count < 2 || !launch->duration_ns)
+        if (!launch->duration_ns)
             continue;
         uint64_t identity = identity_of(trace, launch);
         uint32_t process = trace->devices.items[launch->device].process,

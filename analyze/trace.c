@@ -143,6 +143,7 @@ const char *kt_trace_file_text(const struct kt_trace *trace, const char *path)
 
 bool kt_trace_has_input(const struct kt_trace *trace, const char *path)
 {
+    /* Names first, or checking a directory of many ranks would stat each pair of files. */
     kt_array_each (input, &trace->inputs)
         if (strcmp(path, *input) == 0)
             return true;

@@ -93,6 +93,16 @@ bool kt_output_close(struct kt_output *output, bool written, struct kt_error *er
     return written;
 }
 
+bool kt_file_write(const char *path, const void *bytes, size_t size, struct kt_error *error)
+{
+    struct kt_output output;
+    if (!kt_output_open(&output, path, error))
+        return false;
+    if (size)
+        fwrite(bytes, 1, size, output.stream);
+    return kt_output_close(&output, true, error);
+}
+
 bool kt_strings_take(kt_strings *strings, char *text)
 {
     if (text && kt_array_push(strings, text))

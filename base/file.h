@@ -27,6 +27,8 @@ struct kt_output {
 bool kt_output_open(struct kt_output *output, const char *path, struct kt_error *error);
 /* Publishes the file if `written`, else removes it. Returns whether it was published. */
 bool kt_output_close(struct kt_output *output, bool written, struct kt_error *error);
+/* Writes such a file in one go. */
+bool kt_file_write(const char *path, const void *bytes, size_t size, struct kt_error *error);
 
 /* Strings that the list owns. */
 typedef KT_ARRAY(char *) kt_strings;

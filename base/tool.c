@@ -286,14 +286,9 @@ void kt_tool_remove_scratch(char *directory)
 char *kt_tool_write_input(const char *directory, const char *name, const void *bytes, size_t size,
                           struct kt_error *error)
 {
-    struct kt_output output;
     char *path = kt_text_format("%s/%s", directory, name);
-    if (path ? kt_output_open(&output, path, error) : kt_fail_memory(error)) {
-        if (size)
-            fwrite(bytes, 1, size, output.stream);
-        if (kt_output_close(&output, true, error))
-            return path;
-    }
+    if (path ? kt_file_write(path, bytes, size, error) : kt_fail_memory(error))
+        return path;
     free(path);
     return NULL;
 }

@@ -27,12 +27,10 @@ static bool read_text(const char *path, struct kt_buffer *text, struct kt_error 
 
 static bool write_text(const struct kt_buffer *text, const char *path, struct kt_error *error)
 {
-    struct kt_output output = {.stream = stdout};
-    bool is_file = path && strcmp(path, "-") != 0;
-    if (is_file && !kt_output_open(&output, path, error))
-        return false;
-    fwrite(text->bytes, 1, text->size, output.stream);
-    return !is_file || kt_output_close(&output, true, error);
+    if (path && strcmp(path, "-") != 0)
+        return kt_file_write(path, text->bytes, text->size, error);
+    fwrite(text->bytes, 1, text->size, stdout);
+    return true;
 }
 
 static void report(const struct kt_ptx_result *result)

@@ -46,13 +46,10 @@ bool kt_capture_check(const struct kt_capture_options *options, struct kt_error 
 static bool stage_file(const struct capture *capture, const char *name, const void *bytes,
                        size_t size, struct kt_error *error)
 {
-    struct kt_output output;
     char *path = kt_text_format("%s/%s", capture->staging.directory, name);
-    bool opened = path ? kt_output_open(&output, path, error) : kt_fail_memory(error);
+    bool written = path ? kt_file_write(path, bytes, size, error) : kt_fail_memory(error);
     free(path);
-    if (opened)
-        fwrite(bytes, 1, size, output.stream);
-    return opened && kt_output_close(&output, true, error);
+    return written;
 }
 
 /* They are hidden, and may be large. */

@@ -24,22 +24,13 @@ static char *path_of(const struct destination *to, const char *ending)
                           kt_text_ends_with(to->directory, "/") ? "" : "/", to->name, ending);
 }
 
-static bool write_file(const char *path, const void *bytes, size_t size, struct kt_error *error)
-{
-    struct kt_output output;
-    if (!kt_output_open(&output, path, error))
-        return false;
-    fwrite(bytes, 1, size, output.stream);
-    return kt_output_close(&output, true, error);
-}
-
 static void write_part(const struct destination *to, const char *ending, const void *bytes,
                        size_t size)
 {
     struct kt_error failure;
     char *path = path_of(to, ending);
     bool written =
-        path ? kt_file_is_same(path, to->input->path) || write_file(path, bytes, size, &failure)
+        path ? kt_file_is_same(path, to->input->path) || kt_file_write(path, bytes, size, &failure)
              : kt_fail_memory(&failure);
     written =
         written && (kt_strings_take(&to->dump->paths, strdup(path)) || kt_fail_memory(&failure));
@@ -52,13 +43,19 @@ static struct kt_label fingerprint(const void *bytes, size_t size)
     return kt_text_label("%016" PRIx64 "\n", kt_hash(bytes, size, 0));
 }
 
-static bool holds(const char *path, const void *bytes, size_t size)
+static bool holds(const struct kt_mapping *file, const void *bytes, size_t size)
+{
+    return file->size == size && memcmp(file->bytes, bytes, size) == 0;
+}
+
+static bool vouches_for(const char *receipt, const struct kt_mapping *copy)
 {
     struct kt_mapping file;
-    bool same = kt_file_map(&file, path, &(struct kt_error){""}) && file.size == size &&
-                memcmp(file.bytes, bytes, size) == 0;
+    struct kt_label expected = fingerprint(copy->bytes, copy->size);
+    bool matches = kt_file_map(&file, receipt, &(struct kt_error){""}) &&
+                   holds(&file, expected.text, strlen(expected.text));
     kt_file_unmap(&file);
-    return same;
+    return matches;
 }
 
 /* The rest can be made again, but a NAME.cu may be somebody's work. A hidden file beside a copy has
@@ -71,20 +68,19 @@ static void write_source(const struct destination *to)
     char *path = path_of(to, ".cu"),
          *receipt = kt_text_format("%s/.%s.cu.ktrace-copy", to->directory, to->name);
     bool exists = path && access(path, F_OK) == 0;
-    struct kt_label found = exists && kt_file_map(&old, path, &failure)
-                                ? fingerprint(old.bytes, old.size)
-                                : (struct kt_label){"unreadable"};
+    bool is_read = exists && kt_file_map(&old, path, &failure);
+    bool is_same = is_read && holds(&old, dump->source, dump->source_size);
+    bool is_own_copy = is_read && !is_same && receipt && vouches_for(receipt, &old);
     kt_file_unmap(&old);
-    if (exists && holds(path, dump->source, dump->source_size)) {
+    if (is_same) {
         kt_dump_record(dump, KT_STAGE_FILES,
                        kt_strings_take(&dump->paths, strdup(path)) || kt_fail_memory(&failure),
                        &failure);
-    } else if (!exists || (to->input->kind == KT_INPUT_SOURCE && receipt &&
-                           holds(receipt, found.text, strlen(found.text)))) {
+    } else if (!exists || (to->input->kind == KT_INPUT_SOURCE && is_own_copy)) {
         write_part(to, ".cu", dump->source, dump->source_size);
         struct kt_label made = fingerprint(dump->source, dump->source_size);
         if (receipt)
-            (void)write_file(receipt, made.text, strlen(made.text), &failure);
+            (void)kt_file_write(receipt, made.text, strlen(made.text), &failure);
     } else {
         kt_error_set(&failure, "%s holds other source, and was left; choose another --name or -o",
                      path);

@@ -150,7 +150,6 @@ static bool take_nvrtc_result(struct build *build, nvrtcProgram program, bool co
 {
     struct kt_error *error = &build->answer->reason;
     struct kt_binary *binary = &build->answer->binary;
-    struct kt_output output = {0};
     const char *symbol = NULL;
     size_t size = 0;
     (compiled ? nvrtc.nvrtcGetCUBINSize : nvrtc.nvrtcGetProgramLogSize)(program, &size);
@@ -161,11 +160,7 @@ static bool take_nvrtc_result(struct build *build, nvrtcProgram program, bool co
     nvrtc.nvrtcGetLoweredName(program, build->kernel->entry, &symbol);
     snprintf(binary->symbol, sizeof binary->symbol, "%s", symbol ? symbol : "");
     bool taken =
-        compiled ? kt_output_open(&output, binary->path, error) : fail_with_log(build, bytes);
-    if (compiled && taken) {
-        fwrite(bytes, 1, size, output.stream);
-        taken = kt_output_close(&output, true, error);
-    }
+        compiled ? kt_file_write(binary->path, bytes, size, error) : fail_with_log(build, bytes);
     if (compiled && !taken)
         build->answer->status = KT_STATUS_BROKEN;
     free(bytes);
