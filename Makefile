@@ -28,7 +28,8 @@ objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
 
 PROTOCOLS := $(wildcard formats/*/*.proto)
 GENERATED := $(patsubst %.proto,$(BUILD)/generated/%.pb-c.c,$(PROTOCOLS))
-CORE_SOURCES := $(call sources,base analyze formats tui capture/launcher capture/ptx kernels/harness)
+CORE_SOURCES := $(call sources,base model analyze formats capture/launcher capture/ptx \
+	kernels/spec kernels/harness kernels/tuner kernels/inspect tui)
 CORE := $(BUILD)/libktrace-core.a
 
 .PHONY: all clean check-packages

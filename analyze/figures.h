@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analyze/distribution.h"
-#include "analyze/trace.h"
+#include "model/trace.h"
 
 /* One span, or one warp, to show in the timeline. Indices into the trace and the launch's events.
  */

@@ -1,5 +1,5 @@
 #include "capture/launcher/capture.h"
-#include "analyze/overview.h"
+#include "analyze/findings/overview.h"
 #include "capture/launcher/auto.h"
 #include "cli/command.h"
 #include "cli/report.h"

@@ -1,7 +1,7 @@
 /* A command is a table of options and a function. A new one is a file here and a row in main.c. */
 #pragma once
 
-#include "analyze/trace.h"
+#include "model/trace.h"
 
 enum {
     KT_EXIT_OK,

@@ -1,7 +1,7 @@
-#include "analyze/notices.h"
-#include "analyze/pattern.h"
+#include "analyze/findings/notices.h"
 #include "cli/filter_options.h"
 #include "cli/report.h"
+#include "model/pattern.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 #include "cli/inspection.h"
 #include "cli/report.h"
-#include "kernels/harness/dump_output.h"
-#include "kernels/harness/dump_symbols.h"
+#include "kernels/inspect/dump_output.h"
+#include "kernels/inspect/dump_symbols.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
 /* The options that choose a part of a trace, and those that say what a wait is. */
 #pragma once
 
-#include "analyze/filter.h"
-#include "analyze/waits.h"
+#include "analyze/sync/waits.h"
 #include "cli/open_options.h"
+#include "model/filter.h"
 
 /* clang-format off */
 #define KT_FILTER_OPTIONS                                                                          \

@@ -1,7 +1,7 @@
 #include "cli/harness_options.h"
 
 #include "cli/report.h"
-#include "kernels/harness/spelling.h"
+#include "kernels/spec/spelling.h"
 
 #include <string.h>
 

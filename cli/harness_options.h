@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "kernels/harness/tuner.h"
+#include "kernels/tuner/tuner.h"
 
 /* clang-format off */
 #define KT_HARNESS_OPTIONS \

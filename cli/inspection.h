@@ -1,9 +1,9 @@
 /* What `dump` and `resources` share. */
 #pragma once
 
-#include "analyze/resources.h"
+#include "analyze/code/resources.h"
 #include "cli/command.h"
-#include "kernels/harness/dump_tools.h"
+#include "kernels/inspect/dump_tools.h"
 
 #define KT_TOOL_TIMEOUT_OPTION                                                                     \
     {                                                                                              \

@@ -1,9 +1,9 @@
 #include "cli/report.h"
 
-#include "analyze/findings.h"
-#include "analyze/notices.h"
-#include "analyze/overview.h"
-#include "tui/shorten.h"
+#include "analyze/findings/findings.h"
+#include "analyze/findings/notices.h"
+#include "analyze/findings/overview.h"
+#include "tui/screen/shorten.h"
 
 #include <stdarg.h>
 #include <string.h>

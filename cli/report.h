@@ -1,9 +1,9 @@
 /* What several commands print. */
 #pragma once
 
-#include "analyze/diff.h"
-#include "analyze/stats.h"
-#include "analyze/waits.h"
+#include "analyze/ranges/diff.h"
+#include "analyze/ranges/stats.h"
+#include "analyze/sync/waits.h"
 
 /* All zeroes is a table for people, in cycles. */
 struct kt_report_style {

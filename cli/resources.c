@@ -1,9 +1,9 @@
-#include "analyze/resource_changes.h"
+#include "analyze/code/resource_changes.h"
 #include "base/demangle.h"
 #include "cli/inspection.h"
 #include "cli/report.h"
 #include "formats/open.h"
-#include "kernels/harness/dump.h"
+#include "kernels/inspect/dump.h"
 
 #include <string.h>
 #include <unistd.h>

@@ -1,12 +1,12 @@
-#include "analyze/barriers.h"
-#include "analyze/checkpoints.h"
-#include "analyze/outliers.h"
-#include "analyze/overlap.h"
-#include "analyze/pattern.h"
-#include "analyze/role_stats.h"
-#include "analyze/schedule.h"
+#include "analyze/ranges/outliers.h"
+#include "analyze/ranges/overlap.h"
+#include "analyze/schedule/schedule.h"
+#include "analyze/sync/barriers.h"
+#include "analyze/sync/checkpoints.h"
+#include "analyze/sync/role_stats.h"
 #include "cli/filter_options.h"
 #include "cli/report.h"
+#include "model/pattern.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
 #include "cli/filter_options.h"
 #include "cli/report.h"
-#include "kernels/harness/result.h"
-#include "tui/session.h"
-#include "tui/trials_view.h"
-#include "tui/views.h"
+#include "kernels/tuner/result.h"
+#include "tui/viewer/session.h"
+#include "tui/views/trials_view.h"
+#include "tui/views/views.h"
 
 #include <string.h>
 #include <unistd.h>

@@ -2,8 +2,8 @@
  * concern of an exporter: it is handed a filtered trace. */
 #pragma once
 
-#include "analyze/trace.h"
 #include "base/file.h"
+#include "model/trace.h"
 
 /* All zeroes is the default. */
 struct kt_export_options {

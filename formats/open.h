@@ -1,7 +1,7 @@
 /* Opens whatever the user calls a trace. */
 #pragma once
 
-#include "analyze/trace.h"
+#include "model/trace.h"
 
 /* What 1 means in the `ts` and `dur` of Chrome JSON. */
 enum kt_time_unit {

@@ -1,7 +1,7 @@
 #include "formats/tour.h"
 
-#include "analyze/filter.h"
-#include "analyze/notices.h"
+#include "analyze/findings/notices.h"
+#include "model/filter.h"
 
 #include <inttypes.h>
 

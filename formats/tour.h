@@ -2,7 +2,7 @@
  * two slices cross. */
 #pragma once
 
-#include "analyze/lanes.h"
+#include "analyze/raster/lanes.h"
 #include "base/file.h"
 #include "base/progress.h"
 
@@ -40,7 +40,7 @@ static inline bool kt_tour_is_sampled(const struct kt_tour *tour)
     return *trace->processes.items[trace->devices.items[tour->launch->device].process].sampling;
 }
 
-/* Whether a span of the launch in hand lies in one of the free lanes of analyze/lanes.h. */
+/* Whether a span of the launch in hand lies in one of the free lanes of analyze/raster/lanes.h. */
 static inline bool kt_tour_is_free_range(const struct kt_tour *tour, size_t index)
 {
     const struct kt_span *span = &tour->events.spans.items[index];

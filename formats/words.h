@@ -1,7 +1,7 @@
 /* How every export spells what a span's flags say, and how imports read that back. */
 #pragma once
 
-#include "analyze/events.h"
+#include "model/events.h"
 
 /* "unclosed", "cut" or "uncertain"; NULL for a span that was measured. */
 const char *kt_unmeasured_word(const struct kt_span *span);

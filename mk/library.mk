@@ -3,7 +3,7 @@
 VERSION := $(shell sed -n 's/.*KT_VERSION "\(.*\)"/\1/p' base/version.h)
 LIBRARY := $(BUILD)/libktrace.so
 SONAME := libktrace.so.0
-LIBRARY_OBJECTS := $(call objects,$(call sources,capture/library))
+LIBRARY_OBJECTS := $(call objects,$(call sources,library))
 
 escape_spaces = $(subst $() ,\ ,$(1))
 # $(call pkg_config,INCLUDE DIRECTORY,LIBRARY DIRECTORY,FURTHER FLAGS) prints the file.

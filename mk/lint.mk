@@ -1,6 +1,6 @@
 # The formatter and the linters. `make format` rewrites what the first would refuse.
 
-in_tree = $(sort $(shell find base analyze formats capture kernels tui cli tests -type f \( $(1) \) -not -path '*/fixtures/*'))
+in_tree = $(sort $(shell find base model analyze formats capture kernels tui library cli tests -type f \( $(1) \) -not -path '*/fixtures/*'))
 FORMATTED = $(call in_tree,-name '*.[ch]' -o -name '*.cu' -o -name '*.cuh')
 TIDIED = $(if $(HAVE_CUDA),$(call in_tree,-name '*.c'),$(CORE_SOURCES))
 

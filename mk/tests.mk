@@ -1,7 +1,7 @@
-# Each tests/*/test_*.c is a cmocka program, run from the top of the tree. Those in tests/gpu need a
+# Each test_*.c under tests/ is a cmocka program, run from the top of the tree. Those in tests/gpu need a
 # GPU, and run the CUDA programs of tests/gpu/programs.
 
-TEST_SOURCES := $(wildcard tests/*/test_*.c)
+TEST_SOURCES := $(sort $(shell find tests -name 'test_*.c'))
 GPU_TESTS := $(patsubst %.c,$(BUILD)/%,$(filter tests/gpu/%,$(TEST_SOURCES)))
 CPU_TESTS := $(patsubst %.c,$(BUILD)/%,$(filter-out tests/gpu/%,$(TEST_SOURCES)))
 GPU_PROGRAMS := $(patsubst %.cu,$(BUILD)/%,$(wildcard tests/gpu/programs/*.cu))

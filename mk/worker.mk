@@ -13,11 +13,11 @@ $(WORKER): $(call objects,$(call sources,kernels/worker)) $(CORE)
 
 $(BUILD)/objects/kernels/worker/activity.o: CPPFLAGS += -isystem $(CUDA_HOME)/extras/CUPTI/include
 
-HARNESS_MOCK := $(BUILD)/tests/harness/mock/libcuda.so.1
+HARNESS_MOCK := $(BUILD)/tests/kernels/mock/libcuda.so.1
 
 test-programs: $(if $(HAVE_CUDA),$(HARNESS_MOCK))
 
-$(HARNESS_MOCK): $(call objects,tests/harness/mock/driver.c)
+$(HARNESS_MOCK): $(call objects,tests/kernels/mock/driver.c)
 	@mkdir -p $(@D)
 	$(LINK) -shared -Wl,-soname,$(@F) -o $@ $^
 

@@ -1,7 +1,7 @@
 /* Puts what --timeline recorded on the axis of a process's launches. */
 #pragma once
 
-#include "analyze/trace.h"
+#include "model/trace.h"
 
 /* Both add lines to `notes`, and fail only without memory. The trace is of one process. */
 bool kt_activities_read(struct kt_trace *trace, const uint8_t *bytes, size_t size,

@@ -2,8 +2,8 @@
  * ties the two: its warps ran within what CUPTI calls the kernel. */
 #pragma once
 
-#include "analyze/trace.h"
 #include "capture/agent/timeline_file.h"
+#include "model/trace.h"
 
 struct kt_timeline_entry {
     struct kt_timeline_record record;

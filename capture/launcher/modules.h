@@ -1,7 +1,7 @@
 /* Gives a process's kernels their code, from the images that its agent saved. */
 #pragma once
 
-#include "analyze/trace.h"
+#include "model/trace.h"
 
 /* Fills in the figures that the driver does not give, and keeps each module in the trace. A kernel
  * whose image is missing or unreadable stays as it is, so this fails only without memory. */

@@ -1,7 +1,7 @@
 #include "capture/launcher/selection.h"
 
-#include "analyze/numbers.h"
 #include "capture/launcher/auto.h"
+#include "model/numbers.h"
 
 #include <ctype.h>
 #include <regex.h>

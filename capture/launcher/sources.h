@@ -2,7 +2,7 @@
  * is for a capture just made: the paths in a trace from elsewhere are never to be followed. */
 #pragma once
 
-#include "analyze/trace.h"
+#include "model/trace.h"
 
 /* Relative paths are tried from `directory` (NULL: this one), and then from this one. Adds a line
  * to `notes` for a file that is found but left out. Fails only without memory. */

@@ -1,7 +1,7 @@
 /* The .ktrace file; docs/format.md specifies it. */
 #pragma once
 
-#include "analyze/trace.h"
+#include "model/trace.h"
 
 #define KT_BUNDLE_SUFFIX ".ktrace"
 

@@ -9,7 +9,7 @@ typedef KT_ARRAY(size_t) kt_offsets;
 bool kt_columns_encode(const struct kt_trace *trace, const struct kt_events *events,
                        struct kt_buffer *bytes, kt_offsets *seams, struct kt_error *error);
 
-/* Checks every promise of analyze/events.h, so that nothing after it has to. */
+/* Checks every promise of model/events.h, so that nothing after it has to. */
 bool kt_columns_decode(struct kt_reader bytes, const struct kt_trace *trace,
                        const kt_site_map *sites, const struct kt_launch *launch,
                        struct kt_events *events, struct kt_error *error);

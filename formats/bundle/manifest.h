@@ -1,7 +1,7 @@
 /* A trace's tables, to and from the protobuf manifest. Private to the bundle. */
 #pragma once
 
-#include "analyze/trace.h"
+#include "model/trace.h"
 
 #define KT_MANIFEST_MEMBER "manifest.pb.zst"
 #define KT_CHUNK_MEMBER "events/%u.zst"

@@ -1,7 +1,7 @@
 /* Chrome's trace event JSON: a process for each launch, and a thread for each warp. */
 #pragma once
 
-#include "analyze/trace.h"
+#include "model/trace.h"
 
 /* The category of the events that are ktrace's own, not the kernel's. */
 #define KT_CHROME_OWN_CATEGORY "ktrace"

@@ -1,4 +1,4 @@
-#include "analyze/notices.h"
+#include "analyze/findings/notices.h"
 #include "base/version.h"
 #include "formats/chrome/chrome.h"
 #include "formats/import/importer.h"

@@ -1,6 +1,6 @@
 /* One row for each range and mark; docs/exports.md lists the columns. */
 #pragma once
 
-#include "analyze/trace.h"
+#include "model/trace.h"
 
 bool kt_csv_write(const struct kt_trace *trace, FILE *out, struct kt_error *error);

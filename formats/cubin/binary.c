@@ -1,8 +1,8 @@
 #include "formats/cubin/binary.h"
 
-#include "analyze/functions.h"
 #include "formats/cubin/cubin.h"
 #include "formats/cubin/sections.h"
+#include "model/functions.h"
 
 #include <archive.h>
 #include <archive_entry.h>

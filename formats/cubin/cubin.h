@@ -1,7 +1,7 @@
 /* A cubin: the machine code of a module for one architecture, as an ELF file. Needs libelf. */
 #pragma once
 
-#include "analyze/functions.h"
+#include "model/functions.h"
 
 /* Appends its kernels and their callees, with the figures of `ptxas -v`. */
 bool kt_cubin_read(const uint8_t *bytes, size_t size, kt_functions *functions,

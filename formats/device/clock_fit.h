@@ -2,7 +2,7 @@
  * counts, and the warps of an SM pool theirs. */
 #pragma once
 
-#include "analyze/trace.h"
+#include "model/trace.h"
 
 enum {
     KT_MAX_CLOCKS = 512,

@@ -1,7 +1,7 @@
 /* Opens the spools of a capture that was never published, because ktrace itself was killed. */
 #pragma once
 
-#include "analyze/trace.h"
+#include "model/trace.h"
 
 /* A capture is staged in a directory of this name, inside its target. */
 #define KT_STAGING_PREFIX ".ktrace-staging-"

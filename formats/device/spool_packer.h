@@ -1,7 +1,7 @@
 /* Turns the spools of a run into one bundle a process. */
 #pragma once
 
-#include "analyze/trace.h"
+#include "model/trace.h"
 
 /* Adds what spools do not hold to the trace of one process, before its manifest is written. */
 struct kt_trace_finisher {

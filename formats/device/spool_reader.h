@@ -1,7 +1,7 @@
 /* Reads a spool into a trace. */
 #pragma once
 
-#include "analyze/trace.h"
+#include "model/trace.h"
 
 /* Called with each launch once it is the trace's last. The events are only lent. */
 struct kt_launch_sink {

@@ -1,8 +1,8 @@
-#include "analyze/barriers.h"
-#include "analyze/findings.h"
-#include "analyze/resources.h"
-#include "analyze/role_stats.h"
-#include "analyze/schedule.h"
+#include "analyze/code/resources.h"
+#include "analyze/findings/findings.h"
+#include "analyze/schedule/schedule.h"
+#include "analyze/sync/barriers.h"
+#include "analyze/sync/role_stats.h"
 #include "base/progress.h"
 #include "formats/html/page.h"
 

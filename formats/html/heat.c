@@ -1,4 +1,4 @@
-#include "analyze/schedule.h"
+#include "analyze/schedule/schedule.h"
 #include "formats/html/page.h"
 
 #include <math.h>

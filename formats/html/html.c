@@ -1,8 +1,8 @@
 #include "formats/html/html.h"
 
-#include "analyze/notices.h"
-#include "analyze/overview.h"
-#include "analyze/palette.h"
+#include "analyze/findings/notices.h"
+#include "analyze/findings/overview.h"
+#include "analyze/raster/palette.h"
 #include "base/embed.h"
 #include "formats/html/page.h"
 

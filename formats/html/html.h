@@ -1,6 +1,6 @@
 /* One HTML file that needs nothing else: the page's script and style, and the trace as JSON. */
 #pragma once
 
-#include "analyze/trace.h"
+#include "model/trace.h"
 
 bool kt_html_write(const struct kt_trace *trace, FILE *out, struct kt_error *error);

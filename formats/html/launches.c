@@ -1,9 +1,9 @@
 /* Chooses the launches whose timelines the page has room for, and writes them. */
-#include "analyze/filter.h"
-#include "analyze/overview.h"
+#include "analyze/findings/overview.h"
 #include "base/progress.h"
 #include "formats/html/packing.h"
 #include "formats/html/page.h"
+#include "model/filter.h"
 
 #include <inttypes.h>
 

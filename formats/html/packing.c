@@ -1,6 +1,6 @@
 #include "formats/html/packing.h"
 
-#include "analyze/lanes.h"
+#include "analyze/raster/lanes.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* One launch's timeline, packed for the page. script/unpack.js reads it. */
 #pragma once
 
-#include "analyze/trace.h"
+#include "model/trace.h"
 
 /* A warp takes about as much room as this many spans. */
 #define KT_HTML_WARP_WEIGHT 6

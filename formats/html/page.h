@@ -2,7 +2,7 @@
  * writer ends with a comma, except for the last field of an object. */
 #pragma once
 
-#include "analyze/stats.h"
+#include "analyze/ranges/stats.h"
 
 /* A place that a finding or a figure points to. */
 struct kt_html_link {

@@ -1,7 +1,7 @@
 /* The JSON of NVIDIA's run-iket; docs/exports.md lists what ktrace adds to it. */
 #pragma once
 
-#include "analyze/trace.h"
+#include "model/trace.h"
 
 enum {
     KT_IKET_TOKEN_RANGE = 1,

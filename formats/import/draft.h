@@ -1,8 +1,8 @@
 /* A launch as another tool's file gives it: spans in any order, with absolute times and no nesting.
- * Committing it makes events that keep the promises of analyze/events.h. */
+ * Committing it makes events that keep the promises of model/events.h. */
 #pragma once
 
-#include "analyze/trace.h"
+#include "model/trace.h"
 
 /* Far enough from the ends of an int64_t that two times can be subtracted. */
 #define KT_DRAFT_MAX_TIME (INT64_MAX / 2)

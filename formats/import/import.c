@@ -1,6 +1,6 @@
 #include "formats/import/import.h"
 
-#include "analyze/notices.h"
+#include "analyze/findings/notices.h"
 #include "base/progress.h"
 #include "formats/import/importer.h"
 

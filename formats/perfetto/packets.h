@@ -2,7 +2,7 @@
  * and those of one time in the order in which they nest. Private to the Perfetto export. */
 #pragma once
 
-#include "analyze/trace.h"
+#include "model/trace.h"
 
 enum kt_argument_name {
     KT_ARGUMENT_CYCLES = 1,

@@ -1,7 +1,7 @@
 #include "formats/perfetto/perfetto.h"
 
-#include "analyze/notices.h"
-#include "analyze/waits.h"
+#include "analyze/findings/notices.h"
+#include "analyze/sync/waits.h"
 #include "formats/perfetto/counters.h"
 #include "formats/tour.h"
 #include "formats/words.h"

@@ -2,7 +2,7 @@
  * this folder. */
 #pragma once
 
-#include "analyze/functions.h"
+#include "model/functions.h"
 
 enum kt_message_kind {
     KT_MESSAGE_MODULE, /* "N bytes gmem", which starts the reports of a run */

@@ -1,8 +1,8 @@
 /* One kernel's PTX and SASS, with the source lines that each instruction came from. */
 #pragma once
 
-#include "analyze/trace.h"
 #include "base/file.h"
+#include "model/trace.h"
 
 struct kt_code_place {
     uint32_t file, line; /* an index into the listing's files */

@@ -1,8 +1,8 @@
 /* What ktrace asks of a worker process, and its answer. Each is one message on a socket. */
 #pragma once
 
-#include "kernels/harness/configuration.h"
 #include "kernels/harness/timing.h"
+#include "kernels/spec/configuration.h"
 
 #include <limits.h>
 

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/tool.h"
-#include "kernels/harness/result.h"
+#include "kernels/tuner/result.h"
 
 #include <math.h>
 #include <string.h>

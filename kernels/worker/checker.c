@@ -1,7 +1,7 @@
 #include "kernels/worker/checker.h"
 
 #include "base/file.h"
-#include "kernels/harness/npy.h"
+#include "kernels/spec/npy.h"
 #include "kernels/worker/host_function.h"
 
 /* `kernel` is NULL for the reference function. */

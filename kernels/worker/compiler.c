@@ -5,7 +5,7 @@
 #include "base/toolkit.h"
 #include "formats/cubin/cubin.h"
 #include "kernels/harness/runner.h"
-#include "kernels/harness/sources.h"
+#include "kernels/spec/sources.h"
 #include "kernels/worker/api.h"
 
 #include <dlfcn.h>

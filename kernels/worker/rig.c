@@ -1,7 +1,7 @@
 #include "kernels/worker/rig.h"
 
 #include "base/map.h"
-#include "kernels/harness/npy.h"
+#include "kernels/spec/npy.h"
 #include "kernels/worker/host_function.h"
 
 #include <dlfcn.h>

@@ -2,8 +2,8 @@
  * drawing at 200x50. Prints a line for each arrangement of rows: its name, then the CPU seconds to
  * reach it, of the mean frame and of the slowest. */
 #include "formats/open.h"
-#include "tui/viewer.h"
-#include "tui/views.h"
+#include "tui/viewer/viewer.h"
+#include "tui/views/views.h"
 
 #include <math.h>
 #include <time.h>

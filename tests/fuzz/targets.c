@@ -6,9 +6,9 @@
 #include "formats/cubin/cubin.h"
 #include "formats/ptxas/log.h"
 #include "formats/sass/listing.h"
-#include "kernels/harness/configuration.h"
-#include "kernels/harness/dump_symbols.h"
-#include "kernels/harness/npy.h"
+#include "kernels/inspect/dump_symbols.h"
+#include "kernels/spec/configuration.h"
+#include "kernels/spec/npy.h"
 
 #include <string.h>
 

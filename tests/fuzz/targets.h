@@ -2,7 +2,7 @@
  * fuzzer mutates inputs for them; test_fixtures.c replays those kept in fixtures/NAME. */
 #pragma once
 
-#include "analyze/trace.h"
+#include "model/trace.h"
 
 struct fuzz_target {
     const char *name;

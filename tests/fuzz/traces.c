@@ -11,7 +11,7 @@
 #include <string.h>
 #include <zstd.h>
 
-/* What analyze/events.h promises. */
+/* What model/events.h promises. */
 static void check_warp(const struct kt_trace *trace, const struct kt_events *events,
                        const struct kt_warp *warp)
 {

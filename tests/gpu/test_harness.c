@@ -1,6 +1,6 @@
 /* check, bench and tune on a GPU. */
-#include "kernels/harness/npy.h"
-#include "kernels/harness/supply.h"
+#include "kernels/spec/npy.h"
+#include "kernels/spec/supply.h"
 #include "tests/support/support.h"
 
 #define SPECS "kernels/specs/"

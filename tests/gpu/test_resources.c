@@ -1,4 +1,4 @@
-#include "analyze/occupancy.h"
+#include "analyze/code/occupancy.h"
 #include "formats/ptxas/log.h"
 #include "tests/support/inspect.h"
 

@@ -1,6 +1,6 @@
 /* The harness through libktrace, on the mock driver. */
 #include "capture/include/ktrace.h"
-#include "tests/harness/mocked.h"
+#include "tests/kernels/mocked.h"
 
 #include <locale.h>
 

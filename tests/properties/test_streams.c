@@ -1,6 +1,6 @@
 /* What must hold of any stream of events. Each seed gives one stream, the same every time. */
-#include "analyze/lanes.h"
-#include "analyze/stats.h"
+#include "analyze/ranges/stats.h"
+#include "analyze/raster/lanes.h"
 #include "tests/support/builder.h"
 #include "tests/support/random.h"
 

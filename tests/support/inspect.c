@@ -1,6 +1,6 @@
 #include "tests/support/inspect.h"
 
-#include "analyze/notices.h"
+#include "analyze/findings/notices.h"
 #include "formats/open.h"
 
 struct kt_trace trace;

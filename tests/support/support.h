@@ -1,7 +1,7 @@
 /* What every test includes. Tests run from the top of the tree. */
 #pragma once
 
-#include "analyze/trace.h"
+#include "model/trace.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

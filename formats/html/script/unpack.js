@@ -3,7 +3,7 @@
 /* exported unpack, LANE, SPAN, WARP, seek */
 "use strict";
 
-// As in analyze/lanes.h and analyze/events.h.
+// As in analyze/raster/lanes.h and model/events.h.
 const LANE = { pushed: 0, free: 1, marks: 2 };
 const SPAN = { unclosed: 2, cut: 4, uncertain: 8, unmeasured: 14 };
 const WARP = { noLifetime: 4 };

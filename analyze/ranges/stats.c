@@ -1,0 +1,346 @@
+#include "analyze/ranges/stats.h"
+
+#include "analyze/walk.h"
+#include "model/probes.h"
+
+#include <string.h>
+
+/* What is known of a name in the warp at hand. */
+struct name_state {
+    uint32_t warp; /* plus one; the rest is stale if that is another */
+    uint32_t row, occurrences;
+};
+
+/* A pushed range whose children are still to come. */
+struct open_range {
+    uint32_t row; /* or KT_NONE */
+    uint32_t depth;
+    uint64_t end, self_ticks, events_before;
+};
+
+struct gatherer {
+    struct kt_stats *stats;
+    struct kt_loaded loaded;
+    uint64_t probe_cost;
+    struct name_state *names; /* by label */
+    const struct kt_warp *warp;
+    struct kt_clock_reader clock;
+    uint32_t group;
+    uint64_t events; /* of the warp so far, with both of a range's at its start */
+    struct open_range open[KT_MAX_DEPTH + 1];
+    uint32_t open_count;
+};
+
+static bool splits(const struct kt_stats *stats, enum kt_stats_key key)
+{
+    return stats->options.by >> key & 1;
+}
+
+static bool find_group(struct gatherer *gatherer)
+{
+    struct kt_stats *stats = gatherer->stats;
+    const struct kt_loaded *loaded = &gatherer->loaded;
+    const struct kt_warp *warp = gatherer->warp;
+    struct kt_stats_group group = {
+        .kernel = loaded->launch->kernel,
+        .rate.unit = loaded->launch->unit,
+        .keys = {[KT_BY_LAUNCH] = kt_instance_of(loaded, NULL, NULL).launch,
+                 [KT_BY_SM] = warp->sm == KT_NO_SM ? KT_NONE : warp->sm,
+                 [KT_BY_BLOCK] = warp->block,
+                 [KT_BY_WARP] = warp->index}};
+    if (splits(stats, KT_BY_ROLE)) {
+        group.keys[KT_BY_ROLE] =
+            kt_roles_of_warp(&stats->roles, loaded->trace, group.kernel, loaded->events, warp);
+        if (group.keys[KT_BY_ROLE] == KT_NONE)
+            return false;
+    }
+    for (enum kt_stats_key key = 0; key < KT_BY_OCCURRENCE; key++)
+        group.keys[key] *= splits(stats, key);
+    uint64_t hash = kt_hash(group.keys, sizeof group.keys, (uint64_t)group.kernel << 32);
+    for (; (gatherer->group = kt_map_get(&stats->group_index, hash)) != KT_NONE; hash++) {
+        const struct kt_stats_group *known = &stats->groups.items[gatherer->group];
+        if (known->kernel == group.kernel && known->rate.unit == group.rate.unit &&
+            memcmp(known->keys, group.keys, sizeof group.keys) == 0)
+            return true;
+    }
+    gatherer->group = (uint32_t)stats->groups.count;
+    return kt_array_push(&stats->groups, group) &&
+           kt_map_set(&stats->group_index, hash, gatherer->group);
+}
+
+/* Returns KT_NONE without memory. */
+static uint32_t find_row(struct gatherer *gatherer, const struct kt_span *span, uint32_t occurrence)
+{
+    struct kt_stats *stats = gatherer->stats;
+    const struct kt_loaded *loaded = &gatherer->loaded;
+    const struct kt_site *sites = loaded->trace->sites.items;
+    struct kt_stats_row row = {.kernel = loaded->launch->kernel,
+                               .group = gatherer->group,
+                               .site = span->site,
+                               .unit = loaded->launch->unit,
+                               .occurrence = splits(stats, KT_BY_OCCURRENCE) ? occurrence : 0};
+    if (splits(stats, KT_BY_PAYLOAD) && (row.payload_type = sites[span->site].payload_type))
+        row.payload =
+            kt_events_payload(loaded->events, (size_t)(span - loaded->events->spans.items));
+    uint32_t label = sites[span->site].label, at;
+    uint64_t fields[] = {(uint64_t)row.group << 32 | label, row.occurrence, row.payload};
+    uint64_t hash = kt_hash(fields, sizeof fields, 0);
+    for (; (at = kt_map_get(&stats->index, hash)) != KT_NONE; hash++) {
+        const struct kt_stats_row *known = &stats->rows.items[at];
+        if (known->group == row.group && sites[known->site].label == label &&
+            known->occurrence == row.occurrence && known->payload == row.payload &&
+            known->payload_type == row.payload_type)
+            return at;
+    }
+    at = (uint32_t)stats->rows.count;
+    return kt_array_push(&stats->rows, row) && kt_map_set(&stats->index, hash, at) ? at : KT_NONE;
+}
+
+static uint32_t row_of(struct gatherer *gatherer, const struct kt_span *span, uint32_t label)
+{
+    struct name_state *name = &gatherer->names[label];
+    uint32_t warp = (uint32_t)(gatherer->warp - gatherer->loaded.events->warps.items) + 1;
+    if (name->warp != warp)
+        *name = (struct name_state){warp, KT_NONE, 0};
+    if (name->row == KT_NONE || gatherer->stats->options.by >> KT_BY_OCCURRENCE)
+        name->row = find_row(gatherer, span, name->occurrences++);
+    return name->row;
+}
+
+/* Closes the open ranges that cannot hold a span of this depth and start. */
+static inline void close_ranges(struct gatherer *gatherer, uint32_t depth, uint64_t start)
+{
+    for (; gatherer->open_count; gatherer->open_count--) {
+        const struct open_range *range = &gatherer->open[gatherer->open_count - 1];
+        if (range->depth < depth && range->end >= start)
+            return;
+        if (range->row == KT_NONE)
+            continue;
+        struct kt_stats_row *row = &gatherer->stats->rows.items[range->row];
+        row->self_ticks += range->self_ticks;
+        row->probe_ticks += (gatherer->events - range->events_before - 1) * gatherer->probe_cost;
+    }
+}
+
+static void open_range(struct gatherer *gatherer, const struct kt_span *span, uint32_t row)
+{
+    if (gatherer->open_count) {
+        struct open_range *parent = &gatherer->open[gatherer->open_count - 1];
+        parent->self_ticks -= KT_MIN(parent->self_ticks, kt_span_ticks(span));
+    }
+    gatherer->open[gatherer->open_count++] = (struct open_range){
+        row, span->depth, kt_span_end(span), kt_span_ticks(span), gatherer->events};
+}
+
+/* Takes every span that starts inside a token range for a whole range inside it. */
+static uint64_t events_in_token(const struct gatherer *gatherer, const struct kt_span *token)
+{
+    const struct kt_warp *warp = gatherer->warp;
+    const struct kt_span *last = token;
+    size_t count = (size_t)(gatherer->loaded.events->spans.items + warp->first_span +
+                            warp->span_count - token);
+    while (count > 1) {
+        size_t half = count / 2;
+        if (kt_span_start(&last[half]) < kt_span_end(token))
+            last += half;
+        count -= half;
+    }
+    return 2 * (uint64_t)(last - token) + 1;
+}
+
+/* As llrint, without the call: from 2^52 on, a double holds only whole numbers. */
+static int64_t rounded(double ns)
+{
+    return (int64_t)(ns + 0x1.8p52 - 0x1.8p52);
+}
+
+static bool measure(struct gatherer *gatherer, struct kt_stats_row *row, const struct kt_span *span,
+                    bool is_range)
+{
+    const struct kt_warp *warp = gatherer->warp;
+    uint64_t start = is_range ? kt_span_start(span) : warp->start, end = kt_span_end(span);
+    double start_ns = kt_clock_reader_ns(&gatherer->clock, start);
+    double end_ns = kt_clock_reader_ns(&gatherer->clock, end);
+    row->exact_ns += end_ns - start_ns;
+    if (is_range)
+        row->total_ns += rounded(end_ns) - rounded(start_ns);
+    if (is_range && span->flags & KT_SPAN_FREE) {
+        row->self_ticks += end - start;
+        row->probe_ticks += events_in_token(gatherer, span) * gatherer->probe_cost;
+    }
+    if (!row->ticks.count || end - start > row->ticks.max) {
+        row->longest = kt_instance_of(&gatherer->loaded, warp, span);
+        row->longest_block = warp->block;
+        row->longest_warp = warp->index;
+    }
+    return kt_distribution_add(&row->ticks, end - start);
+}
+
+static bool add_span(struct gatherer *gatherer, const struct kt_span *span,
+                     const struct kt_site *site)
+{
+    struct kt_stats *stats = gatherer->stats;
+    bool is_range = site->kind == KT_SITE_RANGE,
+         is_pushed = is_range && !(span->flags & KT_SPAN_FREE);
+    uint32_t measured = KT_NONE;
+    close_ranges(gatherer, is_pushed ? span->depth : UINT32_MAX, kt_span_start(span));
+    if (!stats->options.chosen || stats->options.chosen[span->site]) {
+        uint32_t row = row_of(gatherer, span, site->label);
+        if (row == KT_NONE)
+            return false;
+        if (span->flags & KT_SPAN_UNMEASURED)
+            stats->rows.items[row].unmeasured++;
+        else if (!measure(gatherer, &stats->rows.items[measured = row], span, is_range))
+            return false;
+    }
+    if (is_pushed)
+        open_range(gatherer, span, measured);
+    gatherer->events += 1 + is_range;
+    return true;
+}
+
+static bool add_warp(struct gatherer *gatherer, const struct kt_warp *warp)
+{
+    const struct kt_events *events = gatherer->loaded.events;
+    struct kt_cover cover = {0};
+    gatherer->warp = warp;
+    gatherer->clock = (struct kt_clock_reader){.events = events, .clock = warp->clock};
+    gatherer->events = 0;
+    if (!find_group(gatherer))
+        return false;
+    kt_warp_each (span, events, warp) {
+        kt_cover_add(&cover, span);
+        if (!add_span(gatherer, span, &gatherer->loaded.trace->sites.items[span->site]))
+            return false;
+    }
+    close_ranges(gatherer, 0, 0);
+    struct kt_stats_group *group = &gatherer->stats->groups.items[gatherer->group];
+    group->warps++;
+    group->lacks_lifetime = group->lacks_lifetime || warp->flags & KT_WARP_NO_LIFETIME;
+    if (warp->flags & KT_WARP_UNCERTAIN)
+        return true;
+    uint64_t lifetime = kt_warp_kept_ticks(warp);
+    kt_rate_add(&group->rate, events, warp->clock, warp->start, warp->kept_until);
+    group->lifetime += lifetime;
+    group->uncovered += lifetime - KT_MIN(lifetime, cover.ticks);
+    group->events += gatherer->events;
+    group->probe_ticks += KT_MIN(lifetime, gatherer->events * gatherer->probe_cost);
+    return true;
+}
+
+static bool add_launch(void *stats, const struct kt_loaded *loaded)
+{
+    struct gatherer *gatherer = malloc(sizeof *gatherer);
+    if (!gatherer)
+        return false;
+    gatherer->stats = stats;
+    gatherer->stats->trace = loaded->trace;
+    gatherer->loaded = *loaded;
+    gatherer->probe_cost = kt_probes_cost(loaded->trace, loaded->launch);
+    gatherer->open_count = 0;
+    gatherer->names = calloc(loaded->trace->sites.count + 1, sizeof *gatherer->names);
+    bool added = gatherer->names;
+    kt_array_each (warp, &loaded->events->warps)
+        added = added && add_warp(gatherer, warp);
+    free(gatherer->names);
+    free(gatherer);
+    return added;
+}
+
+bool kt_stats_add(struct kt_stats *stats, const struct kt_trace *trace,
+                  const struct kt_launch *launch, const struct kt_events *events,
+                  struct kt_error *error)
+{
+    return add_launch(stats, &(struct kt_loaded){trace, launch, events}) || kt_fail_memory(error);
+}
+
+static int compare_groups(const void *left, const void *right)
+{
+    const struct kt_stats_group *a = left, *b = right;
+    if (a->kernel != b->kernel)
+        return KT_COMPARE(a->kernel, b->kernel);
+    if (a->rate.unit != b->rate.unit)
+        return KT_COMPARE(a->rate.unit, b->rate.unit);
+    for (size_t key = 0; key < KT_COUNT(a->keys); key++)
+        if (a->keys[key] != b->keys[key])
+            return KT_COMPARE(a->keys[key], b->keys[key]);
+    return 0;
+}
+
+static int compare_payloads(enum kt_payload_type type, uint64_t left, uint64_t right)
+{
+    union {
+        uint64_t bits;
+        int64_t integer;
+        float f32;
+        double f64;
+    } a = {left}, b = {right};
+    int order = type == KT_PAYLOAD_F32   ? KT_COMPARE(a.f32, b.f32)
+                : type == KT_PAYLOAD_F64 ? KT_COMPARE(a.f64, b.f64)
+                : type == KT_PAYLOAD_I32 || type == KT_PAYLOAD_I64
+                    ? KT_COMPARE(a.integer, b.integer)
+                    : 0;
+    return order ? order : KT_COMPARE(left, right);
+}
+
+/* Ranges come before marks, whose total is 0. A name that is split keeps its rows together. */
+static int compare_rows(const void *left, const void *right, void *context)
+{
+    const struct kt_stats *stats = context;
+    const struct kt_stats_row *a = left, *b = right;
+    const struct kt_site *sites = stats->trace->sites.items;
+    if (a->group != b->group)
+        return KT_COMPARE(a->group, b->group);
+    if (!(stats->options.by >> KT_BY_OCCURRENCE) && a->total_ns != b->total_ns)
+        return KT_COMPARE(b->total_ns, a->total_ns);
+    if (sites[a->site].label != sites[b->site].label)
+        return KT_COMPARE(sites[a->site].label, sites[b->site].label);
+    if (a->occurrence != b->occurrence)
+        return KT_COMPARE(a->occurrence, b->occurrence);
+    return a->payload_type != b->payload_type
+               ? KT_COMPARE(a->payload_type, b->payload_type)
+               : compare_payloads(a->payload_type, a->payload, b->payload);
+}
+
+void kt_stats_finish(struct kt_stats *stats)
+{
+    kt_array_each (group, &stats->groups)
+        group->first_seen = (uint32_t)(group - stats->groups.items);
+    kt_array_sort(&stats->groups, compare_groups);
+    kt_array_each (group, &stats->groups)
+        stats->groups.items[group->first_seen].moved_to = (uint32_t)(group - stats->groups.items);
+    kt_array_each (row, &stats->rows) {
+        row->group = stats->groups.items[row->group].moved_to;
+        kt_distribution_sort(&row->ticks);
+    }
+    if (stats->rows.count)
+        qsort_r(stats->rows.items, stats->rows.count, sizeof *stats->rows.items, compare_rows,
+                stats);
+    kt_map_free(&stats->index);
+    kt_map_free(&stats->group_index);
+    stats->lacks_names = (stats->trace && !kt_roles_name(&stats->roles, stats->trace));
+    kt_stats_list_columns(stats);
+}
+
+bool kt_stats_of_trace(struct kt_stats *stats, const struct kt_trace *trace, struct kt_error *error)
+{
+    bool added = kt_walk_launches(trace, add_launch, stats, error);
+    kt_stats_finish(stats);
+    return added;
+}
+
+struct kt_rate kt_stats_rate(const struct kt_stats_row *row)
+{
+    return (struct kt_rate){row->unit, (double)row->ticks.total, row->exact_ns};
+}
+
+void kt_stats_free(struct kt_stats *stats)
+{
+    kt_array_each (row, &stats->rows)
+        kt_distribution_free(&row->ticks);
+    kt_array_free(&stats->rows);
+    kt_array_free(&stats->groups);
+    kt_roles_free(&stats->roles);
+    kt_map_free(&stats->index);
+    kt_map_free(&stats->group_index);
+}

@@ -1,0 +1,187 @@
+#include "analyze/ranges/stats.h"
+#include "model/filter.h"
+
+#include <math.h>
+#include <string.h>
+
+static const char *const key_names[KT_STATS_KEYS] = {
+    [KT_BY_LAUNCH] = "launch",   [KT_BY_ROLE] = "role", [KT_BY_SM] = "sm",
+    [KT_BY_BLOCK] = "block",     [KT_BY_WARP] = "warp", [KT_BY_OCCURRENCE] = "occurrence",
+    [KT_BY_PAYLOAD] = "payload",
+};
+
+static const struct kt_column columns[] = {
+    {"kernel", "kernel"},
+    {"name", "name"},
+    {"kind", NULL},
+    {"count", "count"},
+    KT_TIME_COLUMNS("total", "total"),
+    KT_TIME_COLUMNS("self", NULL),
+    {"lifetime_percent", "life%"},
+    {"self_percent", "self%"},
+    KT_DISTRIBUTION_COLUMNS,
+    {"probe_percent", "probe%"},
+    KT_TIME_COLUMNS("lifetime", NULL),
+    KT_TIME_COLUMNS("uncovered", NULL),
+    {"unmeasured", NULL},
+    {"kernel_lost_events", NULL},
+    {"source", "source"},
+    {"symbol", NULL},
+};
+
+_Static_assert(KT_COUNT(columns) + KT_STATS_KEYS <= KT_STATS_MAX_COLUMNS, "room for every key");
+
+bool kt_stats_parse_keys(const char *text, unsigned *by, struct kt_error *error)
+{
+    for (const char *word = text;; word++) {
+        size_t length = strcspn(word, ","), key = 0;
+        while (key < KT_STATS_KEYS &&
+               (strlen(key_names[key]) != length || strncasecmp(word, key_names[key], length) != 0))
+            key++;
+        if (key < KT_STATS_KEYS)
+            *by |= 1U << key;
+        else if (length != strlen("kernel") || strncasecmp(word, "kernel", length) != 0)
+            return kt_fail(error,
+                           "cannot group by '%.*s'; use kernel, launch, role, sm, block, warp, "
+                           "occurrence or payload",
+                           (int)length, word);
+        word += length;
+        if (!*word)
+            return true;
+    }
+}
+
+void kt_stats_list_columns(struct kt_stats *stats)
+{
+    stats->column_count = 0;
+    for (size_t i = 0; i < KT_COUNT(columns); i++) {
+        stats->columns[stats->column_count++] = columns[i];
+        for (size_t key = 0; i == 0 && key < KT_STATS_KEYS; key++)
+            if (stats->options.by >> key & 1)
+                stats->columns[stats->column_count++] =
+                    (struct kt_column){key_names[key], key_names[key]};
+    }
+}
+
+struct writer {
+    struct kt_table *table;
+    const struct kt_stats *stats;
+    const struct kt_trace *trace;
+    int64_t *lost_events; /* by kernel; unknown if those of any launch are */
+};
+
+/* `row` is NULL for the time that no range covers. */
+static void add_keys(const struct writer *writer, const struct kt_stats_group *group,
+                     const struct kt_stats_row *row)
+{
+    struct kt_table *table = writer->table;
+    kt_table_add_text(table, writer->trace->kernels.items[group->kernel].name);
+    for (enum kt_stats_key key = 0; key < KT_STATS_KEYS; key++) {
+        if (!(writer->stats->options.by >> key & 1))
+            continue;
+        if (key == KT_BY_LAUNCH)
+            kt_table_add_count(table, (int64_t)kt_launch_number(writer->trace, group->keys[key]));
+        else if (key == KT_BY_ROLE)
+            kt_table_add_text(table, writer->stats->roles.roles.items[group->keys[key]].name);
+        else if (key == KT_BY_OCCURRENCE)
+            kt_table_add_index(table, row ? row->occurrence : KT_NONE);
+        else if (key == KT_BY_PAYLOAD)
+            kt_table_add_text(table, row && row->payload_type
+                                         ? kt_payload_show(row->payload_type, row->payload).text
+                                         : NULL);
+        else
+            kt_table_add_index(table, group->keys[key]);
+    }
+}
+
+static double lifetime_of(const struct kt_stats_group *group)
+{
+    return group->lacks_lifetime || !group->lifetime ? NAN : (double)group->lifetime;
+}
+
+static void add_ending(const struct writer *writer, const struct kt_stats_group *group,
+                       const struct kt_stats_row *row)
+{
+    struct kt_table *table = writer->table;
+    double lifetime = lifetime_of(group);
+    kt_table_add_time(table, &group->rate, lifetime);
+    kt_table_add_time(table, &group->rate, isnan(lifetime) ? NAN : (double)group->uncovered);
+    kt_table_add_count(table, row ? (int64_t)row->unmeasured : KT_UNKNOWN);
+    kt_table_add_count(table, writer->lost_events[group->kernel]);
+    kt_table_add_place(table, writer->trace, row ? row->site : KT_NONE);
+    kt_table_add_text(table, writer->trace->kernels.items[group->kernel].symbol);
+}
+
+static void add_row(const struct writer *writer, const struct kt_stats_group *group,
+                    const struct kt_stats_row *row)
+{
+    struct kt_table *table = writer->table;
+    const struct kt_site *site = &writer->trace->sites.items[row->site];
+    struct kt_rate rate = kt_stats_rate(row);
+    bool is_range = site->kind == KT_SITE_RANGE;
+    double total = is_range ? (double)row->ticks.total : NAN;
+    double self = is_range ? (double)row->self_ticks : NAN;
+    add_keys(writer, group, row);
+    kt_table_add_text(table, site->name);
+    kt_table_add_text(table, kt_site_kind_name(site->kind));
+    kt_table_add_count(table, (int64_t)row->ticks.count);
+    kt_table_add_rounded(table, row->unit == KT_TICKS_NS ? NAN : total);
+    kt_table_add_count(table,
+                       is_range && row->unit != KT_TICKS_CYCLES_ONLY ? row->total_ns : KT_UNKNOWN);
+    kt_table_add_time(table, &(struct kt_rate){row->unit, total, (double)row->total_ns}, self);
+    kt_table_add_real(table, kt_percent(total, lifetime_of(group)), 1);
+    kt_table_add_real(table, kt_percent(self, lifetime_of(group)), 1);
+    kt_table_add_distribution(table, &rate, is_range ? &row->ticks : &(struct kt_distribution){0});
+    kt_table_add_real(table,
+                      row->probe_ticks && !writer->stats->options.probes_subtracted
+                          ? kt_percent((double)KT_MIN(row->probe_ticks, row->ticks.total), total)
+                          : NAN,
+                      1);
+    add_ending(writer, group, row);
+}
+
+static void add_uncovered_row(const struct writer *writer, const struct kt_stats_group *group)
+{
+    struct kt_table *table = writer->table;
+    double uncovered = (double)group->uncovered;
+    add_keys(writer, group, NULL);
+    kt_table_add_text(table, "(no range)");
+    kt_table_add_text(table, "uncovered");
+    kt_table_add_count(table, KT_UNKNOWN);
+    kt_table_add_time(table, &group->rate, uncovered);
+    kt_table_add_time(table, &group->rate, uncovered);
+    kt_table_add_real(table, kt_percent(uncovered, lifetime_of(group)), 1);
+    kt_table_add_real(table, kt_percent(uncovered, lifetime_of(group)), 1);
+    kt_table_add_distribution(table, &group->rate, &(struct kt_distribution){0});
+    kt_table_add_real(table, NAN, 1);
+    add_ending(writer, group, NULL);
+}
+
+bool kt_stats_table(const struct kt_stats *stats, const struct kt_trace *trace,
+                    struct kt_table *table, struct kt_error *error)
+{
+    *table = (struct kt_table){.columns = stats->options.by ? stats->columns : columns,
+                               .column_count =
+                                   stats->options.by ? stats->column_count : KT_COUNT(columns)};
+    struct writer writer = {table, stats, trace, calloc(trace->kernels.count + 1, sizeof(int64_t))};
+    if (!writer.lost_events || stats->lacks_names) {
+        free(writer.lost_events);
+        return kt_fail_memory(error);
+    }
+    kt_array_each (launch, &trace->launches) {
+        int64_t *lost = &writer.lost_events[launch->kernel];
+        *lost = launch->losses_unknown || *lost == KT_UNKNOWN
+                    ? KT_UNKNOWN
+                    : (int64_t)((uint64_t)*lost + launch->lost_events);
+    }
+    size_t row = 0;
+    for (size_t i = 0; i < stats->groups.count; i++) {
+        const struct kt_stats_group *group = &stats->groups.items[i];
+        for (; row < stats->rows.count && stats->rows.items[row].group == i; row++)
+            add_row(&writer, group, &stats->rows.items[row]);
+        if (stats->options.uncovered_rows && !isnan(lifetime_of(group)))
+            add_uncovered_row(&writer, group);
+    }
+    free(writer.lost_events);
+    return kt_table_check(table, error);
+}

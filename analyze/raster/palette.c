@@ -1,0 +1,21 @@
+#include "analyze/raster/palette.h"
+
+const struct kt_hue kt_palette[KT_PALETTE_SIZE] = {
+    {110, 6, "#87afd7", false}, {214, 3, "#ffaf00", false}, {79, 2, "#5fd7af", false},
+    {166, 1, "#d75f00", false}, {25, 4, "#005faf", true},   {227, 7, "#ffff5f", false},
+    {132, 5, "#af5f87", false},
+};
+
+uint32_t *kt_palette_assign(const struct kt_trace *trace)
+{
+    uint32_t *places = calloc(trace->sites.count + 1, sizeof *places), next = 0;
+    /* Ranges fill most of the screen, so they choose first. */
+    for (enum kt_site_kind kind = KT_SITE_RANGE; places && kind <= KT_SITE_MARK; kind++) {
+        for (size_t i = 0; i < trace->sites.count; i++) {
+            const struct kt_site *site = &trace->sites.items[i];
+            if (site->kind == kind && *site->name)
+                places[i] = site->label == i ? next++ : places[site->label];
+        }
+    }
+    return places;
+}

@@ -1,0 +1,143 @@
+#include "analyze/sync/meetings.h"
+
+#include <math.h>
+
+/* The stamps say for which block and warp `first` and `latest` hold. */
+struct chain {
+    const struct kt_warp *block, *warp;
+    uint32_t first, latest;
+};
+
+struct gatherer {
+    const struct kt_loaded *loaded;
+    const struct kt_warp *block; /* its first warp */
+    bool is_clipped;             /* some warp of it is */
+    struct chain *chains;        /* by label */
+    KT_ARRAY(struct kt_meeting) meetings;
+};
+
+/* Returns NULL without memory. */
+static struct kt_meeting *next_meeting(struct gatherer *gatherer, const struct kt_warp *warp,
+                                       uint32_t label)
+{
+    struct chain *chain = &gatherer->chains[label];
+    if (chain->block != gatherer->block)
+        *chain = (struct chain){.block = gatherer->block, .first = KT_NONE};
+    if (!kt_array_reserve(&gatherer->meetings, gatherer->meetings.count + 1))
+        return NULL;
+    uint32_t *link =
+        chain->warp == warp ? &gatherer->meetings.items[chain->latest].next : &chain->first;
+    if (*link == KT_NONE) {
+        *link = (uint32_t)gatherer->meetings.count++;
+        gatherer->meetings.items[*link] = (struct kt_meeting){.label = label,
+                                                              .first = INFINITY,
+                                                              .before_last = -INFINITY,
+                                                              .last = -INFINITY,
+                                                              .first_leave = INFINITY,
+                                                              .next = KT_NONE};
+    }
+    chain->warp = warp;
+    chain->latest = *link;
+    return &gatherer->meetings.items[*link];
+}
+
+static bool arrive(struct gatherer *gatherer, const struct kt_warp *warp,
+                   const struct kt_span *span)
+{
+    const struct kt_loaded *loaded = gatherer->loaded;
+    struct kt_meeting *meeting =
+        next_meeting(gatherer, warp, loaded->trace->sites.items[span->site].label);
+    if (!meeting)
+        return false;
+    if (span->flags & KT_SPAN_UNMEASURED) {
+        meeting->is_partial = true;
+        return true;
+    }
+    uint32_t clock = gatherer->block->clock;
+    double arrival = kt_tick_on(loaded->events, clock, warp, kt_span_start(span));
+    double leave = kt_tick_on(loaded->events, clock, warp, kt_span_end(span));
+    meeting->warps++;
+    meeting->arrivals += arrival;
+    if (arrival < meeting->first) {
+        meeting->first = arrival;
+        meeting->first_warp = warp;
+        meeting->first_span = span;
+    }
+    meeting->first_leave = KT_MIN(meeting->first_leave, leave);
+    meeting->before_last = KT_MAX(meeting->before_last, KT_MIN(meeting->last, arrival));
+    if (arrival > meeting->last) {
+        meeting->last = arrival;
+        meeting->last_warp = warp;
+        meeting->last_span = span;
+    }
+    return true;
+}
+
+/* A warp that lost events may have come to every meeting after its last one of each name. Takes the
+ * warp that arrived latest. */
+static void note_loss(struct gatherer *gatherer, const struct kt_warp *warp)
+{
+    const struct kt_loaded *loaded = gatherer->loaded;
+    kt_warp_each (span, loaded->events, warp) {
+        const struct chain *chain = &gatherer->chains[loaded->trace->sites.items[span->site].label];
+        if (chain->warp == warp)
+            gatherer->meetings.items[chain->latest].precedes_loss = true;
+    }
+}
+
+/* A meeting is listed before the next one of its name. */
+static void spread_losses(struct gatherer *gatherer)
+{
+    kt_array_each (meeting, &gatherer->meetings) {
+        if (meeting->precedes_loss && meeting->next != KT_NONE) {
+            struct kt_meeting *next = &gatherer->meetings.items[meeting->next];
+            next->is_partial = next->precedes_loss = true;
+        }
+    }
+}
+
+static bool gather_block(struct gatherer *gatherer, const bool *chosen, const struct kt_warp *end)
+{
+    gatherer->meetings.count = 0;
+    gatherer->is_clipped = false;
+    for (const struct kt_warp *warp = gatherer->block; warp < end; warp++) {
+        kt_warp_each (span, gatherer->loaded->events, warp)
+            if (chosen[span->site] && !arrive(gatherer, warp, span))
+                return false;
+        if (warp->lost_events)
+            note_loss(gatherer, warp);
+        gatherer->is_clipped = gatherer->is_clipped || warp->flags & KT_WARP_CLIPPED;
+    }
+    spread_losses(gatherer);
+    return true;
+}
+
+/* After clipping, the nth mark of one warp need not be the nth of another. Ranges show whether they
+ * belong together by overlapping. */
+static bool is_known(const struct gatherer *gatherer, const struct kt_meeting *meeting)
+{
+    const struct kt_site *sites = gatherer->loaded->trace->sites.items;
+    return meeting->warps >= 2 && !meeting->is_partial &&
+           !(gatherer->is_clipped && sites[meeting->last_span->site].kind == KT_SITE_MARK);
+}
+
+bool kt_walk_meetings(const struct kt_loaded *loaded, const bool *chosen, kt_meeting_visitor *visit,
+                      void *self)
+{
+    const struct kt_events *events = loaded->events;
+    struct gatherer gatherer = {
+        .loaded = loaded, .chains = calloc(loaded->trace->sites.count + 1, sizeof(struct chain))};
+    bool visited = gatherer.chains;
+    for (uint32_t first = 0, end; visited && first < events->warps.count; first = end) {
+        end = kt_block_end(events, first);
+        if (end - first < 2)
+            continue;
+        gatherer.block = &events->warps.items[first];
+        visited = gather_block(&gatherer, chosen, events->warps.items + end);
+        kt_array_each (meeting, &gatherer.meetings)
+            visited = visited && (!is_known(&gatherer, meeting) || visit(self, loaded, meeting));
+    }
+    free(gatherer.chains);
+    kt_array_free(&gatherer.meetings);
+    return visited;
+}

@@ -1,0 +1,42 @@
+/* How much each role waits, in what, and how often it is the last of its block to finish. */
+#pragma once
+
+#include "analyze/ranges/roles.h"
+#include "analyze/walk.h"
+
+struct kt_role_wait {
+    uint32_t site; /* the first one seen with this name */
+    struct kt_cover cover;
+    uint64_t longest_ticks;
+    struct kt_instance longest;
+};
+
+struct kt_role_row {
+    struct kt_rate rate;
+    uint64_t warps;
+    uint64_t lifetime, waiting; /* in ticks; waits that overlap count once */
+    bool lacks_lifetime;
+    uint64_t blocks,
+        blocks_last;     /* of known lifetimes that it ran in; that one of its warps ended */
+    double finish_ticks; /* summed over those blocks: from their start to its last warp's end */
+    KT_ARRAY(struct kt_role_wait) waits;
+    double block_end; /* in the block at hand, or -INFINITY */
+};
+
+/* Set `waits`, which says of each site whether it is one; the rest starts as zeroes. */
+struct kt_role_stats {
+    const bool *waits;
+    struct kt_roles roles;
+    KT_ARRAY(struct kt_role_row) rows; /* one for each of the roles */
+    KT_ARRAY(uint32_t) block_roles;
+};
+
+/* A kt_launch_visitor. After the last launch, name the roles with kt_roles_name. */
+bool kt_role_stats_add(void *stats, const struct kt_loaded *loaded);
+/* The wait that takes most of a role's time, or NULL. */
+const struct kt_role_wait *kt_role_main_wait(const struct kt_role_row *row);
+void kt_role_stats_free(struct kt_role_stats *stats);
+
+/* Loads every launch. */
+bool kt_role_table(const struct kt_trace *trace, const bool *waits, struct kt_table *table,
+                   struct kt_error *error);

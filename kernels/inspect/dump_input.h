@@ -1,0 +1,30 @@
+/* Whatever `ktrace dump` and `ktrace resources` are given, told by its content. */
+#pragma once
+
+#include "base/file.h"
+#include "formats/cubin/binary.h"
+#include "model/trace.h"
+
+enum kt_code_input_kind {
+    KT_INPUT_TEXT, /* a build log, if anything */
+    KT_INPUT_SOURCE,
+    KT_INPUT_BINARY, /* PTX too */
+    KT_INPUT_CAPTURE
+};
+
+/* It must not move while it is open. */
+struct kt_code_input {
+    enum kt_code_input_kind kind;
+    const char *path, *name; /* the path as given, and what messages call it */
+    const uint8_t *bytes;
+    size_t size;
+    kt_binary_modules modules; /* of a binary */
+    struct kt_trace trace;     /* of a capture */
+
+    struct kt_mapping mapping;
+    struct kt_buffer streamed;
+};
+
+/* "-" is the standard input. Needs kt_code_input_close even after a failure. */
+bool kt_code_input_open(struct kt_code_input *input, const char *path, struct kt_error *error);
+void kt_code_input_close(struct kt_code_input *input);

@@ -1,0 +1,269 @@
+#include "kernels/spec/configuration.h"
+
+#include <math.h>
+#include <string.h>
+
+struct evaluator {
+    const struct kt_spec *spec;
+    struct kt_value values[KT_MAX_VARIABLES + 1];
+    struct kt_error *error;
+};
+
+size_t kt_configuration_place(const struct kt_spec *spec, uint32_t configuration, size_t parameter)
+{
+    const struct kt_spec_parameter *chosen = &spec->parameters[parameter];
+    return configuration / chosen->stride % chosen->values->children.count;
+}
+
+const struct kt_node *kt_configuration_value(const struct kt_spec *spec, uint32_t configuration,
+                                             size_t parameter)
+{
+    size_t place = kt_configuration_place(spec, configuration, parameter);
+    return &spec->parameters[parameter].values->children.items[place];
+}
+
+void kt_configuration_describe(const struct kt_spec *spec, uint32_t configuration,
+                               struct kt_buffer *words)
+{
+    for (size_t i = 0; i < spec->parameter_count; i++)
+        kt_buffer_printf(words, "%s%s=%s", i ? " " : "", spec->parameters[i].values->key,
+                         kt_configuration_value(spec, configuration, i)->text);
+}
+
+void kt_configuration_write_json(const struct kt_spec *spec, uint32_t configuration, FILE *out)
+{
+    fputc('{', out);
+    for (size_t i = 0; i < spec->parameter_count; i++) {
+        fprintf(out, "%s\"%s\": ", i ? ", " : "", spec->parameters[i].values->key);
+        kt_node_write(kt_configuration_value(spec, configuration, i), out);
+    }
+    fputc('}', out);
+}
+
+bool kt_configuration_read_json(const struct kt_spec *spec, const struct kt_node *object,
+                                uint32_t *configuration)
+{
+    *configuration = 0;
+    for (size_t i = 0; i < spec->parameter_count; i++) {
+        const struct kt_node *list = spec->parameters[i].values;
+        size_t place = kt_spec_find_value(list, kt_node_get(object, list->key));
+        if (place == list->children.count)
+            return false;
+        *configuration += (uint32_t)(place * spec->parameters[i].stride);
+    }
+    return object;
+}
+
+static struct kt_value value_of(const struct kt_node *node)
+{
+    if (strcmp(node->text, "true") == 0 || strcmp(node->text, "false") == 0)
+        return (struct kt_value){.number = *node->text == 't'};
+    return kt_value_of_string(node->text, strlen(node->text));
+}
+
+static const struct kt_node *value_in(const struct kt_spec *spec,
+                                      const struct kt_spec_kernel *kernel, uint32_t configuration,
+                                      size_t parameter)
+{
+    const struct kt_node *fixed =
+        kt_node_get(kernel->fixed, spec->parameters[parameter].values->key);
+    return fixed ? fixed : kt_configuration_value(spec, configuration, parameter);
+}
+
+static void bind(struct evaluator *evaluator, const struct kt_spec *spec,
+                 const struct kt_spec_kernel *kernel, uint32_t configuration,
+                 const struct kt_gpu *gpu, struct kt_error *error)
+{
+    evaluator->spec = spec;
+    evaluator->error = error;
+    memcpy(evaluator->values, spec->sizes, spec->size_count * sizeof *spec->sizes);
+    struct kt_value *next = evaluator->values + spec->size_count;
+    for (size_t i = 0; i < spec->parameter_count; i++)
+        *next++ = value_of(value_in(spec, kernel, configuration, i));
+    *next = (struct kt_value){.number = gpu->sm_count};
+}
+
+static bool fail_at(const struct evaluator *evaluator, const struct kt_node *node)
+{
+    return kt_fail_in(evaluator->error, "%s:%u:%u", evaluator->spec->name, node->line,
+                      node->column);
+}
+
+static bool evaluate(const struct evaluator *evaluator, const struct kt_node *node,
+                     struct kt_value *value)
+{
+    struct kt_scope scope = {.names = evaluator->spec->names, .values = evaluator->values};
+    return !node || kt_expression_calculate(node->text, &scope, value, evaluator->error) ||
+           fail_at(evaluator, node);
+}
+
+/* One expression may stand for a list of one. */
+static size_t count_items(const struct kt_node *node)
+{
+    return !node ? 0 : node->type == KT_NODE_LIST ? node->children.count : 1;
+}
+
+static const struct kt_node *item(const struct kt_node *node, size_t index)
+{
+    return index >= count_items(node)   ? NULL
+           : node->type == KT_NODE_LIST ? &node->children.items[index]
+                                        : node;
+}
+
+bool kt_configuration_restrict(const struct kt_spec *spec, uint32_t configuration,
+                               const struct kt_gpu *gpu, const struct kt_node **broken,
+                               struct kt_error *error)
+{
+    struct evaluator evaluator;
+    bind(&evaluator, spec, &spec->kernel, configuration, gpu, error);
+    for (size_t i = 0; (*broken = item(spec->restrictions, i)); i++) {
+        struct kt_value holds = {0};
+        if (!evaluate(&evaluator, *broken, &holds))
+            return false;
+        if (holds.number == 0)
+            break;
+    }
+    return true;
+}
+
+bool kt_configuration_define(const struct kt_spec *spec, const struct kt_spec_kernel *kernel,
+                             uint32_t configuration, const struct kt_gpu *gpu,
+                             struct kt_buffer *source, struct kt_error *error)
+{
+    struct evaluator evaluator;
+    struct kt_scope scope = {.names = spec->names, .values = evaluator.values};
+    bind(&evaluator, spec, kernel, configuration, gpu, error);
+    for (size_t i = 0; i < spec->parameter_count; i++)
+        kt_buffer_printf(source, "#define %s %s\n", spec->parameters[i].values->key,
+                         value_in(spec, kernel, configuration, i)->text);
+    for (size_t i = 0; kernel->defines && i < kernel->defines->children.count; i++) {
+        const struct kt_node *define = &kernel->defines->children.items[i];
+        struct kt_value value = {0};
+        if (!kt_expression_evaluate(define->text, &scope, &value, error))
+            return fail_at(&evaluator, define);
+        if (value.text)
+            kt_buffer_printf(source, "#define %s %.*s\n", define->key, (int)value.length,
+                             value.text);
+        else
+            kt_buffer_printf(source,
+                             value.is_real      ? "#define %s (%.17Le)\n"
+                             : value.number < 0 ? "#define %s (%.0Lf)\n"
+                                                : "#define %s %.0Lf\n",
+                             define->key, value.number);
+    }
+    return true;
+}
+
+static bool evaluate_count(const struct evaluator *evaluator, const struct kt_node *node,
+                           const char *what, uint32_t least, uint32_t *count)
+{
+    struct kt_value value = {.number = least};
+    if (!evaluate(evaluator, node, &value))
+        return false;
+    if (node && (value.number < least || !kt_type_holds(KT_I32, value.number))) {
+        kt_error_set(evaluator->error, "%s comes to %Lg, not a whole number from %u to %d", what,
+                     value.number, least, INT32_MAX);
+        return fail_at(evaluator, node);
+    }
+    *count = (uint32_t)value.number;
+    return true;
+}
+
+/* Turns 0, or one of three sizes that double from `least`, into 0 to 3. */
+static bool evaluate_choice(const struct evaluator *evaluator, const struct kt_node *node,
+                            uint32_t least, uint32_t *choice)
+{
+    uint32_t bytes = 0;
+    if (node && !evaluate_count(evaluator, node, node->key, 0, &bytes))
+        return false;
+    for (*choice = 0; *choice <= 3; ++*choice)
+        if (bytes == (*choice ? least << (*choice - 1) : 0))
+            return true;
+    kt_error_set(evaluator->error, "%s is 0, %u, %u or %u, not %u", node->key, least, 2 * least,
+                 4 * least, bytes);
+    return fail_at(evaluator, node);
+}
+
+static bool plan_argument(const struct evaluator *evaluator,
+                          const struct kt_spec_argument *argument, struct kt_plan_argument *planned)
+{
+    if (argument->kind == KT_ARGUMENT_SCALAR) {
+        struct kt_value value = {0};
+        if (!evaluate(evaluator, argument->value, &value))
+            return false;
+        kt_type_store(argument->type, &planned->bits, value.number);
+        if (kt_type_holds(argument->type, value.number))
+            return true;
+        kt_error_set(evaluator->error, "%s comes to %Lg, which is no %s", argument->name,
+                     value.number, kt_type_names[argument->type]);
+        return fail_at(evaluator, argument->value);
+    }
+    size_t rank = count_items(argument->box);
+    for (size_t i = 0; i < rank; i++)
+        if (!evaluate_count(evaluator, item(argument->box, i), "the box", 1,
+                            &planned->box[rank - 1 - i]))
+            return false;
+    return evaluate_choice(evaluator, argument->swizzle, 32, &planned->swizzle) &&
+           evaluate_choice(evaluator, argument->l2_promotion, 64, &planned->l2_promotion);
+}
+
+bool kt_plan_make(struct kt_plan *plan, const struct kt_spec *spec,
+                  const struct kt_spec_kernel *kernel, uint32_t configuration,
+                  const struct kt_gpu *gpu, struct kt_error *error)
+{
+    struct evaluator evaluator;
+    struct kt_value flops = {.number = NAN}, bytes = {.number = NAN};
+    bind(&evaluator, spec, kernel, configuration, gpu, error);
+    *plan = (struct kt_plan){0};
+    for (size_t i = 0; i < 3; i++)
+        if (!evaluate_count(&evaluator, item(kernel->grid, i), "the grid", 1, &plan->grid[i]) ||
+            !evaluate_count(&evaluator, item(kernel->block, i), "the block", 1, &plan->block[i]) ||
+            !evaluate_count(&evaluator, item(kernel->cluster, i), "the cluster", 1,
+                            &plan->cluster[i]))
+            return false;
+    for (size_t i = 0; i < spec->argument_count; i++)
+        if (!plan_argument(&evaluator, &spec->arguments[i], &plan->arguments[i]))
+            return false;
+    bool made = evaluate_count(&evaluator, kernel->shared, "shared memory", 0, &plan->shared) &&
+                evaluate(&evaluator, spec->flops, &flops) &&
+                evaluate(&evaluator, spec->bytes, &bytes);
+    plan->flops = (double)flops.number;
+    plan->bytes = (double)bytes.number;
+    return made;
+}
+
+bool kt_plan_fits(const struct kt_plan *plan, const struct kt_resources *resources,
+                  const struct kt_gpu *gpu, struct kt_error *why_not)
+{
+    double threads = (double)plan->block[0] * plan->block[1] * plan->block[2];
+    double shared = plan->shared + (resources ? fmax((double)resources->static_shared, 0) : 0);
+    if (threads > 1024 || plan->block[2] > 64)
+        return kt_fail(why_not, "a block of %.0f threads; the most is 1024, and 64 in z", threads);
+    if (plan->grid[1] > 65535 || plan->grid[2] > 65535)
+        return kt_fail(why_not, "a grid of over 65535 blocks in y or z");
+    for (size_t i = 0; i < 3; i++)
+        if (plan->grid[i] % plan->cluster[i])
+            return kt_fail(why_not, "a cluster of %u blocks does not divide the grid's %u",
+                           plan->cluster[i], plan->grid[i]);
+    if (shared > gpu->max_shared)
+        return kt_fail(why_not, "%.0f bytes of shared memory; a block may have %d", shared,
+                       gpu->max_shared);
+    if (!resources)
+        return true;
+    if (resources->max_threads > 0 && threads > (double)resources->max_threads)
+        return kt_fail(why_not, "a block of %.0f threads; the launch bounds allow %d", threads,
+                       (int)resources->max_threads);
+    /* A warp gets registers in steps of 256, from one of the SM's four files. */
+    double registers = ceil((double)resources->registers / 8) * 256 * ceil(threads / 128) * 4;
+    return registers <= 65536 ||
+           kt_fail(why_not, "%.0f threads of %d registers take %.0f; a block may have 65536",
+                   threads, (int)resources->registers, registers);
+}
+
+int kt_plan_map_type(enum kt_type type)
+{
+    static const int types[KT_F64 + 1] = {
+        [KT_I16] = 1, [KT_U16] = 1, [KT_U32] = 2, [KT_I32] = 3, [KT_U64] = 4,
+        [KT_I64] = 5, [KT_F16] = 6, [KT_F32] = 7, [KT_F64] = 8, [KT_BF16] = 9};
+    return types[type];
+}

@@ -1,0 +1,133 @@
+#include "kernels/tuner/search.h"
+
+#include <math.h>
+
+const char *const kt_strategy_names[] = {"exhaustive", "random", "local", NULL};
+
+struct kt_search_point {
+    enum {
+        EXCLUDED,
+        UNTRIED,
+        OUT,
+        REPORTED
+    } state;
+    double latency; /* infinite unless it has been timed */
+};
+
+/* The first stays first, since every search is measured against it. */
+static void shuffle(struct kt_search *search, uint64_t seed)
+{
+    uint32_t *rest = search->order.items + 1;
+    for (size_t count = search->order.count - 1; count > 1; count--) {
+        size_t other = kt_random_next(&seed) % count;
+        uint32_t moved = rest[count - 1];
+        rest[count - 1] = rest[other];
+        rest[other] = moved;
+    }
+}
+
+static bool consider(struct kt_search *search, uint32_t configuration, const struct kt_gpu *gpu,
+                     struct kt_error *error)
+{
+    const struct kt_node *broken;
+    if (!kt_configuration_restrict(search->spec, configuration, gpu, &broken, error))
+        return false;
+    search->points[configuration] = (struct kt_search_point){broken ? EXCLUDED : UNTRIED, INFINITY};
+    return broken || kt_array_push(&search->order, configuration) || kt_fail_memory(error);
+}
+
+bool kt_search_begin(struct kt_search *search, const struct kt_spec *spec, const struct kt_gpu *gpu,
+                     enum kt_strategy strategy, uint64_t seed, struct kt_error *error)
+{
+    *search = (struct kt_search){.spec = spec, .strategy = strategy};
+    if (!(search->points = calloc(spec->combinations, sizeof *search->points)))
+        return kt_fail_memory(error);
+    if (!consider(search, spec->default_configuration, gpu, error))
+        return false;
+    for (uint32_t i = 0; i < spec->combinations; i++)
+        if (i != spec->default_configuration && !consider(search, i, gpu, error))
+            return false;
+    if (!search->order.count)
+        return kt_fail(error, "%s: the restrictions allow none of the %s combinations", spec->name,
+                       kt_text_count(spec->combinations).text);
+    search->first = search->centre = search->order.items[0];
+    if (strategy != KT_STRATEGY_EXHAUSTIVE)
+        shuffle(search, seed);
+    return true;
+}
+
+static uint32_t hand_out(struct kt_search *search, uint32_t configuration)
+{
+    search->points[configuration].state = OUT;
+    return configuration;
+}
+
+static uint32_t next_in_order(struct kt_search *search)
+{
+    for (; search->cursor < search->order.count; search->cursor++)
+        if (search->points[search->order.items[search->cursor]].state == UNTRIED)
+            return hand_out(search, search->order.items[search->cursor]);
+    return KT_NONE;
+}
+
+/* Neighbours differ in one parameter. Returns one that is untried, or KT_NONE and the best so far.
+ */
+static uint32_t survey(const struct kt_search *search, uint32_t *best, bool *waiting)
+{
+    const struct kt_spec *spec = search->spec;
+    for (size_t i = 0; i < spec->parameter_count; i++) {
+        size_t stride = spec->parameters[i].stride;
+        size_t lowest = search->centre - kt_configuration_place(spec, search->centre, i) * stride;
+        for (size_t place = 0; place < spec->parameters[i].values->children.count; place++) {
+            uint32_t neighbour = (uint32_t)(lowest + place * stride);
+            const struct kt_search_point *point = &search->points[neighbour];
+            if (point->state == UNTRIED)
+                return neighbour;
+            *waiting |= point->state == OUT;
+            *best = point->latency < search->points[*best].latency ? neighbour : *best;
+        }
+    }
+    return KT_NONE;
+}
+
+static uint32_t next_nearby(struct kt_search *search)
+{
+    if (search->points[search->centre].state == UNTRIED)
+        return hand_out(search, search->centre);
+    for (;;) {
+        uint32_t best = search->centre;
+        bool waiting = false;
+        uint32_t untried = survey(search, &best, &waiting);
+        if (untried != KT_NONE)
+            return hand_out(search, untried);
+        if (waiting)
+            return KT_NONE;
+        if (best == search->centre)
+            break;
+        search->centre = best;
+    }
+    bool found_any = isfinite(search->points[search->centre].latency);
+    uint32_t elsewhere = search->restarts || !found_any ? next_in_order(search) : KT_NONE;
+    search->centre = elsewhere == KT_NONE ? search->centre : elsewhere;
+    return elsewhere;
+}
+
+uint32_t kt_search_next(struct kt_search *search)
+{
+    return search->strategy == KT_STRATEGY_LOCAL ? next_nearby(search) : next_in_order(search);
+}
+
+void kt_search_report(struct kt_search *search, uint32_t configuration, double latency)
+{
+    bool is_earlier = search->points[configuration].state != OUT;
+    search->points[configuration] =
+        (struct kt_search_point){REPORTED, isnan(latency) ? INFINITY : latency};
+    if (is_earlier && latency < search->points[search->centre].latency)
+        search->centre = configuration;
+}
+
+void kt_search_free(struct kt_search *search)
+{
+    free(search->points);
+    kt_array_free(&search->order);
+}

@@ -1,0 +1,32 @@
+/* The order in which configurations are tried. Several may be out at once. */
+#pragma once
+
+#include "kernels/spec/configuration.h"
+
+enum kt_strategy {
+    KT_STRATEGY_EXHAUSTIVE,
+    KT_STRATEGY_RANDOM,
+    KT_STRATEGY_LOCAL
+};
+
+extern const char *const kt_strategy_names[]; /* ends with NULL */
+
+struct kt_search {
+    const struct kt_spec *spec;
+    enum kt_strategy strategy;
+    bool restarts; /* a local search goes on from a random place when no neighbour is better */
+    struct kt_search_point *points;
+    KT_ARRAY(uint32_t) order; /* all that the restrictions allow */
+    uint32_t first; /* the default configuration if it is allowed; else the first that is */
+    size_t cursor;
+    uint32_t centre;
+};
+
+/* The search must be freed even if this fails, as it does when nothing is allowed. */
+bool kt_search_begin(struct kt_search *search, const struct kt_spec *spec, const struct kt_gpu *gpu,
+                     enum kt_strategy strategy, uint64_t seed, struct kt_error *error);
+/* Returns KT_NONE if there is nothing more to try until those that are out have been reported. */
+uint32_t kt_search_next(struct kt_search *search);
+/* Also takes results from an earlier search, before the first kt_search_next. A failure is NaN. */
+void kt_search_report(struct kt_search *search, uint32_t configuration, double latency);
+void kt_search_free(struct kt_search *search);

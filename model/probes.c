@@ -1,0 +1,81 @@
+#include "model/probes.h"
+
+struct moment {
+    uint64_t tick, corrected;
+};
+
+typedef KT_ARRAY(struct moment) moment_list;
+
+uint64_t kt_probes_cost(const struct kt_trace *trace, const struct kt_launch *launch)
+{
+    int64_t cycles = trace->devices.items[launch->device].probe_cycles;
+    return launch->unit != KT_TICKS_NS && cycles > 0 ? (uint64_t)cycles : 0;
+}
+
+static int compare_moments(const void *a, const void *b)
+{
+    return KT_COMPARE(((const struct moment *)a)->tick, ((const struct moment *)b)->tick);
+}
+
+static bool list_moments(moment_list *moments, const struct kt_trace *trace,
+                         const struct kt_events *events, const struct kt_warp *warp)
+{
+    moments->count = 0;
+    bool listed = kt_array_push(moments, (struct moment){warp->start, 0});
+    for (uint32_t i = 0; listed && i < warp->span_count; i++) {
+        const struct kt_span *span = &events->spans.items[warp->first_span + i];
+        bool ends = trace->sites.items[span->site].kind == KT_SITE_RANGE &&
+                    !(span->flags & (KT_SPAN_UNCLOSED | KT_SPAN_CUT));
+        listed = kt_array_push(moments, (struct moment){kt_span_start(span), 0}) &&
+                 (!ends || kt_array_push(moments, (struct moment){kt_span_end(span), 0}));
+    }
+    kt_array_sort(moments, compare_moments);
+    return listed;
+}
+
+/* A tick that is no event's keeps its distance from the event before it. */
+static uint64_t corrected(const moment_list *moments, uint64_t tick)
+{
+    const struct moment *moment = moments->items;
+    for (size_t count = moments->count; count > 1;) {
+        size_t half = count / 2;
+        if (moment[half].tick <= tick)
+            moment += half;
+        count -= half;
+    }
+    uint64_t moved = moment->corrected + (tick - moment->tick);
+    return moment + 1 < moments->items + moments->count ? KT_MIN(moved, moment[1].corrected)
+                                                        : moved;
+}
+
+static void correct_warp(moment_list *moments, struct kt_events *events, struct kt_warp *warp,
+                         uint64_t cost)
+{
+    struct moment *moment = moments->items;
+    moment[0].corrected = moment[0].tick;
+    for (size_t i = 1; i < moments->count; i++) {
+        uint64_t gap = moment[i].tick - moment[i - 1].tick;
+        moment[i].corrected = moment[i - 1].corrected + gap - KT_MIN(gap, cost);
+    }
+    for (uint32_t i = 0; i < warp->span_count; i++) {
+        struct kt_span *span = &events->spans.items[warp->first_span + i];
+        uint64_t end = corrected(moments, kt_span_end(span));
+        span->start = corrected(moments, kt_span_start(span));
+        span->ticks = end - kt_span_start(span);
+    }
+    warp->kept_until = corrected(moments, warp->kept_until);
+    warp->end = corrected(moments, warp->end);
+}
+
+bool kt_probes_subtract(struct kt_events *events, const struct kt_trace *trace, uint64_t cost)
+{
+    moment_list moments = {0};
+    bool listed = true;
+    kt_array_each (warp, &events->warps) {
+        listed = listed && list_moments(&moments, trace, events, warp);
+        if (listed)
+            correct_warp(&moments, events, warp, cost);
+    }
+    kt_array_free(&moments);
+    return listed;
+}

@@ -1,0 +1,282 @@
+#include "model/trace.h"
+
+#include "base/demangle.h"
+#include "base/file.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static const char *take_string(struct kt_trace *trace, char *text)
+{
+    if (text && kt_array_push(&trace->strings, text))
+        return text;
+    free(text);
+    return NULL;
+}
+
+const char *kt_trace_keep(struct kt_trace *trace, const char *text)
+{
+    return text && *text ? take_string(trace, strdup(text)) : "";
+}
+
+static bool keep(struct kt_trace *trace, const char **text)
+{
+    return (*text = kt_trace_keep(trace, *text)) != NULL;
+}
+
+static bool same_label(const struct kt_site *a, const struct kt_site *b)
+{
+    return a->kind == b->kind && strcmp(a->name, b->name) == 0;
+}
+
+static bool same_site(const struct kt_site *a, const struct kt_site *b)
+{
+    return same_label(a, b) && a->line == b->line && a->payload_type == b->payload_type &&
+           a->is_wait == b->is_wait && strcmp(a->file, b->file) == 0;
+}
+
+/* A hash that another site holds gives way to the next one, which is left in *key. */
+static uint32_t find_site(const struct kt_trace *trace, const struct kt_map *index, uint64_t *key,
+                          const struct kt_site *site,
+                          bool (*same)(const struct kt_site *, const struct kt_site *))
+{
+    uint32_t found;
+    while ((found = kt_map_get(index, *key)) != KT_NONE && !same(&trace->sites.items[found], site))
+        ++*key;
+    return found;
+}
+
+uint32_t kt_trace_add_site(struct kt_trace *trace, struct kt_site site)
+{
+    site.file = site.file ? site.file : "";
+    uint64_t label_key = kt_hash_text(site.name, site.kind);
+    uint64_t site_key = kt_hash_text(site.file, label_key + site.line);
+    uint32_t index = find_site(trace, &trace->site_index, &site_key, &site, same_site);
+    if (index != KT_NONE || trace->sites.count == KT_MAX_SITES)
+        return index;
+
+    index = (uint32_t)trace->sites.count;
+    site.label = find_site(trace, &trace->label_index, &label_key, &site, same_label);
+    site.label = site.label == KT_NONE ? index : site.label;
+    bool added = keep(trace, &site.name) && keep(trace, &site.file) &&
+                 kt_array_push(&trace->sites, site) &&
+                 kt_map_set(&trace->site_index, site_key, index) &&
+                 kt_map_set(&trace->label_index, label_key, site.label);
+    return added ? index : KT_NONE;
+}
+
+static bool same_kernel(const struct kt_kernel *a, const struct kt_kernel *b)
+{
+    return strcmp(a->symbol, b->symbol) == 0 && strcmp(a->arch, b->arch) == 0 &&
+           memcmp(&a->resources, &b->resources, sizeof a->resources) == 0;
+}
+
+uint32_t kt_trace_add_kernel(struct kt_trace *trace, struct kt_kernel kernel)
+{
+    kernel.arch = kernel.arch ? kernel.arch : "";
+    uint64_t key =
+        kt_hash_text(kernel.symbol, kt_hash(&kernel.resources, sizeof kernel.resources, 0));
+    uint32_t index;
+    for (; (index = kt_map_get(&trace->kernel_index, key)) != KT_NONE; key++) {
+        struct kt_kernel *known = &trace->kernels.items[index];
+        if (same_kernel(known, &kernel)) {
+            known->dropped_busy += kernel.dropped_busy;
+            known->dropped_large += kernel.dropped_large;
+            return index;
+        }
+    }
+    index = (uint32_t)trace->kernels.count;
+    kernel.name = take_string(trace, kt_demangle_short(kernel.symbol));
+    bool added = kernel.name && keep(trace, &kernel.symbol) && keep(trace, &kernel.arch) &&
+                 kt_array_push(&trace->kernels, kernel) &&
+                 kt_map_set(&trace->kernel_index, key, index);
+    return added ? index : KT_NONE;
+}
+
+uint32_t kt_trace_add_process(struct kt_trace *trace, struct kt_process process)
+{
+    bool added = keep(trace, &process.command) && keep(trace, &process.host) &&
+                 keep(trace, &process.notes) && keep(trace, &process.incomplete) &&
+                 keep(trace, &process.sampling) && kt_array_push(&trace->processes, process);
+    return added ? (uint32_t)trace->processes.count - 1 : KT_NONE;
+}
+
+uint32_t kt_trace_add_device(struct kt_trace *trace, struct kt_device device)
+{
+    bool added = keep(trace, &device.name) && keep(trace, &device.uuid) &&
+                 kt_array_push(&trace->devices, device);
+    return added ? (uint32_t)trace->devices.count - 1 : KT_NONE;
+}
+
+bool kt_trace_add_activity(struct kt_trace *trace, struct kt_activity activity)
+{
+    return keep(trace, &activity.name) && kt_array_push(&trace->activities, activity);
+}
+
+/* Leaves the path's key in *key, as find_site does. */
+static const struct kt_file *find_file(const struct kt_trace *trace, const char *path,
+                                       uint64_t *key)
+{
+    uint32_t index;
+    for (*key = kt_hash_text(path, 0); (index = kt_map_get(&trace->file_index, *key)) != KT_NONE;
+         ++*key)
+        if (strcmp(trace->files.items[index].path, path) == 0)
+            return &trace->files.items[index];
+    return NULL;
+}
+
+bool kt_trace_add_file(struct kt_trace *trace, struct kt_file file)
+{
+    uint64_t key;
+    return find_file(trace, file.path, &key) ||
+           (keep(trace, &file.path) && keep(trace, &file.text) &&
+            kt_array_push(&trace->files, file) &&
+            kt_map_set(&trace->file_index, key, (uint32_t)trace->files.count - 1));
+}
+
+const char *kt_trace_file_text(const struct kt_trace *trace, const char *path)
+{
+    uint64_t key;
+    const struct kt_file *file = find_file(trace, path, &key);
+    return file ? file->text : NULL;
+}
+
+bool kt_trace_has_input(const struct kt_trace *trace, const char *path)
+{
+    /* Names first, or checking a directory of many ranks would stat each pair of files. */
+    kt_array_each (input, &trace->inputs)
+        if (strcmp(path, *input) == 0)
+            return true;
+    kt_array_each (input, &trace->inputs)
+        if (kt_file_is_same(path, *input))
+            return true;
+    return false;
+}
+
+const struct kt_module *kt_trace_module(const struct kt_trace *trace, uint64_t id)
+{
+    kt_array_each (module, &trace->modules)
+        if (module->id == id)
+            return module;
+    return NULL;
+}
+
+bool kt_launch_add_problem(struct kt_launch *launch, struct kt_problem problem)
+{
+    kt_array_each (known, &launch->problems) {
+        if (known->kind == problem.kind && known->site == problem.site) {
+            known->count += problem.count;
+            return true;
+        }
+    }
+    return kt_array_push(&launch->problems, problem);
+}
+
+bool kt_trace_load(const struct kt_trace *trace, size_t launch, struct kt_events *events,
+                   struct kt_error *error)
+{
+    const struct kt_launch *wanted = &trace->launches.items[launch];
+    const struct kt_source *source = &trace->sources.items[wanted->source];
+    kt_events_clear(events);
+    if (source->load(source->self, wanted, events, error))
+        return true;
+    kt_events_clear(events);
+    return false;
+}
+
+void kt_trace_free(struct kt_trace *trace)
+{
+    kt_array_each (source, &trace->sources)
+        source->close(source->self);
+    kt_array_each (launch, &trace->launches)
+        kt_array_free(&launch->problems);
+    kt_array_each (text, &trace->strings)
+        free(*text);
+    kt_array_free(&trace->processes);
+    kt_array_free(&trace->devices);
+    kt_array_free(&trace->kernels);
+    kt_array_free(&trace->sites);
+    kt_array_free(&trace->launches);
+    kt_array_free(&trace->activities);
+    kt_array_free(&trace->files);
+    kt_array_free(&trace->modules);
+    kt_array_free(&trace->sources);
+    kt_array_free(&trace->inputs);
+    kt_array_free(&trace->strings);
+    kt_map_free(&trace->site_index);
+    kt_map_free(&trace->label_index);
+    kt_map_free(&trace->kernel_index);
+    kt_map_free(&trace->file_index);
+    *trace = (struct kt_trace){0};
+}
+
+const char *kt_site_kind_name(enum kt_site_kind kind)
+{
+    return kind == KT_SITE_RANGE ? "range" : kind == KT_SITE_MARK ? "mark" : "role";
+}
+
+struct kt_label kt_site_place(const struct kt_site *site)
+{
+    const char *slash = strrchr(site->file, '/');
+    const char *name = slash ? slash + 1 : site->file;
+    return kt_text_label(*name && site->line ? "%.50s:%u" : "%.50s", name, site->line);
+}
+
+struct kt_label kt_payload_show(enum kt_payload_type type, uint64_t bits)
+{
+    union {
+        uint64_t bits;
+        float f32;
+        double f64;
+    } value = {bits};
+    switch (type) {
+    case KT_PAYLOAD_I32:
+    case KT_PAYLOAD_I64:
+        return kt_text_label("%" PRId64, (int64_t)bits);
+    case KT_PAYLOAD_U32:
+    case KT_PAYLOAD_U64:
+        return kt_text_label("%" PRIu64, bits);
+    case KT_PAYLOAD_POINTER:
+        return kt_text_label("0x%" PRIx64, bits);
+    case KT_PAYLOAD_F32:
+    case KT_PAYLOAD_F64:
+        /* The fewest digits that still name this value. */
+        for (int digits = 6;; digits++) {
+            struct kt_label label =
+                kt_text_label("%.*g", digits, type == KT_PAYLOAD_F32 ? value.f32 : value.f64);
+            bool exact = type == KT_PAYLOAD_F32 ? strtof(label.text, NULL) == value.f32
+                                                : strtod(label.text, NULL) == value.f64;
+            if (exact || digits == 17)
+                return label;
+        }
+    default:
+        return (struct kt_label){""};
+    }
+}
+
+struct kt_label kt_shape_show(const uint32_t shape[3])
+{
+    if (!shape[0])
+        return (struct kt_label){"-"};
+    return kt_text_label(shape[2] > 1   ? "%ux%ux%u"
+                         : shape[1] > 1 ? "%ux%u"
+                                        : "%u",
+                         shape[0], shape[1], shape[2]);
+}
+
+void kt_block_coordinates(const struct kt_launch *launch, uint32_t block, uint32_t coordinates[3])
+{
+    for (int axis = 0; axis < 3; axis++) {
+        uint32_t size = axis < 2 ? launch->grid[axis] : 0;
+        coordinates[axis] = size ? block % size : block;
+        block = size ? block / size : 0;
+    }
+}
+
+struct kt_label kt_block_show(const struct kt_launch *launch, uint32_t block)
+{
+    uint32_t at[3];
+    kt_block_coordinates(launch, block, at);
+    return kt_text_label(launch->grid[1] > 1 || launch->grid[2] > 1 ? "(%u,%u,%u)" : "%u", at[0],
+                         at[1], at[2]);
+}

@@ -1,0 +1,252 @@
+/* The trace model: what is known of a trace without loading its events. A trace owns all that it
+ * points to, and does not change once opened. Figures that a source lacks are KT_UNKNOWN. */
+#pragma once
+
+#include "base/error.h"
+#include "base/table.h"
+#include "model/events.h"
+
+enum kt_site_kind {
+    KT_SITE_RANGE,
+    KT_SITE_MARK,
+    KT_SITE_ROLE
+};
+
+/* The values are stored in bundles, and are those of the device's KTRACE_PAYLOAD_*. */
+enum kt_payload_type {
+    KT_PAYLOAD_NONE,
+    KT_PAYLOAD_I32, /* sign-extended to 64 bits */
+    KT_PAYLOAD_U32,
+    KT_PAYLOAD_I64,
+    KT_PAYLOAD_U64,
+    KT_PAYLOAD_F32,
+    KT_PAYLOAD_F64,
+    KT_PAYLOAD_POINTER,
+    KT_PAYLOAD_TYPES
+};
+
+/* One annotation in the source. */
+struct kt_site {
+    const char *name;
+    const char *file; /* "" when unknown */
+    uint32_t line;    /* 0 when unknown */
+    enum kt_site_kind kind;
+    enum kt_payload_type payload_type;
+    bool is_wait;   /* its maker knew it for a wait */
+    uint32_t label; /* the first site of this name and kind; statistics and colours go by it */
+};
+
+/* What the compiler, or the reading of its report, has to add. The values are stored in bundles. */
+enum kt_remark {
+    KT_REMARK_WGMMA_SERIALISED = 1,
+    KT_REMARK_WGMMA_FENCED = 2,
+    KT_REMARK_SETMAXNREG_IGNORED = 4,
+    KT_REMARK_SETMAXNREG = 8,
+    KT_REMARK_OTHER_LOSS = 16,
+    KT_REMARK_UNBOUNDED_STACK = 32,
+    KT_REMARK_NOT_LINKED = 64,
+    KT_REMARK_LINKED = 128,
+    KT_REMARK_INTERLEAVED = 256,
+    KT_REMARK_CUT_SHORT = 512,
+    KT_REMARK_ASSEMBLED = 1024,
+    KT_REMARK_UNPLACED = 2048,
+    KT_REMARK_NO_MACHINE_CODE = 4096
+};
+
+/* Sizes are in bytes. */
+struct kt_resources {
+    int64_t registers, barriers, static_shared;
+    int64_t stack, local; /* of a thread: the function's own frame, and that with its callees' */
+    int64_t spill_stores, spill_loads, callee_spill_stores, callee_spill_loads;
+    int64_t constant; /* the kernel's own, with its parameters */
+    int64_t max_threads;
+    uint64_t remarks; /* KT_REMARK_* */
+};
+
+struct kt_kernel {
+    const char *symbol; /* as the compiler spells it */
+    const char *name;   /* demangled, without parameters */
+    const char *arch;   /* "sm_90"; "" when unknown */
+    struct kt_resources resources;
+    uint64_t module;        /* the id of its code; 0 if the trace does not hold that */
+    uint64_t dropped_busy;  /* launches not recorded because the buffer was full */
+    uint64_t dropped_large; /* launches with more warps than the buffer has room for */
+};
+
+struct kt_process {
+    const char *command, *host; /* "" when unknown */
+    int64_t pid, rank;
+    int64_t exit_status;    /* 128 + N for signal N; unknown unless ktrace started this process */
+    const char *incomplete; /* why launches may be missing, or "" */
+    const char *notes;      /* what else its capture has to say, a sentence a line, or "" */
+    const char *sampling;   /* the options that left data out on purpose, or "" */
+};
+
+/* A GPU, as one process saw it. */
+struct kt_device {
+    uint32_t process;
+    const char *name, *uuid; /* "" when unknown */
+    int64_t ordinal, compute_capability /* 90 */, driver_version /* 13000 */;
+    int64_t sm_count, max_clock_khz, timer_step_ns;
+    int64_t max_warps_per_sm, max_blocks_per_sm, registers_per_sm, shared_per_sm;
+    int64_t
+        probe_cycles; /* what one event adds to a lone warp, as measured there; 0 if it was not */
+};
+
+/* The values are stored in bundles. */
+enum kt_problem_kind {
+    KT_PROBLEM_NEVER_POPPED,
+    KT_PROBLEM_EXTRA_POP, /* the site is that of the range which ended before it */
+    KT_PROBLEM_NEVER_ENDED,
+    KT_PROBLEM_BAD_TOKEN,
+    KT_PROBLEM_WITHOUT_LANE_0,
+    KT_PROBLEM_CLOCK,
+    KT_PROBLEM_DAMAGED,
+    KT_PROBLEM_KINDS
+};
+
+struct kt_problem {
+    enum kt_problem_kind kind;
+    uint32_t site; /* or KT_NONE */
+    uint64_t count;
+};
+
+/* What one tick of a launch's times is. The values are stored in bundles. */
+enum kt_tick_unit {
+    KT_TICKS_CYCLES,
+    KT_TICKS_NS,          /* cycles are unknown */
+    KT_TICKS_CYCLES_ONLY, /* durations in ns are unknown; the clocks only place the warps */
+    KT_TICK_UNITS
+};
+
+struct kt_launch {
+    uint32_t kernel, device;
+    uint64_t grid_id;
+    uint32_t grid[3], block[3], cluster[3]; /* zeroes when unknown */
+    int64_t dynamic_shared;
+    enum kt_tick_unit unit;
+
+    int64_t start_ns; /* on the device's timer; the times of events count from here */
+    int64_t duration_ns;
+    int64_t alignment_ns;     /* bound on the error of marks, range ends and warp lifetimes */
+    int64_t interpolation_ns; /* estimate of the further error of range starts */
+    int64_t clock_khz;        /* the mean over the launch */
+
+    uint64_t warp_count, span_count, event_count;
+    uint64_t lost_events;   /* did not fit */
+    uint64_t missing_warps; /* never reported their end */
+    bool losses_unknown;    /* its source cannot tell whether events were lost */
+    KT_ARRAY(struct kt_problem) problems;
+
+    uint32_t source, source_index; /* where the events are */
+};
+
+/* The values are stored in bundles. */
+enum kt_activity_kind {
+    KT_ACTIVITY_KERNEL,
+    KT_ACTIVITY_MEMCPY,
+    KT_ACTIVITY_MEMSET,
+    KT_ACTIVITY_NVTX,
+    KT_ACTIVITY_KINDS
+};
+
+/* Something on the host's timeline, annotated or not. */
+struct kt_activity {
+    enum kt_activity_kind kind;
+    const char *name;
+    uint32_t device;
+    uint64_t track;           /* its stream; for NVTX, its thread */
+    int64_t start_ns, end_ns; /* on the same axis as the launches */
+    uint64_t bytes;           /* copied or set */
+};
+
+/* A source file that holds annotations, as it was at the capture. */
+struct kt_file {
+    const char *path; /* as sites spell it */
+    const char *text;
+};
+
+enum kt_code_kind {
+    KT_CODE_CUBIN,
+    KT_CODE_PTX,
+    KT_CODE_KINDS
+};
+
+/* The code of traced kernels. It stays packed until kt_bundle_load_code is asked for it. */
+struct kt_module {
+    uint64_t id;
+    struct kt_packed_code {
+        const uint8_t *bytes;
+        size_t size; /* 0: not kept */
+    } code[KT_CODE_KINDS];
+};
+
+/* Something that events load from. */
+struct kt_source {
+    bool (*load)(void *self, const struct kt_launch *launch, struct kt_events *events,
+                 struct kt_error *error);
+    void (*close)(void *self);
+    void *self;
+};
+
+/* All zeroes is an empty trace. */
+struct kt_trace {
+    const char *origin;      /* how it came to be, unless ktrace captured it; may be NULL */
+    const char *passed_over; /* a notice of other traces in its directory; may be NULL */
+    KT_ARRAY(struct kt_process) processes;
+    KT_ARRAY(struct kt_device) devices;
+    KT_ARRAY(struct kt_kernel) kernels;
+    KT_ARRAY(struct kt_site) sites;
+    KT_ARRAY(struct kt_launch) launches;
+    KT_ARRAY(struct kt_activity) activities;
+    KT_ARRAY(struct kt_file) files;
+    KT_ARRAY(struct kt_module) modules;
+    KT_ARRAY(struct kt_source) sources;
+    KT_ARRAY(const char *) inputs; /* the paths of the files that it was read from */
+
+    KT_ARRAY(char *) strings;
+    struct kt_map site_index, label_index, kernel_index, file_index;
+};
+
+#define KT_RESOURCES_UNKNOWN                                                                       \
+    ((struct kt_resources){KT_UNKNOWN, KT_UNKNOWN, KT_UNKNOWN, KT_UNKNOWN, KT_UNKNOWN, KT_UNKNOWN, \
+                           KT_UNKNOWN, KT_UNKNOWN, KT_UNKNOWN, KT_UNKNOWN, KT_UNKNOWN, 0})
+
+/* Returns a copy that the trace owns, or NULL without memory. NULL is copied as "". */
+const char *kt_trace_keep(struct kt_trace *trace, const char *text);
+
+/* These copy their strings. An equal site or kernel is reused, and a kernel's drops add up.
+ * Each returns an index, or KT_NONE without memory or past KT_MAX_SITES. */
+uint32_t kt_trace_add_site(struct kt_trace *trace, struct kt_site site);
+uint32_t kt_trace_add_kernel(struct kt_trace *trace, struct kt_kernel kernel);
+uint32_t kt_trace_add_process(struct kt_trace *trace, struct kt_process process);
+uint32_t kt_trace_add_device(struct kt_trace *trace, struct kt_device device);
+/* These copy their strings too, and fail only without memory. A known path keeps its first text. */
+bool kt_trace_add_activity(struct kt_trace *trace, struct kt_activity activity);
+bool kt_trace_add_file(struct kt_trace *trace, struct kt_file file);
+/* Returns NULL if the trace does not hold the file. */
+const char *kt_trace_file_text(const struct kt_trace *trace, const char *path);
+
+/* Whether the trace was read from this file, under any name. */
+bool kt_trace_has_input(const struct kt_trace *trace, const char *path);
+
+/* Returns NULL if the trace does not hold the module. */
+const struct kt_module *kt_trace_module(const struct kt_trace *trace, uint64_t id);
+
+/* Adds to the count of an equal problem, if there is one. */
+bool kt_launch_add_problem(struct kt_launch *launch, struct kt_problem problem);
+
+/* Replaces the contents of `events`, reusing its memory. */
+bool kt_trace_load(const struct kt_trace *trace, size_t launch, struct kt_events *events,
+                   struct kt_error *error);
+void kt_trace_free(struct kt_trace *trace);
+
+const char *kt_site_kind_name(enum kt_site_kind kind);
+/* "gemm.cu:42", without the directory; "" when unknown. */
+struct kt_label kt_site_place(const struct kt_site *site);
+struct kt_label kt_payload_show(enum kt_payload_type type, uint64_t bits);
+/* "132", "4x2" or "4x2x3"; "-" when unknown. */
+struct kt_label kt_shape_show(const uint32_t shape[3]);
+/* "7" in a one-dimensional grid, else "(3,1,0)". */
+struct kt_label kt_block_show(const struct kt_launch *launch, uint32_t block);
+void kt_block_coordinates(const struct kt_launch *launch, uint32_t block, uint32_t coordinates[3]);

@@ -1,0 +1,65 @@
+#include "analyze/schedule/schedule.h"
+#include "tests/support/answers.h"
+
+/* The four SMs hold two blocks each, and a ninth block follows on SM 0. */
+static const char *build_nine_blocks(uint64_t last_ticks)
+{
+    build_trace();
+    build_launch("k", 9, 32);
+    for (uint16_t block = 0; block < 8; block++)
+        build_warp(block, 0, block % 4, 0, 2000, NULL);
+    build_warp(8, 0, 0, 2000, 2000 + last_ticks, NULL);
+    return build_done("nine");
+}
+
+static void waves_and_the_tail_are_measured(void **state)
+{
+    const char *path = build_nine_blocks(2000);
+    assert_stats(path, "-r grid",
+                 "blocks sms peak_blocks_per_sm waves last_wave_blocks last_wave_sms tail_ns "
+                 "tail_percent idle_percent stragglers",
+                 "9 4 2 1.12 1 1 1000 50.0 37.5 0\n");
+    assert_stats(path, "-r sms", "sm blocks peak_blocks mean_blocks busy_percent end_ns",
+                 "0 3 2 1.50 100.0 2000\n1 2 2 1.00 50.0 1000\n2 2 2 1.00 50.0 1000\n3 2 2 1.00 "
+                 "50.0 1000\n");
+    assert_stats(path, "-r residency -b 0-:4", "sm start_ns end_ns blocks",
+                 "0 0 1000 2\n0 1000 2000 1\n");
+    assert_stats(path, "-r findings", "rule share_percent", "last-wave 50.0\n");
+}
+
+static void a_long_last_block_is_a_straggler_and_no_wave(void **state)
+{
+    const char *path = build_nine_blocks(6000);
+    assert_stats(path, "-r grid", "stragglers slowest_block p50_block_cycles max_block_ns",
+                 "1 8 2000 3000\n");
+    assert_contains(columns_of(text_of("stats %s -r blocks", path), "block times_median straggler"),
+                    "4 1.00 no\n8 3.00 yes\n");
+    assert_stats(path, "-r findings", "rule share_percent", "straggler 75.0\n");
+}
+
+static void residency_is_the_mean_over_each_step(void **state)
+{
+    struct kt_schedule schedule = {0};
+    double resident[4];
+    build_nine_blocks(2000);
+    assert_ok(kt_schedule_build(&schedule, &trace, load_launch(0), &events, &error));
+    kt_schedule_residency(&schedule, &schedule.sms.items[0], 0, 3200, resident, KT_COUNT(resident));
+    static const double expected[] = {2, 1.25, 0.5, 0};
+    for (size_t i = 0; i < KT_COUNT(expected); i++)
+        assert_near(resident[i], expected[i], 1e-9);
+    kt_schedule_free(&schedule);
+}
+
+static void a_sample_of_the_blocks_has_no_waves(void **state)
+{
+    const char *path = build_nine_blocks(2000);
+    assert_stats(path, "-r grid -b 1-", "blocks waves tail_ns", "8 - -\n");
+    assert_stats(path, "-r findings -b 1-", "rule", "");
+}
+
+int main(void)
+{
+    return RUN_TESTS(
+        TEST(waves_and_the_tail_are_measured), TEST(a_long_last_block_is_a_straggler_and_no_wave),
+        TEST(residency_is_the_mean_over_each_step), TEST(a_sample_of_the_blocks_has_no_waves));
+}

@@ -1,0 +1,112 @@
+/* What the files of the timeline view share. */
+#pragma once
+
+#include "analyze/raster/timeline.h"
+#include "tui/screen/scroll.h"
+#include "tui/viewer/view.h"
+
+enum {
+    KT_LEGEND_SIZE = 32
+};
+
+struct kt_timeline_state {
+    struct kt_viewer *viewer;
+    struct kt_timeline index;
+    enum kt_grouping grouping;
+    double ticks_per_ns;
+
+    bool arranged; /* the rows are those of this launch and grouping */
+    KT_ARRAY(bool) open_groups, open_warps;
+    KT_ARRAY(struct kt_track) rows;
+    struct kt_scroll scroll;
+
+    unsigned level;
+    int64_t first; /* the cell at the left */
+    double cursor_ns, anchor_ns;
+    bool measuring; /* from the anchor to the cursor */
+    struct kt_selection selected;
+    bool must_follow;
+
+    /* Of the latest drawing. The plot takes in the overview and the ruler. */
+    struct kt_area plot;
+    KT_ARRAY(struct kt_sample) samples;
+    float peak_on_sm; /* warps; 0 until it is needed */
+    uint32_t legend[KT_LEGEND_SIZE];
+    size_t legend_count;
+};
+
+/* timeline_rows.c: the tree of groups, warps and lanes. These fail only without memory. */
+bool kt_timeline_arrange(struct kt_timeline_state *state);
+bool kt_timeline_fold(struct kt_timeline_state *state);
+/* Opens, or closes, one level of the tree everywhere. */
+bool kt_timeline_fold_all(struct kt_timeline_state *state, bool open);
+/* Puts the cursor on a warp's row; on the lane of `span`, unless that is KT_NONE. */
+bool kt_timeline_reveal(struct kt_timeline_state *state, uint32_t warp, uint32_t span);
+/* The warp's place among the members. */
+size_t kt_timeline_place(const struct kt_timeline_state *state, uint32_t warp);
+struct kt_label kt_timeline_group_name(const struct kt_timeline_state *state, uint32_t group);
+const char *kt_timeline_role_name(const struct kt_timeline_state *state, uint32_t warp);
+
+/* timeline_motion.c: the time in sight, the cursor and the selection. */
+void kt_timeline_pan_to(struct kt_timeline_state *state, int64_t first);
+void kt_timeline_move_cursor(struct kt_timeline_state *state, int64_t cell);
+int64_t kt_timeline_cursor_column(const struct kt_timeline_state *state);
+void kt_timeline_keep_cursor_in_sight(struct kt_timeline_state *state);
+/* The cursor keeps its column. */
+void kt_timeline_zoom(struct kt_timeline_state *state, bool in);
+/* Zooms in as far as leaves the time within `share` of the width. */
+void kt_timeline_fit(struct kt_timeline_state *state, struct kt_interval time, double share);
+void kt_timeline_go_to_span(struct kt_timeline_state *state, uint32_t warp, uint32_t span);
+bool kt_timeline_jump(struct kt_timeline_state *state, uint32_t warp, uint32_t span);
+/* Selects what the cursor is on, unless that is one of many in a cell. */
+void kt_timeline_pick(struct kt_timeline_state *state);
+
+/* timeline_search.c. A step is 1 or -1. */
+void kt_timeline_select_neighbour(struct kt_timeline_state *state, int step);
+bool kt_timeline_find(struct kt_timeline_state *state, const struct kt_input *input);
+
+/* timeline_paint.c: state->samples into the cells of one row. */
+void kt_timeline_paint_warp(struct kt_timeline_state *state, struct kt_grid *grid, int y);
+/* `sparingly` leaves the row alone if marks would hide much of it. */
+void kt_timeline_paint_marks(struct kt_timeline_state *state, struct kt_grid *grid, int y,
+                             bool sparingly);
+void kt_timeline_paint_group(struct kt_timeline_state *state, struct kt_grid *grid, int y,
+                             float peak);
+void kt_timeline_paint_legend(struct kt_timeline_state *state, struct kt_grid *grid, int y);
+
+/* timeline_draw.c */
+struct kt_area kt_timeline_plot(struct kt_area area);
+bool kt_timeline_draw(struct kt_timeline_state *state, struct kt_grid *grid, struct kt_area area);
+
+/* timeline_detail.c: two lines on the row and the time under the cursor. */
+void kt_timeline_describe(struct kt_timeline_state *state, struct kt_grid *grid, int y);
+
+static inline struct kt_track kt_timeline_row(const struct kt_timeline_state *state)
+{
+    return state->rows.items[state->scroll.cursor];
+}
+
+static inline double kt_timeline_step(const struct kt_timeline_state *state)
+{
+    return kt_timeline_cell_ns(&state->index, state->level);
+}
+
+static inline struct kt_interval kt_timeline_measured(const struct kt_timeline_state *state)
+{
+    return (struct kt_interval){KT_MIN(state->anchor_ns, state->cursor_ns),
+                                KT_MAX(state->anchor_ns, state->cursor_ns)};
+}
+
+static inline const char *kt_timeline_gap_name(const struct kt_timeline_state *state)
+{
+    return state->viewer->shown ? "filtered out or no range" : "no range";
+}
+
+/* Counted from the launch's start. */
+int64_t kt_timeline_cell_at(const struct kt_timeline_state *state, double ns);
+struct kt_interval kt_timeline_cursor_cell(const struct kt_timeline_state *state);
+struct kt_interval kt_timeline_span_time(const struct kt_timeline_state *state, uint32_t warp,
+                                         uint32_t span);
+/* An instant, to a precision of `step_ns`. In cycles where ns are unknown. */
+struct kt_label kt_timeline_instant(const struct kt_timeline_state *state, double ns,
+                                    double step_ns);

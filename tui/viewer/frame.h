@@ -1,0 +1,58 @@
+/* What surrounds a view: tabs, title, warnings, the hint bar, the prompt and the help. */
+#pragma once
+
+#include "tui/viewer/live_filter.h"
+#include "tui/viewer/view.h"
+
+enum {
+    KT_MAX_TABS = 9,
+    KT_MAX_HISTORY = 32,
+    KT_MAX_BUTTONS = 48
+};
+
+struct kt_tab {
+    const struct kt_view *view;
+    void *state;
+    bool prepared, failed, arrived;
+    struct kt_error failure;
+};
+
+/* Where a jump came from. */
+struct kt_place {
+    size_t tab, launch;
+    struct kt_selection selection;
+};
+
+/* Cells that press a key when clicked. */
+struct kt_button {
+    struct kt_area area;
+    struct kt_label key;
+};
+
+struct kt_line_input {
+    char text[256];
+};
+
+struct kt_frame {
+    struct kt_tab tabs[KT_MAX_TABS];
+    size_t tab_count, front;
+    struct kt_place history[KT_MAX_HISTORY], before_key;
+    size_t history_count;
+    struct kt_button buttons[KT_MAX_BUTTONS];
+    size_t button_count;
+
+    struct kt_live_filter narrowing;
+    struct kt_stats stats;
+    bool loaded, has_stats;
+
+    bool view_drawn, showing_help;
+    int help_top;
+    int asking; /* the request that the prompt is for, or 0 */
+    struct kt_line_input typed, search, filter;
+    struct kt_error message;
+};
+
+/* Returns the area that is left for the view. */
+struct kt_area kt_frame_draw_head(const struct kt_viewer *viewer, struct kt_grid *grid);
+void kt_frame_draw_foot(const struct kt_viewer *viewer, struct kt_grid *grid);
+void kt_frame_draw_help(struct kt_frame *frame, struct kt_grid *grid, struct kt_area area);

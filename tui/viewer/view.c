@@ -1,0 +1,59 @@
+/* What views share, beyond the frame. */
+#include "analyze/raster/palette.h"
+#include "tui/viewer/frame.h"
+
+uint8_t kt_viewer_colour(const struct kt_viewer *viewer, uint32_t site)
+{
+    return (uint8_t)(KT_COLOUR_HUE + viewer->places[site] % KT_PALETTE_SIZE);
+}
+
+bool kt_viewer_selects(const struct kt_viewer *viewer, uint32_t site)
+{
+    uint32_t selected = viewer->selection.site;
+    return selected != KT_NONE &&
+           kt_viewer_site(viewer, selected)->label == kt_viewer_site(viewer, site)->label;
+}
+
+void kt_viewer_show(struct kt_viewer *viewer, struct kt_instance instance)
+{
+    kt_viewer_set_launch(viewer, instance.launch);
+    viewer->selection.warp = instance.warp;
+    viewer->selection.span = instance.span;
+    kt_viewer_jump(viewer, "timeline");
+}
+
+bool kt_viewer_load(const struct kt_viewer *viewer, size_t launch, struct kt_events *events,
+                    struct kt_error *error)
+{
+    return kt_trace_load(viewer->trace, launch, events, error) &&
+           kt_live_filter_apply(&viewer->frame->narrowing, viewer->trace, launch, events, error);
+}
+
+bool kt_viewer_gather(const struct kt_viewer *viewer, struct kt_stats *stats, unsigned by,
+                      struct kt_error *error)
+{
+    kt_stats_free(stats);
+    stats->options.by = by;
+    stats->options.chosen = viewer->shown;
+    bool added =
+        kt_stats_add(stats, viewer->trace, kt_viewer_launch(viewer), &viewer->events, error);
+    kt_stats_finish(stats);
+    return added;
+}
+
+const struct kt_stats *kt_viewer_stats(struct kt_viewer *viewer, struct kt_error *error)
+{
+    struct kt_frame *frame = viewer->frame;
+    if (!frame->has_stats)
+        frame->has_stats = kt_viewer_gather(viewer, &frame->stats, 0, error);
+    return frame->has_stats ? &frame->stats : NULL;
+}
+
+void kt_viewer_draw_nothing(const struct kt_viewer *viewer, struct kt_grid *grid,
+                            struct kt_area area, const char *things)
+{
+    kt_grid_printf(grid, 1, area.y + 1, area.width, KT_PLAIN,
+                   *viewer->frame->filter.text ? "No %s pass the filter; press \\ to change it."
+                                               : "This launch has no %s.",
+                   things);
+}

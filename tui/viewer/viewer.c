@@ -1,0 +1,339 @@
+#include "tui/viewer/viewer.h"
+
+#include "analyze/findings/notices.h"
+#include "analyze/findings/overview.h"
+#include "analyze/raster/palette.h"
+#include "tui/screen/scroll.h"
+#include "tui/viewer/frame.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+enum {
+    NARROWEST_VIEW = 40,
+    LOWEST_VIEW = 5,
+    HELP_PAGE = 10
+};
+
+static bool add_tabs(struct kt_viewer *viewer)
+{
+    struct kt_frame *frame = viewer->frame;
+    for (const struct kt_view *const *view = viewer->subject.views; *view; view++) {
+        if (frame->tab_count == KT_MAX_TABS || ((*view)->offered && !(*view)->offered(viewer)))
+            continue;
+        struct kt_tab *tab = &frame->tabs[frame->tab_count];
+        if (!(tab->state = calloc(1, (*view)->state_size)))
+            return false;
+        tab->view = *view;
+        if (viewer->subject.first_view && strcmp(viewer->subject.first_view, tab->view->name) == 0)
+            frame->front = frame->tab_count;
+        frame->tab_count++;
+    }
+    return true;
+}
+
+static bool add_baseline_notices(struct kt_viewer *viewer, struct kt_error *error)
+{
+    kt_strings notices = {0};
+    bool added = kt_notices(viewer->subject.baseline, &notices, error);
+    kt_array_each (notice, &notices)
+        added =
+            added && (kt_strings_take(&viewer->notices, kt_text_format("before: %s", *notice)) ||
+                      kt_fail_memory(error));
+    kt_strings_free(&notices);
+    return added;
+}
+
+bool kt_viewer_open(struct kt_viewer *viewer, const struct kt_subject *subject,
+                    struct kt_error *error)
+{
+    const struct kt_trace *trace = subject->trace;
+    *viewer = (struct kt_viewer){.subject = *subject,
+                                 .trace = trace,
+                                 .places = trace ? kt_palette_assign(trace) : NULL,
+                                 .launch = trace ? kt_overview_main_launch(trace) : 0,
+                                 .selection = KT_NO_SELECTION,
+                                 .frame = calloc(1, sizeof *viewer->frame)};
+    if (!viewer->frame || (trace && !viewer->places) || !add_tabs(viewer))
+        return kt_fail_memory(error);
+    return (!trace || kt_notices(trace, &viewer->notices, error)) &&
+           (!subject->baseline || add_baseline_notices(viewer, error));
+}
+
+void kt_viewer_free(struct kt_viewer *viewer)
+{
+    for (size_t i = 0; viewer->frame && i < viewer->frame->tab_count; i++) {
+        struct kt_tab *tab = &viewer->frame->tabs[i];
+        if (tab->view->release)
+            tab->view->release(tab->state);
+        free(tab->state);
+    }
+    if (viewer->frame) {
+        kt_live_filter_free(&viewer->frame->narrowing);
+        kt_stats_free(&viewer->frame->stats);
+    }
+    kt_strings_free(&viewer->notices);
+    kt_events_free(&viewer->events);
+    free(viewer->places);
+    free(viewer->frame);
+}
+
+static struct kt_tab *front_tab(const struct kt_viewer *viewer)
+{
+    return &viewer->frame->tabs[viewer->frame->front];
+}
+
+void kt_viewer_refresh(struct kt_viewer *viewer)
+{
+    front_tab(viewer)->prepared = false;
+}
+
+void kt_viewer_say(struct kt_viewer *viewer, const char *format, ...)
+{
+    struct kt_error *message = &viewer->frame->message;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message->message, sizeof message->message, format, arguments);
+    va_end(arguments);
+}
+
+/* Has the events loaded again, and the views that follow these topics prepared again. */
+static void announce(struct kt_viewer *viewer, unsigned topics)
+{
+    struct kt_frame *frame = viewer->frame;
+    viewer->selection.warp = viewer->selection.span = KT_NONE;
+    frame->loaded = frame->has_stats = false;
+    for (size_t i = 0; i < frame->tab_count; i++)
+        frame->tabs[i].prepared &= !(frame->tabs[i].view->topics & (topics | KT_TOPIC_EVENTS));
+}
+
+void kt_viewer_set_launch(struct kt_viewer *viewer, size_t launch)
+{
+    if (!viewer->trace || launch >= viewer->trace->launches.count || launch == viewer->launch)
+        return;
+    viewer->launch = launch;
+    announce(viewer, KT_TOPIC_LAUNCH);
+}
+
+static void bring_to_front(struct kt_frame *frame, size_t tab)
+{
+    frame->front = tab;
+    frame->tabs[tab].arrived = true;
+}
+
+void kt_viewer_jump(struct kt_viewer *viewer, const char *name)
+{
+    struct kt_frame *frame = viewer->frame;
+    for (size_t i = 0; i < frame->tab_count; i++) {
+        if (strcmp(frame->tabs[i].view->name, name) != 0)
+            continue;
+        if (frame->history_count == KT_MAX_HISTORY)
+            memmove(frame->history, frame->history + 1,
+                    --frame->history_count * sizeof *frame->history);
+        frame->history[frame->history_count++] = frame->before_key;
+        bring_to_front(frame, i);
+    }
+}
+
+static void go_back(struct kt_viewer *viewer)
+{
+    struct kt_frame *frame = viewer->frame;
+    if (!frame->history_count)
+        return;
+    const struct kt_place *place = &frame->history[--frame->history_count];
+    kt_viewer_set_launch(viewer, place->launch);
+    viewer->selection = place->selection;
+    frame->front = place->tab;
+}
+
+static bool load(struct kt_viewer *viewer, struct kt_error *error)
+{
+    struct kt_frame *frame = viewer->frame;
+    if (!frame->loaded)
+        frame->loaded = kt_viewer_load(viewer, viewer->launch, &viewer->events, error);
+    return frame->loaded;
+}
+
+static void prepare(struct kt_viewer *viewer, struct kt_tab *tab)
+{
+    if (!tab->prepared || (tab->arrived && tab->view->topics & KT_TOPIC_ARRIVAL)) {
+        tab->failed = (tab->view->topics & KT_TOPIC_EVENTS && !load(viewer, &tab->failure)) ||
+                      !tab->view->prepare(viewer, tab->state, &tab->failure);
+        tab->prepared = tab->arrived = true;
+    }
+    if (tab->arrived && !tab->failed && tab->view->follow)
+        tab->view->follow(viewer, tab->state);
+    tab->arrived = false;
+}
+
+bool kt_viewer_draw(struct kt_viewer *viewer, struct kt_grid *grid, int width, int height,
+                    struct kt_error *error)
+{
+    struct kt_frame *frame = viewer->frame;
+    struct kt_tab *tab = front_tab(viewer);
+    if (!kt_grid_reset(grid, width, height, error))
+        return false;
+    prepare(viewer, tab);
+    struct kt_area area = kt_frame_draw_head(viewer, grid);
+    bool fits = area.width >= NARROWEST_VIEW && area.height >= LOWEST_VIEW;
+    frame->view_drawn = fits && !tab->failed && !frame->showing_help;
+    if (frame->view_drawn)
+        tab->view->draw(viewer, tab->state, grid, area);
+    else if (frame->showing_help)
+        kt_frame_draw_help(frame, grid, area);
+    else
+        kt_grid_wrap(grid, (struct kt_area){1, area.y + fits, width - 2, area.height - fits},
+                     KT_WARNING, tab->failed ? tab->failure.message : "The window is too small.");
+    kt_frame_draw_foot(viewer, grid);
+    return true;
+}
+
+static void pass_to_view(struct kt_viewer *viewer, struct kt_input input)
+{
+    struct kt_frame *frame = viewer->frame;
+    struct kt_tab *tab = front_tab(viewer);
+    input.text = frame->search.text;
+    if (kt_input_finds(&input) && !*input.text) {
+        kt_viewer_say(viewer, "Press / to say what to search for.");
+        return;
+    }
+    if (!frame->view_drawn || tab->view->handle(viewer, tab->state, &input))
+        return;
+    if (kt_input_finds(&input))
+        kt_viewer_say(viewer, "Nothing here matches '%s'.", input.text);
+    else if (input.request == KT_REQUEST_CANCEL)
+        viewer->selection = KT_NO_SELECTION;
+}
+
+/* A filter that is refused stays in the prompt, to be mended. */
+static void accept_filter(struct kt_viewer *viewer)
+{
+    struct kt_frame *frame = viewer->frame;
+    struct kt_live_filter filter;
+    if (!kt_live_filter_parse(&filter, frame->typed.text, viewer->trace, &frame->message)) {
+        kt_live_filter_free(&filter);
+        return;
+    }
+    kt_live_filter_free(&frame->narrowing);
+    frame->narrowing = filter;
+    frame->filter = frame->typed;
+    frame->asking = KT_REQUEST_NONE;
+    frame->history_count = 0;
+    viewer->shown = filter.shown;
+    announce(viewer, KT_TOPIC_FILTER);
+}
+
+static void accept_search(struct kt_viewer *viewer)
+{
+    struct kt_frame *frame = viewer->frame;
+    frame->asking = KT_REQUEST_NONE;
+    if (*frame->typed.text)
+        frame->search = frame->typed;
+    pass_to_view(viewer, (struct kt_input){.request = KT_REQUEST_FIND_NEXT});
+}
+
+static void type(struct kt_viewer *viewer, const char *key)
+{
+    char *typed = viewer->frame->typed.text;
+    size_t length = strlen(typed);
+    int request = *key == '<' ? kt_keys_input(NULL, key).request : KT_REQUEST_NONE;
+    if (strcmp(key, "<Space>") == 0)
+        key = " ";
+    if (request == KT_REQUEST_OPEN) {
+        (viewer->frame->asking == KT_REQUEST_FILTER ? accept_filter : accept_search)(viewer);
+    } else if (request == KT_REQUEST_CANCEL || (request == KT_REQUEST_BACK && !length)) {
+        viewer->frame->asking = KT_REQUEST_NONE;
+    } else if (request == KT_REQUEST_BACK) {
+        while (--length && (typed[length] & 0xc0) == 0x80)
+            continue;
+        typed[length] = '\0';
+    } else if (strcmp(key, "<Ctrl-U>") == 0) {
+        *typed = '\0';
+    } else if ((*key != '<' || !key[1]) && length + strlen(key) < sizeof viewer->frame->typed) {
+        memcpy(typed + length, key, strlen(key) + 1);
+    }
+}
+
+static void press_in_help(struct kt_frame *frame, int request)
+{
+    if (request == KT_REQUEST_UP || request == KT_REQUEST_WHEEL_UP)
+        frame->help_top--;
+    else if (request == KT_REQUEST_DOWN || request == KT_REQUEST_WHEEL_DOWN)
+        frame->help_top++;
+    else if (request == KT_REQUEST_PAGE_UP || request == KT_REQUEST_PAGE_DOWN)
+        frame->help_top += request == KT_REQUEST_PAGE_UP ? -HELP_PAGE : HELP_PAGE;
+    else
+        frame->showing_help = false;
+}
+
+static void switch_view(struct kt_frame *frame, size_t tab)
+{
+    if (tab < frame->tab_count) {
+        bring_to_front(frame, tab);
+        frame->history_count = 0;
+    }
+}
+
+static void answer(struct kt_viewer *viewer, const char *key, struct kt_input input)
+{
+    struct kt_frame *frame = viewer->frame;
+    switch (input.request) {
+    case KT_REQUEST_NONE:
+    case KT_REQUEST_REDRAW:
+        break;
+    case KT_REQUEST_CLOSE:
+    case KT_REQUEST_BACK:
+        go_back(viewer);
+        break;
+    case KT_REQUEST_HELP:
+        frame->showing_help = true;
+        frame->help_top = 0;
+        break;
+    case KT_REQUEST_NEXT_VIEW:
+        switch_view(frame, (frame->front + 1) % frame->tab_count);
+        break;
+    case KT_REQUEST_PREVIOUS_VIEW:
+        switch_view(frame, (frame->front ? frame->front : frame->tab_count) - 1);
+        break;
+    case KT_REQUEST_VIEW_BY_NUMBER:
+        switch_view(frame, (size_t)(*key - '1'));
+        break;
+    case KT_REQUEST_PREVIOUS_LAUNCH:
+        kt_viewer_set_launch(viewer, viewer->launch - 1);
+        break;
+    case KT_REQUEST_NEXT_LAUNCH:
+        kt_viewer_set_launch(viewer, viewer->launch + 1);
+        break;
+    case KT_REQUEST_SEARCH:
+        frame->asking = input.request;
+        frame->typed = (struct kt_line_input){0};
+        break;
+    case KT_REQUEST_FILTER:
+        frame->asking = viewer->trace ? input.request : KT_REQUEST_NONE;
+        frame->typed = frame->filter;
+        break;
+    default:
+        pass_to_view(viewer, input);
+    }
+}
+
+bool kt_viewer_press(struct kt_viewer *viewer, const char *key)
+{
+    struct kt_frame *frame = viewer->frame;
+    struct kt_input input = kt_keys_input(front_tab(viewer)->view->bindings, key);
+    for (size_t i = 0; input.request == KT_REQUEST_CLICK && i < frame->button_count; i++)
+        if (kt_area_holds(frame->buttons[i].area, input.x, input.y))
+            return kt_viewer_press(viewer, frame->buttons[i].key.text);
+    frame->message.message[0] = '\0';
+    frame->before_key = (struct kt_place){frame->front, viewer->launch, viewer->selection};
+    if (frame->asking)
+        type(viewer, key);
+    else if (frame->showing_help && input.request != KT_REQUEST_QUIT)
+        press_in_help(frame, input.request);
+    else if (input.request == KT_REQUEST_QUIT ||
+             (input.request == KT_REQUEST_CLOSE && !frame->history_count))
+        return false;
+    else
+        answer(viewer, key, input);
+    return true;
+}

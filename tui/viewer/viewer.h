@@ -1,0 +1,13 @@
+/* The viewer takes keys and fills a grid. It needs no terminal. */
+#pragma once
+
+#include "tui/viewer/view.h"
+
+/* The viewer must be freed even if this fails. */
+bool kt_viewer_open(struct kt_viewer *viewer, const struct kt_subject *subject,
+                    struct kt_error *error);
+bool kt_viewer_draw(struct kt_viewer *viewer, struct kt_grid *grid, int width, int height,
+                    struct kt_error *error);
+/* Call after a drawing: views act on what they last showed. Returns false to leave. */
+bool kt_viewer_press(struct kt_viewer *viewer, const char *key);
+void kt_viewer_free(struct kt_viewer *viewer);

@@ -1,0 +1,97 @@
+#include "tui/views/code_links.h"
+
+#include <string.h>
+
+/* A site spells a path as the compiler was given it, and a line table in full. */
+static bool is_same_path(const char *given, const char *full)
+{
+    while (strncmp(given, "./", 2) == 0 || strncmp(given, "../", 3) == 0)
+        given = strchr(given, '/') + 1;
+    size_t length = strlen(given), full_length = strlen(full);
+    return kt_text_ends_with(full, given) &&
+           (length == full_length || full[full_length - length - 1] == '/');
+}
+
+const struct kt_file *kt_code_find_file(const struct kt_trace *trace, const char *path)
+{
+    const struct kt_file *best = NULL;
+    kt_array_each (file, &trace->files)
+        if (is_same_path(file->path, path) && (!best || strlen(file->path) > strlen(best->path)))
+            best = file;
+    return best;
+}
+
+const struct kt_file *kt_code_file_of(const struct kt_trace *trace,
+                                      const struct kt_listing *listing,
+                                      const struct kt_sass_line *line)
+{
+    const struct kt_file *file = NULL;
+    for (uint32_t i = 0; !file && i < line->place_count; i++)
+        file = kt_code_find_file(
+            trace, listing->files.items[listing->places.items[line->first_place + i].file]);
+    return file;
+}
+
+static uint32_t shown_file(const struct kt_code_links *links)
+{
+    for (uint32_t i = 0; links->file && i < links->listing.files.count; i++)
+        if (is_same_path(links->file->path, links->listing.files.items[i]))
+            return i;
+    return KT_NONE;
+}
+
+bool kt_code_choose(struct kt_code_links *links, enum kt_code_level level, uint32_t first,
+                    uint32_t last)
+{
+    const struct kt_listing *listing = &links->listing;
+    uint32_t file = shown_file(links);
+    if (!kt_array_resize(&links->chosen, listing->sass.count + 1))
+        return false;
+    for (uint32_t i = 0; i < listing->sass.count; i++) {
+        const struct kt_sass_line *line = &listing->sass.items[i];
+        uint32_t number = level == KT_LEVEL_PTX ? line->ptx_line : i;
+        links->chosen.items[i] =
+            line->offset != KT_NONE &&
+            (level == KT_LEVEL_SOURCE ? kt_listing_is_from(listing, line, file, first, last)
+                                      : number >= first && number <= last);
+    }
+    return true;
+}
+
+static bool link_line(struct kt_code_links *links, enum kt_code_level level, uint32_t number)
+{
+    if (links->first_linked[level] == KT_NONE)
+        links->first_linked[level] = number;
+    return kt_map_set(&links->linked[level], number, 0);
+}
+
+bool kt_code_link(struct kt_code_links *links)
+{
+    const struct kt_listing *listing = &links->listing;
+    uint32_t file = shown_file(links);
+    bool linked = true;
+    for (enum kt_code_level level = 0; level < KT_LEVELS; level++) {
+        kt_map_free(&links->linked[level]);
+        links->first_linked[level] = KT_NONE;
+    }
+    for (uint32_t i = 0; linked && i < listing->sass.count; i++) {
+        const struct kt_sass_line *line = &listing->sass.items[i];
+        if (!links->chosen.items[i])
+            continue;
+        linked = link_line(links, KT_LEVEL_SASS, i) &&
+                 (!line->ptx_line || link_line(links, KT_LEVEL_PTX, line->ptx_line));
+        for (uint32_t at = line->first_place; at < line->first_place + line->place_count; at++)
+            if (listing->places.items[at].file == file)
+                linked =
+                    linked && link_line(links, KT_LEVEL_SOURCE, listing->places.items[at].line);
+    }
+    return linked;
+}
+
+void kt_code_links_free(struct kt_code_links *links)
+{
+    kt_listing_free(&links->listing);
+    kt_array_free(&links->chosen);
+    for (enum kt_code_level level = 0; level < KT_LEVELS; level++)
+        kt_map_free(&links->linked[level]);
+}

@@ -1,0 +1,426 @@
+/* The launch's kernel as source, PTX and SASS, side by side and linked by line. */
+#include "analyze/code/range_lines.h"
+#include "analyze/ranges/stats.h"
+#include "tui/screen/text_pane.h"
+#include "tui/viewer/view.h"
+#include "tui/views/code_links.h"
+
+#include <string.h>
+
+enum {
+    REQUEST_SOURCE = KT_REQUEST_OWN,
+    REQUEST_PTX,
+    REQUEST_SASS,
+    REQUEST_MARK,
+    REQUEST_SPILL,
+    REQUEST_RANGE,
+    REQUEST_FILE
+};
+
+enum {
+    LEAST_PANE_WIDTH = 56,
+    NUMBER_WIDTH = 6,
+    TIME_WIDTH = 11
+};
+
+struct code {
+    const struct kt_kernel *kernel; /* whose listing is held */
+    struct kt_code_links links;
+    struct kt_error no_code;
+    struct kt_text_pane panes[KT_LEVELS];
+    struct kt_area areas[KT_LEVELS];
+    enum kt_code_level focus, beside; /* `beside` is shown with the source where only two fit */
+    uint32_t anchor;                  /* the other end of the marked lines, or KT_NONE */
+
+    /* What the mix is of. */
+    uint32_t site, first, last;
+    struct kt_instruction_mix mix;
+};
+
+static const char *const level_names[KT_LEVELS] = {"source", "PTX", "SASS"};
+
+static const struct kt_stats_row *row_of(struct kt_viewer *viewer, const struct kt_site *site)
+{
+    const struct kt_stats *stats = kt_viewer_stats(viewer, &(struct kt_error){""});
+    for (size_t i = 0; stats && i < stats->rows.count; i++)
+        if (kt_viewer_site(viewer, stats->rows.items[i].site)->label == site->label)
+            return &stats->rows.items[i];
+    return NULL;
+}
+
+/* The range or mark of this launch that a line of the shown file holds, or KT_NONE. */
+static uint32_t site_at(struct kt_viewer *viewer, const struct code *code, uint32_t line)
+{
+    kt_array_each (site, &viewer->trace->sites)
+        if (code->links.file && site->line == line &&
+            strcmp(site->file, code->links.file->path) == 0 && row_of(viewer, site))
+            return (uint32_t)(site - viewer->trace->sites.items);
+    return KT_NONE;
+}
+
+static void add_time(struct kt_viewer *viewer, struct kt_text_pane *pane, uint32_t site)
+{
+    const struct kt_site *found = site == KT_NONE ? NULL : kt_viewer_site(viewer, site);
+    const struct kt_stats_row *row = found ? row_of(viewer, found) : NULL;
+    struct kt_label time = {""};
+    if (row && row->ticks.count) {
+        struct kt_rate rate = kt_stats_rate(row);
+        time = kt_rate_show(&rate, (double)kt_distribution_percentile(&row->ticks, 50));
+    }
+    kt_text_pane_add(
+        pane, row ? KT_STYLE(.foreground = kt_viewer_colour(viewer, site), .bold = true) : KT_PLAIN,
+        "%*s ", TIME_WIDTH - 1,
+        kt_text_label("%s%s", *time.text && found->kind == KT_SITE_MARK ? "@" : "", time.text)
+            .text);
+}
+
+static void show_file(struct kt_viewer *viewer, struct code *code, const struct kt_file *file)
+{
+    struct kt_text_pane *pane = &code->panes[KT_LEVEL_SOURCE];
+    code->links.file = file;
+    kt_text_pane_clear(pane);
+    pane->gutter = NUMBER_WIDTH + TIME_WIDTH;
+    uint32_t number = 1;
+    for (const char *at = file ? file->text : ""; *at; number++) {
+        size_t length = strcspn(at, "\n");
+        kt_text_pane_line(pane, number);
+        add_time(viewer, pane, site_at(viewer, code, number));
+        kt_text_pane_add(pane, KT_FAINT, "%*u ", NUMBER_WIDTH - 1, number);
+        kt_text_pane_add(pane, KT_PLAIN, "%.*s", (int)length, at);
+        at += length + (at[length] == '\n');
+    }
+}
+
+static void fill_code_panes(struct code *code)
+{
+    const struct kt_listing *listing = &code->links.listing;
+    struct kt_text_pane *ptx = &code->panes[KT_LEVEL_PTX], *sass = &code->panes[KT_LEVEL_SASS];
+    kt_text_pane_free(ptx);
+    kt_text_pane_free(sass);
+    *ptx = (struct kt_text_pane){.gutter = NUMBER_WIDTH};
+    *sass = (struct kt_text_pane){.gutter = 2 * NUMBER_WIDTH};
+    for (uint32_t i = 0; i < listing->ptx.count; i++) {
+        const char *text = listing->ptx.items[i] + strspn(listing->ptx.items[i], " \t");
+        if (!*text)
+            continue;
+        kt_text_pane_line(ptx, listing->first_ptx_line + i);
+        kt_text_pane_add(ptx, KT_FAINT, "%*u ", NUMBER_WIDTH - 1, listing->first_ptx_line + i);
+        kt_text_pane_add(ptx, strchr("./{}", *text) ? KT_FAINT : KT_PLAIN, "%s", text);
+    }
+    for (uint32_t i = 0; i < listing->sass.count; i++) {
+        const struct kt_sass_line *line = &listing->sass.items[i];
+        struct kt_style style = line->is_spill ? KT_WARNING : line->is_probe ? KT_FAINT : KT_PLAIN;
+        kt_text_pane_line(sass, i);
+        if (line->offset != KT_NONE) {
+            kt_text_pane_add(sass, style, "%-6s",
+                             line->is_spill   ? "spill"
+                             : line->is_probe ? "probe"
+                                              : "");
+            kt_text_pane_add(sass, KT_FAINT, "%05x ", line->offset);
+        }
+        kt_text_pane_add(sass, line->offset == KT_NONE ? KT_BOLD : style, "%s", line->text);
+    }
+}
+
+/* After a move: finds what the cursor stands for, and brings the other panes there. */
+static void relink(struct kt_viewer *viewer, struct code *code)
+{
+    struct kt_code_links *links = &code->links;
+    uint32_t line = kt_text_pane_tag(&code->panes[code->focus]);
+    uint32_t anchor = code->anchor == KT_NONE ? line : code->anchor;
+    code->first = KT_MIN(line, anchor);
+    code->last = KT_MAX(line, anchor);
+    code->site = code->focus == KT_LEVEL_SOURCE && code->anchor == KT_NONE
+                     ? site_at(viewer, code, line)
+                     : KT_NONE;
+    if (code->site != KT_NONE && links->file)
+        code->last = kt_range_last_line(links->file->text, line);
+    if (!kt_code_choose(links, code->focus, code->first, code->last))
+        return;
+    for (size_t i = 0; code->focus != KT_LEVEL_SOURCE && i < links->listing.sass.count; i++) {
+        const struct kt_file *file =
+            links->chosen.items[i]
+                ? kt_code_file_of(viewer->trace, &links->listing, &links->listing.sass.items[i])
+                : NULL;
+        if (file && file != links->file)
+            show_file(viewer, code, file);
+        if (file)
+            break;
+    }
+    if (!kt_code_link(links) || !kt_listing_mix(&links->listing, links->chosen.items, &code->mix))
+        kt_viewer_say(viewer, "out of memory");
+    for (enum kt_code_level level = 0; level < KT_LEVELS; level++)
+        if (level != code->focus)
+            kt_text_pane_select(&code->panes[level], links->first_linked[level]);
+}
+
+static bool go_to_site(struct kt_viewer *viewer, struct code *code, uint32_t index)
+{
+    const struct kt_site *site = index == KT_NONE ? NULL : kt_viewer_site(viewer, index);
+    const struct kt_file *file = site ? kt_code_find_file(viewer->trace, site->file) : NULL;
+    if (!file)
+        return false;
+    if (file != code->links.file)
+        show_file(viewer, code, file);
+    code->focus = KT_LEVEL_SOURCE;
+    code->anchor = KT_NONE;
+    kt_text_pane_select(&code->panes[KT_LEVEL_SOURCE], site->line);
+    return true;
+}
+
+/* Through the launch's names, the longest total first. */
+static bool go_to_next_range(struct kt_viewer *viewer, struct code *code)
+{
+    const struct kt_stats *stats = kt_viewer_stats(viewer, &(struct kt_error){""});
+    const struct kt_stats_row *current =
+        code->site == KT_NONE ? NULL : row_of(viewer, kt_viewer_site(viewer, code->site));
+    size_t start = stats && current ? (size_t)(current - stats->rows.items) + 1 : 0;
+    for (size_t i = 0; stats && i < stats->rows.count; i++)
+        if (go_to_site(viewer, code, stats->rows.items[(start + i) % stats->rows.count].site))
+            return true;
+    return false;
+}
+
+static bool offered(const struct kt_viewer *viewer)
+{
+    return viewer->trace->files.count || viewer->trace->modules.count;
+}
+
+static bool prepare(struct kt_viewer *viewer, void *state, struct kt_error *error)
+{
+    struct code *code = state;
+    struct kt_listing *listing = &code->links.listing;
+    const struct kt_kernel *kernel =
+        &viewer->trace->kernels.items[kt_viewer_launch(viewer)->kernel];
+    if (kernel == code->kernel) {
+        show_file(viewer, code, code->links.file);
+    } else {
+        code->kernel = kernel;
+        code->beside = KT_LEVEL_SASS;
+        code->site = code->anchor = KT_NONE;
+        *code->no_code.message = 0;
+        kt_listing_free(listing);
+        if (!kt_listing_load(listing, viewer->trace, kernel, &code->no_code))
+            kt_listing_free(listing);
+        fill_code_panes(code);
+        show_file(viewer, code, NULL);
+        if (!go_to_next_range(viewer, code))
+            code->focus = listing->sass.count ? KT_LEVEL_SASS : KT_LEVEL_PTX;
+    }
+    relink(viewer, code);
+    for (enum kt_code_level level = 0; level < KT_LEVELS; level++)
+        if (!kt_text_pane_check(&code->panes[level], error))
+            return false;
+    return true;
+}
+
+static void follow(struct kt_viewer *viewer, void *state)
+{
+    if (go_to_site(viewer, state, viewer->selection.site))
+        relink(viewer, state);
+}
+
+static const char *why_empty(const struct code *code, enum kt_code_level level)
+{
+    if (level == KT_LEVEL_SOURCE)
+        return "this trace does not hold the kernel's source";
+    if (*code->no_code.message)
+        return code->no_code.message;
+    return level == KT_LEVEL_SASS ? code->links.listing.no_sass.message
+                                  : "the build kept no PTX; add -lineinfo";
+}
+
+static void draw_pane(struct code *code, enum kt_code_level level, struct kt_grid *grid,
+                      struct kt_area area)
+{
+    struct kt_text_pane *pane = &code->panes[level];
+    const struct kt_file *file = level == KT_LEVEL_SOURCE ? code->links.file : NULL;
+    struct kt_style heading = level == code->focus ? KT_SELECTED : KT_HEADING;
+    code->areas[level] = area;
+    int y = kt_area_take_top(&area, 1).y;
+    kt_grid_fill(grid, area.x, y, area.width, ' ', heading);
+    int x = kt_grid_printf(grid, area.x, y, area.width, heading, " %s %s", level_names[level],
+                           file                     ? basename(file->path)
+                           : level == KT_LEVEL_SASS ? code->kernel->arch
+                                                    : "");
+    if (file)
+        kt_grid_text(grid, x, y, area.x + area.width - x, heading, ", with median times");
+    kt_text_pane_draw(pane, grid, area);
+    if (!pane->lines.count)
+        kt_grid_wrap(grid, (struct kt_area){area.x + 1, area.y, area.width - 2, area.height},
+                     KT_FAINT, why_empty(code, level));
+    for (size_t row = pane->scroll.top; row < pane->scroll.end; row++) {
+        uint32_t tag = pane->lines.items[row].tag;
+        bool is_linked = level == code->focus
+                             ? tag >= code->first && tag <= code->last
+                             : kt_map_get(&code->links.linked[level], tag) != KT_NONE;
+        y = kt_scroll_y(&pane->scroll, row);
+        if (row == pane->scroll.cursor && level == code->focus)
+            continue;
+        if (row == pane->scroll.cursor)
+            kt_grid_restyle(grid, area.x, y, area.width, is_linked ? KT_BOLD : KT_PLAIN);
+        kt_grid_put(grid, area.x, y, is_linked ? '*' : ' ',
+                    KT_STYLE(.foreground = KT_COLOUR_ACCENT, .bold = true));
+    }
+}
+
+static void draw_mix(const struct kt_viewer *viewer, const struct code *code, struct kt_grid *grid,
+                     struct kt_area area)
+{
+    const struct kt_instruction_mix *mix = &code->mix;
+    struct kt_buffer text = {0};
+    if (code->site != KT_NONE)
+        kt_buffer_printf(&text, "%s, ", kt_viewer_site(viewer, code->site)->name);
+    if (code->focus == KT_LEVEL_SASS)
+        kt_buffer_printf(&text, "chosen");
+    else
+        kt_buffer_printf(&text, code->first == code->last ? "line %u" : "lines %u-%u", code->first,
+                         code->last);
+    kt_buffer_printf(&text, ": %u instruction%s as compiled", mix->instructions,
+                     kt_text_plural(mix->instructions));
+    if (mix->spills)
+        kt_buffer_printf(&text, ", %u of them spills", mix->spills);
+    if (mix->probes)
+        kt_buffer_printf(&text, ", and %u of probes", mix->probes);
+    bool has_links = code->links.listing.places.count || code->focus == KT_LEVEL_SASS;
+    kt_grid_text(grid, area.x + 1, area.y, area.width - 1, has_links ? KT_BOLD : KT_FAINT,
+                 has_links ? kt_buffer_text(&text) : "Build with -lineinfo to link the lines.");
+    kt_buffer_free(&text);
+    int x = area.x + 1, right = area.x + area.width;
+    kt_array_each (each, &mix->opcodes) {
+        struct kt_label item = kt_text_label("%s %u  ", each->opcode.text, each->count);
+        if (x + kt_text_width(item.text) + 3 > right) {
+            kt_grid_text(grid, x, area.y + 1, right - x, KT_FAINT, "...");
+            break;
+        }
+        x = kt_grid_text(grid, x, area.y + 1, right - x, KT_PLAIN, item.text);
+    }
+}
+
+static void draw(struct kt_viewer *viewer, void *state, struct kt_grid *grid, struct kt_area area)
+{
+    struct code *code = state;
+    if (code->links.listing.sass.count)
+        draw_mix(viewer, code, grid, kt_area_take_bottom(&area, 2));
+    int left = KT_MIN(KT_MAX(area.width / LEAST_PANE_WIDTH, 1), KT_LEVELS), count = left;
+    for (enum kt_code_level level = 0; level < KT_LEVELS; level++) {
+        bool is_shown = count == KT_LEVELS || level == code->focus ||
+                        (count == 2 && (level == KT_LEVEL_SOURCE || level == code->beside));
+        code->areas[level] = (struct kt_area){0};
+        if (!is_shown || !left)
+            continue;
+        /* Source has the longest lines. */
+        int width = area.width / left + (level == KT_LEVEL_SOURCE && left > 1 ? TIME_WIDTH : 0);
+        draw_pane(code, level, grid,
+                  (struct kt_area){area.x, area.y, width - (left > 1), area.height});
+        area.x += width;
+        area.width -= width;
+        left--;
+    }
+}
+
+static void set_focus(struct code *code, enum kt_code_level level)
+{
+    code->anchor = level == code->focus ? code->anchor : KT_NONE;
+    code->focus = level;
+    code->beside = level == KT_LEVEL_SOURCE ? code->beside : level;
+}
+
+static void go_to_next_spill(struct kt_viewer *viewer, struct code *code)
+{
+    const struct kt_listing *listing = &code->links.listing;
+    struct kt_text_pane *pane = &code->panes[KT_LEVEL_SASS];
+    for (size_t step = 1; step <= listing->sass.count; step++) {
+        size_t line = (pane->scroll.cursor + step) % listing->sass.count;
+        if (listing->sass.items[line].is_spill) {
+            set_focus(code, KT_LEVEL_SASS);
+            kt_text_pane_select(pane, (uint32_t)line);
+            return;
+        }
+    }
+    kt_viewer_say(viewer, "no instruction is marked as a spill");
+}
+
+static void go_to_next_file(struct kt_viewer *viewer, struct code *code)
+{
+    const struct kt_file *files = viewer->trace->files.items;
+    size_t next = code->links.file ? (size_t)(code->links.file - files) + 1 : 0;
+    if (viewer->trace->files.count)
+        show_file(viewer, code, &files[next % viewer->trace->files.count]);
+    set_focus(code, KT_LEVEL_SOURCE);
+    code->anchor = KT_NONE;
+    kt_text_pane_select(&code->panes[KT_LEVEL_SOURCE], 1);
+}
+
+static bool move(struct kt_viewer *viewer, struct code *code, const struct kt_input *input)
+{
+    if (input->request >= REQUEST_SOURCE && input->request <= REQUEST_SASS)
+        set_focus(code, (enum kt_code_level)(input->request - REQUEST_SOURCE));
+    else if (input->request == REQUEST_MARK && code->anchor == KT_NONE)
+        code->anchor = kt_text_pane_tag(&code->panes[code->focus]);
+    else if (input->request == REQUEST_MARK ||
+             (input->request == KT_REQUEST_CANCEL && code->anchor != KT_NONE))
+        code->anchor = KT_NONE;
+    else if (input->request == REQUEST_SPILL)
+        go_to_next_spill(viewer, code);
+    else if (input->request == REQUEST_FILE)
+        go_to_next_file(viewer, code);
+    else if (input->request == REQUEST_RANGE)
+        return go_to_next_range(viewer, code);
+    else
+        return kt_text_pane_handle(&code->panes[code->focus], input);
+    return true;
+}
+
+static bool handle(struct kt_viewer *viewer, void *state, const struct kt_input *input)
+{
+    struct code *code = state;
+    if (input->request == KT_REQUEST_OPEN && code->site != KT_NONE) {
+        viewer->selection = (struct kt_selection){code->site, KT_NONE, KT_NONE};
+        kt_viewer_jump(viewer, "histogram");
+        return true;
+    }
+    bool is_mouse = input->request >= KT_REQUEST_CLICK && input->request <= KT_REQUEST_WHEEL_DOWN;
+    for (enum kt_code_level level = 0; is_mouse && level < KT_LEVELS; level++)
+        if (kt_area_holds(code->areas[level], input->x, input->y))
+            set_focus(code, level);
+    bool answered = move(viewer, code, input);
+    relink(viewer, code);
+    if (answered && code->site != KT_NONE && code->site != viewer->selection.site)
+        viewer->selection = (struct kt_selection){code->site, KT_NONE, KT_NONE};
+    return answered;
+}
+
+static void release(void *state)
+{
+    struct code *code = state;
+    for (enum kt_code_level level = 0; level < KT_LEVELS; level++)
+        kt_text_pane_free(&code->panes[level]);
+    kt_code_links_free(&code->links);
+    kt_array_free(&code->mix.opcodes);
+}
+
+static const struct kt_binding bindings[] = {
+    {"s", REQUEST_SOURCE, "move in the source", "source"},
+    {"p", REQUEST_PTX, "move in the PTX", "PTX"},
+    {"a", REQUEST_SASS, "move in the SASS", "SASS"},
+    {"r", REQUEST_RANGE, "next range, with its instruction mix", "range"},
+    {"x", REQUEST_SPILL, "next spill", "spill"},
+    {"v", REQUEST_MARK, "mark lines from here, for their mix", "mark"},
+    {"f", REQUEST_FILE, "next source file", NULL},
+    {"<Enter>", KT_REQUEST_OPEN, "the histogram of this line's range", NULL},
+    {0},
+};
+
+const struct kt_view kt_code_view = {
+    .name = "code",
+    .bindings = bindings,
+    .state_size = sizeof(struct code),
+    .topics = KT_TOPIC_EVENTS | KT_TOPIC_FILTER,
+    .offered = offered,
+    .prepare = prepare,
+    .follow = follow,
+    .draw = draw,
+    .handle = handle,
+    .release = release,
+};

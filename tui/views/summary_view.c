@@ -1,0 +1,332 @@
+/* The first screen: what most likely slows a launch, and where its warps spend their time. */
+#include "analyze/findings/findings.h"
+#include "analyze/findings/overview.h"
+#include "analyze/schedule/schedule.h"
+#include "tui/screen/shorten.h"
+#include "tui/screen/text_pane.h"
+#include "tui/viewer/view.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    WIDEST_TEXT = 120,
+    NAME_WIDTH = 16,
+    WIDE_NAME_WIDTH = 28,
+    FIGURES_WIDTH = 44,
+    RANGES_PER_ROLE = 6,
+    KERNELS_LISTED = 8
+};
+
+/* A line's tag is an index into the findings, the rows of the statistics and the launches, taken
+ * one after the other. */
+struct summary {
+    kt_findings findings;
+    struct kt_stats stats; /* by role */
+    struct kt_schedule schedule;
+    bool *waits;
+    struct kt_text_pane pane;
+    int width; /* that the text was set for */
+};
+
+static bool prepare(struct kt_viewer *viewer, void *state, struct kt_error *error)
+{
+    struct summary *summary = state;
+    const struct kt_trace *trace = viewer->trace;
+    const struct kt_wait_rules *rules = &viewer->subject.wait_rules;
+    summary->width = 0;
+    summary->pane.marks_cursor_only = true;
+    summary->pane.scroll = (struct kt_scroll){0};
+    kt_findings_free(&summary->findings);
+    return (summary->waits || (summary->waits = kt_waits_assign(trace, rules, error))) &&
+           kt_viewer_gather(viewer, &summary->stats, 1 << KT_BY_ROLE, error) &&
+           kt_schedule_build(&summary->schedule, trace, kt_viewer_launch(viewer), &viewer->events,
+                             error) &&
+           kt_findings_of_launch(&summary->findings, trace, viewer->launch, &viewer->events, rules,
+                                 error);
+}
+
+static void add_heading(struct summary *summary, const char *heading, const char *remark)
+{
+    if (summary->pane.lines.count)
+        kt_text_pane_line(&summary->pane, KT_NONE);
+    kt_text_pane_line(&summary->pane, KT_NONE);
+    kt_text_pane_add(&summary->pane, KT_STYLE(.foreground = KT_COLOUR_ACCENT, .bold = true), "%s",
+                     heading);
+    kt_text_pane_add(&summary->pane, KT_FAINT, "  %s", remark);
+}
+
+/* Only the first line is tagged. */
+static void add_paragraph(struct summary *summary, uint32_t tag, const char *bullet,
+                          struct kt_style style, const char *text)
+{
+    int indent = kt_text_width(bullet);
+    for (; *text; tag = KT_NONE, bullet = "") {
+        const char *end = kt_grid_line_end(text, summary->width - indent);
+        kt_text_pane_line(&summary->pane, tag);
+        kt_text_pane_add(&summary->pane, KT_BOLD, "%*s", indent, bullet);
+        kt_text_pane_add(&summary->pane, style, "%.*s", (int)(end - text), text);
+        text = end + strspn(end, " ");
+    }
+}
+
+static void add_findings(struct summary *summary, const struct kt_viewer *viewer)
+{
+    add_heading(summary, "Findings",
+                summary->findings.count ? "Enter shows the clearest case" : "");
+    for (uint32_t i = 0; i < summary->findings.count; i++)
+        add_paragraph(summary, i, kt_text_label(" %u. ", i + 1).text, KT_PLAIN,
+                      summary->findings.items[i].sentence);
+    if (!summary->findings.count)
+        add_paragraph(summary, KT_NONE, " ", KT_PLAIN,
+                      viewer->events.warps.count ? KT_NO_FINDINGS : "No warp is left to judge.");
+    bool lacks_lifetime = false;
+    kt_array_each (group, &summary->stats.groups)
+        lacks_lifetime = lacks_lifetime || group->lacks_lifetime;
+    if (lacks_lifetime)
+        add_paragraph(summary, KT_NONE, " ", KT_WARNING, KT_RULES_NEED_LIFETIMES " this launch.");
+}
+
+static void add_name(struct summary *summary, struct kt_style style, const char *name, int width)
+{
+    char *shorter = kt_text_width(name) > width ? kt_shorten(name, width) : NULL;
+    name = shorter ? shorter : name;
+    kt_text_pane_add(&summary->pane, style, "%s%*s", name, KT_MAX(width - kt_text_width(name), 0),
+                     "");
+    free(shorter);
+}
+
+static void add_bar(struct summary *summary, const char *name, uint8_t colour, double share)
+{
+    int name_width = summary->width >= 100 ? WIDE_NAME_WIDTH : NAME_WIDTH;
+    int width = KT_MAX(summary->width - name_width - FIGURES_WIDTH, 8);
+    kt_text_pane_add(&summary->pane, KT_PLAIN, "   ");
+    add_name(summary, colour == KT_COLOUR_IDLE ? KT_FAINT : KT_PLAIN, name, name_width);
+    if (isnan(share)) {
+        kt_text_pane_add(&summary->pane, KT_PLAIN, " %6s %*s", "-", width, "");
+        return;
+    }
+    kt_text_pane_add(&summary->pane, KT_PLAIN, " %5.1f%% ", 100 * share);
+    for (int i = 0; i < width; i++)
+        kt_text_pane_add(&summary->pane, KT_INK(colour), "%s",
+                         kt_text_encode(kt_grid_bar_cell(width, share, i)).text);
+}
+
+static void add_range(struct summary *summary, const struct kt_viewer *viewer, size_t index,
+                      double whole)
+{
+    const struct kt_stats_row *row = &summary->stats.rows.items[index];
+    struct kt_rate rate = kt_stats_rate(row);
+    kt_text_pane_line(&summary->pane, (uint32_t)(summary->findings.count + index));
+    add_bar(summary, kt_viewer_site(viewer, row->site)->name, kt_viewer_colour(viewer, row->site),
+            (double)row->self_ticks / whole);
+    kt_text_pane_add(&summary->pane, KT_PLAIN, " %10s x %-8s", kt_text_count(row->ticks.count).text,
+                     kt_rate_show(&rate, (double)row->ticks.total / (double)row->ticks.count).text);
+    kt_text_pane_add(&summary->pane, KT_FAINT, "%s", summary->waits[row->site] ? " a wait" : "");
+}
+
+static int compare_self(const void *left, const void *right, void *context)
+{
+    const struct kt_stats_row *rows = context;
+    return KT_COMPARE(rows[*(const size_t *)right].self_ticks,
+                      rows[*(const size_t *)left].self_ticks);
+}
+
+/* What the shares of a role are of. Without its lives, that is the time in its ranges, which is NaN
+ * unless all of them were measured. */
+static double add_role_heading(struct summary *summary, uint32_t index, double recorded)
+{
+    const struct kt_stats *stats = &summary->stats;
+    const struct kt_stats_group *group = &stats->groups.items[index];
+    uint64_t unmeasured = 0;
+    kt_array_each (row, &stats->rows)
+        unmeasured += row->group == index ? row->unmeasured : 0;
+    kt_text_pane_line(&summary->pane, KT_NONE);
+    kt_text_pane_add(&summary->pane, KT_BOLD, " %s",
+                     stats->roles.roles.items[group->keys[KT_BY_ROLE]].name);
+    kt_text_pane_add(&summary->pane, KT_PLAIN, "  %s warp%s", kt_text_count(group->warps).text,
+                     kt_text_plural(group->warps));
+    if (!group->lacks_lifetime) {
+        kt_text_pane_add(&summary->pane, KT_PLAIN, ", mean life %s",
+                         kt_rate_show(&group->rate, group->rate.ticks / (double)group->warps).text);
+        return fmax((double)group->lifetime, 1);
+    }
+    if (!unmeasured) {
+        kt_text_pane_add(&summary->pane, KT_FAINT,
+                         "  lives unknown: shares are of the time in ranges");
+        return fmax(recorded, 1);
+    }
+    kt_text_pane_line(&summary->pane, KT_NONE);
+    kt_text_pane_add(&summary->pane, KT_FAINT,
+                     "   no shares: lives unknown, and %s range%s cut or unmeasured",
+                     kt_text_count(unmeasured).text, kt_text_plural(unmeasured));
+    return NAN;
+}
+
+static void add_role(struct summary *summary, const struct kt_viewer *viewer, uint32_t index)
+{
+    const struct kt_stats *stats = &summary->stats;
+    const struct kt_stats_group *group = &stats->groups.items[index];
+    KT_ARRAY(size_t) ranges = {0};
+    double recorded = 0;
+    for (size_t i = 0; i < stats->rows.count; i++) {
+        const struct kt_stats_row *row = &stats->rows.items[i];
+        if (row->group == index && row->ticks.count &&
+            kt_viewer_site(viewer, row->site)->kind == KT_SITE_RANGE && kt_array_push(&ranges, i))
+            recorded += (double)row->self_ticks;
+    }
+    double whole = add_role_heading(summary, index, recorded);
+    if (ranges.count)
+        qsort_r(ranges.items, ranges.count, sizeof *ranges.items, compare_self, stats->rows.items);
+    for (size_t i = 0; i < KT_MIN(ranges.count, RANGES_PER_ROLE); i++)
+        add_range(summary, viewer, ranges.items[i], whole);
+    if (ranges.count > RANGES_PER_ROLE) {
+        kt_text_pane_line(&summary->pane, KT_NONE);
+        kt_text_pane_add(&summary->pane, KT_FAINT, "   and %zu more in the stats",
+                         ranges.count - RANGES_PER_ROLE);
+    }
+    if (ranges.count && !group->lacks_lifetime && group->uncovered) {
+        kt_text_pane_line(&summary->pane, KT_NONE);
+        add_bar(summary, "no range", KT_COLOUR_IDLE, (double)group->uncovered / whole);
+    }
+    kt_array_free(&ranges);
+}
+
+struct kernel_total {
+    double ns;
+    size_t launches, last;
+};
+
+static int compare_totals(const void *a, const void *b)
+{
+    return KT_COMPARE(((const struct kernel_total *)b)->ns, ((const struct kernel_total *)a)->ns);
+}
+
+static void add_kernels(struct summary *summary, const struct kt_viewer *viewer)
+{
+    const struct kt_trace *trace = viewer->trace;
+    KT_ARRAY(struct kernel_total) totals = {0};
+    double all_ns = 0;
+    if (trace->kernels.count < 2 || !kt_array_resize(&totals, trace->kernels.count))
+        return;
+    kt_array_each (launch, &trace->launches) {
+        struct kernel_total *total = &totals.items[launch->kernel];
+        double ns = launch->unit == KT_TICKS_CYCLES_ONLY ? 0 : (double)launch->duration_ns;
+        *total = (struct kernel_total){total->ns + ns, total->launches + 1,
+                                       (size_t)(launch - trace->launches.items)};
+        all_ns += ns;
+    }
+    kt_array_sort(&totals, compare_totals);
+    if (all_ns > 0)
+        add_heading(summary, "The longest kernels", "Enter sums up the last launch of one");
+    for (size_t i = 0; i < KT_MIN(totals.count, KERNELS_LISTED) && totals.items[i].ns > 0; i++) {
+        const struct kernel_total *total = &totals.items[i];
+        kt_text_pane_line(&summary->pane, (uint32_t)(summary->findings.count +
+                                                     summary->stats.rows.count + total->last));
+        add_bar(summary, trace->kernels.items[trace->launches.items[total->last].kernel].name,
+                KT_COLOUR_ACCENT, total->ns / all_ns);
+        kt_text_pane_add(&summary->pane, KT_PLAIN, " %10s x %s",
+                         kt_text_count(total->launches).text,
+                         kt_text_duration(total->ns / (double)total->launches).text);
+    }
+    kt_array_free(&totals);
+}
+
+static void add_trace(struct summary *summary, const struct kt_viewer *viewer)
+{
+    struct kt_buffer line = {0};
+    add_heading(summary, "This trace", "");
+    kt_overview_of_trace(viewer->trace, &line);
+    if (viewer->trace->launches.count > 1)
+        kt_buffer_printf(&line, ". Press [ or ] for another launch");
+    kt_buffer_printf(&line, ".");
+    add_paragraph(summary, KT_NONE, " ", KT_PLAIN, kt_buffer_text(&line));
+    kt_buffer_free(&line);
+    kt_array_each (notice, &viewer->notices)
+        add_paragraph(summary, KT_NONE, " ! ", KT_WARNING, *notice);
+}
+
+static void set_text(struct summary *summary, const struct kt_viewer *viewer, int width)
+{
+    bool first = !summary->width;
+    struct kt_buffer line = {0};
+    summary->width = width;
+    kt_text_pane_clear(&summary->pane);
+    add_findings(summary, viewer);
+    add_heading(summary, "Where warps spend their life",
+                "outside nested ranges; count x mean length");
+    for (uint32_t i = 0; i < summary->stats.groups.count; i++)
+        add_role(summary, viewer, i);
+    kt_schedule_describe(&summary->schedule, &line);
+    if (line.size)
+        add_heading(summary, "The grid", "");
+    add_paragraph(summary, KT_NONE, " ", KT_PLAIN, kt_buffer_text(&line));
+    kt_buffer_free(&line);
+    add_kernels(summary, viewer);
+    add_trace(summary, viewer);
+    if (first)
+        kt_text_pane_step(&summary->pane, 1);
+}
+
+static void draw(struct kt_viewer *viewer, void *state, struct kt_grid *grid, struct kt_area area)
+{
+    struct summary *summary = state;
+    int width = KT_MIN(area.width - 3, WIDEST_TEXT);
+    kt_area_take_top(&area, area.height > 24);
+    if (summary->width != width)
+        set_text(summary, viewer, width);
+    kt_text_pane_draw(&summary->pane, grid, area);
+}
+
+static bool handle(struct kt_viewer *viewer, void *state, const struct kt_input *input)
+{
+    struct summary *summary = state;
+    int step = (input->request == KT_REQUEST_DOWN) - (input->request == KT_REQUEST_UP);
+    bool opens = input->request == KT_REQUEST_OPEN;
+    if (!opens && !(step && kt_text_pane_step(&summary->pane, step)) &&
+        !kt_text_pane_handle(&summary->pane, input))
+        return false;
+    uint32_t tag = kt_text_pane_tag(&summary->pane);
+    size_t first_launch = summary->findings.count + summary->stats.rows.count;
+    if (tag < summary->findings.count) {
+        const struct kt_finding *finding = &summary->findings.items[tag];
+        viewer->selection.site = finding->site;
+        if (opens)
+            kt_viewer_show(viewer, finding->instance);
+    } else if (tag < first_launch) {
+        viewer->selection.site = summary->stats.rows.items[tag - summary->findings.count].site;
+        if (opens)
+            kt_viewer_jump(viewer, "histogram");
+    } else if (tag != KT_NONE && opens) {
+        kt_viewer_set_launch(viewer, tag - first_launch);
+        kt_viewer_jump(viewer, "summary");
+    }
+    return true;
+}
+
+static void release(void *state)
+{
+    struct summary *summary = state;
+    kt_findings_free(&summary->findings);
+    kt_stats_free(&summary->stats);
+    kt_schedule_free(&summary->schedule);
+    kt_text_pane_free(&summary->pane);
+    free(summary->waits);
+}
+
+static const struct kt_binding bindings[] = {
+    {"j <Down>", KT_REQUEST_DOWN, "next finding or range", "next"},
+    {"<Enter>", KT_REQUEST_OPEN, "show it", "show"},
+    {0},
+};
+
+const struct kt_view kt_summary_view = {
+    .name = "summary",
+    .bindings = bindings,
+    .state_size = sizeof(struct summary),
+    .topics = KT_TOPIC_EVENTS | KT_TOPIC_FILTER,
+    .prepare = prepare,
+    .draw = draw,
+    .handle = handle,
+    .release = release,
+};
