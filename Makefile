@@ -64,5 +64,6 @@ $(BUILD)/generated/%.o: $(BUILD)/generated/%.c
 clean:
 	rm -rf $(BUILD)
 
-include $(sort $(wildcard mk/*.mk))
+# Each may use the variables of those before it.
+include $(patsubst %,mk/%.mk,products cuda tests gpu-tests sanitize bench lint install)
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

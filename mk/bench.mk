@@ -1,4 +1,55 @@
-# Benchmarks. Those for the GPU need Hopper, for the GEMM.
+# The benchmarks that need no GPU. Each is a prerequisite of bench-parts.
+
+.PHONY: bench bench-parts bench-stats
+
+# One at a time, so that they do not time each other.
+bench:
+	@scripts/packages install build test
+	@$(MAKE) --no-print-directory $(JOBS) all
+	@$(MAKE) --no-print-directory -j1 bench-parts
+
+bench-parts: bench-stats
+
+bench-stats: all $(BUILD)/tests/bench/synthetic_trace
+	python3 tests/bench/stats.py $(BUILD)
+
+# The import of a 500 MB file, and the exports. It takes 3 GB of memory, for Python.
+
+.PHONY: bench-formats
+
+bench-parts: bench-formats
+
+bench-formats: $(BUILD)/ktrace
+	python3 tests/bench/formats.py $(BUILD)/ktrace
+
+.PHONY: bench-html
+bench-parts: bench-html
+bench-html: $(BUILD)/ktrace
+	@scripts/packages install chromium python3
+	@python3 -B tests/html/bench.py $<
+
+# The viewer's benchmark, and its picture in the manual.
+
+.PHONY: bench-viewer viewer-picture
+
+bench-parts: bench-viewer
+
+bench-viewer: all $(BUILD)/tests/bench/synthetic_trace $(BUILD)/tests/bench/frames
+	python3 -B tests/bench/viewer.py $(BUILD)
+
+viewer-picture: all
+	LC_ALL=C.UTF-8 $(BUILD)/ktrace view kernels/recorded/hopper_gemm --dump 118x28 --colors 256 \
+		--keys '2jjjj<Enter>jwwww.' | scripts/screenshot >docs/viewer.svg
+
+# The time that the PTX pass takes.
+.PHONY: bench-pass
+bench-parts: $(if $(HAVE_CUDA),bench-pass)
+bench-pass: all
+	@mkdir -p $(BUILD)/tests/bench
+	$(NVCC) -std=c++17 -lineinfo -Icapture/include -arch=sm_90a -ptx -o $(BUILD)/tests/bench/hopper_gemm.ptx kernels/examples/hopper_gemm.cu
+	python3 tests/bench/pass_time.py $(BUILD)/ktrace $(CUDA_HOME)/bin/ptxas $(BUILD)/tests/bench/hopper_gemm.ptx
+
+# The benchmarks for the GPU. They need Hopper, for the GEMM.
 
 OVERHEAD := $(BUILD)/tests/bench/overhead
 
@@ -25,3 +76,19 @@ $(OVERHEAD): $(OVERHEAD)-traced.o
 $(OVERHEAD)-clock32: $(OVERHEAD)-clock32.o
 $(OVERHEAD) $(OVERHEAD)-clock32: tests/bench/overhead.cu $(OVERHEAD)-plain.o
 	$(CUDA_COMPILE) -o $@ $(filter %/overhead.cu %.o,$^) -lcublas
+
+# What times --auto. It has no annotations.
+AUTO_GEMM := $(BUILD)/tests/bench/auto_gemm
+
+bench-gpu-programs: $(AUTO_GEMM)
+
+$(AUTO_GEMM): CUDA_TARGET = $(HOPPER_TARGET)
+$(AUTO_GEMM): tests/bench/auto_gemm.cu
+	@mkdir -p $(@D)
+	$(CUDA_COMPILE) -DTRACED_COPY -c -o $@-traced.o $<
+	$(CUDA_COMPILE) -o $@ $< $@-traced.o
+
+.PHONY: bench-tuning
+
+bench-tuning: all
+	tests/bench/tuning $(BUILD)

@@ -1,14 +1,11 @@
-# Each test_*.c under tests/ is a cmocka program, run from the top of the tree. Those in tests/gpu need a
-# GPU, and run the CUDA programs of tests/gpu/programs.
+# Each test_*.c under tests/ is a cmocka program, run from the top of the tree. This file builds and
+# runs those that need no GPU.
 
 TEST_SOURCES := $(sort $(shell find tests -name 'test_*.c'))
-GPU_TESTS := $(patsubst %.c,$(BUILD)/%,$(filter tests/gpu/%,$(TEST_SOURCES)))
 CPU_TESTS := $(patsubst %.c,$(BUILD)/%,$(filter-out tests/gpu/%,$(TEST_SOURCES)))
-GPU_PROGRAMS := $(patsubst %.cu,$(BUILD)/%,$(wildcard tests/gpu/programs/*.cu))
 TEST_SUPPORT := $(BUILD)/libtest-support.a
 
-
-.PHONY: test test-programs test-gpu test-gpu-programs demo
+.PHONY: test test-programs
 
 # Packages come first and in a make of their own, since the flags of this one were read without them.
 test:
@@ -16,18 +13,7 @@ test:
 	@$(MAKE) --no-print-directory $(JOBS) test-programs
 	@KTRACE_BUILD=$(BUILD) CUDA_HOME=$(CUDA_HOME) scripts/run-tests $(CPU_TESTS)
 
-test-gpu:
-	@scripts/packages install build test
-	@$(MAKE) --no-print-directory $(JOBS) test-gpu-programs
-	@KTRACE_BUILD=$(BUILD) CUDA_HOME=$(CUDA_HOME) scripts/run-tests $(GPU_TESTS)
-
-demo:
-	@scripts/packages install build
-	@$(MAKE) --no-print-directory $(JOBS) all
-	@MAKE="$(MAKE)" scripts/demo $(BUILD)
-
 test-programs: all $(CPU_TESTS)
-test-gpu-programs: all $(GPU_TESTS) $(GPU_PROGRAMS) $(EXAMPLES)
 
 $(TEST_SUPPORT): $(call objects,$(call sources,tests/support))
 	@rm -f $@
@@ -39,3 +25,91 @@ $(BUILD)/tests/%: $(BUILD)/objects/tests/%.o $(TEST_SUPPORT) $(CORE)
 
 # cmocka hands every test a state that none of ours uses.
 $(BUILD)/objects/tests/%.o $(BUILD)/tidy/tests/%.ok: WARNINGS += -Wno-unused-parameter
+
+$(BUILD)/tests/library/%: $(BUILD)/objects/tests/library/%.o $(BUILD)/libtest-support.a $(CORE) $(LIBRARY)
+	@mkdir -p $(@D)
+	@$(LINK) -o $@ $^ -Wl,-rpath,'$$ORIGIN/../..' $(LIBRARIES) -lcmocka
+
+# The tests of the HTML export run it in a browser.
+TEST_PACKAGES += chromium
+
+# A mock driver, under which the real agent runs without a GPU; and all three under ThreadSanitizer,
+# which cannot share a program with another sanitizer.
+MOCK := $(BUILD)/mock
+MOCK_DRIVER := tests/mock/driver.c tests/mock/unsupported.c
+RACING := $(BUILD)/mock-tsan
+racing = $(patsubst %.c,$(RACING)/objects/%.o,$(1))
+
+ifneq ($(HAVE_CUDA),)
+mock-programs: $(MOCK)/program $(if $(findstring -fsanitize,$(CFLAGS)),,$(RACING)/program $(RACING)/libktrace-agent.so)
+endif
+
+.PHONY: mock-programs
+test-programs: mock-programs
+
+$(RACING)/%: private SANITIZER = -fsanitize=thread
+$(RACING)/objects/tests/%.o: WARNINGS += -Wno-unused-parameter
+
+$(RACING)/objects/%.o: %.c
+	@mkdir -p $(@D)
+	@$(COMPILE) $(SANITIZER) -c -o $@ $<
+
+$(MOCK)/libcuda.so.1: $(call objects,$(MOCK_DRIVER))
+$(RACING)/libcuda.so.1: $(call racing,$(MOCK_DRIVER))
+$(MOCK)/libcuda.so.1 $(RACING)/libcuda.so.1:
+	@mkdir -p $(@D)
+	@$(LINK) $(SANITIZER) -shared -Wl,-soname,$(@F),-Bsymbolic -o $@ $^
+
+$(MOCK)/program: $(call objects,tests/mock/program.c) $(MOCK)/libcuda.so.1 $(BUILD)/libktrace.so
+$(RACING)/program: $(call racing,tests/mock/program.c library/brackets.c) $(RACING)/libcuda.so.1 $(BUILD)/libktrace.so
+$(RACING)/program: $(call objects,library/sized.c base/error.c)
+$(MOCK)/program $(RACING)/program:
+	@$(LINK) $(SANITIZER) -o $@ $^ -Wl,-rpath,'$$ORIGIN:$$ORIGIN/..' -ldl -lpthread
+
+$(RACING)/libktrace-agent.so: $(call racing,$(call sources,capture/agent)) $(CORE) $(BUILD)/link-only/libktrace-driver.so
+	@$(LINK) $(SANITIZER) -shared -Wl,-soname,libcuda.so.1,-Bsymbolic,-z,nodelete -o $@ \
+		$(filter-out %.so,$^) $(LIBRARIES) -Wl,--no-as-needed $(filter %.so,$^)
+
+mock-programs: $(MOCK)/libprofiler.so
+
+$(MOCK)/libprofiler.so: tests/mock/cupti_user.c
+	@mkdir -p $(@D)
+	@$(CC) -fPIC -shared -DCUPTI -o $(@D)/libcupti-renamed.so $<
+	@$(CC) -fPIC -shared -o $@ $< -L$(@D) -lcupti-renamed -Wl,-rpath,'$$ORIGIN'
+
+# For --auto, the mock driver learns to load modules, and Triton compiles.
+TEST_PACKAGES += python3-pip
+
+.PHONY: triton-for-tests
+test-programs: $(if $(HAVE_CUDA),triton-for-tests)
+triton-for-tests:
+	@scripts/triton-for-tests install
+
+ifneq ($(HAVE_CUDA),)
+mock-programs: $(BUILD)/mock/loader
+endif
+
+$(BUILD)/mock/libcuda.so.1: $(call objects,tests/mock/loads.c formats/cubin/image.c)
+
+$(BUILD)/mock/loader: $(call objects,tests/mock/loader.c) $(BUILD)/mock/libcuda.so.1 $(CORE)
+	@$(LINK) -o $@ $^ -Wl,-rpath,'$$ORIGIN' $(LIBRARIES)
+
+# The mock driver on which the harness runs kernels.
+HARNESS_MOCK := $(BUILD)/tests/kernels/mock/libcuda.so.1
+
+test-programs: $(if $(HAVE_CUDA),$(HARNESS_MOCK))
+
+$(HARNESS_MOCK): $(call objects,tests/kernels/mock/driver.c)
+	@mkdir -p $(@D)
+	$(LINK) -shared -Wl,-soname,$(@F) -o $@ $^
+
+# What the tests of `ktrace resources` and `ktrace dump` need.
+
+.PHONY: sass-tools
+test-programs: sass-tools
+sass-tools:
+	@$(if $(HAVE_CUDA),CUDA_HOME=$(CUDA_HOME) scripts/sass-tools)
+
+# This test plays the agent's part around images.c.
+$(BUILD)/tests/capture/test_modules: $(call objects,capture/agent/images.c)
+$(BUILD)/tests/capture/test_modules: LIBRARIES := $(CORE) $(LIBRARIES)

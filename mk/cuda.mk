@@ -29,3 +29,9 @@ $(BUILD)/tests/%: tests/%.cu
 $(BUILD)/tests/%-plain: tests/%.cu
 	@mkdir -p $(@D)
 	$(CUDA_COMPILE) -o $@ $< $(CUDA_LIBRARIES)
+
+.PHONY: demo
+demo:
+	@scripts/packages install build
+	@$(MAKE) --no-print-directory $(JOBS) all
+	@MAKE="$(MAKE)" scripts/demo $(BUILD)

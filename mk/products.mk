@@ -1,0 +1,82 @@
+# What `make` builds besides the program: the agent, the worker and the library.
+
+# The agent carries the driver's name, and finds the real one under another, beside itself.
+
+AGENT := $(BUILD)/libktrace-agent.so
+
+ifneq ($(HAVE_CUDA),)
+all: $(AGENT)
+else
+all: say-no-toolkit
+endif
+
+.PHONY: say-no-toolkit
+say-no-toolkit:
+	@echo "No CUDA toolkit found (set CUDA_HOME): ktrace will read traces, but not capture them."
+
+$(BUILD)/link-only/libktrace-driver.so:
+	@mkdir -p $(@D)
+	$(CC) -shared -Wl,-soname,$(@F) -o $@ -x c /dev/null
+
+$(AGENT): $(call objects,$(call sources,capture/agent)) $(CORE) $(BUILD)/link-only/libktrace-driver.so
+	@echo "LINK $@"
+	@$(LINK) -shared -Wl,-soname,libcuda.so.1,-Bsymbolic,-z,defs,-z,nodelete,-rpath,'$$ORIGIN' -o $@ \
+		$(filter-out %.so,$^) $(DEMANGLER) -lzstd -ldl -lpthread -Wl,--no-as-needed $(filter %.so,$^)
+
+# Some toolkits keep CUPTI's headers apart from the others.
+$(call objects,capture/agent/timeline.c): CPPFLAGS += -isystem $(CUDA_HOME)/extras/CUPTI/include
+
+ifneq ($(HAVE_CUDA),)
+all: $(BUILD)/libktrace-cupti-watch.so
+endif
+
+$(BUILD)/libktrace-cupti-watch.so: $(call objects,$(call sources,capture/cupti_watch)) $(CORE)
+	@echo "LINK $@"
+	@$(LINK) -shared -Wl,-Bsymbolic,-z,defs -o $@ $^ -ldl
+
+# The process in which check, bench and tune compile and run kernels. It needs CUDA's headers, and
+# links none of its libraries.
+
+WORKER := $(BUILD)/ktrace-worker
+
+ifneq ($(HAVE_CUDA),)
+all: $(WORKER)
+endif
+
+$(WORKER): $(call objects,$(call sources,kernels/worker)) $(CORE)
+	@echo "LINK $@"
+	@$(LINK) -o $@ $^ $(LIBRARIES)
+
+$(BUILD)/objects/kernels/worker/activity.o: CPPFLAGS += -isystem $(CUDA_HOME)/extras/CUPTI/include
+
+# libktrace, and a pkg-config file with which it can be used from the build tree.
+
+VERSION := $(shell sed -n 's/.*KT_VERSION "\(.*\)"/\1/p' base/version.h)
+LIBRARY := $(BUILD)/libktrace.so
+SONAME := libktrace.so.0
+LIBRARY_OBJECTS := $(call objects,$(call sources,library))
+
+escape_spaces = $(subst $() ,\ ,$(1))
+# $(call pkg_config,INCLUDE DIRECTORY,LIBRARY DIRECTORY,FURTHER FLAGS) prints the file.
+pkg_config = printf '%s\n' 'includedir=$(call escape_spaces,$(1))' 'libdir=$(call escape_spaces,$(2))' \
+	'' 'Name: ktrace' \
+	'Description: Shows what every warp of a CUDA kernel was doing' 'Version: $(VERSION)' \
+	'Cflags: -I$${includedir}' 'Libs: -L$${libdir} $(3)-lktrace'
+# nvcc knows no -Wl.
+RPATH_FLAG := -Xlinker -rpath=$${libdir} # the space is part of it
+
+all: $(LIBRARY) $(BUILD)/ktrace.pc
+
+$(BUILD)/$(SONAME): $(LIBRARY_OBJECTS) $(CORE)
+	@echo "LINK $@"
+	@$(LINK) -shared -Wl,-soname,$(SONAME),-z,defs -o $@ $^ $(LIBRARIES)
+
+$(LIBRARY): $(BUILD)/$(SONAME)
+	@ln -sf $(SONAME) $@
+
+$(BUILD)/ktrace.pc: base/version.h mk/products.mk
+	@mkdir -p $(@D)
+	@$(call pkg_config,$(abspath capture/include),$(abspath $(BUILD)),$(RPATH_FLAG)) >$@
+
+# The files that KT_EMBED builds into the HTML export.
+$(call objects,formats/html/html.c): formats/html/page.html formats/html/page.css $(wildcard formats/html/script/*.js)
