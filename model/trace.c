@@ -32,7 +32,7 @@ static bool same_label(const struct kt_site *a, const struct kt_site *b)
 static bool same_site(const struct kt_site *a, const struct kt_site *b)
 {
     return same_label(a, b) && a->line == b->line && a->payload_type == b->payload_type &&
-           a->is_wait == b->is_wait && strcmp(a->file, b->file) == 0;
+           a->operation == b->operation && strcmp(a->file, b->file) == 0;
 }
 
 /* A hash that another site holds gives way to the next one, which is left in *key. */

@@ -25,14 +25,24 @@ enum kt_payload_type {
     KT_PAYLOAD_TYPES
 };
 
-/* One annotation in the source. */
+/* What the code at a site does. The values are stored in bundles, so new ones go last. */
+enum kt_operation {
+    KT_OPERATION_UNKNOWN, /* a hand-named range, or a site of another tool's trace */
+    KT_OPERATION_WAIT,    /* blocks the warp: any wait that is not known to be a barrier */
+    KT_OPERATION_BARRIER, /* blocks the warp until the others have arrived too: bar.sync */
+    KT_OPERATION_ARRIVE,  /* signals a barrier, and goes on */
+    KT_OPERATION_ISSUE,   /* starts asynchronous work, such as a TMA copy or a wgmma */
+    KT_OPERATIONS
+};
+
+/* A place in the code that records events: an annotation, or a probe that ktrace added. */
 struct kt_site {
     const char *name;
     const char *file; /* "" when unknown */
     uint32_t line;    /* 0 when unknown */
     enum kt_site_kind kind;
     enum kt_payload_type payload_type;
-    bool is_wait;   /* its maker knew it for a wait */
+    enum kt_operation operation; /* as its maker declared it; analyses ask kt_site_operation */
     uint32_t label; /* the first site of this name and kind; statistics and colours go by it */
 };
 

@@ -267,7 +267,7 @@ static bool has_only_declared_waits(const struct kt_evidence *evidence)
 {
     kt_array_each (row, &evidence->rows) {
         const struct kt_site *site = &evidence->loaded.trace->sites.items[row->site];
-        if (site->kind == KT_SITE_RANGE && !site->is_wait)
+        if (site->kind == KT_SITE_RANGE && !kt_operation_blocks(site->operation))
             return false;
     }
     return true;

@@ -2,6 +2,7 @@
 
 #include "base/version.h"
 #include "formats/bundle/manifest.pb-c.h"
+#include "model/operation.h"
 
 #include <string.h>
 
@@ -21,7 +22,7 @@
     NUMBER(spill_loads) NUMBER(constant) NUMBER(max_threads) NUMBER(stack) \
     NUMBER(callee_spill_stores) NUMBER(callee_spill_loads) NUMBER(remarks)
 #define SITE_FIELDS(TEXT, NUMBER) \
-    TEXT(name) TEXT(file) NUMBER(line) NUMBER(kind) NUMBER(payload_type) NUMBER(is_wait)
+    TEXT(name) TEXT(file) NUMBER(line) NUMBER(kind) NUMBER(payload_type)
 #define LAUNCH_FIELDS(NUMBER) \
     NUMBER(grid_id) NUMBER(dynamic_shared) NUMBER(unit) NUMBER(start_ns) NUMBER(duration_ns) \
     NUMBER(alignment_ns) NUMBER(interpolation_ns) NUMBER(clock_khz) NUMBER(warp_count) \
@@ -119,6 +120,9 @@ static bool put_tables(scratch *memory, const struct kt_trace *trace, Kt__Pb__Ma
     kt_array_each (item, &trace->sites) {
         Kt__Pb__Site *message = manifest->sites[item - trace->sites.items];
         SITE_FIELDS(PUT_TEXT, PUT_NUMBER)
+        PUT_NUMBER(operation)
+        message->has_is_wait = true;
+        message->is_wait = kt_operation_blocks(item->operation);
     }
     kt_array_each (item, &trace->activities) {
         Kt__Pb__Activity *message = manifest->activities[item - trace->activities.items];
@@ -163,6 +167,14 @@ struct landing {
     kt_site_map *sites;
 };
 
+/* An operation that only a later version knows is read as if the field were absent. */
+static enum kt_operation get_operation(const Kt__Pb__Site *message)
+{
+    if (message->operation != KT_OPERATION_UNKNOWN && message->operation < KT_OPERATIONS)
+        return message->operation;
+    return message->is_wait ? KT_OPERATION_WAIT : KT_OPERATION_UNKNOWN;
+}
+
 static bool get_tables(struct landing *landing)
 {
     const Kt__Pb__Manifest *manifest = landing->manifest;
@@ -189,8 +201,8 @@ static bool get_tables(struct landing *landing)
     for (size_t i = 0; added && i < manifest->n_sites; i++) {
         const Kt__Pb__Site *message = manifest->sites[i];
         bool valid = message->kind <= KT_SITE_ROLE && message->payload_type < KT_PAYLOAD_TYPES;
-        uint32_t index =
-            valid ? kt_trace_add_site(trace, (struct kt_site){SITE_FIELDS(GET, GET)}) : KT_NONE;
+        struct kt_site site = {SITE_FIELDS(GET, GET).operation = get_operation(message)};
+        uint32_t index = valid ? kt_trace_add_site(trace, site) : KT_NONE;
         added = index != KT_NONE && kt_array_push(landing->sites, index);
     }
     for (size_t i = 0; added && i < manifest->n_activities; i++) {

@@ -79,7 +79,8 @@ static bool describe_span(struct kt_chrome_builder *builder, struct kt_chrome_ev
     if (builder->dialect == KT_CHROME_KTRACE) {
         site.file = kt_chrome_text(event, KT_CHROME_FILE);
         site.line = (uint32_t)KT_MAX(event->numbers[KT_CHROME_LINE], 0);
-        site.is_wait = event->numbers[KT_CHROME_IS_WAIT] > 0;
+        if (event->numbers[KT_CHROME_IS_WAIT] > 0)
+            site.operation = KT_OPERATION_WAIT;
         if (unmeasured->size)
             span->flags |= kt_unmeasured_flag((const char *)unmeasured->bytes, unmeasured->size);
     }

@@ -4,6 +4,7 @@
 #include "formats/import/importer.h"
 #include "formats/tour.h"
 #include "formats/words.h"
+#include "model/operation.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -108,7 +109,7 @@ static void write_span(struct writer *writer, const struct kt_warp *warp, size_t
         comma = separate(out, comma);
         fprintf(out, "\"file\":%s,\"line\":%u", writer->files.items[span->site], site->line);
     }
-    if (site->is_wait)
+    if (kt_operation_blocks(site->operation))
         fprintf(out, "%s\"wait\":true", comma);
     fputs("}}", out);
 }

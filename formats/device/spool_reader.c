@@ -105,8 +105,8 @@ static bool read_site(struct spool *spool, struct kt_reader *body)
         facts.type >> KTRACE_SITE_PAYLOAD_SHIFT >= KT_PAYLOAD_TYPES)
         return false;
     uint32_t kind = facts.type & KTRACE_SITE_KIND_MASK;
-    struct kt_site site = {
-        .name = take_text(body), .line = facts.line, .is_wait = facts.type & KTRACE_SITE_WAIT};
+    struct kt_site site = {.name = take_text(body), .line = facts.line};
+    site.operation = facts.type & KTRACE_SITE_WAIT ? KT_OPERATION_WAIT : KT_OPERATION_UNKNOWN;
     site.file = take_text(body);
     site.kind = kind == KTRACE_SITE_ROLE                                        ? KT_SITE_ROLE
                 : kind == KTRACE_SITE_MARK || kind == KTRACE_SITE_ANY_LANE_MARK ? KT_SITE_MARK

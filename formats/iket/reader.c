@@ -343,7 +343,7 @@ static bool read_place_part(struct reader *reader, unsigned rule, const struct k
     if (rule == PLACE_LINE)
         return kt_json_index(value, &place->line, error);
     if (rule == PLACE_WAIT) {
-        place->is_wait = *value->text == '1';
+        place->operation = *value->text == '1' ? KT_OPERATION_WAIT : KT_OPERATION_UNKNOWN;
         return true;
     }
     return kt_json_text(value, &import->text, error) &&

@@ -3,6 +3,7 @@
 #include "formats/import/importer.h"
 #include "formats/tour.h"
 #include "formats/words.h"
+#include "model/operation.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -227,7 +228,8 @@ static bool write_extras(const struct kt_trace *trace, FILE *out, struct kt_erro
     kt_array_each (site, &trace->sites) {
         fputs(site > trace->sites.items ? ",{\"file\":" : "{\"file\":", out);
         kt_text_write_json(out, site->file);
-        fprintf(out, ",\"line\":%u,\"wait\":%s}", site->line, site->is_wait ? "true" : "false");
+        fprintf(out, ",\"line\":%u,\"wait\":%s}", site->line,
+                kt_operation_blocks(site->operation) ? "true" : "false");
     }
     fputs("],", out);
     bool written = kt_tour_write_json_notices(trace, out, error);

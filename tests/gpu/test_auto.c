@@ -1,3 +1,4 @@
+#include "model/operation.h"
 #include "tests/support/inspect.h"
 #include "tests/support/python.h"
 
@@ -59,7 +60,7 @@ static void waits_last_as_long_as_their_cause(void **state)
     assert_int_equal(trace.launches.count, LAUNCHES);
     assert_near(total_of("block_barrier unannotated.cu:", 1).ticks, DELAY, DELAY / 10.0);
     assert_in_range(total_of("block_barrier", 0).ticks, 1, DELAY / 10);
-    assert_true(trace.sites.items[events.spans.items[0].site].is_wait);
+    assert_true(kt_operation_blocks(trace.sites.items[events.spans.items[0].site].operation));
 
     load_launch(NAMED_WAIT);
     assert_near(total_of("named_barrier", 1).ticks, DELAY, DELAY / 10.0);

@@ -113,7 +113,7 @@ static const char *rules_of_one_short_range(bool is_wait)
     build_launch("k", 1, 32);
     build_warp(0, 0, 0, 0, 9000, NULL);
     build_range("mbarrier_wait #1", 100, 200);
-    trace.sites.items[0].is_wait = is_wait;
+    trace.sites.items[0].operation = is_wait ? KT_OPERATION_WAIT : KT_OPERATION_UNKNOWN;
     return run_ok("$KTRACE stats %s -r findings --format tsv", build_done("short")).out;
 }
 

@@ -18,7 +18,7 @@ static void waits_are_known_by_their_words(void **state)
         assert_true(kt_site_is_wait(&(struct kt_site){.name = waits[i]}));
         assert_false(kt_site_is_wait(&(struct kt_site){.name = others[i]}));
     }
-    assert_true(kt_site_is_wait(&(struct kt_site){.name = "ld", .is_wait = true}));
+    assert_true(kt_site_is_wait(&(struct kt_site){.name = "ld", .operation = KT_OPERATION_WAIT}));
     assert_false(kt_site_is_wait(&(struct kt_site){.name = "wait", .kind = KT_SITE_MARK}));
 }
 

@@ -1,0 +1,59 @@
+#include "model/operation.h"
+
+#include <ctype.h>
+#include <string.h>
+
+static const char *const wait_words[] = {"wait",    "waits",   "waiting", "await", "stall",
+                                         "stalled", "blocked", "idle",    "sleep", "spin",
+                                         "poll",    "acquire", NULL};
+static const char *const barrier_words[] = {"barrier",     "mbarrier", "mbar",        "sync",
+                                            "syncthreads", "syncwarp", "synchronize", NULL};
+/* What is done to a barrier without waiting at it. */
+static const char *const signal_words[] = {"arrive", "init", "expect", NULL};
+
+/* A word ends before anything but a letter, and where the case rises: waitFull, TMAWait. */
+static size_t word_length(const unsigned char *word)
+{
+    size_t length = 1;
+    for (; isalpha(word[length]); length++) {
+        bool touches_lower_case = islower(word[length - 1]) || islower(word[length + 1]);
+        if (isupper(word[length]) && touches_lower_case)
+            break;
+    }
+    return length;
+}
+
+static bool has_word(const char *name, const char *const *words)
+{
+    while (*name) {
+        size_t length = 1;
+        if (isalpha((unsigned char)*name))
+            length = word_length((const unsigned char *)name);
+        for (const char *const *word = words; *word; word++)
+            if (strlen(*word) == length && strncasecmp(name, *word, length) == 0)
+                return true;
+        name += length;
+    }
+    return false;
+}
+
+static enum kt_operation guess_from_name(const char *name)
+{
+    if (has_word(name, wait_words))
+        return KT_OPERATION_WAIT;
+    if (has_word(name, barrier_words) && !has_word(name, signal_words))
+        return KT_OPERATION_BARRIER;
+    return KT_OPERATION_UNKNOWN;
+}
+
+enum kt_operation kt_site_operation(const struct kt_site *site)
+{
+    if (site->operation == KT_OPERATION_UNKNOWN && site->kind == KT_SITE_RANGE)
+        return guess_from_name(site->name);
+    return site->operation;
+}
+
+bool kt_site_is_wait(const struct kt_site *site)
+{
+    return site->kind == KT_SITE_RANGE && kt_operation_blocks(kt_site_operation(site));
+}
