@@ -6,9 +6,10 @@ bool kt_walk_launches(const struct kt_trace *trace, kt_launch_visitor *visit, vo
     struct kt_events events = {0};
     bool visited = true;
     for (size_t i = 0; visited && i < trace->launches.count; i++)
-        visited = kt_trace_load(trace, i, &events, error) &&
-                  (visit(self, &(struct kt_loaded){trace, &trace->launches.items[i], &events}) ||
-                   kt_fail_memory(error));
+        visited =
+            kt_trace_load(trace, i, &events, error) &&
+            (visit(self, &(struct kt_loaded_launch){trace, &trace->launches.items[i], &events}) ||
+             kt_fail_memory(error));
     kt_events_free(&events);
     return visited;
 }
@@ -29,7 +30,7 @@ double kt_tick_on(const struct kt_events *events, uint32_t clock, const struct k
                : kt_events_tick(events, clock, kt_events_ns(events, warp->clock, tick));
 }
 
-struct kt_instance kt_instance_of(const struct kt_loaded *loaded, const struct kt_warp *warp,
+struct kt_instance kt_instance_of(const struct kt_loaded_launch *loaded, const struct kt_warp *warp,
                                   const struct kt_span *span)
 {
     return (struct kt_instance){(uint32_t)(loaded->launch - loaded->trace->launches.items),

@@ -4,14 +4,14 @@
 #include "analyze/figures.h"
 
 /* One loaded launch. */
-struct kt_loaded {
+struct kt_loaded_launch {
     const struct kt_trace *trace;
     const struct kt_launch *launch;
     const struct kt_events *events;
 };
 
 /* Fails only when memory runs out. */
-typedef bool kt_launch_visitor(void *self, const struct kt_loaded *loaded);
+typedef bool kt_launch_visitor(void *self, const struct kt_loaded_launch *loaded);
 
 /* Holds one launch in memory at a time. */
 bool kt_walk_launches(const struct kt_trace *trace, kt_launch_visitor *visit, void *self,
@@ -36,15 +36,8 @@ static inline uint64_t kt_warp_kept_ticks(const struct kt_warp *warp)
 }
 
 /* Either pointer may be NULL. */
-struct kt_instance kt_instance_of(const struct kt_loaded *loaded, const struct kt_warp *warp,
+struct kt_instance kt_instance_of(const struct kt_loaded_launch *loaded, const struct kt_warp *warp,
                                   const struct kt_span *span);
-
-/* NOLINTBEGIN(bugprone-macro-parentheses): `span` is declared here */
-#define kt_warp_each(span, events, warp)                                                           \
-    for (const struct kt_span *span =                                                              \
-             (warp)->span_count ? (events)->spans.items + (warp)->first_span : NULL;               \
-         span && span < (events)->spans.items + (warp)->first_span + (warp)->span_count; span++)
-/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Measures the union of stretches that come by their start. All zeroes is empty. */
 struct kt_cover {

@@ -1,5 +1,5 @@
 #include "cli/harness_options.h"
-#include "cli/report.h"
+#include "cli/print.h"
 #include "kernels/harness/examination.h"
 
 #include <math.h>

@@ -2,7 +2,7 @@
 #include "analyze/findings/overview.h"
 #include "capture/launcher/auto.h"
 #include "cli/command.h"
-#include "cli/report.h"
+#include "cli/print.h"
 #include "formats/bundle/bundle.h"
 #include "formats/open.h"
 
@@ -80,7 +80,7 @@ static bool summarise(const struct kt_capture_result *result, struct kt_error *e
     if (opened) {
         kt_overview_of_trace(&trace, &overview);
         kt_say("recorded %s", kt_buffer_text(&overview));
-        opened = kt_report_notices(&trace, error);
+        opened = kt_print_notices(&trace, error);
         kt_array_each (note, &result->notes)
             kt_say("%s", *note);
         kt_array_each (file, &result->files)

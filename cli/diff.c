@@ -1,6 +1,6 @@
 #include "analyze/findings/notices.h"
 #include "cli/filter_options.h"
-#include "cli/report.h"
+#include "cli/print.h"
 #include "model/pattern.h"
 
 #include <math.h>
@@ -8,7 +8,7 @@
 struct request {
     enum kt_table_format format;
     struct kt_open_options open;
-    struct kt_filter filter;
+    struct kt_filter_options filter;
     const char *names;
     double fail_above; /* NaN: never */
 };
@@ -89,7 +89,7 @@ static int run(const struct kt_arguments *arguments, struct kt_error *error)
         kt_open_filtered_with(&before, paths[0], &request.open, &request.filter, error) &&
         kt_open_filtered_with(&after, paths[1], &request.open, &request.filter, error) &&
         kt_diff_build(&diff, &before, &after, request.names, error) &&
-        kt_report_diff(&diff, request.format, error) && say_notices(paths[0], &before, error) &&
+        kt_print_diff(&diff, request.format, error) && say_notices(paths[0], &before, error) &&
         say_notices(paths[1], &after, error);
     if (printed)
         say_caveats(&request, &diff);

@@ -1,5 +1,5 @@
 #include "cli/inspection.h"
-#include "cli/report.h"
+#include "cli/print.h"
 #include "kernels/inspect/dump_output.h"
 #include "kernels/inspect/dump_symbols.h"
 

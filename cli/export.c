@@ -1,7 +1,7 @@
 #include "formats/export.h"
 #include "cli/filter_options.h"
 #include "cli/open_options.h"
-#include "cli/report.h"
+#include "cli/print.h"
 
 #include <libgen.h>
 #include <string.h>
@@ -15,7 +15,7 @@ struct request {
     const struct kt_exporter *only; /* when one format was chosen */
     struct kt_export_options options;
     struct kt_open_options open_options;
-    struct kt_filter filter;
+    struct kt_filter_options filter;
 };
 
 static bool holds(kt_formats formats, const char *list)
@@ -136,7 +136,7 @@ static int run(const struct kt_arguments *arguments, struct kt_error *error)
     written = written && write_files(&request, &trace, &paths, error);
     kt_array_each (path, &paths)
         puts(*path);
-    written = written && kt_report_notices(&trace, error);
+    written = written && kt_print_notices(&trace, error);
     kt_strings_free(&paths);
     kt_trace_free(&trace);
     return written ? KT_EXIT_OK : KT_EXIT_FAILURE;

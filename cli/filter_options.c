@@ -1,13 +1,14 @@
 #include "cli/filter_options.h"
 
-bool kt_argument_filter(const struct kt_arguments *arguments, struct kt_filter *filter,
+bool kt_argument_filter(const struct kt_arguments *arguments, struct kt_filter_options *filter,
                         struct kt_error *error)
 {
-    *filter = (struct kt_filter){.kernel = kt_argument(arguments, "kernel"),
-                                 .launches = kt_argument(arguments, "launch"),
-                                 .blocks = kt_argument(arguments, "blocks"),
-                                 .time = kt_argument(arguments, "time"),
-                                 .subtract_probes = kt_argument(arguments, "subtract-probes")};
+    *filter =
+        (struct kt_filter_options){.kernel = kt_argument(arguments, "kernel"),
+                                   .launches = kt_argument(arguments, "launch"),
+                                   .blocks = kt_argument(arguments, "blocks"),
+                                   .time = kt_argument(arguments, "time"),
+                                   .subtract_probes = kt_argument(arguments, "subtract-probes")};
     return kt_filter_check(filter, error);
 }
 
@@ -19,15 +20,15 @@ bool kt_argument_waits(const struct kt_arguments *arguments, struct kt_wait_rule
     return kt_wait_rules_check(rules, error);
 }
 
-bool kt_open_filtered(struct kt_trace *trace, const char *path, const struct kt_filter *filter,
-                      struct kt_error *error)
+bool kt_open_filtered(struct kt_trace *trace, const char *path,
+                      const struct kt_filter_options *filter, struct kt_error *error)
 {
     return kt_open_filtered_with(trace, path, &(struct kt_open_options){0}, filter, error);
 }
 
 bool kt_open_filtered_with(struct kt_trace *trace, const char *path,
-                           const struct kt_open_options *options, const struct kt_filter *filter,
-                           struct kt_error *error)
+                           const struct kt_open_options *options,
+                           const struct kt_filter_options *filter, struct kt_error *error)
 {
     return kt_trace_open_with(trace, path, options, error) &&
            (kt_filter_apply(filter, trace, error) || kt_fail_in(error, "%s", path));

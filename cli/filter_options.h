@@ -23,14 +23,14 @@
 #define KT_SUBTRACTION_NOTICE "times are estimates: the cost of the probes was subtracted"
 
 /* A failure of these two is a mistake of usage. The results point into the arguments. */
-bool kt_argument_filter(const struct kt_arguments *arguments, struct kt_filter *filter,
+bool kt_argument_filter(const struct kt_arguments *arguments, struct kt_filter_options *filter,
                         struct kt_error *error);
 bool kt_argument_waits(const struct kt_arguments *arguments, struct kt_wait_rules *rules,
                        struct kt_error *error);
 
 /* Opens a trace and applies the filter. Free the trace whatever the result. */
-bool kt_open_filtered(struct kt_trace *trace, const char *path, const struct kt_filter *filter,
-                      struct kt_error *error);
+bool kt_open_filtered(struct kt_trace *trace, const char *path,
+                      const struct kt_filter_options *filter, struct kt_error *error);
 bool kt_open_filtered_with(struct kt_trace *trace, const char *path,
-                           const struct kt_open_options *options, const struct kt_filter *filter,
-                           struct kt_error *error);
+                           const struct kt_open_options *options,
+                           const struct kt_filter_options *filter, struct kt_error *error);

@@ -1,6 +1,6 @@
 #include "cli/harness_options.h"
 
-#include "cli/report.h"
+#include "cli/print.h"
 #include "kernels/spec/spelling.h"
 
 #include <string.h>

@@ -2,7 +2,7 @@
 #include "capture/ptx/module.h"
 #include "capture/ptx/pass.h"
 #include "cli/command.h"
-#include "cli/report.h"
+#include "cli/print.h"
 #include "formats/stream/input.h"
 
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "base/version.h"
 #include "cli/command.h"
-#include "cli/report.h"
+#include "cli/print.h"
 
 #include <locale.h>
 #include <string.h>

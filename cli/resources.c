@@ -1,7 +1,7 @@
 #include "analyze/code/resource_changes.h"
 #include "base/demangle.h"
 #include "cli/inspection.h"
-#include "cli/report.h"
+#include "cli/print.h"
 #include "formats/open.h"
 #include "kernels/inspect/dump.h"
 

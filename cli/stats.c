@@ -5,7 +5,7 @@
 #include "analyze/sync/checkpoints.h"
 #include "analyze/sync/role_stats.h"
 #include "cli/filter_options.h"
-#include "cli/report.h"
+#include "cli/print.h"
 #include "model/pattern.h"
 
 #include <string.h>
@@ -50,9 +50,9 @@ static const struct report *const ranges = &reports[0], *const findings = &repor
 
 struct request {
     const struct report *report;
-    struct kt_report_style style;
+    struct kt_print_style style;
     struct kt_open_options open;
-    struct kt_filter filter;
+    struct kt_filter_options filter;
     struct kt_wait_rules waits;
     const char *names;
     unsigned by;
@@ -102,7 +102,7 @@ static bool print_table(const struct request *request, const struct kt_trace *tr
     bool made = report->make ? report->make(trace, sites, &table, error)
                              : kt_schedule_table(trace, report->schedule, &table, error);
     if (made)
-        kt_report_table(&table, request->style);
+        kt_print_table(&table, request->style);
     if (made && !kt_table_rows(&table))
         kt_say("nothing to list: %s", report->why_empty);
     kt_table_free(&table);
@@ -114,9 +114,9 @@ static bool print_report(const struct request *request, const struct kt_trace *t
 {
     bool for_people = request->style.format == KT_TABLE_ALIGNED;
     if (for_people)
-        kt_report_overview(trace);
+        kt_print_overview(trace);
     if (request->report == findings)
-        return kt_report_findings(trace, &request->waits, request->style.format, error);
+        return kt_print_findings(trace, &request->waits, request->style.format, error);
     bool *sites = request->report->takes & TAKES_NAME
                       ? kt_pattern_sites(trace, request->names, error)
                       : kt_waits_assign(trace, &request->waits, error);
@@ -124,9 +124,9 @@ static bool print_report(const struct request *request, const struct kt_trace *t
                                        .chosen = sites,
                                        .uncovered_rows = for_people && !request->names,
                                        .probes_subtracted = request->filter.subtract_probes};
-    bool printed = sites && (request->report == ranges
-                                 ? kt_report_ranges(trace, options, request->style, error)
-                                 : print_table(request, trace, sites, error));
+    bool printed =
+        sites && (request->report == ranges ? kt_print_ranges(trace, options, request->style, error)
+                                            : print_table(request, trace, sites, error));
     free(sites);
     return printed;
 }
@@ -157,13 +157,12 @@ static int run(const struct kt_arguments *arguments, struct kt_error *error)
     if (!read_request(arguments, &request, error))
         return KT_EXIT_USAGE;
     struct kt_trace trace;
-    bool printed =
-        kt_open_filtered_with(&trace, kt_argument_trace(arguments), &request.open, &request.filter,
-                              error) &&
-        check_names(&trace, request.names, error) &&
-        (wants_summary(arguments, &request)
-             ? kt_report_summary(&trace, &request.waits, error)
-             : print_report(&request, &trace, error) && kt_report_notices(&trace, error));
+    bool printed = kt_open_filtered_with(&trace, kt_argument_trace(arguments), &request.open,
+                                         &request.filter, error) &&
+                   check_names(&trace, request.names, error) &&
+                   (wants_summary(arguments, &request)
+                        ? kt_print_summary(&trace, &request.waits, error)
+                        : print_report(&request, &trace, error) && kt_print_notices(&trace, error));
     if (printed && request.filter.subtract_probes)
         kt_say(KT_SUBTRACTION_NOTICE);
     kt_trace_free(&trace);

@@ -1,5 +1,5 @@
 #include "cli/harness_options.h"
-#include "cli/report.h"
+#include "cli/print.h"
 #include "formats/open.h"
 #include "kernels/harness/tracing.h"
 
@@ -66,7 +66,7 @@ static bool capture(struct kt_runner *runner, uint32_t configuration, const char
     char *path = kt_text_format("%s/%s", directory, name);
     bool captured = (path || kt_fail_memory(error)) &&
                     kt_trace_configuration(runner, configuration, path, error) &&
-                    kt_trace_open(trace, path, error) && kt_report_notices(trace, error);
+                    kt_trace_open(trace, path, error) && kt_print_notices(trace, error);
     free(path);
     return captured || kt_fail_in(error, "--trace");
 }
@@ -87,7 +87,7 @@ static bool explain(struct kt_runner *runner, const struct kt_tuning *tuning, co
         kt_diff_build(&diff, &before, &after, NULL, error);
     if (explained && format == KT_TABLE_ALIGNED) {
         puts("\nFrom the default configuration to the best:\n");
-        explained = kt_report_diff(&diff, format, error);
+        explained = kt_print_diff(&diff, format, error);
     } else if (explained) {
         kt_say("compare the captures with: ktrace diff %s/trace-default %s/trace-best", directory,
                directory);

@@ -1,5 +1,5 @@
 #include "cli/filter_options.h"
-#include "cli/report.h"
+#include "cli/print.h"
 #include "kernels/tuner/result.h"
 #include "tui/viewer/session.h"
 #include "tui/views/trials_view.h"
@@ -38,7 +38,7 @@ static bool parse_options(const struct kt_arguments *arguments, struct kt_sessio
 struct request {
     const char *path, *baseline_path;
     struct kt_open_options opening;
-    struct kt_filter filter;
+    struct kt_filter_options filter;
     struct kt_wait_rules wait_rules;
     struct kt_session_options session;
 };
@@ -52,9 +52,9 @@ static bool print_diff(const struct kt_subject *subject, struct kt_error *error)
 {
     struct kt_diff diff = {0};
     bool printed = kt_diff_build(&diff, subject->baseline, subject->trace, NULL, error) &&
-                   kt_report_diff(&diff, KT_TABLE_ALIGNED, error) &&
-                   kt_report_notices(subject->baseline, error) &&
-                   kt_report_notices(subject->trace, error);
+                   kt_print_diff(&diff, KT_TABLE_ALIGNED, error) &&
+                   kt_print_notices(subject->baseline, error) &&
+                   kt_print_notices(subject->trace, error);
     kt_diff_free(&diff);
     return printed;
 }
@@ -81,7 +81,7 @@ static bool view_trace(const struct request *request, struct kt_error *error)
         shown = kt_session_run(&subject, &request->session, error);
     else if (shown)
         shown = subject.baseline ? print_diff(&subject, error)
-                                 : kt_report_summary(&trace, &request->wait_rules, error);
+                                 : kt_print_summary(&trace, &request->wait_rules, error);
     kt_trace_free(&trace);
     kt_trace_free(&baseline);
     return shown;

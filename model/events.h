@@ -86,6 +86,14 @@ static inline uint64_t kt_span_end(const struct kt_span *span)
     return kt_span_start(span) + kt_span_ticks(span);
 }
 
+/* Loops over a warp's spans, by start. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `span` is declared here */
+#define kt_warp_each(span, events, warp)                                                           \
+    for (const struct kt_span *span =                                                              \
+             (warp)->span_count ? (events)->spans.items + (warp)->first_span : NULL;               \
+         span && span < (events)->spans.items + (warp)->first_span + (warp)->span_count; span++)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
 /* Meaningful when the span's site has a payload type. */
 static inline uint64_t kt_events_payload(const struct kt_events *events, size_t span)
 {

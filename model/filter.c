@@ -60,7 +60,7 @@ static bool parse_time(struct narrowing *narrowing, const char *text, struct kt_
                    text);
 }
 
-static bool parse(struct narrowing *narrowing, const struct kt_filter *filter,
+static bool parse(struct narrowing *narrowing, const struct kt_filter_options *filter,
                   struct kt_error *error)
 {
     narrowing->subtract_probes = filter->subtract_probes;
@@ -79,7 +79,7 @@ static void release(struct narrowing *narrowing)
     kt_array_free(&narrowing->whole.launches);
 }
 
-bool kt_filter_check(const struct kt_filter *filter, struct kt_error *error)
+bool kt_filter_check(const struct kt_filter_options *filter, struct kt_error *error)
 {
     struct narrowing narrowing = {0};
     bool parsed = parse(&narrowing, filter, error);
@@ -159,7 +159,7 @@ static bool drops_events(const struct narrowing *narrowing)
     return narrowing->blocks.count || narrowing->has_time;
 }
 
-bool kt_filter_events(const struct kt_filter *filter, struct kt_events *events,
+bool kt_filter_events(const struct kt_filter_options *filter, struct kt_events *events,
                       struct kt_error *error)
 {
     struct narrowing narrowing = {0};
@@ -270,7 +270,7 @@ static void describe(struct kt_buffer *text, const char *option, const char *val
 }
 
 /* The trace itself says what is missing from its launches, and so does every export of it. */
-static bool note_sampling(const struct kt_filter *filter, struct kt_trace *trace)
+static bool note_sampling(const struct kt_filter_options *filter, struct kt_trace *trace)
 {
     bool noted = true;
     kt_array_each (process, &trace->processes) {
@@ -286,7 +286,7 @@ static bool note_sampling(const struct kt_filter *filter, struct kt_trace *trace
     return noted;
 }
 
-static bool say_nothing_left(const struct kt_filter *filter, const struct kt_trace *whole,
+static bool say_nothing_left(const struct kt_filter_options *filter, const struct kt_trace *whole,
                              struct kt_error *error)
 {
     struct kt_buffer text = {0};
@@ -304,7 +304,7 @@ static bool say_nothing_left(const struct kt_filter *filter, const struct kt_tra
 }
 
 /* Whether every launch that is left has what the filter needs. */
-static bool check_launches(const struct kt_filter *filter, const struct kt_trace *trace,
+static bool check_launches(const struct kt_filter_options *filter, const struct kt_trace *trace,
                            struct kt_error *error)
 {
     kt_array_each (launch, &trace->launches) {
@@ -338,7 +338,8 @@ static struct narrowing *interpose(struct kt_trace *trace)
     return narrowing;
 }
 
-bool kt_filter_apply(const struct kt_filter *filter, struct kt_trace *trace, struct kt_error *error)
+bool kt_filter_apply(const struct kt_filter_options *filter, struct kt_trace *trace,
+                     struct kt_error *error)
 {
     if (!trace->launches.count || (!filter->kernel && !filter->launches && !filter->blocks &&
                                    !filter->time && !filter->subtract_probes))

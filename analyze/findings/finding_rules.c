@@ -20,7 +20,7 @@ enum {
 static struct kt_instance block_instance(const struct kt_evidence *evidence,
                                          const struct kt_schedule_block *block)
 {
-    const struct kt_loaded *loaded = &evidence->loaded;
+    const struct kt_loaded_launch *loaded = &evidence->loaded;
     return kt_instance_of(loaded, &loaded->events->warps.items[block->last_warp], NULL);
 }
 
@@ -243,7 +243,7 @@ struct gap {
     const struct kt_span *before, *after; /* ranges; NULL at the warp's start and end */
 };
 
-static void find_longest_gap(struct gap *longest, const struct kt_loaded *loaded,
+static void find_longest_gap(struct gap *longest, const struct kt_loaded_launch *loaded,
                              const struct kt_warp *warp)
 {
     const struct kt_span *before = NULL;

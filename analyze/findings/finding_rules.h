@@ -9,7 +9,7 @@
 
 /* The analyses of one launch. */
 struct kt_evidence {
-    struct kt_loaded loaded;
+    struct kt_loaded_launch loaded;
     const bool *waits;
     const struct kt_stats_group *warps;       /* all of them; NULL if their lifetimes are unknown */
     KT_ARRAY(const struct kt_stats_row) rows; /* borrowed */

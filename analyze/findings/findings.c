@@ -9,7 +9,7 @@
 static bool gather_stats(struct kt_evidence *evidence, struct kt_stats *stats,
                          struct kt_error *error)
 {
-    const struct kt_loaded *loaded = &evidence->loaded;
+    const struct kt_loaded_launch *loaded = &evidence->loaded;
     size_t first_row = stats->rows.count, first_group = stats->groups.count;
     if (!kt_stats_add(stats, loaded->trace, loaded->launch, loaded->events, error))
         return false;
@@ -25,7 +25,7 @@ static bool gather_stats(struct kt_evidence *evidence, struct kt_stats *stats,
 
 static bool gather(struct kt_evidence *evidence, struct kt_stats *stats, struct kt_error *error)
 {
-    const struct kt_loaded *loaded = &evidence->loaded;
+    const struct kt_loaded_launch *loaded = &evidence->loaded;
     evidence->roles.waits = evidence->barriers.waits = evidence->waits;
     bool gathered =
         gather_stats(evidence, stats, error) &&
@@ -51,7 +51,7 @@ static double share_of_kernel(const struct kt_trace *trace, uint32_t kernel)
 static bool apply_rule(kt_findings *findings, const struct kt_evidence *evidence,
                        const struct kt_rule *rule)
 {
-    const struct kt_loaded *loaded = &evidence->loaded;
+    const struct kt_loaded_launch *loaded = &evidence->loaded;
     struct kt_finding finding = {.rule = rule->name, .site = KT_NONE};
     struct kt_buffer sentence = {0};
     bool kept = true;
@@ -76,8 +76,8 @@ static int compare_findings(const void *left, const void *right)
                : strcmp(a->rule, b->rule);
 }
 
-static bool judge(kt_findings *findings, struct kt_stats *stats, const struct kt_loaded *loaded,
-                  const bool *waits, struct kt_error *error)
+static bool judge(kt_findings *findings, struct kt_stats *stats,
+                  const struct kt_loaded_launch *loaded, const bool *waits, struct kt_error *error)
 {
     struct kt_evidence evidence = {.loaded = *loaded, .waits = waits};
     bool judged = gather(&evidence, stats, error);
@@ -94,7 +94,7 @@ bool kt_findings_of_launch(kt_findings *findings, const struct kt_trace *trace, 
                            const struct kt_events *events, const struct kt_wait_rules *rules,
                            struct kt_error *error)
 {
-    struct kt_loaded loaded = {trace, &trace->launches.items[launch], events};
+    struct kt_loaded_launch loaded = {trace, &trace->launches.items[launch], events};
     bool *waits = kt_waits_assign(trace, rules, error);
     struct kt_stats stats = {0};
     bool judged = waits && judge(findings, &stats, &loaded, waits, error);
@@ -115,7 +115,7 @@ static bool judge_last_launches(kt_findings *findings, struct kt_stats *stats,
     bool *waits = kt_waits_assign(trace, rules, error);
     bool judged = waits;
     for (uint32_t i = 0; judged && i < trace->launches.count; i++) {
-        struct kt_loaded loaded = {trace, &trace->launches.items[i], &events};
+        struct kt_loaded_launch loaded = {trace, &trace->launches.items[i], &events};
         judged = kt_map_get(last, loaded.launch->kernel) != i ||
                  (kt_trace_load(trace, i, &events, error) &&
                   judge(findings, stats, &loaded, waits, error));

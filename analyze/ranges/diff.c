@@ -75,7 +75,7 @@ static bool add_sample(struct side *side, uint32_t kernel, uint32_t label, struc
     return kt_array_push(&series->samples, sample);
 }
 
-static bool add_launch(void *self, const struct kt_loaded *loaded)
+static bool add_launch(void *self, const struct kt_loaded_launch *loaded)
 {
     struct side *side = self;
     const struct kt_launch *launch = loaded->launch;

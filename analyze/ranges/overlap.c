@@ -29,7 +29,7 @@ struct overlaps {
     bool has_too_many_names;
 };
 
-static bool list_stretches(struct overlaps *overlaps, const struct kt_loaded *loaded,
+static bool list_stretches(struct overlaps *overlaps, const struct kt_loaded_launch *loaded,
                            const struct kt_warp *first, const struct kt_warp *end)
 {
     const struct kt_events *events = loaded->events;
@@ -94,7 +94,7 @@ static double intersection(struct union_of a, struct union_of b)
     return ticks;
 }
 
-static bool add_pair(struct overlaps *overlaps, const struct kt_loaded *loaded,
+static bool add_pair(struct overlaps *overlaps, const struct kt_loaded_launch *loaded,
                      const struct kt_warp *warp, const struct union_of *a, const struct union_of *b)
 {
     const struct kt_launch *launch = loaded->launch;
@@ -117,7 +117,7 @@ static bool add_pair(struct overlaps *overlaps, const struct kt_loaded *loaded,
     return true;
 }
 
-static bool add_block(struct overlaps *overlaps, const struct kt_loaded *loaded,
+static bool add_block(struct overlaps *overlaps, const struct kt_loaded_launch *loaded,
                       const struct kt_warp *first, const struct kt_warp *end)
 {
     if (!list_stretches(overlaps, loaded, first, end) || !unite(overlaps))
@@ -131,7 +131,7 @@ static bool add_block(struct overlaps *overlaps, const struct kt_loaded *loaded,
     return added;
 }
 
-static bool add_launch(void *overlaps, const struct kt_loaded *loaded)
+static bool add_launch(void *overlaps, const struct kt_loaded_launch *loaded)
 {
     const struct kt_warp *warps = loaded->events->warps.items;
     for (uint32_t first = 0, end; first < loaded->events->warps.count; first = end) {

@@ -20,7 +20,7 @@ struct open_range {
 
 struct gatherer {
     struct kt_stats *stats;
-    struct kt_loaded loaded;
+    struct kt_loaded_launch loaded;
     uint64_t probe_cost;
     struct name_state *names; /* by label */
     const struct kt_warp *warp;
@@ -39,7 +39,7 @@ static bool splits(const struct kt_stats *stats, enum kt_stats_key key)
 static bool find_group(struct gatherer *gatherer)
 {
     struct kt_stats *stats = gatherer->stats;
-    const struct kt_loaded *loaded = &gatherer->loaded;
+    const struct kt_loaded_launch *loaded = &gatherer->loaded;
     const struct kt_warp *warp = gatherer->warp;
     struct kt_stats_group group = {
         .kernel = loaded->launch->kernel,
@@ -72,7 +72,7 @@ static bool find_group(struct gatherer *gatherer)
 static uint32_t find_row(struct gatherer *gatherer, const struct kt_span *span, uint32_t occurrence)
 {
     struct kt_stats *stats = gatherer->stats;
-    const struct kt_loaded *loaded = &gatherer->loaded;
+    const struct kt_loaded_launch *loaded = &gatherer->loaded;
     const struct kt_site *sites = loaded->trace->sites.items;
     struct kt_stats_row row = {.kernel = loaded->launch->kernel,
                                .group = gatherer->group,
@@ -228,7 +228,7 @@ static bool add_warp(struct gatherer *gatherer, const struct kt_warp *warp)
     return true;
 }
 
-static bool add_launch(void *stats, const struct kt_loaded *loaded)
+static bool add_launch(void *stats, const struct kt_loaded_launch *loaded)
 {
     struct gatherer *gatherer = malloc(sizeof *gatherer);
     if (!gatherer)
@@ -251,7 +251,8 @@ bool kt_stats_add(struct kt_stats *stats, const struct kt_trace *trace,
                   const struct kt_launch *launch, const struct kt_events *events,
                   struct kt_error *error)
 {
-    return add_launch(stats, &(struct kt_loaded){trace, launch, events}) || kt_fail_memory(error);
+    return add_launch(stats, &(struct kt_loaded_launch){trace, launch, events}) ||
+           kt_fail_memory(error);
 }
 
 static int compare_groups(const void *left, const void *right)

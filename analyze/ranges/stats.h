@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analyze/figures.h"
-#include "analyze/ranges/roles.h"
+#include "model/roles.h"
 
 /* What rows can be split by. Those before the occurrence belong to a warp. */
 enum kt_stats_key {

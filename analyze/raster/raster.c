@@ -267,16 +267,16 @@ void kt_raster_halve(struct kt_raster *raster)
     }
 }
 
-struct kt_sample kt_raster_sample(const struct kt_raster *raster, size_t index)
+struct kt_cell_summary kt_raster_sample(const struct kt_raster *raster, size_t index)
 {
     const struct kt_raster_cell *cell = &raster->cells.items[index];
-    struct kt_sample sample = {.site = KT_NONE,
-                               .crowded = cell->crowded,
-                               .begins = cell->begun,
-                               .left = cell->left,
-                               .right = cell->right,
-                               .right_span = cell->right_span,
-                               .edge = cell->edge};
+    struct kt_cell_summary sample = {.site = KT_NONE,
+                                     .crowded = cell->crowded,
+                                     .begins = cell->begun,
+                                     .left = cell->left,
+                                     .right = cell->right,
+                                     .right_span = cell->right_span,
+                                     .edge = cell->edge};
     double total = 0, largest = 0, uncovered = 0;
     for (uint32_t i = cell->first_share; i != KT_NONE; i = raster->shares.items[i].next) {
         const struct kt_share *share = &raster->shares.items[i];

@@ -54,7 +54,7 @@ struct kt_raster {
 };
 
 /* A cell, summed up. */
-struct kt_sample {
+struct kt_cell_summary {
     uint32_t site; /* the label with the largest share; else KT_UNCOVERED, KT_LOST or KT_NONE */
     float share;   /* of the time that warps lived in the cell */
     float warps;   /* how many lived in it, on average */
@@ -97,5 +97,5 @@ void kt_raster_add(struct kt_raster *raster, const struct kt_scene *scene, uint3
                    uint32_t lane);
 /* Joins each two cells. Only the shares and `crowded` stay meaningful. */
 void kt_raster_halve(struct kt_raster *raster);
-struct kt_sample kt_raster_sample(const struct kt_raster *raster, size_t cell);
+struct kt_cell_summary kt_raster_sample(const struct kt_raster *raster, size_t cell);
 void kt_raster_free(struct kt_raster *raster);

@@ -23,25 +23,25 @@ enum {
     IS_LOST = 1 << 30
 };
 
-static uint32_t pack(struct kt_sample sample)
+static uint32_t pack(struct kt_cell_summary sample)
 {
     return (sample.site < KT_LOST ? sample.site | HAS_SITE : 0) |
            (uint32_t)(sample.share * 100 + 0.5F) << SHARE_SHIFT | (sample.sparse ? IS_SPARSE : 0) |
            (sample.crowded ? IS_CROWDED : 0) | (sample.lost ? IS_LOST : 0);
 }
 
-static struct kt_sample unpack(uint32_t summary, float warps)
+static struct kt_cell_summary unpack(uint32_t summary, float warps)
 {
     uint32_t no_site = summary & IS_SPARSE ? KT_UNCOVERED : summary & IS_LOST ? KT_LOST : KT_NONE;
-    return (struct kt_sample){.site = summary & HAS_SITE ? summary & SITE_MASK : no_site,
-                              .share = (float)(summary >> SHARE_SHIFT & SHARE_MASK) / 100,
-                              .warps = warps,
-                              .sparse = summary & IS_SPARSE,
-                              .crowded = summary & IS_CROWDED,
-                              .lost = summary & IS_LOST,
-                              .left = KT_NONE,
-                              .right = KT_NONE,
-                              .right_span = KT_NONE};
+    return (struct kt_cell_summary){.site = summary & HAS_SITE ? summary & SITE_MASK : no_site,
+                                    .share = (float)(summary >> SHARE_SHIFT & SHARE_MASK) / 100,
+                                    .warps = warps,
+                                    .sparse = summary & IS_SPARSE,
+                                    .crowded = summary & IS_CROWDED,
+                                    .lost = summary & IS_LOST,
+                                    .left = KT_NONE,
+                                    .right = KT_NONE,
+                                    .right_span = KT_NONE};
 }
 
 double kt_timeline_cell_ns(const struct kt_timeline *timeline, unsigned level)
@@ -126,12 +126,12 @@ static bool form_groups(struct kt_timeline *timeline)
     return true;
 }
 
-static struct kt_group *group_of(struct kt_timeline *timeline, struct kt_track track)
+static struct kt_group *group_of(struct kt_timeline *timeline, struct kt_timeline_track track)
 {
     return track.group == KT_NONE ? &timeline->whole : &timeline->groups.items[track.group];
 }
 
-static uint32_t *pyramid_of(struct kt_timeline *timeline, struct kt_track track)
+static uint32_t *pyramid_of(struct kt_timeline *timeline, struct kt_timeline_track track)
 {
     if (track.warp == KT_NONE)
         return &group_of(timeline, track)->pyramid;
@@ -141,7 +141,7 @@ static uint32_t *pyramid_of(struct kt_timeline *timeline, struct kt_track track)
                 .items[timeline->scene.first_lanes.items[track.warp] + track.lane];
 }
 
-static void add_track(struct kt_timeline *timeline, struct kt_track track)
+static void add_track(struct kt_timeline *timeline, struct kt_timeline_track track)
 {
     struct kt_raster *raster = &timeline->raster;
     if (track.warp != KT_NONE) {
@@ -160,7 +160,7 @@ static void add_track(struct kt_timeline *timeline, struct kt_track track)
     }
 }
 
-static void read_spans(struct kt_timeline *timeline, struct kt_track track, unsigned level,
+static void read_spans(struct kt_timeline *timeline, struct kt_timeline_track track, unsigned level,
                        int64_t first, size_t count)
 {
     kt_raster_reset(&timeline->raster,
@@ -174,7 +174,7 @@ struct bulk {
     double spans, life_ns;
 };
 
-static struct bulk bulk_of(struct kt_timeline *timeline, struct kt_track track)
+static struct bulk bulk_of(struct kt_timeline *timeline, struct kt_timeline_track track)
 {
     if (track.warp != KT_NONE) {
         struct kt_interval life = kt_timeline_life(timeline, track.warp);
@@ -194,7 +194,7 @@ static struct bulk bulk_of(struct kt_timeline *timeline, struct kt_track track)
     return all;
 }
 
-static struct kt_pyramid plan_pyramid(struct kt_timeline *timeline, struct kt_track track)
+static struct kt_pyramid plan_pyramid(struct kt_timeline *timeline, struct kt_timeline_track track)
 {
     struct bulk bulk = bulk_of(timeline, track);
     if (bulk.spans < FEWEST_SUMMED)
@@ -221,7 +221,7 @@ static size_t level_offset(const struct kt_pyramid *pyramid, unsigned level)
 }
 
 /* Sums up every level below `count` cells of level 0. */
-static void sum_up_tile(struct kt_timeline *timeline, struct kt_track track,
+static void sum_up_tile(struct kt_timeline *timeline, struct kt_timeline_track track,
                         const struct kt_pyramid *pyramid, size_t first, size_t count)
 {
     struct kt_raster *raster = &timeline->raster;
@@ -231,7 +231,7 @@ static void sum_up_tile(struct kt_timeline *timeline, struct kt_track track,
     for (;; level--) {
         size_t offset = level_offset(pyramid, level) + (first << level);
         for (size_t i = 0; i < raster->cells.count; i++) {
-            struct kt_sample sample = kt_raster_sample(raster, i);
+            struct kt_cell_summary sample = kt_raster_sample(raster, i);
             timeline->summaries.items[pyramid->first_summary + offset + i] = pack(sample);
             if (pyramid->first_crowd != SIZE_MAX)
                 timeline->crowds.items[pyramid->first_crowd + offset + i] = sample.warps;
@@ -242,7 +242,7 @@ static void sum_up_tile(struct kt_timeline *timeline, struct kt_track track,
     }
 }
 
-static bool sum_up(struct kt_timeline *timeline, struct kt_track track)
+static bool sum_up(struct kt_timeline *timeline, struct kt_timeline_track track)
 {
     struct kt_pyramid pyramid = plan_pyramid(timeline, track);
     *pyramid_of(timeline, track) = pyramid.levels ? (uint32_t)timeline->pyramids.count : KT_NONE;
@@ -266,9 +266,9 @@ static bool sum_up_warps(struct kt_timeline *timeline)
     bool summed = kt_array_resize(&timeline->warp_pyramids, scene->events->warps.count) &&
                   kt_array_resize(&timeline->lane_pyramids, scene->lanes.lanes.count);
     for (uint32_t warp = 0; summed && warp < scene->events->warps.count; warp++) {
-        summed = sum_up(timeline, (struct kt_track){KT_NONE, warp, KT_INNERMOST});
+        summed = sum_up(timeline, (struct kt_timeline_track){KT_NONE, warp, KT_INNERMOST});
         for (uint32_t lane = 0; summed && lane < kt_scene_lane_count(scene, warp); lane++)
-            summed = sum_up(timeline, (struct kt_track){KT_NONE, warp, lane});
+            summed = sum_up(timeline, (struct kt_timeline_track){KT_NONE, warp, lane});
     }
     timeline->crowds.count = 0;
     summed = summed && sum_up(timeline, KT_WHOLE_LAUNCH);
@@ -285,7 +285,7 @@ static bool sum_up_groups(struct kt_timeline *timeline)
     timeline->crowds.count = timeline->kept_crowds;
     bool summed = true;
     for (uint32_t group = 0; summed && group < timeline->groups.count; group++)
-        summed = sum_up(timeline, (struct kt_track){group, KT_NONE, KT_INNERMOST});
+        summed = sum_up(timeline, (struct kt_timeline_track){group, KT_NONE, KT_INNERMOST});
     return summed;
 }
 
@@ -304,7 +304,7 @@ bool kt_timeline_index(struct kt_timeline *timeline, size_t width, enum kt_group
 
 /* Returns whether the pyramid settles a cell. For a single warp it has only the crowded ones. */
 static bool look_up(const struct kt_timeline *timeline, const struct kt_pyramid *pyramid,
-                    unsigned level, int64_t cell, struct kt_sample *sample)
+                    unsigned level, int64_t cell, struct kt_cell_summary *sample)
 {
     if (!pyramid || level >= pyramid->levels)
         return false;
@@ -320,8 +320,9 @@ static bool look_up(const struct kt_timeline *timeline, const struct kt_pyramid 
     return shared || sample->crowded;
 }
 
-bool kt_timeline_sample(struct kt_timeline *timeline, struct kt_track track, unsigned level,
-                        int64_t first, struct kt_sample *samples, size_t count)
+bool kt_timeline_sample(struct kt_timeline *timeline, struct kt_timeline_track track,
+                        unsigned level, int64_t first, struct kt_cell_summary *samples,
+                        size_t count)
 {
     uint32_t index = *pyramid_of(timeline, track);
     const struct kt_pyramid *pyramid = index == KT_NONE ? NULL : &timeline->pyramids.items[index];
@@ -339,7 +340,7 @@ bool kt_timeline_sample(struct kt_timeline *timeline, struct kt_track track, uns
     return true;
 }
 
-void kt_timeline_measure(struct kt_timeline *timeline, struct kt_track track,
+void kt_timeline_measure(struct kt_timeline *timeline, struct kt_timeline_track track,
                          struct kt_interval time)
 {
     double length = fmax(time.end_ns - time.start_ns, 1e-6);

@@ -5,8 +5,8 @@
  * are few, and are read. Either way a sample is exact. */
 #pragma once
 
-#include "analyze/ranges/roles.h"
 #include "analyze/raster/raster.h"
+#include "model/roles.h"
 
 enum kt_grouping {
     KT_GROUP_BY_SM,
@@ -22,13 +22,13 @@ struct kt_group {
 };
 
 /* A row: a group's warps together, or one lane of a warp. */
-struct kt_track {
+struct kt_timeline_track {
     uint32_t group; /* KT_NONE with no warp either is the whole launch */
     uint32_t warp;  /* or KT_NONE */
     uint32_t lane;  /* or KT_INNERMOST */
 };
 
-#define KT_WHOLE_LAUNCH ((struct kt_track){KT_NONE, KT_NONE, KT_INNERMOST})
+#define KT_WHOLE_LAUNCH ((struct kt_timeline_track){KT_NONE, KT_NONE, KT_INNERMOST})
 
 struct kt_interval {
     double start_ns, end_ns;
@@ -68,10 +68,11 @@ bool kt_timeline_open(struct kt_timeline *timeline, const struct kt_trace *trace
                       const bool *shown);
 /* Call before sampling. It does nothing if neither argument has changed. */
 bool kt_timeline_index(struct kt_timeline *timeline, size_t width, enum kt_grouping grouping);
-bool kt_timeline_sample(struct kt_timeline *timeline, struct kt_track track, unsigned level,
-                        int64_t first, struct kt_sample *samples, size_t count);
+bool kt_timeline_sample(struct kt_timeline *timeline, struct kt_timeline_track track,
+                        unsigned level, int64_t first, struct kt_cell_summary *samples,
+                        size_t count);
 /* Leaves timeline->raster with one cell for this time, by reading every span in it. */
-void kt_timeline_measure(struct kt_timeline *timeline, struct kt_track track,
+void kt_timeline_measure(struct kt_timeline *timeline, struct kt_timeline_track track,
                          struct kt_interval time);
 
 double kt_timeline_cell_ns(const struct kt_timeline *timeline, unsigned level);

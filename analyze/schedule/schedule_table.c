@@ -6,14 +6,14 @@
 
 struct writer {
     struct kt_table *table;
-    struct kt_loaded loaded;
+    struct kt_loaded_launch loaded;
     struct kt_schedule grid;
     bool (*add_rows)(const struct writer *writer);
 };
 
 static void begin_row(const struct writer *writer)
 {
-    const struct kt_loaded *loaded = &writer->loaded;
+    const struct kt_loaded_launch *loaded = &writer->loaded;
     size_t launch = kt_instance_of(loaded, NULL, NULL).launch;
     kt_table_add_text(writer->table, loaded->trace->kernels.items[loaded->launch->kernel].name);
     kt_table_add_count(writer->table, (int64_t)kt_launch_number(loaded->trace, launch));
@@ -155,7 +155,7 @@ static bool add_residency_rows(const struct writer *writer)
     return listed;
 }
 
-static bool add_launch(void *self, const struct kt_loaded *loaded)
+static bool add_launch(void *self, const struct kt_loaded_launch *loaded)
 {
     struct writer *writer = self;
     struct kt_error no_memory;

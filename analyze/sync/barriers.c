@@ -19,7 +19,7 @@ static struct kt_barrier_row *find_row(struct kt_barriers *barriers, const struc
     return &barriers->rows.items[at];
 }
 
-static bool add_meeting(void *barriers, const struct kt_loaded *loaded,
+static bool add_meeting(void *barriers, const struct kt_loaded_launch *loaded,
                         const struct kt_meeting *meeting)
 {
     if (meeting->last > meeting->first_leave)
@@ -40,7 +40,7 @@ static bool add_meeting(void *barriers, const struct kt_loaded *loaded,
     return kt_distribution_add(&row->spread, spread);
 }
 
-bool kt_barriers_add(void *barriers, const struct kt_loaded *loaded)
+bool kt_barriers_add(void *barriers, const struct kt_loaded_launch *loaded)
 {
     return kt_walk_meetings(loaded, ((struct kt_barriers *)barriers)->waits, add_meeting, barriers);
 }

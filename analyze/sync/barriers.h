@@ -28,7 +28,7 @@ struct kt_barriers {
 };
 
 /* A kt_launch_visitor. */
-bool kt_barriers_add(void *barriers, const struct kt_loaded *loaded);
+bool kt_barriers_add(void *barriers, const struct kt_loaded_launch *loaded);
 /* Call once, after the last launch. Rows then come by kernel, those that hold most first. */
 void kt_barriers_finish(struct kt_barriers *barriers);
 /* The index in its block of the warp that is last most often; KT_NONE if none ever is. */

@@ -24,8 +24,8 @@ struct checkpoints {
     struct kt_map index;
 };
 
-static bool add(struct checkpoints *checkpoints, const struct kt_loaded *loaded, struct row row,
-                const struct kt_warp *warp, uint64_t start, uint64_t end)
+static bool add(struct checkpoints *checkpoints, const struct kt_loaded_launch *loaded,
+                struct row row, const struct kt_warp *warp, uint64_t start, uint64_t end)
 {
     const struct kt_site *sites = loaded->trace->sites.items;
     const uint32_t fields[] = {loaded->launch->kernel, loaded->launch->unit, row.measure,
@@ -44,7 +44,7 @@ static bool add(struct checkpoints *checkpoints, const struct kt_loaded *loaded,
     return kt_distribution_add(&checkpoints->rows.items[at].ticks, end - start);
 }
 
-static bool add_warp(struct checkpoints *checkpoints, const struct kt_loaded *loaded,
+static bool add_warp(struct checkpoints *checkpoints, const struct kt_loaded_launch *loaded,
                      const struct kt_warp *warp)
 {
     const struct kt_span *previous = NULL;
@@ -66,7 +66,7 @@ static bool add_warp(struct checkpoints *checkpoints, const struct kt_loaded *lo
     return true;
 }
 
-static bool add_spread(void *checkpoints, const struct kt_loaded *loaded,
+static bool add_spread(void *checkpoints, const struct kt_loaded_launch *loaded,
                        const struct kt_meeting *meeting)
 {
     uint64_t start = kt_span_start(meeting->last_span);
@@ -75,7 +75,7 @@ static bool add_spread(void *checkpoints, const struct kt_loaded *loaded,
                meeting->last_warp, start, start + (uint64_t)llrint(meeting->last - meeting->first));
 }
 
-static bool add_launch(void *self, const struct kt_loaded *loaded)
+static bool add_launch(void *self, const struct kt_loaded_launch *loaded)
 {
     struct checkpoints *checkpoints = self;
     kt_array_each (warp, &loaded->events->warps)

@@ -9,7 +9,7 @@ struct chain {
 };
 
 struct gatherer {
-    const struct kt_loaded *loaded;
+    const struct kt_loaded_launch *loaded;
     const struct kt_warp *block; /* its first warp */
     bool is_clipped;             /* some warp of it is */
     struct chain *chains;        /* by label */
@@ -44,7 +44,7 @@ static struct kt_meeting *next_meeting(struct gatherer *gatherer, const struct k
 static bool arrive(struct gatherer *gatherer, const struct kt_warp *warp,
                    const struct kt_span *span)
 {
-    const struct kt_loaded *loaded = gatherer->loaded;
+    const struct kt_loaded_launch *loaded = gatherer->loaded;
     struct kt_meeting *meeting =
         next_meeting(gatherer, warp, loaded->trace->sites.items[span->site].label);
     if (!meeting)
@@ -77,7 +77,7 @@ static bool arrive(struct gatherer *gatherer, const struct kt_warp *warp,
  * warp that arrived latest. */
 static void note_loss(struct gatherer *gatherer, const struct kt_warp *warp)
 {
-    const struct kt_loaded *loaded = gatherer->loaded;
+    const struct kt_loaded_launch *loaded = gatherer->loaded;
     kt_warp_each (span, loaded->events, warp) {
         const struct chain *chain = &gatherer->chains[loaded->trace->sites.items[span->site].label];
         if (chain->warp == warp)
@@ -121,8 +121,8 @@ static bool is_known(const struct gatherer *gatherer, const struct kt_meeting *m
            !(gatherer->is_clipped && sites[meeting->last_span->site].kind == KT_SITE_MARK);
 }
 
-bool kt_walk_meetings(const struct kt_loaded *loaded, const bool *chosen, kt_meeting_visitor *visit,
-                      void *self)
+bool kt_walk_meetings(const struct kt_loaded_launch *loaded, const bool *chosen,
+                      kt_meeting_visitor *visit, void *self)
 {
     const struct kt_events *events = loaded->events;
     struct gatherer gatherer = {

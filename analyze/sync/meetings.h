@@ -17,10 +17,10 @@ struct kt_meeting {
 };
 
 /* Fails only when memory runs out. */
-typedef bool kt_meeting_visitor(void *self, const struct kt_loaded *loaded,
+typedef bool kt_meeting_visitor(void *self, const struct kt_loaded_launch *loaded,
                                 const struct kt_meeting *meeting);
 
 /* Visits the meetings of two warps or more that are known in full. `chosen` says of each site
  * whether it takes part. */
-bool kt_walk_meetings(const struct kt_loaded *loaded, const bool *chosen, kt_meeting_visitor *visit,
-                      void *self);
+bool kt_walk_meetings(const struct kt_loaded_launch *loaded, const bool *chosen,
+                      kt_meeting_visitor *visit, void *self);

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-static bool add_wait(struct kt_role_row *row, const struct kt_loaded *loaded,
+static bool add_wait(struct kt_role_row *row, const struct kt_loaded_launch *loaded,
                      const struct kt_warp *warp, const struct kt_span *span)
 {
     const struct kt_site *sites = loaded->trace->sites.items;
@@ -22,8 +22,8 @@ static bool add_wait(struct kt_role_row *row, const struct kt_loaded *loaded,
     return true;
 }
 
-static bool add_warp(struct kt_role_row *row, const bool *waits, const struct kt_loaded *loaded,
-                     const struct kt_warp *warp)
+static bool add_warp(struct kt_role_row *row, const bool *waits,
+                     const struct kt_loaded_launch *loaded, const struct kt_warp *warp)
 {
     struct kt_cover cover = {0};
     row->warps++;
@@ -47,8 +47,8 @@ static bool add_warp(struct kt_role_row *row, const bool *waits, const struct kt
 }
 
 /* Returns NULL without memory. */
-static struct kt_role_row *row_of(struct kt_role_stats *stats, const struct kt_loaded *loaded,
-                                  const struct kt_warp *warp)
+static struct kt_role_row *row_of(struct kt_role_stats *stats,
+                                  const struct kt_loaded_launch *loaded, const struct kt_warp *warp)
 {
     uint32_t role = kt_roles_of_warp(&stats->roles, loaded->trace, loaded->launch->kernel,
                                      loaded->events, warp);
@@ -59,7 +59,7 @@ static struct kt_role_row *row_of(struct kt_role_stats *stats, const struct kt_l
     return isfinite(row->block_end) || kt_array_push(&stats->block_roles, role) ? row : NULL;
 }
 
-static bool add_block(struct kt_role_stats *stats, const struct kt_loaded *loaded,
+static bool add_block(struct kt_role_stats *stats, const struct kt_loaded_launch *loaded,
                       const struct kt_warp *first, const struct kt_warp *end)
 {
     double block_start = INFINITY, block_end = -INFINITY;
@@ -88,7 +88,7 @@ static bool add_block(struct kt_role_stats *stats, const struct kt_loaded *loade
     return true;
 }
 
-bool kt_role_stats_add(void *stats, const struct kt_loaded *loaded)
+bool kt_role_stats_add(void *stats, const struct kt_loaded_launch *loaded)
 {
     const struct kt_warp *warps = loaded->events->warps.items;
     for (uint32_t first = 0, end; first < loaded->events->warps.count; first = end) {

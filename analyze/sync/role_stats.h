@@ -1,8 +1,8 @@
 /* How much each role waits, in what, and how often it is the last of its block to finish. */
 #pragma once
 
-#include "analyze/ranges/roles.h"
 #include "analyze/walk.h"
+#include "model/roles.h"
 
 struct kt_role_wait {
     uint32_t site; /* the first one seen with this name */
@@ -32,7 +32,7 @@ struct kt_role_stats {
 };
 
 /* A kt_launch_visitor. After the last launch, name the roles with kt_roles_name. */
-bool kt_role_stats_add(void *stats, const struct kt_loaded *loaded);
+bool kt_role_stats_add(void *stats, const struct kt_loaded_launch *loaded);
 /* The wait that takes most of a role's time, or NULL. */
 const struct kt_role_wait *kt_role_main_wait(const struct kt_role_row *row);
 void kt_role_stats_free(struct kt_role_stats *stats);

@@ -116,7 +116,7 @@ static void choose_sequence(struct kt_packets *packets, uint64_t slice_count)
     }
 }
 
-uint64_t kt_packets_track(struct kt_packets *packets, struct kt_track given)
+uint64_t kt_packets_track(struct kt_packets *packets, struct kt_perfetto_track given)
 {
     Kt__Perfetto__Packet packet = KT__PERFETTO__PACKET__INIT;
     Kt__Perfetto__Track track = KT__PERFETTO__TRACK__INIT;

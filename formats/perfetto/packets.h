@@ -47,7 +47,7 @@ struct kt_packets {
     bool failed; /* for want of memory */
 };
 
-struct kt_track {
+struct kt_perfetto_track {
     uint64_t parent; /* 0: none */
     uint32_t rank;   /* among its siblings */
     const char *name;
@@ -56,7 +56,7 @@ struct kt_track {
 };
 
 /* Takes the track in hand, and returns its id. Ids count up by one. */
-uint64_t kt_packets_track(struct kt_packets *packets, struct kt_track track);
+uint64_t kt_packets_track(struct kt_packets *packets, struct kt_perfetto_track track);
 void kt_packets_begin(struct kt_packets *packets, uint64_t time, const struct kt_slice *slice);
 void kt_packets_end(struct kt_packets *packets, uint64_t time);
 void kt_packets_count(struct kt_packets *packets, uint64_t time, double value);

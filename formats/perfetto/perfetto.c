@@ -133,7 +133,7 @@ static bool write_warp(struct writer *writer, const struct kt_warp *warp, uint64
     bool by_role = writer->options.by_role;
     if (!kt_lanes_build(&writer->lanes, tour->trace, &tour->events, warp))
         return false;
-    struct kt_track track = {
+    struct kt_perfetto_track track = {
         .parent = parent,
         .rank = by_role ? (uint32_t)(warp - tour->events.warps.items) : warp->index,
         .name = kt_tour_warp_name(tour, warp, by_role ? KT_TOUR_SM : KT_TOUR_WARP, &writer->name),
@@ -173,11 +173,11 @@ static uint64_t find_group(struct writer *writer, const struct kt_warp *warp, ui
         return writer->groups.items[index];
     struct kt_label sm = kt_text_label("SM %u", warp->sm);
     uint64_t track =
-        kt_packets_track(&writer->packets, (struct kt_track){launch, RANKS_BEFORE + key,
-                                                             !by_role ? sm.text
-                                                             : role   ? role->name
-                                                                      : "no role",
-                                                             .is_parent = true});
+        kt_packets_track(&writer->packets, (struct kt_perfetto_track){launch, RANKS_BEFORE + key,
+                                                                      !by_role ? sm.text
+                                                                      : role   ? role->name
+                                                                               : "no role",
+                                                                      .is_parent = true});
     return kt_map_set(&writer->group_index, key, (uint32_t)writer->groups.count) &&
                    kt_array_push(&writer->groups, track)
                ? track
@@ -197,9 +197,9 @@ static bool write_warps(struct writer *writer, uint64_t launch)
         } else if (!block || warp->block != warp[-1].block || warp->sm != warp[-1].sm) {
             struct kt_label name =
                 kt_text_label("block %s", kt_block_show(tour->launch, warp->block).text);
-            block =
-                kt_packets_track(&writer->packets, (struct kt_track){group, warp->block, name.text,
-                                                                     .is_parent = true});
+            block = kt_packets_track(
+                &writer->packets,
+                (struct kt_perfetto_track){group, warp->block, name.text, .is_parent = true});
         }
         if (!group || !write_warp(writer, warp, block))
             return false;
@@ -233,8 +233,9 @@ static void write_counter(struct writer *writer, uint64_t launch, uint32_t rank,
     bool in_cycles = writer->options.cycles || writer->tour.launch->unit == KT_TICKS_CYCLES_ONLY;
     struct kt_label name = kt_text_label("%s (mean over %" PRIu64 " %s)", what, counter->step,
                                          in_cycles ? "cycles" : "ns");
-    kt_packets_track(&writer->packets, (struct kt_track){launch, rank, name.text,
-                                                         counter->step_count / 2 + 1, true, false});
+    kt_packets_track(&writer->packets,
+                     (struct kt_perfetto_track){launch, rank, name.text,
+                                                counter->step_count / 2 + 1, true, false});
     kt_counter_write(counter, &writer->packets);
 }
 
@@ -288,9 +289,10 @@ static bool write_launch(void *self)
     kt_buffer_printf(&writer->name, "launch %zu: %s", tour->number,
                      tour->trace->kernels.items[tour->launch->kernel].name);
     uint64_t root = writer->first_root + tour->trace->devices.items[tour->launch->device].process;
-    uint64_t track = kt_packets_track(
-        &writer->packets, (struct kt_track){root, RANKS_BEFORE + (uint32_t)tour->number,
-                                            kt_buffer_text(&writer->name), 1, false, true});
+    uint64_t track =
+        kt_packets_track(&writer->packets,
+                         (struct kt_perfetto_track){root, RANKS_BEFORE + (uint32_t)tour->number,
+                                                    kt_buffer_text(&writer->name), 1, false, true});
     write_launch_slice(writer, start, end);
     write_counters(writer, track, start, end);
     return write_warps(writer, track) && !writer->name.failed;
@@ -311,7 +313,7 @@ static bool write_roots(struct writer *writer)
                          writer->options.cycles || in_cycles[i] ? " (1 ns is 1 cycle)" : "");
         uint64_t track = kt_packets_track(
             &writer->packets,
-            (struct kt_track){0, i + 1, kt_buffer_text(&writer->name), .is_parent = true});
+            (struct kt_perfetto_track){0, i + 1, kt_buffer_text(&writer->name), .is_parent = true});
         writer->first_root = i ? writer->first_root : track;
     }
     free(in_cycles);
@@ -330,9 +332,9 @@ static bool write_activities(struct writer *writer)
         struct kt_label name = kt_tour_activity_track(trace, activity);
         if (!i || item->track != item[-1].track)
             kt_packets_track(&writer->packets,
-                             (struct kt_track){writer->first_root + device->process,
-                                               activity->kind != KT_ACTIVITY_NVTX, name.text,
-                                               .slice_count = 1});
+                             (struct kt_perfetto_track){writer->first_root + device->process,
+                                                        activity->kind != KT_ACTIVITY_NVTX,
+                                                        name.text, .slice_count = 1});
         struct kt_slice slice = {
             .name = activity->name,
             .arguments = {{KT_ARGUMENT_BYTES, KT_PAYLOAD_U64, activity->bytes, NULL}},
@@ -350,7 +352,8 @@ static bool write_notices(struct writer *writer, struct kt_error *error)
     kt_strings notices = {0};
     bool listed = kt_notices(writer->tour.trace, &notices, error);
     kt_array_each (notice, &notices) {
-        kt_packets_track(&writer->packets, (struct kt_track){.name = *notice, .slice_count = 1});
+        kt_packets_track(&writer->packets,
+                         (struct kt_perfetto_track){.name = *notice, .slice_count = 1});
         kt_packets_begin(&writer->packets, 0,
                          &(struct kt_slice){.name = *notice, .is_instant = true});
     }

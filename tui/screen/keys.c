@@ -45,7 +45,7 @@ static int look_up(const struct kt_binding *bindings, const char *key)
     return KT_REQUEST_NONE;
 }
 
-static struct kt_input mouse_input(const char *key)
+static struct kt_user_input mouse_input(const char *key)
 {
     static const char *const prefixes[] = {"<Click:", "<WheelUp:", "<WheelDown:"};
     for (size_t i = 0; i < KT_COUNT(prefixes); i++) {
@@ -55,17 +55,17 @@ static struct kt_input mouse_input(const char *key)
         long x = strtol(key + strlen(prefixes[i]), &end, 10);
         long y = *end == ',' ? strtol(end + 1, &end, 10) : -1;
         if (*end == '>' && x >= 0 && x <= INT16_MAX && y >= 0 && y <= INT16_MAX)
-            return (struct kt_input){KT_REQUEST_CLICK + (int)i, (int)x, (int)y, NULL};
+            return (struct kt_user_input){KT_REQUEST_CLICK + (int)i, (int)x, (int)y, NULL};
     }
-    return (struct kt_input){0};
+    return (struct kt_user_input){0};
 }
 
-struct kt_input kt_keys_input(const struct kt_binding *own, const char *key)
+struct kt_user_input kt_keys_input(const struct kt_binding *own, const char *key)
 {
     int request = look_up(own, key);
     if (!request)
         request = look_up(kt_common_bindings, key);
-    return request ? (struct kt_input){.request = request} : mouse_input(key);
+    return request ? (struct kt_user_input){.request = request} : mouse_input(key);
 }
 
 struct kt_label kt_keys_take(const char **script)

@@ -61,7 +61,7 @@ struct kt_binding {
         "I", KT_REQUEST_SORT_INVERT, "invert the order", NULL                                      \
     }
 
-struct kt_input {
+struct kt_user_input {
     int request;
     int x, y;         /* on the screen, of a click or the wheel */
     const char *text; /* what to find */
@@ -71,7 +71,7 @@ struct kt_input {
 extern const struct kt_binding kt_common_bindings[];
 
 /* `own` may be NULL. */
-struct kt_input kt_keys_input(const struct kt_binding *own, const char *key);
+struct kt_user_input kt_keys_input(const struct kt_binding *own, const char *key);
 /* Takes the key that a script starts with. */
 struct kt_label kt_keys_take(const char **script);
 bool kt_keys_is_known(const char *key);

@@ -35,7 +35,7 @@ static size_t moved(size_t row, size_t step, bool back)
     return back ? row - KT_MIN(step, row) : row + step;
 }
 
-bool kt_scroll_handle(struct kt_scroll *scroll, const struct kt_input *input)
+bool kt_scroll_handle(struct kt_scroll *scroll, const struct kt_user_input *input)
 {
     int request = input->request;
     size_t visible = visible_rows(scroll), step;
@@ -69,12 +69,12 @@ bool kt_scroll_handle(struct kt_scroll *scroll, const struct kt_input *input)
     return true;
 }
 
-bool kt_scroll_find(struct kt_scroll *scroll, const struct kt_input *input,
+bool kt_scroll_find(struct kt_scroll *scroll, const struct kt_user_input *input,
                     bool (*matches)(const void *list, size_t row, const char *text),
                     const void *list)
 {
     size_t count = scroll->count;
-    for (size_t step = 1; kt_input_finds(input) && step <= count; step++) {
+    for (size_t step = 1; kt_user_input_finds(input) && step <= count; step++) {
         size_t row =
             (scroll->cursor + (input->request == KT_REQUEST_FIND_NEXT ? step : count - step)) %
             count;

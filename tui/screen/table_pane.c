@@ -206,7 +206,7 @@ static void sort_by(struct kt_table_pane *pane, size_t index)
     pane->scroll.cursor = 0;
 }
 
-static bool handle_sorting(struct kt_table_pane *pane, const struct kt_input *input)
+static bool handle_sorting(struct kt_table_pane *pane, const struct kt_user_input *input)
 {
     size_t count = pane->columns.count, sorted = sorted_column(pane), wanted = count;
     if (input->request == KT_REQUEST_SORT_NEXT)
@@ -236,7 +236,7 @@ static bool row_matches(const void *list, size_t row, const char *text)
     return false;
 }
 
-bool kt_table_pane_handle(struct kt_table_pane *pane, const struct kt_input *input)
+bool kt_table_pane_handle(struct kt_table_pane *pane, const struct kt_user_input *input)
 {
     if (input->request == KT_REQUEST_LEFT)
         pane->hidden -= pane->hidden > 0;

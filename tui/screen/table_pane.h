@@ -41,7 +41,7 @@ size_t kt_table_pane_find_column(const struct kt_table_pane *pane, const char *k
 /* The headings take the first row of the area. */
 void kt_table_pane_draw(struct kt_table_pane *pane, struct kt_grid *grid, struct kt_area area);
 /* Moves, sorts and finds. Returns whether the input had an answer. */
-bool kt_table_pane_handle(struct kt_table_pane *pane, const struct kt_input *input);
+bool kt_table_pane_handle(struct kt_table_pane *pane, const struct kt_user_input *input);
 /* The table's row under the cursor, or SIZE_MAX if it has none. */
 size_t kt_table_pane_row(const struct kt_table_pane *pane);
 void kt_table_pane_select(struct kt_table_pane *pane, size_t row);

@@ -96,7 +96,7 @@ static bool line_matches(const void *list, size_t line, const char *text)
     return false;
 }
 
-bool kt_text_pane_handle(struct kt_text_pane *pane, const struct kt_input *input)
+bool kt_text_pane_handle(struct kt_text_pane *pane, const struct kt_user_input *input)
 {
     kt_scroll_show(&pane->scroll, pane->lines.count, pane->scroll.area);
     if (input->request == KT_REQUEST_LEFT)

@@ -39,7 +39,7 @@ bool kt_text_pane_check(const struct kt_text_pane *pane, struct kt_error *error)
 /* The cursor takes the first column of the area. */
 void kt_text_pane_draw(struct kt_text_pane *pane, struct kt_grid *grid, struct kt_area area);
 /* Moves and finds. Returns whether the input had an answer. */
-bool kt_text_pane_handle(struct kt_text_pane *pane, const struct kt_input *input);
+bool kt_text_pane_handle(struct kt_text_pane *pane, const struct kt_user_input *input);
 /* Of the line under the cursor; KT_NONE if there is none. */
 uint32_t kt_text_pane_tag(const struct kt_text_pane *pane);
 /* Moves to the first line with this tag, and returns whether there is one. */

@@ -17,19 +17,19 @@ struct kt_timeline_state {
 
     bool arranged; /* the rows are those of this launch and grouping */
     KT_ARRAY(bool) open_groups, open_warps;
-    KT_ARRAY(struct kt_track) rows;
+    KT_ARRAY(struct kt_timeline_track) rows;
     struct kt_scroll scroll;
 
     unsigned level;
     int64_t first; /* the cell at the left */
     double cursor_ns, anchor_ns;
     bool measuring; /* from the anchor to the cursor */
-    struct kt_selection selected;
+    struct kt_viewer_selection selected;
     bool must_follow;
 
     /* Of the latest drawing. The plot takes in the overview and the ruler. */
     struct kt_area plot;
-    KT_ARRAY(struct kt_sample) samples;
+    KT_ARRAY(struct kt_cell_summary) samples;
     float peak_on_sm; /* warps; 0 until it is needed */
     uint32_t legend[KT_LEGEND_SIZE];
     size_t legend_count;
@@ -63,7 +63,7 @@ void kt_timeline_pick(struct kt_timeline_state *state);
 
 /* timeline_search.c. A step is 1 or -1. */
 void kt_timeline_select_neighbour(struct kt_timeline_state *state, int step);
-bool kt_timeline_find(struct kt_timeline_state *state, const struct kt_input *input);
+bool kt_timeline_find(struct kt_timeline_state *state, const struct kt_user_input *input);
 
 /* timeline_paint.c: state->samples into the cells of one row. */
 void kt_timeline_paint_warp(struct kt_timeline_state *state, struct kt_grid *grid, int y);
@@ -81,7 +81,7 @@ bool kt_timeline_draw(struct kt_timeline_state *state, struct kt_grid *grid, str
 /* timeline_detail.c: two lines on the row and the time under the cursor. */
 void kt_timeline_describe(struct kt_timeline_state *state, struct kt_grid *grid, int y);
 
-static inline struct kt_track kt_timeline_row(const struct kt_timeline_state *state)
+static inline struct kt_timeline_track kt_timeline_row(const struct kt_timeline_state *state)
 {
     return state->rows.items[state->scroll.cursor];
 }

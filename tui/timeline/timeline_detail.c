@@ -116,7 +116,8 @@ static void add_share(struct line *line, uint32_t site, struct kt_label figure)
     add(line, KT_PLAIN, " %s  ", figure.text);
 }
 
-static void describe_time(struct line *line, struct kt_track track, struct kt_interval time)
+static void describe_time(struct line *line, struct kt_timeline_track track,
+                          struct kt_interval time)
 {
     struct kt_timeline *index = &line->state->index;
     struct kt_raster *raster = &index->raster;
@@ -143,10 +144,10 @@ static void describe_time(struct line *line, struct kt_track track, struct kt_in
 }
 
 /* From the index: a cell of a group may hold a great many spans. */
-static void describe_group_cell(struct line *line, struct kt_track track)
+static void describe_group_cell(struct line *line, struct kt_timeline_track track)
 {
     struct kt_timeline_state *state = line->state;
-    struct kt_sample sample;
+    struct kt_cell_summary sample;
     if (!kt_timeline_sample(&state->index, track, state->level,
                             kt_timeline_cell_at(state, state->cursor_ns), &sample, 1))
         return;
@@ -159,7 +160,7 @@ static void describe_group_cell(struct line *line, struct kt_track track)
 
 void kt_timeline_describe(struct kt_timeline_state *state, struct kt_grid *grid, int y)
 {
-    struct kt_track row = kt_timeline_row(state);
+    struct kt_timeline_track row = kt_timeline_row(state);
     struct line line = {state, grid, 1, y};
     if (row.warp == KT_NONE) {
         uint32_t warps = state->index.groups.items[row.group].count;

@@ -74,14 +74,14 @@ static struct kt_area cursor_column(const struct kt_timeline_state *state)
     return columns_of(state, (struct kt_interval){state->cursor_ns, state->cursor_ns});
 }
 
-static bool sample(struct kt_timeline_state *state, struct kt_track track, bool whole)
+static bool sample(struct kt_timeline_state *state, struct kt_timeline_track track, bool whole)
 {
     return kt_timeline_sample(&state->index, track, whole ? 0 : state->level,
                               whole ? 0 : state->first, state->samples.items, state->samples.count);
 }
 
 /* The most warps that a track has at once, as far as the whole launch shows. */
-static float peak_of(struct kt_timeline_state *state, struct kt_track track)
+static float peak_of(struct kt_timeline_state *state, struct kt_timeline_track track)
 {
     float peak = 1e-9F;
     if (sample(state, track, true))
@@ -91,7 +91,7 @@ static float peak_of(struct kt_timeline_state *state, struct kt_track track)
 }
 
 /* SMs share one scale, so that their rows can be compared. */
-static float full_height(struct kt_timeline_state *state, struct kt_track track)
+static float full_height(struct kt_timeline_state *state, struct kt_timeline_track track)
 {
     if (state->grouping == KT_GROUP_BY_BLOCK)
         return (float)state->index.groups.items[track.group].count;
@@ -174,7 +174,7 @@ static void draw_ruler(const struct kt_timeline_state *state, struct kt_grid *gr
                      KT_STYLE(.foreground = KT_COLOUR_ACCENT, .bold = true));
 }
 
-static void label_warp(const struct kt_timeline_state *state, struct kt_track row,
+static void label_warp(const struct kt_timeline_state *state, struct kt_timeline_track row,
                        struct kt_grid *grid, int y)
 {
     const struct kt_warp *warp = &state->viewer->events.warps.items[row.warp];
@@ -190,8 +190,8 @@ static void label_warp(const struct kt_timeline_state *state, struct kt_track ro
         kt_grid_put(grid, 3, y, '!', KT_WARNING);
 }
 
-static bool draw_warp(struct kt_timeline_state *state, struct kt_track row, struct kt_grid *grid,
-                      int y, bool is_top)
+static bool draw_warp(struct kt_timeline_state *state, struct kt_timeline_track row,
+                      struct kt_grid *grid, int y, bool is_top)
 {
     static const char *const lane_names[] = {
         [KT_LANE_PUSHED] = "nested", [KT_LANE_FREE] = "tokens", [KT_LANE_MARKS] = "marks"};
@@ -210,15 +210,15 @@ static bool draw_warp(struct kt_timeline_state *state, struct kt_track row, stru
         kt_timeline_paint_warp(state, grid, y);
     }
     if (has_marks && (folded || row.lane == lanes - 1)) {
-        if (!sample(state, (struct kt_track){row.group, row.warp, lanes - 1}, false))
+        if (!sample(state, (struct kt_timeline_track){row.group, row.warp, lanes - 1}, false))
             return false;
         kt_timeline_paint_marks(state, grid, y, folded && lanes > 1);
     }
     return true;
 }
 
-static bool draw_group(struct kt_timeline_state *state, struct kt_track row, struct kt_grid *grid,
-                       int y)
+static bool draw_group(struct kt_timeline_state *state, struct kt_timeline_track row,
+                       struct kt_grid *grid, int y)
 {
     bool open = state->open_groups.items[row.group];
     kt_grid_put(grid, 1, y, open ? U'▾' : U'▸', KT_FAINT);
@@ -276,7 +276,7 @@ bool kt_timeline_draw(struct kt_timeline_state *state, struct kt_grid *grid, str
     size_t first = scroll->top + (scroll->top != scroll->cursor &&
                                   state->rows.items[scroll->top].warp != KT_NONE);
     for (size_t i = scroll->top; i < scroll->end; i++) {
-        struct kt_track row = state->rows.items[i];
+        struct kt_timeline_track row = state->rows.items[i];
         int y = kt_scroll_y(scroll, i);
         if (!(row.warp == KT_NONE || i < first ? draw_group(state, row, grid, y)
                                                : draw_warp(state, row, grid, y, i == first)))

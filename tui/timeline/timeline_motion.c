@@ -67,7 +67,7 @@ static void select_span(struct kt_timeline_state *state, uint32_t warp, uint32_t
     struct kt_viewer *viewer = state->viewer;
     uint32_t site =
         span == KT_NONE ? viewer->selection.site : viewer->events.spans.items[span].site;
-    viewer->selection = state->selected = (struct kt_selection){site, warp, span};
+    viewer->selection = state->selected = (struct kt_viewer_selection){site, warp, span};
 }
 
 void kt_timeline_go_to_span(struct kt_timeline_state *state, uint32_t warp, uint32_t span)
@@ -91,7 +91,7 @@ bool kt_timeline_jump(struct kt_timeline_state *state, uint32_t warp, uint32_t s
 void kt_timeline_pick(struct kt_timeline_state *state)
 {
     struct kt_timeline *index = &state->index;
-    struct kt_track row = kt_timeline_row(state);
+    struct kt_timeline_track row = kt_timeline_row(state);
     uint32_t span = KT_NONE;
     if (row.warp != KT_NONE) {
         struct kt_interval cell = kt_timeline_cursor_cell(state);

@@ -82,7 +82,8 @@ static void paint_letter(const struct brush *brush, size_t cell, uint32_t site)
         brush->grid->colours ? solid(brush, site) : KT_PLAIN);
 }
 
-static void paint_crowded(const struct brush *brush, size_t cell, const struct kt_sample *sample)
+static void paint_crowded(const struct brush *brush, size_t cell,
+                          const struct kt_cell_summary *sample)
 {
     struct kt_style style = KT_INK(colour_of(brush, sample->site));
     if (brush->grid->colours < 256 || brush->grid->ascii) {
@@ -93,7 +94,7 @@ static void paint_crowded(const struct brush *brush, size_t cell, const struct k
     put(brush, cell, sample->sparse ? U'░' : sample->share > 2.F / 3 ? U'▓' : U'▒', style);
 }
 
-static void paint_edge(const struct brush *brush, size_t cell, const struct kt_sample *sample)
+static void paint_edge(const struct brush *brush, size_t cell, const struct kt_cell_summary *sample)
 {
     uint8_t left = colour_of(brush, sample->left), right = colour_of(brush, sample->right);
     /* Neither side vanishes: a sliver is an eighth wide. */
@@ -109,12 +110,12 @@ static void paint_edge(const struct brush *brush, size_t cell, const struct kt_s
 }
 
 /* Whether a single range, or none, fills the cell. */
-static bool is_plain(const struct kt_sample *sample)
+static bool is_plain(const struct kt_cell_summary *sample)
 {
     return !sample->crowded && !sample->lost && sample->edge == 0;
 }
 
-static void paint_cell(const struct brush *brush, size_t cell, const struct kt_sample *sample)
+static void paint_cell(const struct brush *brush, size_t cell, const struct kt_cell_summary *sample)
 {
     bool meets_its_like = sample->begins && cell && sample[-1].right == sample->right;
     if (sample->lost)
@@ -155,7 +156,7 @@ static void write_name(const struct brush *brush, size_t cell, int room, uint32_
 
 static void write_names(const struct brush *brush)
 {
-    const struct kt_sample *samples = brush->state->samples.items;
+    const struct kt_cell_summary *samples = brush->state->samples.items;
     for (size_t from = 0, to; from < brush->state->samples.count; from = KT_MAX(to, from + 1)) {
         for (to = from; to < brush->state->samples.count; to++)
             if (!is_plain(&samples[to]) || samples[to].right_span != samples[from].right_span)
@@ -191,7 +192,7 @@ void kt_timeline_paint_marks(struct kt_timeline_state *state, struct kt_grid *gr
                              bool sparingly)
 {
     struct brush brush = {state, grid, y};
-    const struct kt_sample *samples = state->samples.items;
+    const struct kt_cell_summary *samples = state->samples.items;
     size_t count = state->samples.count, marked = 0;
     for (size_t i = 0; i < count; i++)
         marked += is_site(samples[i].site);
@@ -219,7 +220,7 @@ void kt_timeline_paint_group(struct kt_timeline_state *state, struct kt_grid *gr
 {
     struct brush brush = {state, grid, y};
     for (size_t i = 0; i < state->samples.count; i++) {
-        const struct kt_sample *sample = &state->samples.items[i];
+        const struct kt_cell_summary *sample = &state->samples.items[i];
         uint32_t site = sample->lost ? KT_LOST : sample->site;
         /* The last eighth stays free, to keep rows apart. */
         uint32_t eighths = (uint32_t)fmin(fmax(round(sample->warps / peak * 7.0), 1), 7);

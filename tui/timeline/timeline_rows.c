@@ -13,20 +13,20 @@ static bool has_lanes(const struct kt_timeline_state *state, uint32_t warp)
 static bool list_warp(struct kt_timeline_state *state, uint32_t group, uint32_t warp)
 {
     if (!state->open_warps.items[warp] || !has_lanes(state, warp))
-        return kt_array_push(&state->rows, (struct kt_track){group, warp, KT_INNERMOST});
+        return kt_array_push(&state->rows, (struct kt_timeline_track){group, warp, KT_INNERMOST});
     for (uint32_t lane = 0; lane < kt_scene_lane_count(&state->index.scene, warp); lane++)
-        if (!kt_array_push(&state->rows, (struct kt_track){group, warp, lane}))
+        if (!kt_array_push(&state->rows, (struct kt_timeline_track){group, warp, lane}))
             return false;
     return true;
 }
 
 /* Leaves the cursor on `wanted`, or on the nearest row above it in the tree. */
-static bool list_rows(struct kt_timeline_state *state, struct kt_track wanted)
+static bool list_rows(struct kt_timeline_state *state, struct kt_timeline_track wanted)
 {
     state->rows.count = 0;
     for (uint32_t i = 0; i < state->index.groups.count; i++) {
         const struct kt_group *group = &state->index.groups.items[i];
-        if (!kt_array_push(&state->rows, (struct kt_track){i, KT_NONE, KT_INNERMOST}))
+        if (!kt_array_push(&state->rows, (struct kt_timeline_track){i, KT_NONE, KT_INNERMOST}))
             return false;
         for (uint32_t j = 0; state->open_groups.items[i] && j < group->count; j++)
             if (!list_warp(state, i, state->index.members.items[group->first + j]))
@@ -72,7 +72,7 @@ bool kt_timeline_arrange(struct kt_timeline_state *state)
 
 bool kt_timeline_fold(struct kt_timeline_state *state)
 {
-    struct kt_track row = kt_timeline_row(state);
+    struct kt_timeline_track row = kt_timeline_row(state);
     if (row.warp == KT_NONE)
         state->open_groups.items[row.group] ^= true;
     else
@@ -124,7 +124,7 @@ bool kt_timeline_reveal(struct kt_timeline_state *state, uint32_t warp, uint32_t
     state->open_groups.items[group] = true;
     state->open_warps.items[warp] |= span != KT_NONE;
     uint32_t lane = span == KT_NONE ? KT_INNERMOST : lane_of(&state->index.scene, warp, span);
-    return list_rows(state, (struct kt_track){group, warp, lane});
+    return list_rows(state, (struct kt_timeline_track){group, warp, lane});
 }
 
 struct kt_label kt_timeline_group_name(const struct kt_timeline_state *state, uint32_t group)

@@ -13,7 +13,8 @@ static uint32_t span_in(struct sequence sequence, int64_t place)
     return sequence.spans ? sequence.spans[place] : sequence.first + (uint32_t)place;
 }
 
-static struct sequence sequence_of(const struct kt_timeline_state *state, struct kt_track row)
+static struct sequence sequence_of(const struct kt_timeline_state *state,
+                                   struct kt_timeline_track row)
 {
     const struct kt_scene *scene = &state->index.scene;
     const struct kt_warp *warp = &scene->events->warps.items[row.warp];
@@ -55,7 +56,7 @@ static uint32_t scan(const struct kt_timeline_state *state, struct sequence sequ
 
 void kt_timeline_select_neighbour(struct kt_timeline_state *state, int step)
 {
-    struct kt_track row = kt_timeline_row(state);
+    struct kt_timeline_track row = kt_timeline_row(state);
     if (row.warp == KT_NONE) {
         kt_viewer_say(state->viewer, "Move to the row of a warp first; Enter opens a group.");
         return;
@@ -72,13 +73,14 @@ void kt_timeline_select_neighbour(struct kt_timeline_state *state, int step)
 /* Looks on through the warp under the cursor, and then through the others in their order. */
 static bool find_span(struct kt_timeline_state *state, const bool *wanted, int step)
 {
-    struct kt_track row = kt_timeline_row(state);
+    struct kt_timeline_track row = kt_timeline_row(state);
     size_t count = state->index.members.count;
     size_t member = row.warp == KT_NONE ? state->index.groups.items[row.group].first
                                         : kt_timeline_place(state, row.warp);
     for (size_t i = 0; i <= count; i++, member = (member + (step > 0 ? 1 : count - 1)) % count) {
         uint32_t warp = state->index.members.items[member];
-        struct sequence all = sequence_of(state, (struct kt_track){KT_NONE, warp, KT_INNERMOST});
+        struct sequence all =
+            sequence_of(state, (struct kt_timeline_track){KT_NONE, warp, KT_INNERMOST});
         int64_t place = !i && row.warp != KT_NONE ? place_beside(state, warp, all, step)
                         : step > 0                ? 0
                                                   : (int64_t)all.count - 1;
@@ -97,13 +99,13 @@ static bool find_span(struct kt_timeline_state *state, const bool *wanted, int s
 static bool row_matches(const void *list, size_t index, const char *text)
 {
     const struct kt_timeline_state *state = list;
-    struct kt_track row = state->rows.items[index];
+    struct kt_timeline_track row = state->rows.items[index];
     return strcasestr(row.warp == KT_NONE ? kt_timeline_group_name(state, row.group).text
                                           : kt_timeline_role_name(state, row.warp),
                       text);
 }
 
-bool kt_timeline_find(struct kt_timeline_state *state, const struct kt_input *input)
+bool kt_timeline_find(struct kt_timeline_state *state, const struct kt_user_input *input)
 {
     const struct kt_viewer *viewer = state->viewer;
     bool *wanted = calloc(viewer->trace->sites.count + 1, sizeof *wanted);

@@ -70,7 +70,7 @@ static bool lay_out(struct kt_timeline_state *state, struct kt_area area)
         (!kt_timeline_arrange(state) ||
          (warp != KT_NONE && !kt_timeline_reveal(state, warp, state->selected.span))))
         return false;
-    struct kt_selection wanted = state->viewer->selection;
+    struct kt_viewer_selection wanted = state->viewer->selection;
     if (state->must_follow && !kt_timeline_jump(state, wanted.warp, wanted.span))
         return false;
     if (picks && !state->must_follow)
@@ -91,7 +91,7 @@ static void draw(struct kt_viewer *viewer, void *opaque, struct kt_grid *grid, s
 
 static void fit_selection(struct kt_timeline_state *state)
 {
-    struct kt_selection selected = state->selected;
+    struct kt_viewer_selection selected = state->selected;
     if (state->measuring)
         kt_timeline_fit(state, kt_timeline_measured(state), 0.95);
     else if (selected.span != KT_NONE)
@@ -109,7 +109,7 @@ static void pan(struct kt_timeline_state *state, int64_t cells)
     kt_timeline_pick(state);
 }
 
-static bool click(struct kt_timeline_state *state, const struct kt_input *input)
+static bool click(struct kt_timeline_state *state, const struct kt_user_input *input)
 {
     struct kt_area plot = state->plot;
     int64_t column = input->x - plot.x;
@@ -125,7 +125,7 @@ static bool click(struct kt_timeline_state *state, const struct kt_input *input)
 }
 
 /* The wheel scrolls over the names, and zooms over the plot. */
-static bool move(struct kt_timeline_state *state, const struct kt_input *input)
+static bool move(struct kt_timeline_state *state, const struct kt_user_input *input)
 {
     bool wheel = input->request == KT_REQUEST_WHEEL_UP || input->request == KT_REQUEST_WHEEL_DOWN;
     if (wheel && kt_area_holds(state->plot, input->x, input->y)) {
@@ -145,7 +145,7 @@ static bool move(struct kt_timeline_state *state, const struct kt_input *input)
     return true;
 }
 
-static bool handle(struct kt_viewer *viewer, void *opaque, const struct kt_input *input)
+static bool handle(struct kt_viewer *viewer, void *opaque, const struct kt_user_input *input)
 {
     struct kt_timeline_state *state = opaque;
     if (!viewer->events.warps.count || !state->arranged || !state->index.width)
@@ -190,7 +190,7 @@ static bool handle(struct kt_viewer *viewer, void *opaque, const struct kt_input
         state->selected.span = KT_NONE;
         return false;
     default:
-        return kt_input_finds(input) ? kt_timeline_find(state, input) : move(state, input);
+        return kt_user_input_finds(input) ? kt_timeline_find(state, input) : move(state, input);
     }
 }
 

@@ -1,7 +1,7 @@
 /* What surrounds a view: tabs, title, warnings, the hint bar, the prompt and the help. */
 #pragma once
 
-#include "tui/viewer/live_filter.h"
+#include "tui/viewer/filter_prompt.h"
 #include "tui/viewer/view.h"
 
 enum {
@@ -20,7 +20,7 @@ struct kt_tab {
 /* Where a jump came from. */
 struct kt_place {
     size_t tab, launch;
-    struct kt_selection selection;
+    struct kt_viewer_selection selection;
 };
 
 /* Cells that press a key when clicked. */

@@ -34,7 +34,7 @@ struct kt_view {
     /* The area is at least 40 by 5. */
     void (*draw)(struct kt_viewer *viewer, void *state, struct kt_grid *grid, struct kt_area area);
     /* Always comes after a drawing. Returns whether the input had an answer. */
-    bool (*handle)(struct kt_viewer *viewer, void *state, const struct kt_input *input);
+    bool (*handle)(struct kt_viewer *viewer, void *state, const struct kt_user_input *input);
     void (*release)(void *state); /* optional */
 };
 
@@ -50,12 +50,12 @@ struct kt_subject {
 };
 
 /* What the user last pointed at. Each part may be KT_NONE. */
-struct kt_selection {
+struct kt_viewer_selection {
     uint32_t site;
     uint32_t warp, span; /* in the loaded launch */
 };
 
-#define KT_NO_SELECTION ((struct kt_selection){KT_NONE, KT_NONE, KT_NONE})
+#define KT_NO_SELECTION ((struct kt_viewer_selection){KT_NONE, KT_NONE, KT_NONE})
 
 struct kt_viewer {
     struct kt_subject subject;
@@ -66,7 +66,7 @@ struct kt_viewer {
     size_t launch;
     struct kt_events events; /* the launch's, filtered, for views with KT_TOPIC_EVENTS */
     const bool *shown; /* of each site, whether the filter lets its name through; NULL if all */
-    struct kt_selection selection;
+    struct kt_viewer_selection selection;
 
     struct kt_frame *frame;
 };

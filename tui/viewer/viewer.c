@@ -188,18 +188,18 @@ bool kt_viewer_draw(struct kt_viewer *viewer, struct kt_grid *grid, int width, i
     return true;
 }
 
-static void pass_to_view(struct kt_viewer *viewer, struct kt_input input)
+static void pass_to_view(struct kt_viewer *viewer, struct kt_user_input input)
 {
     struct kt_frame *frame = viewer->frame;
     struct kt_tab *tab = front_tab(viewer);
     input.text = frame->search.text;
-    if (kt_input_finds(&input) && !*input.text) {
+    if (kt_user_input_finds(&input) && !*input.text) {
         kt_viewer_say(viewer, "Press / to say what to search for.");
         return;
     }
     if (!frame->view_drawn || tab->view->handle(viewer, tab->state, &input))
         return;
-    if (kt_input_finds(&input))
+    if (kt_user_input_finds(&input))
         kt_viewer_say(viewer, "Nothing here matches '%s'.", input.text);
     else if (input.request == KT_REQUEST_CANCEL)
         viewer->selection = KT_NO_SELECTION;
@@ -229,7 +229,7 @@ static void accept_search(struct kt_viewer *viewer)
     frame->asking = KT_REQUEST_NONE;
     if (*frame->typed.text)
         frame->search = frame->typed;
-    pass_to_view(viewer, (struct kt_input){.request = KT_REQUEST_FIND_NEXT});
+    pass_to_view(viewer, (struct kt_user_input){.request = KT_REQUEST_FIND_NEXT});
 }
 
 static void type(struct kt_viewer *viewer, const char *key)
@@ -274,7 +274,7 @@ static void switch_view(struct kt_frame *frame, size_t tab)
     }
 }
 
-static void answer(struct kt_viewer *viewer, const char *key, struct kt_input input)
+static void answer(struct kt_viewer *viewer, const char *key, struct kt_user_input input)
 {
     struct kt_frame *frame = viewer->frame;
     switch (input.request) {
@@ -320,7 +320,7 @@ static void answer(struct kt_viewer *viewer, const char *key, struct kt_input in
 bool kt_viewer_press(struct kt_viewer *viewer, const char *key)
 {
     struct kt_frame *frame = viewer->frame;
-    struct kt_input input = kt_keys_input(front_tab(viewer)->view->bindings, key);
+    struct kt_user_input input = kt_keys_input(front_tab(viewer)->view->bindings, key);
     for (size_t i = 0; input.request == KT_REQUEST_CLICK && i < frame->button_count; i++)
         if (kt_area_holds(frame->buttons[i].area, input.x, input.y))
             return kt_viewer_press(viewer, frame->buttons[i].key.text);

@@ -352,7 +352,7 @@ static void go_to_next_file(struct kt_viewer *viewer, struct code *code)
     kt_text_pane_select(&code->panes[KT_LEVEL_SOURCE], 1);
 }
 
-static bool move(struct kt_viewer *viewer, struct code *code, const struct kt_input *input)
+static bool move(struct kt_viewer *viewer, struct code *code, const struct kt_user_input *input)
 {
     if (input->request >= REQUEST_SOURCE && input->request <= REQUEST_SASS)
         set_focus(code, (enum kt_code_level)(input->request - REQUEST_SOURCE));
@@ -372,11 +372,11 @@ static bool move(struct kt_viewer *viewer, struct code *code, const struct kt_in
     return true;
 }
 
-static bool handle(struct kt_viewer *viewer, void *state, const struct kt_input *input)
+static bool handle(struct kt_viewer *viewer, void *state, const struct kt_user_input *input)
 {
     struct code *code = state;
     if (input->request == KT_REQUEST_OPEN && code->site != KT_NONE) {
-        viewer->selection = (struct kt_selection){code->site, KT_NONE, KT_NONE};
+        viewer->selection = (struct kt_viewer_selection){code->site, KT_NONE, KT_NONE};
         kt_viewer_jump(viewer, "histogram");
         return true;
     }
@@ -387,7 +387,7 @@ static bool handle(struct kt_viewer *viewer, void *state, const struct kt_input 
     bool answered = move(viewer, code, input);
     relink(viewer, code);
     if (answered && code->site != KT_NONE && code->site != viewer->selection.site)
-        viewer->selection = (struct kt_selection){code->site, KT_NONE, KT_NONE};
+        viewer->selection = (struct kt_viewer_selection){code->site, KT_NONE, KT_NONE};
     return answered;
 }
 

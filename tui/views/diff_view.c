@@ -88,7 +88,7 @@ static void open_row(struct kt_viewer *viewer, const struct kt_diff_row *row)
                                                          : "resources");
 }
 
-static bool handle(struct kt_viewer *viewer, void *state, const struct kt_input *input)
+static bool handle(struct kt_viewer *viewer, void *state, const struct kt_user_input *input)
 {
     struct comparison *view = state;
     size_t row = kt_table_pane_row(&view->pane);

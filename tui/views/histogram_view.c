@@ -70,7 +70,8 @@ static size_t find_longest(const struct histograms *view, uint64_t low, uint64_t
                            struct example *found, size_t most)
 {
     const struct kt_viewer *viewer = view->viewer;
-    const struct kt_loaded loaded = {viewer->trace, kt_viewer_launch(viewer), &viewer->events};
+    const struct kt_loaded_launch loaded = {viewer->trace, kt_viewer_launch(viewer),
+                                            &viewer->events};
     const struct kt_site *site = kt_viewer_site(viewer, current_row(view)->site);
     size_t count = 0;
     kt_array_each (warp, &viewer->events.warps) {
@@ -316,7 +317,7 @@ static void show_example(struct kt_viewer *viewer, const struct histograms *view
 }
 
 static bool handle_plot(struct kt_viewer *viewer, struct histograms *view,
-                        const struct kt_input *input)
+                        const struct kt_user_input *input)
 {
     bool click = input->request == KT_REQUEST_CLICK;
     if (input->request == KT_REQUEST_LEFT || input->request == KT_REQUEST_RIGHT) {
@@ -343,7 +344,7 @@ static bool name_matches(const void *list, size_t row, const char *text)
     return strcasestr(kt_viewer_site(view->viewer, view->stats->rows.items[row].site)->name, text);
 }
 
-static bool handle(struct kt_viewer *viewer, void *state, const struct kt_input *input)
+static bool handle(struct kt_viewer *viewer, void *state, const struct kt_user_input *input)
 {
     struct histograms *view = state;
     view->linear ^= input->request == SCALE;

@@ -100,7 +100,7 @@ static void draw(struct kt_viewer *viewer, void *state, struct kt_grid *grid, st
     kt_table_pane_draw(&view->pane, grid, area);
 }
 
-static bool handle(struct kt_viewer *viewer, void *state, const struct kt_input *input)
+static bool handle(struct kt_viewer *viewer, void *state, const struct kt_user_input *input)
 {
     struct launches *view = state;
     if (input->request == ZOOM_IN)

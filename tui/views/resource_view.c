@@ -74,7 +74,7 @@ static void draw(struct kt_viewer *viewer, void *state, struct kt_grid *grid, st
     free(lines);
 }
 
-static bool handle(struct kt_viewer *viewer, void *state, const struct kt_input *input)
+static bool handle(struct kt_viewer *viewer, void *state, const struct kt_user_input *input)
 {
     struct kt_table_pane *pane = &((struct resources *)state)->pane;
     if (input->request != KT_REQUEST_OPEN)

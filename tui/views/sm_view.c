@@ -352,7 +352,7 @@ static void draw(struct kt_viewer *viewer, void *state, struct kt_grid *grid, st
     kt_scroll_draw_bar(&map->lines, grid);
 }
 
-static bool move(struct heat_map *map, const struct kt_input *input)
+static bool move(struct heat_map *map, const struct kt_user_input *input)
 {
     size_t sm = map->cursor, column = sm % map->per_line;
     const char *digits = strpbrk(input->text, "0123456789");
@@ -360,7 +360,7 @@ static bool move(struct heat_map *map, const struct kt_input *input)
         column = KT_MIN((uint32_t)KT_MAX(input->x - GUTTER, 0) / TILE_WIDTH, map->per_line - 1);
     if (input->request == KT_REQUEST_LEFT || input->request == KT_REQUEST_RIGHT)
         sm = input->request == KT_REQUEST_LEFT ? sm - (sm > 0) : sm + 1;
-    else if (kt_input_finds(input) && digits)
+    else if (kt_user_input_finds(input) && digits)
         sm = KT_MAX(strtoul(digits, NULL, 10), map->first_sm) - map->first_sm;
     else if (kt_scroll_handle(&map->lines, input))
         sm = map->lines.cursor * map->per_line + column;
@@ -370,7 +370,7 @@ static bool move(struct heat_map *map, const struct kt_input *input)
     return true;
 }
 
-static bool handle(struct kt_viewer *viewer, void *state, const struct kt_input *input)
+static bool handle(struct kt_viewer *viewer, void *state, const struct kt_user_input *input)
 {
     struct heat_map *map = state;
     if (input->request == NEXT_FIGURE || input->request == OVER_TIME) {

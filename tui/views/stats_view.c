@@ -162,7 +162,7 @@ static void change(struct kt_viewer *viewer, struct statistics *view, int reques
     kt_viewer_refresh(viewer);
 }
 
-static bool handle(struct kt_viewer *viewer, void *state, const struct kt_input *input)
+static bool handle(struct kt_viewer *viewer, void *state, const struct kt_user_input *input)
 {
     struct statistics *view = state;
     int request = input->request;

@@ -278,7 +278,7 @@ static void draw(struct kt_viewer *viewer, void *state, struct kt_grid *grid, st
     kt_text_pane_draw(&summary->pane, grid, area);
 }
 
-static bool handle(struct kt_viewer *viewer, void *state, const struct kt_input *input)
+static bool handle(struct kt_viewer *viewer, void *state, const struct kt_user_input *input)
 {
     struct summary *summary = state;
     int step = (input->request == KT_REQUEST_DOWN) - (input->request == KT_REQUEST_UP);

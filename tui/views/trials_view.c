@@ -39,7 +39,7 @@ static void draw(struct kt_viewer *viewer, void *state, struct kt_grid *grid, st
     kt_grid_wrap(grid, below, KT_STYLE(.bold = true), text);
 }
 
-static bool handle(struct kt_viewer *viewer, void *state, const struct kt_input *input)
+static bool handle(struct kt_viewer *viewer, void *state, const struct kt_user_input *input)
 {
     (void)viewer;
     return kt_table_pane_handle(state, input);

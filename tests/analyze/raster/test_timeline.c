@@ -44,7 +44,7 @@ static void index_built(enum kt_grouping grouping)
     assert_true(kt_timeline_index(&timeline, WIDTH, grouping));
 }
 
-static void check_cell(const struct kt_sample *sample, uint32_t first_warp, uint32_t warps,
+static void check_cell(const struct kt_cell_summary *sample, uint32_t first_warp, uint32_t warps,
                        size_t from, size_t to)
 {
     double ticks[MOST_SITES] = {0}, alive = 0, lost = 0, most = 0;
@@ -67,12 +67,12 @@ static void check_cell(const struct kt_sample *sample, uint32_t first_warp, uint
         assert_near(sample->warps, alive / (double)(to - from), 0.001);
 }
 
-static void check_track(struct kt_track track, uint32_t first_warp, uint32_t warps)
+static void check_track(struct kt_timeline_track track, uint32_t first_warp, uint32_t warps)
 {
     for (unsigned level = 0; level <= 11; level++) {
         size_t cell_ticks = TICKS / WIDTH >> level, last = ((size_t)WIDTH << level) - WIDTH;
         for (size_t first = 0; first <= last; first += KT_MAX(last / 7, 1)) {
-            struct kt_sample samples[WIDTH];
+            struct kt_cell_summary samples[WIDTH];
             assert_true(
                 kt_timeline_sample(&timeline, track, level, (int64_t)first, samples, WIDTH));
             for (size_t i = 0; i < WIDTH; i++)
@@ -100,22 +100,23 @@ static void every_zoom_agrees_with_counting_ticks(void **state)
     index_built(KT_GROUP_BY_SM);
     assert_true(timeline.pyramids.items[timeline.warp_pyramids.items[0]].levels > 2);
     for (uint32_t i = 0; i < WARPS; i++)
-        check_track((struct kt_track){i / 2, i, KT_INNERMOST}, i, 1);
+        check_track((struct kt_timeline_track){i / 2, i, KT_INNERMOST}, i, 1);
     for (uint32_t i = 0; i < 2; i++)
-        check_track((struct kt_track){i, KT_NONE, KT_INNERMOST}, 2 * i, 2);
+        check_track((struct kt_timeline_track){i, KT_NONE, KT_INNERMOST}, 2 * i, 2);
     check_track(KT_WHOLE_LAUNCH, 0, WARPS);
 }
 
 static void many_short_ranges_outweigh_a_longer_one(void **state)
 {
-    struct kt_sample sample;
+    struct kt_cell_summary sample;
     build_trace();
     build_launch("k", 1, 32);
     build_warp(0, 0, 0, 0, WIDTH * 1000, NULL);
     for (uint64_t tick = 0; tick < WIDTH * 1000; tick += tick % 1000 ? 10 : 100)
         build_range(tick % 1000 ? "short" : "long", tick, tick + (tick % 1000 ? 10 : 100));
     index_built(KT_GROUP_BY_BLOCK);
-    assert_true(kt_timeline_sample(&timeline, (struct kt_track){0, 0, 0}, 0, 3, &sample, 1));
+    assert_true(
+        kt_timeline_sample(&timeline, (struct kt_timeline_track){0, 0, 0}, 0, 3, &sample, 1));
     assert_string_equal(trace.sites.items[sample.site].name, "short");
     assert_near(sample.share, 0.9, 0.001);
     assert_true(sample.crowded);
@@ -123,13 +124,14 @@ static void many_short_ranges_outweigh_a_longer_one(void **state)
 
 static void an_edge_is_placed_within_its_cell(void **state)
 {
-    struct kt_sample samples[3];
+    struct kt_cell_summary samples[3];
     build_trace();
     build_launch("k", 1, 32);
     build_warp(0, 0, 0, 0, WIDTH * 80, NULL);
     uint32_t left = build_range("left", 0, 110)->site, right = build_range("right", 110, 400)->site;
     index_built(KT_GROUP_BY_ROLE);
-    assert_true(kt_timeline_sample(&timeline, (struct kt_track){0, 0, 0}, 0, 0, samples, 3));
+    assert_true(
+        kt_timeline_sample(&timeline, (struct kt_timeline_track){0, 0, 0}, 0, 0, samples, 3));
     assert_true(samples[1].left == left && samples[1].right == right && !samples[1].crowded);
     assert_near(samples[1].edge, 3 / 8.0, 1e-6);
     assert_true(samples[2].right == right && samples[2].edge == 0);

@@ -7,7 +7,7 @@
 /* All zeroes lets everything through. */
 struct kt_live_filter {
     char *words; /* the texts below point into it */
-    struct kt_filter events;
+    struct kt_filter_options events;
     const char *role;
     kt_numbers sms, warps;
     bool *shown; /* of each site; NULL if no name was given */

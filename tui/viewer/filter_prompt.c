@@ -1,6 +1,6 @@
-#include "tui/viewer/live_filter.h"
+#include "tui/viewer/filter_prompt.h"
 
-#include "analyze/ranges/roles.h"
+#include "model/roles.h"
 
 #include <string.h>
 

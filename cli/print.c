@@ -1,4 +1,4 @@
-#include "cli/report.h"
+#include "cli/print.h"
 
 #include "analyze/findings/findings.h"
 #include "analyze/findings/notices.h"
@@ -34,7 +34,7 @@ void kt_say(const char *format, ...)
     free(message);
 }
 
-bool kt_report_notices(const struct kt_trace *trace, struct kt_error *error)
+bool kt_print_notices(const struct kt_trace *trace, struct kt_error *error)
 {
     kt_strings notices = {0};
     bool listed = kt_notices(trace, &notices, error);
@@ -85,7 +85,7 @@ static void print_part(const struct kt_table *table, size_t first, size_t end, b
     kt_table_print(&part, KT_TABLE_ALIGNED, stdout);
 }
 
-void kt_report_table(const struct kt_table *table, struct kt_report_style style)
+void kt_print_table(const struct kt_table *table, struct kt_print_style style)
 {
     if (style.format != KT_TABLE_ALIGNED) {
         kt_table_print(table, style.format, stdout);
@@ -98,15 +98,15 @@ void kt_report_table(const struct kt_table *table, struct kt_report_style style)
     }
 }
 
-bool kt_report_ranges(const struct kt_trace *trace, struct kt_stats_options options,
-                      struct kt_report_style style, struct kt_error *error)
+bool kt_print_ranges(const struct kt_trace *trace, struct kt_stats_options options,
+                     struct kt_print_style style, struct kt_error *error)
 {
     struct kt_stats stats = {.options = options};
     struct kt_table table = {0};
     bool made =
         kt_stats_of_trace(&stats, trace, error) && kt_stats_table(&stats, trace, &table, error);
     if (made)
-        kt_report_table(&table, style);
+        kt_print_table(&table, style);
     kt_table_free(&table);
     kt_stats_free(&stats);
     return made;
@@ -158,8 +158,8 @@ static bool print_findings(const kt_findings *findings, const struct kt_stats *s
     return true;
 }
 
-bool kt_report_findings(const struct kt_trace *trace, const struct kt_wait_rules *rules,
-                        enum kt_table_format format, struct kt_error *error)
+bool kt_print_findings(const struct kt_trace *trace, const struct kt_wait_rules *rules,
+                       enum kt_table_format format, struct kt_error *error)
 {
     kt_findings findings = {0};
     struct kt_table table = {0};
@@ -176,7 +176,7 @@ bool kt_report_findings(const struct kt_trace *trace, const struct kt_wait_rules
     return made;
 }
 
-void kt_report_overview(const struct kt_trace *trace)
+void kt_print_overview(const struct kt_trace *trace)
 {
     struct kt_buffer overview = {0};
     kt_overview_of_trace(trace, &overview);
@@ -185,8 +185,8 @@ void kt_report_overview(const struct kt_trace *trace)
     kt_buffer_free(&overview);
 }
 
-bool kt_report_summary(const struct kt_trace *trace, const struct kt_wait_rules *rules,
-                       struct kt_error *error)
+bool kt_print_summary(const struct kt_trace *trace, const struct kt_wait_rules *rules,
+                      struct kt_error *error)
 {
     struct kt_stats stats = {.options.uncovered_rows = true};
     struct kt_table table = {0};
@@ -194,23 +194,23 @@ bool kt_report_summary(const struct kt_trace *trace, const struct kt_wait_rules 
     bool made = kt_findings_with_stats(&findings, &stats, trace, rules, error) &&
                 kt_stats_table(&stats, trace, &table, error);
     if (made) {
-        kt_report_overview(trace);
-        kt_report_table(&table, (struct kt_report_style){0});
+        kt_print_overview(trace);
+        kt_print_table(&table, (struct kt_print_style){0});
         fputs(kt_table_rows(&table) ? "\n" : "", stdout);
     }
     made = made && print_findings(&findings, &stats, trace, SHOWN_FINDINGS, error);
     kt_findings_free(&findings);
     kt_table_free(&table);
     kt_stats_free(&stats);
-    return made && kt_report_notices(trace, error);
+    return made && kt_print_notices(trace, error);
 }
 
-bool kt_report_diff(const struct kt_diff *diff, enum kt_table_format format, struct kt_error *error)
+bool kt_print_diff(const struct kt_diff *diff, enum kt_table_format format, struct kt_error *error)
 {
     struct kt_table table = {0};
     bool made = kt_diff_table(diff, format == KT_TABLE_ALIGNED, &table, error);
     if (made)
-        kt_report_table(&table, (struct kt_report_style){.format = format});
+        kt_print_table(&table, (struct kt_print_style){.format = format});
     kt_table_free(&table);
     return made;
 }

@@ -1,6 +1,4 @@
-#include "analyze/ranges/roles.h"
-
-#include "analyze/walk.h"
+#include "model/roles.h"
 
 #include <string.h>
 
