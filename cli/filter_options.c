@@ -20,12 +20,6 @@ bool kt_argument_waits(const struct kt_arguments *arguments, struct kt_wait_rule
     return kt_wait_rules_check(rules, error);
 }
 
-bool kt_open_filtered(struct kt_trace *trace, const char *path,
-                      const struct kt_filter_options *filter, struct kt_error *error)
-{
-    return kt_open_filtered_with(trace, path, &(struct kt_open_options){0}, filter, error);
-}
-
 bool kt_open_filtered_with(struct kt_trace *trace, const char *path,
                            const struct kt_open_options *options,
                            const struct kt_filter_options *filter, struct kt_error *error)

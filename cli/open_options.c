@@ -1,5 +1,7 @@
 #include "cli/open_options.h"
 
+#include "formats/device/salvage.h"
+
 #include <string.h>
 
 bool kt_argument_open_options(const struct kt_arguments *arguments, struct kt_open_options *options,
@@ -13,7 +15,7 @@ bool kt_argument_open_options(const struct kt_arguments *arguments, struct kt_op
         {"ms", KT_TIME_UNIT_MS}, {"cycles", KT_TIME_UNIT_CYCLES},
     };
     const char *given = kt_argument(arguments, "time-unit");
-    *options = (struct kt_open_options){0};
+    *options = (struct kt_open_options){.open_raw_records = kt_salvage_open};
     for (size_t i = 0; given && i < KT_COUNT(units); i++)
         if (strcasecmp(given, units[i].name) == 0)
             options->time_unit = units[i].unit;

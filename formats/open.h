@@ -15,6 +15,9 @@ enum kt_time_unit {
 /* All zeroes is the default. */
 struct kt_open_options {
     enum kt_time_unit time_unit;
+    /* Called for each directory that has no bundle, to add the raw records of a capture that was
+     * never published. It succeeds if there are none. With NULL, raw records are not read. */
+    bool (*open_raw_records)(struct kt_trace *trace, const char *directory, struct kt_error *error);
 };
 
 /* `path` is a bundle or another tool's trace, a directory of them, or a directory of such

@@ -1,7 +1,6 @@
 /* Which files of a directory make up its trace; docs/imports.md has the rules. */
 #include "base/file.h"
 #include "formats/bundle/bundle.h"
-#include "formats/device/salvage.h"
 #include "formats/opening.h"
 
 #include <string.h>
@@ -88,12 +87,10 @@ static bool open_kind(struct kt_opening *opening, const char *directory, enum kt
     size_t known = opening->trace->processes.count;
     if (!open_files(opening, directory, wanted, error))
         return false;
-    char *spools = wanted == KT_FILE_BUNDLE && opening->trace->processes.count == known
-                       ? kt_salvage_find(directory)
-                       : NULL;
-    bool opened = !spools || kt_salvage_open(opening->trace, spools, error);
-    free(spools);
-    return opened;
+    bool lacks_bundles = wanted == KT_FILE_BUNDLE && opening->trace->processes.count == known;
+    if (!lacks_bundles || !opening->options->open_raw_records)
+        return true;
+    return opening->options->open_raw_records(opening->trace, directory, error);
 }
 
 static bool is_empty(const struct kt_trace *trace)

@@ -64,7 +64,7 @@ static bool mark_unpublished(void *directory, struct kt_trace *trace, struct kt_
     return marked || kt_fail_memory(error);
 }
 
-bool kt_salvage_open(struct kt_trace *trace, const char *directory, struct kt_error *error)
+static bool open_spools(struct kt_trace *trace, const char *directory, struct kt_error *error)
 {
     char *scratch = kt_tool_make_scratch(error);
     if (!scratch)
@@ -80,5 +80,15 @@ bool kt_salvage_open(struct kt_trace *trace, const char *directory, struct kt_er
         opened = opened && kt_bundle_open(trace, *bundle, error);
     kt_tool_remove_scratch(scratch); /* what is open stays mapped */
     kt_strings_free(&bundles);
+    return opened;
+}
+
+bool kt_salvage_open(struct kt_trace *trace, const char *directory, struct kt_error *error)
+{
+    char *spools = kt_salvage_find(directory);
+    if (!spools)
+        return true;
+    bool opened = open_spools(trace, spools, error);
+    free(spools);
     return opened;
 }

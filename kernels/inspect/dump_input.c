@@ -1,6 +1,7 @@
 #include "kernels/inspect/dump_input.h"
 
 #include "formats/bundle/bundle.h"
+#include "formats/device/salvage.h"
 #include "formats/open.h"
 #include "formats/stream/input.h"
 
@@ -82,7 +83,9 @@ bool kt_code_input_open(struct kt_code_input *input, const char *path, struct kt
     *input = (struct kt_code_input){.path = path, .name = is_stdin ? "the standard input" : path};
     if (!is_stdin && kt_file_is_directory(path)) {
         input->kind = KT_INPUT_CAPTURE;
-        return kt_trace_open(&input->trace, path, error);
+        return kt_trace_open_with(&input->trace, path,
+                                  &(struct kt_open_options){.open_raw_records = kt_salvage_open},
+                                  error);
     }
     struct stat status;
     bool is_pipe = is_stdin || (stat(path, &status) == 0 && !S_ISREG(status.st_mode));

@@ -9,7 +9,7 @@ static void open_text(const char *text, enum kt_time_unit unit)
 {
     kt_trace_free(&trace);
     assert_ok(kt_trace_open_memory(&trace, (const uint8_t *)text, strlen(text), "text",
-                                   &(struct kt_open_options){unit}, &error));
+                                   &(struct kt_open_options){.time_unit = unit}, &error));
     if (trace.launches.count)
         load_launch(0);
 }

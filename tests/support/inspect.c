@@ -1,6 +1,7 @@
 #include "tests/support/inspect.h"
 
 #include "analyze/findings/notices.h"
+#include "formats/device/salvage.h"
 #include "formats/open.h"
 
 struct kt_trace trace;
@@ -9,7 +10,8 @@ struct kt_events events;
 void open_trace(const char *path)
 {
     kt_trace_free(&trace);
-    assert_ok(kt_trace_open(&trace, path, &error));
+    struct kt_open_options options = {.open_raw_records = kt_salvage_open};
+    assert_ok(kt_trace_open_with(&trace, path, &options, &error));
     if (trace.launches.count)
         load_launch(0);
 }
