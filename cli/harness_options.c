@@ -87,8 +87,8 @@ void kt_harness_print_subject(const struct kt_runner *runner, uint32_t configura
 {
     struct kt_buffer words = {0};
     kt_buffer_printf(&words, "%s%s", runner->spec.kernel.entry,
-                     runner->spec.parameter_count ? " " : "");
-    kt_configuration_describe(&runner->spec, configuration, &words);
+                     runner->spec.space.parameter_count ? " " : "");
+    kt_configuration_describe(&runner->spec.space, configuration, &words);
     kt_buffer_printf(&words, " on %s", runner->gpu.name);
     kt_text_write(stdout, kt_buffer_text(&words));
     kt_buffer_free(&words);
@@ -119,7 +119,7 @@ static bool dry_run(struct kt_runner *runner, const struct kt_harness_request *r
     if (!*runner->gpu.name)
         kt_say("no GPU: assuming %s with %d SMs", runner->target, runner->gpu.sm_count);
     bool done = kt_tune(runner, &request->tune, &tuning, error) &&
-                kt_trials_table(&tuning.trials, &runner->spec, &table, error);
+                kt_trials_table(&tuning.trials, &runner->spec.space, &table, error);
     if (done) {
         /* Nothing was timed. */
         static const char *const timed[] = {"latency_ms", "relative", "noise_percent", "samples",
@@ -130,7 +130,7 @@ static bool dry_run(struct kt_runner *runner, const struct kt_harness_request *r
         kt_table_print(&table, request->format, stdout);
         kt_harness_count_trials(&tuning.trials, &counts);
         kt_say("the restrictions allow %zu of %u combinations: %s", tuning.allowed,
-               runner->spec.combinations, kt_buffer_text(&counts));
+               runner->spec.space.combinations, kt_buffer_text(&counts));
         const struct kt_trial *first = tuning.trials.list.items;
         done = first->status == KT_STATUS_COMPILED ||
                kt_fail(error, "no configuration can run: %s", first->reason);

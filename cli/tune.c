@@ -27,7 +27,7 @@ static bool print_trials(const struct kt_runner *runner, struct kt_tuning *tunin
 {
     struct kt_table table;
     struct kt_buffer counts = {0};
-    bool listed = kt_trials_table(&tuning->trials, &runner->spec, &table, error);
+    bool listed = kt_trials_table(&tuning->trials, &runner->spec.space, &table, error);
     if (listed && format == KT_TABLE_ALIGNED)
         shorten(&table, &tuning->trials);
     if (listed)

@@ -1,6 +1,6 @@
 #include "cli/filter_options.h"
 #include "cli/print.h"
-#include "kernels/tuner/result.h"
+#include "formats/tuning/result.h"
 #include "tui/viewer/session.h"
 #include "tui/views/trials_view.h"
 #include "tui/views/views.h"

@@ -48,7 +48,7 @@ static bool choose_timing(struct call *call, struct kt_timing_options *timing)
 static void describe(struct call *call, uint32_t configuration)
 {
     struct kt_buffer words = {0};
-    kt_configuration_describe(&call->runner->spec, configuration, &words);
+    kt_configuration_describe(&call->runner->spec.space, configuration, &words);
     snprintf(call->result.configuration, sizeof call->result.configuration, "%s",
              kt_buffer_text(&words));
     kt_buffer_free(&words);

@@ -210,7 +210,7 @@ bool kt_examination_speed_table(const struct kt_runner *runner, struct kt_examin
                       &runner->gpu, error))
         return false;
     struct kt_buffer words = {0};
-    kt_configuration_describe(spec, examination->job.binary.configuration, &words);
+    kt_configuration_describe(&spec->space, examination->job.binary.configuration, &words);
     add_subject(table, runner, "kernel", spec->kernel.entry, kt_buffer_text(&words));
     kt_buffer_free(&words);
     add_speed(table, &examination->answer.timing, options, &plan);

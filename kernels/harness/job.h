@@ -3,25 +3,13 @@
 
 #include "kernels/harness/timing.h"
 #include "kernels/spec/configuration.h"
+#include "model/trials.h"
 
 #include <limits.h>
 
 #define KT_WORKER_PROGRAM "ktrace-worker"
 #define KT_WORKER_SOCKET 3
 #define KT_WORKER_ALIVE_SIZE 1 /* of a message that gives the job its whole time again */
-
-enum kt_status {
-    KT_STATUS_OK,
-    KT_STATUS_COMPILED, /* and not run */
-    KT_STATUS_COMPILE_ERROR,
-    KT_STATUS_CANNOT_LAUNCH,
-    KT_STATUS_WRONG,
-    KT_STATUS_FAULT,
-    KT_STATUS_TIMEOUT,
-    KT_STATUS_BROKEN /* no fault of the configuration: nothing can go on */
-};
-
-extern const char *const kt_status_names[]; /* ends with NULL */
 
 struct kt_binary {
     uint32_t configuration;

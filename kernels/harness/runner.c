@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/tool.h"
-#include "kernels/tuner/result.h"
+#include "kernels/harness/stored_kernel.h"
 
 #include <math.h>
 #include <string.h>
@@ -85,7 +85,8 @@ static bool read_spec(struct kt_runner *runner, struct kt_error *error)
     if (options->settings && *options->settings)
         return kt_fail(error, "%s is compiled already, so -D cannot change it; use its spec",
                        options->path);
-    return kt_result_load(options->path, &runner->spec, &runner->stored, &runner->reference, error);
+    return kt_stored_kernel_load(options->path, &runner->spec, &runner->stored, &runner->reference,
+                                 error);
 }
 
 /* Workers read this copy, which has the settings applied and does not change under them. */

@@ -13,10 +13,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-const char *const kt_status_names[] = {"ok",    "compiled", "compile_error", "cannot_launch",
-                                       "wrong", "fault",    "timeout",       "broken",
-                                       NULL};
-
 char *kt_worker_find_program(struct kt_error *error)
 {
     char *path = kt_own_binary_find(KT_WORKER_PROGRAM);

@@ -9,51 +9,6 @@ struct evaluator {
     struct kt_error *error;
 };
 
-size_t kt_configuration_place(const struct kt_spec *spec, uint32_t configuration, size_t parameter)
-{
-    const struct kt_spec_parameter *chosen = &spec->parameters[parameter];
-    return configuration / chosen->stride % chosen->values->children.count;
-}
-
-const struct kt_node *kt_configuration_value(const struct kt_spec *spec, uint32_t configuration,
-                                             size_t parameter)
-{
-    size_t place = kt_configuration_place(spec, configuration, parameter);
-    return &spec->parameters[parameter].values->children.items[place];
-}
-
-void kt_configuration_describe(const struct kt_spec *spec, uint32_t configuration,
-                               struct kt_buffer *words)
-{
-    for (size_t i = 0; i < spec->parameter_count; i++)
-        kt_buffer_printf(words, "%s%s=%s", i ? " " : "", spec->parameters[i].values->key,
-                         kt_configuration_value(spec, configuration, i)->text);
-}
-
-void kt_configuration_write_json(const struct kt_spec *spec, uint32_t configuration, FILE *out)
-{
-    fputc('{', out);
-    for (size_t i = 0; i < spec->parameter_count; i++) {
-        fprintf(out, "%s\"%s\": ", i ? ", " : "", spec->parameters[i].values->key);
-        kt_node_write(kt_configuration_value(spec, configuration, i), out);
-    }
-    fputc('}', out);
-}
-
-bool kt_configuration_read_json(const struct kt_spec *spec, const struct kt_node *object,
-                                uint32_t *configuration)
-{
-    *configuration = 0;
-    for (size_t i = 0; i < spec->parameter_count; i++) {
-        const struct kt_node *list = spec->parameters[i].values;
-        size_t place = kt_spec_find_value(list, kt_node_get(object, list->key));
-        if (place == list->children.count)
-            return false;
-        *configuration += (uint32_t)(place * spec->parameters[i].stride);
-    }
-    return object;
-}
-
 static struct kt_value value_of(const struct kt_node *node)
 {
     if (strcmp(node->text, "true") == 0 || strcmp(node->text, "false") == 0)
@@ -66,8 +21,8 @@ static const struct kt_node *value_in(const struct kt_spec *spec,
                                       size_t parameter)
 {
     const struct kt_node *fixed =
-        kt_node_get(kernel->fixed, spec->parameters[parameter].values->key);
-    return fixed ? fixed : kt_configuration_value(spec, configuration, parameter);
+        kt_node_get(kernel->fixed, spec->space.parameters[parameter].values->key);
+    return fixed ? fixed : kt_configuration_value(&spec->space, configuration, parameter);
 }
 
 static void bind(struct evaluator *evaluator, const struct kt_spec *spec,
@@ -78,7 +33,7 @@ static void bind(struct evaluator *evaluator, const struct kt_spec *spec,
     evaluator->error = error;
     memcpy(evaluator->values, spec->sizes, spec->size_count * sizeof *spec->sizes);
     struct kt_value *next = evaluator->values + spec->size_count;
-    for (size_t i = 0; i < spec->parameter_count; i++)
+    for (size_t i = 0; i < spec->space.parameter_count; i++)
         *next++ = value_of(value_in(spec, kernel, configuration, i));
     *next = (struct kt_value){.number = gpu->sm_count};
 }
@@ -133,8 +88,8 @@ bool kt_configuration_define(const struct kt_spec *spec, const struct kt_spec_ke
     struct evaluator evaluator;
     struct kt_scope scope = {.names = spec->names, .values = evaluator.values};
     bind(&evaluator, spec, kernel, configuration, gpu, error);
-    for (size_t i = 0; i < spec->parameter_count; i++)
-        kt_buffer_printf(source, "#define %s %s\n", spec->parameters[i].values->key,
+    for (size_t i = 0; i < spec->space.parameter_count; i++)
+        kt_buffer_printf(source, "#define %s %s\n", spec->space.parameters[i].values->key,
                          value_in(spec, kernel, configuration, i)->text);
     for (size_t i = 0; kernel->defines && i < kernel->defines->children.count; i++) {
         const struct kt_node *define = &kernel->defines->children.items[i];

@@ -23,17 +23,6 @@ struct kt_plan {
     double flops, bytes; /* NaN unless the spec gives them */
 };
 
-/* The place of a parameter's value in its list. */
-size_t kt_configuration_place(const struct kt_spec *spec, uint32_t configuration, size_t parameter);
-const struct kt_node *kt_configuration_value(const struct kt_spec *spec, uint32_t configuration,
-                                             size_t parameter);
-/* Appends "TILE=64 DEPTH=8". */
-void kt_configuration_describe(const struct kt_spec *spec, uint32_t configuration,
-                               struct kt_buffer *words);
-void kt_configuration_write_json(const struct kt_spec *spec, uint32_t configuration, FILE *out);
-/* The reverse of that. Fails unless the object has a listed value for each parameter. */
-bool kt_configuration_read_json(const struct kt_spec *spec, const struct kt_node *object,
-                                uint32_t *configuration);
 /* `broken` is the first restriction that does not hold, or NULL. */
 bool kt_configuration_restrict(const struct kt_spec *spec, uint32_t configuration,
                                const struct kt_gpu *gpu, const struct kt_node **broken,

@@ -6,10 +6,10 @@
 #include "kernels/spec/comparison.h"
 #include "kernels/spec/expression.h"
 #include "kernels/spec/supply.h"
+#include "model/search_space.h"
 
 #define KT_MAX_ARGUMENTS 64
-#define KT_MAX_VARIABLES 64
-#define KT_MAX_COMBINATIONS 1000000
+#define KT_MAX_VARIABLES KT_MAX_PARAMETERS /* sizes and parameters together */
 #define KT_MAX_MAP_RANK 5
 
 enum kt_argument_kind {
@@ -48,11 +48,6 @@ struct kt_spec_function {
     const char *library, *name;
 };
 
-struct kt_spec_parameter {
-    const struct kt_node *values; /* a list, under the parameter's name */
-    size_t stride;                /* what its next value adds to a configuration's number */
-};
-
 struct kt_spec {
     char *name; /* for messages */
     struct kt_node tree;
@@ -62,10 +57,9 @@ struct kt_spec {
     /* The sizes, then the parameters, then SM_COUNT, then NULL. Only sizes have values. */
     const char *names[KT_MAX_VARIABLES + 2];
     struct kt_value sizes[KT_MAX_VARIABLES + 1];
-    struct kt_spec_parameter parameters[KT_MAX_VARIABLES];
-    size_t size_count, parameter_count;
-    /* A configuration is a number under `combinations`; the last parameter changes fastest. */
-    uint32_t combinations, default_configuration;
+    size_t size_count;
+    struct kt_search_space space;
+    uint32_t default_configuration;
     const struct kt_node *restrictions, *flops, *bytes;
 
     struct kt_spec_argument arguments[KT_MAX_ARGUMENTS];
@@ -85,6 +79,3 @@ bool kt_spec_adopt(struct kt_spec *spec, struct kt_node *tree, const char *name,
 bool kt_spec_read(struct kt_spec *spec, const char *path, const char *const *settings,
                   struct kt_error *error);
 void kt_spec_free(struct kt_spec *spec);
-
-/* The place of a value, which may be NULL, in a parameter's list; else the length of the list. */
-size_t kt_spec_find_value(const struct kt_node *list, const struct kt_node *value);

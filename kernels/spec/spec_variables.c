@@ -47,7 +47,7 @@ static bool apply_setting(struct kt_spec_reader *reader, const char *setting)
 static bool add_name(struct kt_spec_reader *reader, const struct kt_node *node)
 {
     struct kt_spec *spec = reader->spec;
-    size_t count = spec->size_count + spec->parameter_count;
+    size_t count = spec->size_count + spec->space.parameter_count;
     if (count == KT_MAX_VARIABLES)
         return kt_spec_fail(reader, node, "a spec may have up to %d sizes and parameters",
                             KT_MAX_VARIABLES);
@@ -58,36 +58,18 @@ static bool add_name(struct kt_spec_reader *reader, const struct kt_node *node)
     return kt_spec_identifier(reader, node, node->key);
 }
 
-/* A tool that rewrites JSON may turn 1.0 into 1. */
-static bool is_same_number(const struct kt_node *a, const struct kt_node *b)
-{
-    return a->type == KT_NODE_NUMBER && b->type == KT_NODE_NUMBER &&
-           strtold(a->text, NULL) == strtold(b->text, NULL);
-}
-
-size_t kt_spec_find_value(const struct kt_node *list, const struct kt_node *value)
-{
-    size_t count = value && value->text ? list->children.count : 0;
-    for (size_t i = 0; i < count; i++)
-        if (strcmp(list->children.items[i].text, value->text) == 0)
-            return i;
-    for (size_t i = 0; i < count; i++)
-        if (is_same_number(&list->children.items[i], value))
-            return i;
-    return list->children.count;
-}
-
 static bool check_value(struct kt_spec_reader *reader, const struct kt_node *value)
 {
-    return (value->type != KT_NODE_NULL && value->text && !strpbrk(value->text, "\r\n")) ||
-           kt_spec_fail(reader, value, "a value is a number, a boolean or one line of text");
+    if (!kt_parameter_check_value(value, reader->error))
+        return kt_spec_fail_at(reader, value);
+    return true;
 }
 
 bool kt_spec_read_fixed(struct kt_spec_reader *reader, const struct kt_node *object)
 {
     const char *names[KT_MAX_VARIABLES + 1] = {0};
     memcpy(names, reader->spec->names + reader->spec->size_count,
-           reader->spec->parameter_count * sizeof *names);
+           reader->spec->space.parameter_count * sizeof *names);
     if (!object || !kt_spec_keys(reader, object, names))
         return !object;
     kt_array_each (value, &object->children)
@@ -101,24 +83,9 @@ static bool read_parameter(struct kt_spec_reader *reader, const struct kt_node *
     struct kt_spec *spec = reader->spec;
     if (!add_name(reader, list) || !kt_spec_expect(reader, list, KT_NODE_LIST))
         return false;
-    size_t count = list->children.count;
-    if (!count || count > 4096)
-        return kt_spec_fail(reader, list, "%s needs from 1 to 4,096 values", list->key);
-    for (size_t i = 0; i < count; i++) {
-        const struct kt_node *value = &list->children.items[i];
-        if (!check_value(reader, value))
-            return false;
-        if (kt_spec_find_value(list, value) != i)
-            return kt_spec_fail(reader, value, "%s has the value %s twice", list->key, value->text);
-    }
-    if (spec->combinations * count > KT_MAX_COMBINATIONS)
-        return kt_spec_fail(reader, list,
-                            "the parameters make over %s combinations; list fewer values",
-                            kt_text_count(KT_MAX_COMBINATIONS).text);
-    spec->combinations *= (uint32_t)count;
-    for (size_t i = 0; i < spec->parameter_count; i++)
-        spec->parameters[i].stride *= count;
-    spec->parameters[spec->parameter_count++] = (struct kt_spec_parameter){list, 1};
+    const struct kt_node *culprit;
+    if (!kt_search_space_add(&spec->space, list, &culprit, reader->error))
+        return kt_spec_fail_at(reader, culprit);
     return true;
 }
 
@@ -127,14 +94,14 @@ static bool read_defaults(struct kt_spec_reader *reader, const struct kt_node *d
     struct kt_spec *spec = reader->spec;
     if (!kt_spec_keys(reader, defaults, spec->names + spec->size_count))
         return false;
-    for (size_t i = 0; i < spec->parameter_count; i++) {
-        const struct kt_node *list = spec->parameters[i].values;
+    for (size_t i = 0; i < spec->space.parameter_count; i++) {
+        const struct kt_node *list = spec->space.parameters[i].values;
         const struct kt_node *chosen = kt_node_get(defaults, list->key);
-        size_t place = chosen ? kt_spec_find_value(list, chosen) : 0;
+        size_t place = chosen ? kt_parameter_find_value(list, chosen) : 0;
         if (chosen && place == list->children.count)
             return kt_spec_fail(reader, chosen, "this default is not among the values of %s",
                                 list->key);
-        spec->default_configuration += (uint32_t)(place * spec->parameters[i].stride);
+        spec->default_configuration += (uint32_t)(place * spec->space.parameters[i].stride);
     }
     return true;
 }
@@ -153,13 +120,13 @@ bool kt_spec_read_variables(struct kt_spec_reader *reader, const char *const *se
         if (!kt_spec_constant(reader, &sizes->children.items[i], &spec->sizes[i]) ||
             !add_name(reader, &sizes->children.items[i]))
             return false;
-    spec->combinations = 1;
+    spec->space = KT_EMPTY_SEARCH_SPACE;
     for (size_t i = 0; parameters && i < parameters->children.count; i++)
         if (!read_parameter(reader, &parameters->children.items[i]))
             return false;
     if (!read_defaults(reader, kt_node_get(&spec->tree, "defaults")))
         return false;
-    spec->names[spec->size_count + spec->parameter_count] = "SM_COUNT";
+    spec->names[spec->size_count + spec->space.parameter_count] = "SM_COUNT";
     spec->restrictions = kt_node_get(&spec->tree, "restrictions");
     return kt_spec_formula(reader, spec->restrictions, 256);
 }

@@ -1,6 +1,7 @@
 #include "kernels/tuner/journal.h"
 
 #include "base/version.h"
+#include "formats/tuning/trials.h"
 #include "kernels/spec/sources.h"
 
 #include <errno.h>
@@ -100,7 +101,7 @@ static bool read_earlier(struct kt_journal *journal, const struct kt_spec *spec,
     struct kt_mapping file;
     size_t damaged;
     bool loaded = kt_file_map(&file, journal->path, error) &&
-                  (kt_trials_parse(trials, spec, file.bytes, file.size, &damaged, error) ||
+                  (kt_trials_parse(trials, &spec->space, file.bytes, file.size, &damaged, error) ||
                    kt_fail_in(error, "%s (--fresh empties it)", journal->path));
     /* A line that a crash cut short must not swallow the next. */
     if (file.size && file.bytes[file.size - 1] != '\n')
@@ -136,13 +137,13 @@ static bool flush(struct kt_journal *journal, struct kt_error *error)
 bool kt_journal_add(struct kt_journal *journal, const struct kt_spec *spec,
                     const struct kt_trial *trial, struct kt_error *error)
 {
-    kt_trial_write(trial, spec, journal->stream);
+    kt_trial_write(trial, &spec->space, journal->stream);
     return flush(journal, error);
 }
 
 bool kt_journal_add_reference(struct kt_journal *journal, double latency, struct kt_error *error)
 {
-    fprintf(journal->stream, "{\"ref_latency\": %.9g}\n", latency);
+    kt_trials_write_reference(latency, journal->stream);
     return flush(journal, error);
 }
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "kernels/harness/runner.h"
-#include "kernels/tuner/trials.h"
 
 /* All zeroes is closed. */
 struct kt_journal {

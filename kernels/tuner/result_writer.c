@@ -1,8 +1,10 @@
-#include "kernels/tuner/result.h"
+#include "kernels/tuner/result_writer.h"
 
 #include "base/tool.h"
 #include "base/version.h"
 #include "capture/launcher/staging.h"
+#include "formats/tuning/result.h"
+#include "formats/tuning/trials.h"
 #include "kernels/spec/sources.h"
 #include "kernels/tuner/host_code.h"
 
@@ -44,23 +46,20 @@ static bool write_reference(struct writer *writer, FILE *out)
 
 static bool write_config(struct writer *writer, FILE *out)
 {
-    kt_configuration_write_json(writer->spec, writer->best->configuration, out);
+    kt_configuration_write_json(&writer->spec->space, writer->best->configuration, out);
     return fputc('\n', out);
 }
 
 static bool write_latency(struct writer *writer, FILE *out)
 {
-    const struct kt_trials *trials = &writer->tuning->trials;
-    return fprintf(
-        out, "{\"latency\": %.9g, \"ref_latency\": %s}\n", kt_trials_best(trials)->latency,
-        trials->reference_latency > 0 ? kt_text_label("%.9g", trials->reference_latency).text
-                                      : "null");
+    kt_result_write_latency(&writer->tuning->trials, out);
+    return true;
 }
 
 static bool write_trials(struct writer *writer, FILE *out)
 {
     kt_array_each (trial, &writer->tuning->trials.list)
-        kt_trial_write(trial, writer->spec, out);
+        kt_trial_write(trial, &writer->spec->space, out);
     return true;
 }
 
@@ -115,7 +114,7 @@ static bool write_params(struct writer *writer, FILE *out)
     }
     fprintf(out,
             ",\n \"checked\": %s,\n \"config\": ", writer->options->skip_check ? "false" : "true");
-    kt_configuration_write_json(writer->spec, writer->best->configuration, out);
+    kt_configuration_write_json(&writer->spec->space, writer->best->configuration, out);
     fputs(",\n \"arguments\": [", out);
     write_arguments(writer->spec, out);
     fputs("],\n \"spec\": ", out);

@@ -40,16 +40,16 @@ bool kt_search_begin(struct kt_search *search, const struct kt_spec *spec, const
                      enum kt_strategy strategy, uint64_t seed, struct kt_error *error)
 {
     *search = (struct kt_search){.spec = spec, .strategy = strategy};
-    if (!(search->points = calloc(spec->combinations, sizeof *search->points)))
+    if (!(search->points = calloc(spec->space.combinations, sizeof *search->points)))
         return kt_fail_memory(error);
     if (!consider(search, spec->default_configuration, gpu, error))
         return false;
-    for (uint32_t i = 0; i < spec->combinations; i++)
+    for (uint32_t i = 0; i < spec->space.combinations; i++)
         if (i != spec->default_configuration && !consider(search, i, gpu, error))
             return false;
     if (!search->order.count)
         return kt_fail(error, "%s: the restrictions allow none of the %s combinations", spec->name,
-                       kt_text_count(spec->combinations).text);
+                       kt_text_count(spec->space.combinations).text);
     search->first = search->centre = search->order.items[0];
     if (strategy != KT_STRATEGY_EXHAUSTIVE)
         shuffle(search, seed);
@@ -75,10 +75,11 @@ static uint32_t next_in_order(struct kt_search *search)
 static uint32_t survey(const struct kt_search *search, uint32_t *best, bool *waiting)
 {
     const struct kt_spec *spec = search->spec;
-    for (size_t i = 0; i < spec->parameter_count; i++) {
-        size_t stride = spec->parameters[i].stride;
-        size_t lowest = search->centre - kt_configuration_place(spec, search->centre, i) * stride;
-        for (size_t place = 0; place < spec->parameters[i].values->children.count; place++) {
+    for (size_t i = 0; i < spec->space.parameter_count; i++) {
+        size_t stride = spec->space.parameters[i].stride;
+        size_t lowest =
+            search->centre - kt_configuration_index(&spec->space, search->centre, i) * stride;
+        for (size_t place = 0; place < spec->space.parameters[i].values->children.count; place++) {
             uint32_t neighbour = (uint32_t)(lowest + place * stride);
             const struct kt_search_point *point = &search->points[neighbour];
             if (point->state == UNTRIED)

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/progress.h"
-#include "kernels/tuner/result.h"
+#include "kernels/tuner/result_writer.h"
 
 #include <inttypes.h>
 #include <math.h>

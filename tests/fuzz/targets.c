@@ -117,7 +117,7 @@ static void plan_configuration(const struct kt_spec *spec, uint32_t configuratio
     struct kt_buffer text = {0};
     struct kt_plan plan;
     const struct kt_node *broken;
-    kt_configuration_describe(spec, configuration, &text);
+    kt_configuration_describe(&spec->space, configuration, &text);
     kt_configuration_restrict(spec, configuration, &gpu, &broken, &error);
     kt_configuration_define(spec, &spec->kernel, configuration, &gpu, &text, &error);
     if (kt_plan_make(&plan, spec, &spec->kernel, configuration, &gpu, &error))
@@ -134,7 +134,7 @@ static void fuzz_spec(const uint8_t *bytes, size_t size)
     if (kt_node_parse(&tree, "input", bytes, size, &error) &&
         kt_spec_adopt(&spec, &tree, "input", ".", NULL, &error)) {
         plan_configuration(&spec, spec.default_configuration);
-        plan_configuration(&spec, spec.combinations - 1);
+        plan_configuration(&spec, spec.space.combinations - 1);
     }
     kt_spec_free(&spec);
     kt_node_free(&tree);

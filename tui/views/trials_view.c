@@ -1,6 +1,6 @@
 #include "tui/views/trials_view.h"
 
-#include "kernels/tuner/result.h"
+#include "formats/tuning/result.h"
 #include "tui/screen/table_pane.h"
 
 #include <string.h>
@@ -12,18 +12,18 @@ enum {
 /* The pane takes the table over. */
 static bool prepare(struct kt_viewer *viewer, void *state, struct kt_error *error)
 {
-    struct kt_result_listing *listing = viewer->subject.data;
+    struct kt_tuning_result *result = viewer->subject.data;
     struct kt_table_pane *pane = state;
-    if (listing->table.columns) {
-        pane->table = listing->table;
-        listing->table = (struct kt_table){0};
+    if (result->table.columns) {
+        pane->table = result->table;
+        result->table = (struct kt_table){0};
     }
     return kt_table_pane_update(pane, error);
 }
 
 static void draw(struct kt_viewer *viewer, void *state, struct kt_grid *grid, struct kt_area area)
 {
-    const struct kt_trials *trials = &((struct kt_result_listing *)viewer->subject.data)->trials;
+    const struct kt_trials *trials = &((struct kt_tuning_result *)viewer->subject.data)->trials;
     struct kt_area below = area;
     below.height = area.height > 4 * REASON_ROWS ? REASON_ROWS : 1;
     area.height -= below.height;
@@ -63,17 +63,17 @@ static const struct kt_view trials_view = {
 bool kt_trials_show(const char *path, const struct kt_session_options *options,
                     struct kt_error *error)
 {
-    struct kt_result_listing listing;
+    struct kt_tuning_result result;
     struct kt_subject subject = {.views = (const struct kt_view *[]){&trials_view, NULL},
-                                 .title = listing.title,
-                                 .data = &listing};
-    bool shown = kt_result_list(&listing, path, error) &&
+                                 .title = result.title,
+                                 .data = &result};
+    bool shown = kt_result_read(&result, path, error) &&
                  (!options || kt_session_run(&subject, options, error));
     if (shown && !options) {
-        kt_text_write(stdout, listing.title);
+        kt_text_write(stdout, result.title);
         fputs("\n\n", stdout);
-        kt_table_print(&listing.table, KT_TABLE_ALIGNED, stdout);
+        kt_table_print(&result.table, KT_TABLE_ALIGNED, stdout);
     }
-    kt_result_listing_free(&listing);
+    kt_tuning_result_free(&result);
     return shown;
 }

@@ -1,5 +1,6 @@
 /* Specs, their configurations, and the order in which a search tries those. */
 #include "base/file.h"
+#include "formats/tuning/trials.h"
 #include "kernels/tuner/search.h"
 #include "tests/support/support.h"
 
@@ -138,10 +139,10 @@ static void configurations_are_stored_by_value(void **state)
     assert_ok(kt_node_parse(&object, "", (const uint8_t *)text, strlen(text), &error));
     assert_ok(
         parse("{" KERNEL ", \"parameters\": {\"A\": [1, 2], \"T\": [\"half\", \"float\"]}}", NULL));
-    assert_true(kt_configuration_read_json(&spec, &object, &configuration));
+    assert_true(kt_configuration_read_json(&spec.space, &object, &configuration));
     assert_int_equal(configuration, 2);
     assert_ok(parse("{" KERNEL ", \"parameters\": {\"A\": [1, 3]}}", NULL));
-    assert_false(kt_configuration_read_json(&spec, &object, &configuration));
+    assert_false(kt_configuration_read_json(&spec.space, &object, &configuration));
     kt_node_free(&object);
 }
 
