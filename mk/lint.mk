@@ -4,19 +4,22 @@ in_tree = $(sort $(shell find base model analyze formats capture kernels tui lib
 FORMATTED = $(call in_tree,-name '*.[ch]' -o -name '*.cu' -o -name '*.cuh')
 TIDIED = $(if $(HAVE_CUDA),$(call in_tree,-name '*.c'),$(CORE_SOURCES))
 
-.PHONY: lint lint-all lint-format lint-javascript lint-python lint-shell format
+.PHONY: lint lint-all lint-format lint-includes lint-javascript lint-python lint-shell format
 
 lint:
 	@scripts/packages install build test lint
 	@$(MAKE) --no-print-directory $(JOBS) --keep-going lint-all
 
-lint-all: lint-format lint-javascript lint-python lint-shell $(patsubst %.c,$(BUILD)/tidy/%.ok,$(TIDIED))
+lint-all: lint-format lint-includes lint-javascript lint-python lint-shell $(patsubst %.c,$(BUILD)/tidy/%.ok,$(TIDIED))
 
 format:
 	@clang-format -i $(FORMATTED)
 
 lint-format:
 	@clang-format --dry-run --Werror $(FORMATTED)
+
+lint-includes:
+	scripts/check-includes
 
 lint-javascript:
 	NODE_PATH=/usr/share/nodejs eslint $(call in_tree,-name '*.js')
