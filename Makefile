@@ -28,7 +28,7 @@ objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
 
 PROTOCOLS := $(wildcard formats/*/*.proto)
 GENERATED := $(patsubst %.proto,$(BUILD)/generated/%.pb-c.c,$(PROTOCOLS))
-CORE_SOURCES := $(call sources,base model analyze formats capture/launcher capture/ptx \
+CORE_SOURCES := $(call sources,base model analyze formats capture/launcher capture/spool capture/ptx \
 	kernels/spec kernels/harness kernels/tuner kernels/inspect tui)
 CORE := $(BUILD)/libktrace-core.a
 

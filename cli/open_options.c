@@ -1,6 +1,6 @@
 #include "cli/open_options.h"
 
-#include "formats/device/salvage.h"
+#include "capture/spool/salvage.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
  * launcher puts the settings there; agents add their spools, and empty files as signs of life. */
 #pragma once
 
-#include "formats/device/spool.h"
+#include "capture/spool/spool.h"
 
 #define KT_DIRECTORY_VARIABLE "KTRACE_AGENT_DIRECTORY"
 #define KT_SETTINGS_FILE "settings"

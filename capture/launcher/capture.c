@@ -7,7 +7,7 @@
 #include "capture/launcher/pack.h"
 #include "capture/launcher/staging.h"
 #include "capture/launcher/stand_in.h"
-#include "formats/device/salvage.h"
+#include "capture/spool/salvage.h"
 #include "formats/open.h"
 
 #include <string.h>

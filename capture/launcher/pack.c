@@ -4,7 +4,7 @@
 #include "capture/launcher/activities.h"
 #include "capture/launcher/modules.h"
 #include "capture/launcher/sources.h"
-#include "formats/device/spool_packer.h"
+#include "capture/spool/spool_packer.h"
 
 #include <string.h>
 #include <unistd.h>

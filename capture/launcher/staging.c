@@ -1,8 +1,8 @@
 #include "capture/launcher/staging.h"
 
 #include "base/text.h"
+#include "capture/spool/salvage.h"
 #include "formats/bundle/bundle.h"
-#include "formats/device/salvage.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "kernels/inspect/dump_input.h"
 
+#include "capture/spool/salvage.h"
 #include "formats/bundle/bundle.h"
-#include "formats/device/salvage.h"
 #include "formats/open.h"
 #include "formats/stream/input.h"
 

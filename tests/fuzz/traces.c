@@ -1,7 +1,7 @@
 /* The targets that give a trace. */
+#include "capture/spool/spool_reader.h"
 #include "formats/bundle/bundle.h"
 #include "formats/bundle/manifest.h"
-#include "formats/device/spool_reader.h"
 #include "formats/export.h"
 #include "formats/open.h"
 #include "tests/fuzz/targets.h"

@@ -1,7 +1,7 @@
 #include "tests/support/inspect.h"
 
 #include "analyze/findings/notices.h"
-#include "formats/device/salvage.h"
+#include "capture/spool/salvage.h"
 #include "formats/open.h"
 
 struct kt_trace trace;

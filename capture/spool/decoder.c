@@ -1,6 +1,6 @@
-#include "formats/device/decoder.h"
+#include "capture/spool/decoder.h"
 
-#include "formats/device/warp_decoder.h"
+#include "capture/spool/warp_decoder.h"
 
 enum {
     MAX_SMS = KTRACE_STAMP_WHOLE_WARP >> KTRACE_STAMP_SM_SHIFT,

@@ -3,7 +3,7 @@
  * structs: a run of frames, each a head and a body padded to eight bytes. */
 #pragma once
 
-#include "formats/device/records.h"
+#include "capture/spool/records.h"
 
 #define KT_SPOOL_SUFFIX ".spool"
 #define KT_SPOOL_MAGIC 0x314c4f4f5053544bU

@@ -1,4 +1,4 @@
-#include "formats/device/warp_decoder.h"
+#include "capture/spool/warp_decoder.h"
 
 #include <string.h>
 

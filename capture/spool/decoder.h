@@ -1,8 +1,8 @@
 /* Turns the raw records of a launch into its events. */
 #pragma once
 
-#include "formats/device/clock_fit.h"
-#include "formats/device/spool.h"
+#include "capture/spool/clock_fit.h"
+#include "capture/spool/spool.h"
 
 struct kt_device_site {
     uint32_t type;                  /* KTRACE_SITE_* */

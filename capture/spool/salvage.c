@@ -1,10 +1,10 @@
-#include "formats/device/salvage.h"
+#include "capture/spool/salvage.h"
 
 #include "base/file.h"
 #include "base/tool.h"
+#include "capture/spool/spool.h"
+#include "capture/spool/spool_packer.h"
 #include "formats/bundle/bundle.h"
-#include "formats/device/spool.h"
-#include "formats/device/spool_packer.h"
 
 #include <string.h>
 #include <sys/stat.h>

@@ -1,7 +1,7 @@
 /* Pairs the records of one warp into spans. Private to the decoder. */
 #pragma once
 
-#include "formats/device/decoder.h"
+#include "capture/spool/decoder.h"
 
 struct kt_open_token {
     uint32_t token, span;

@@ -1,4 +1,4 @@
-#include "formats/device/records.h"
+#include "capture/spool/records.h"
 
 #include "base/array.h"
 

@@ -1,8 +1,8 @@
 /* The fixtures are the raw records of tests/gpu/programs, as the agent spooled them on an H200;
  * scripts/record makes them again. */
 #include "base/file.h"
+#include "capture/spool/spool_reader.h"
 #include "formats/bundle/bundle.h"
-#include "formats/device/spool_reader.h"
 #include "tests/support/scenarios.h"
 
 static bool add_to_bundle(void *writer, const struct kt_trace *read,
@@ -30,7 +30,7 @@ static bool decode_bytes(const uint8_t *bytes, size_t size)
 static struct kt_mapping fixture(const char *name)
 {
     struct kt_mapping file;
-    assert_ok(kt_file_map(&file, text_of("tests/formats/fixtures/%s.spool", name), &error));
+    assert_ok(kt_file_map(&file, text_of("tests/capture/fixtures/%s.spool", name), &error));
     return file;
 }
 

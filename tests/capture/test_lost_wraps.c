@@ -1,5 +1,5 @@
 /* Synthetic records of one warp under the short clock, whose last events found no room. */
-#include "formats/device/decoder.h"
+#include "capture/spool/decoder.h"
 #include "tests/support/scenarios.h"
 
 enum {

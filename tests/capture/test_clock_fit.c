@@ -1,5 +1,5 @@
 /* Synthetic clocks, whose true time at every cycle is known. */
-#include "formats/device/clock_fit.h"
+#include "capture/spool/clock_fit.h"
 #include "tests/support/support.h"
 
 #include <math.h>

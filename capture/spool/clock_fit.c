@@ -1,4 +1,4 @@
-#include "formats/device/clock_fit.h"
+#include "capture/spool/clock_fit.h"
 
 #include <math.h>
 

@@ -1,9 +1,9 @@
-#include "formats/device/spool_packer.h"
+#include "capture/spool/spool_packer.h"
 
 #include "base/file.h"
+#include "capture/spool/spool.h"
+#include "capture/spool/spool_reader.h"
 #include "formats/bundle/bundle.h"
-#include "formats/device/spool.h"
-#include "formats/device/spool_reader.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
-#include "formats/device/spool_reader.h"
+#include "capture/spool/spool_reader.h"
 
 #include "base/progress.h"
-#include "formats/device/decoder.h"
+#include "capture/spool/decoder.h"
 
 #include <string.h>
 
