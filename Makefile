@@ -12,7 +12,7 @@ CFLAGS ?= -O2 -g
 CUDA_HOME ?= $(patsubst %/bin/nvcc,%,$(realpath $(firstword $(shell command -v nvcc) /usr/local/cuda/bin/nvcc)))
 HAVE_CUDA := $(if $(CUDA_HOME),$(wildcard $(CUDA_HOME)/include/cuda.h))
 
-PACKAGES := ncursesw libprotobuf-c libarchive libzstd yajl libelf zlib
+PACKAGES := ncursesw libprotobuf-c libarchive libzstd liblz4 libutf8proc yajl libelf zlib
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wundef $(if $(WERROR),-Werror)
 LANGUAGE := -std=c11 -D_GNU_SOURCE -I. -I$(BUILD)/generated $(if $(HAVE_CUDA),-isystem $(CUDA_HOME)/include) \
 	$(filter -I% -DNCURSES%,$(shell pkg-config --cflags $(PACKAGES) 2>/dev/null)) -DNCURSES_WIDECHAR=1

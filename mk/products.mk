@@ -3,6 +3,9 @@
 # The agent carries the driver's name, and finds the real one under another, beside itself.
 
 AGENT := $(BUILD)/libktrace-agent.so
+# What is preloaded into other people's programs may bring no shared library but glibc's: it would
+# take the place of the program's own copy. The rest is linked in, and its symbols are hidden.
+PRELOADED_LIBRARIES := $(patsubst %,-l:lib%.a,iberty zstd lz4 utf8proc) -Wl,--exclude-libs,ALL -ldl -lpthread
 
 ifneq ($(HAVE_CUDA),)
 all: $(AGENT)
@@ -21,7 +24,7 @@ $(BUILD)/link-only/libktrace-driver.so:
 $(AGENT): $(call objects,$(call sources,capture/agent)) $(CORE) $(BUILD)/link-only/libktrace-driver.so
 	@echo "LINK $@"
 	@$(LINK) -shared -Wl,-soname,libcuda.so.1,-Bsymbolic,-z,defs,-z,nodelete,-rpath,'$$ORIGIN' -o $@ \
-		$(filter-out %.so,$^) $(DEMANGLER) -lzstd -ldl -lpthread -Wl,--no-as-needed $(filter %.so,$^)
+		$(filter-out %.so,$^) $(PRELOADED_LIBRARIES) -Wl,--no-as-needed $(filter %.so,$^)
 
 # Some toolkits keep CUPTI's headers apart from the others.
 $(call objects,capture/agent/timeline.c): CPPFLAGS += -isystem $(CUDA_HOME)/extras/CUPTI/include
@@ -32,7 +35,7 @@ endif
 
 $(BUILD)/libktrace-cupti-watch.so: $(call objects,$(call sources,capture/cupti_watch)) $(CORE)
 	@echo "LINK $@"
-	@$(LINK) -shared -Wl,-Bsymbolic,-z,defs -o $@ $^ -ldl
+	@$(LINK) -shared -Wl,-Bsymbolic,-z,defs -o $@ $^ $(PRELOADED_LIBRARIES)
 
 # The process in which check, bench and tune compile and run kernels. It needs CUDA's headers, and
 # links none of its libraries.

@@ -1,5 +1,7 @@
 #include "formats/cubin/fatbin.h"
 
+#include <limits.h>
+#include <lz4.h>
 #include <string.h>
 #include <zstd.h>
 
@@ -87,39 +89,26 @@ bool kt_fatbin_read(struct kt_reader *reader, kt_fatbin_entries *entries, struct
     return true;
 }
 
-static size_t lz4_length(struct kt_reader *in, size_t length)
+/* Returns whether the entry unpacks to exactly the size that it states. */
+static bool unpack_into(const struct kt_fatbin_entry *entry, uint8_t *code)
 {
-    for (bool more = length == 15; more && kt_reader_left(in); length += *in->at++)
-        more = *in->at == 255;
-    return length;
-}
-
-/* A bare LZ4 block: runs of literals, each but the last followed by a copy of earlier output. */
-static bool unpack_lz4(struct kt_reader in, uint8_t *out, size_t size)
-{
-    size_t done = 0;
-    while (kt_reader_left(&in)) {
-        uint8_t token = *in.at++;
-        size_t length = lz4_length(&in, token >> 4);
-        if (length > size - done || !kt_reader_copy(&in, out + done, length))
+    if (entry->packing == KT_PACKED_ZSTD)
+        return ZSTD_decompress(code, entry->size, entry->packed, entry->packed_size) == entry->size;
+    if (entry->packing == KT_PACKED_LZ4) {
+        if (entry->packed_size > INT_MAX || entry->size > INT_MAX)
             return false;
-        done += length;
-        uint16_t distance;
-        if (done == size || !kt_reader_copy(&in, &distance, sizeof distance))
-            break;
-        length = lz4_length(&in, token & 15) + 4;
-        if (!distance || distance > done || length > size - done)
-            return false;
-        for (; length--; done++)
-            out[done] = out[done - distance];
+        /* A bare block, without LZ4's frame. */
+        int size = (int)entry->size;
+        return LZ4_decompress_safe((const char *)entry->packed, (char *)code,
+                                   (int)entry->packed_size, size) == size;
     }
-    return done == size;
+    memcpy(code, entry->packed, entry->size);
+    return true;
 }
 
 bool kt_fatbin_unpack(const struct kt_fatbin_entry *entry, struct kt_buffer *code,
                       struct kt_error *error)
 {
-    struct kt_reader in = {entry->packed, entry->packed + entry->packed_size, false};
     code->size = 0;
     if (entry->size > MAX_CODE_SIZE)
         return kt_fail(error, "its code for %s would unpack to %s, past the limit of %s",
@@ -127,12 +116,7 @@ bool kt_fatbin_unpack(const struct kt_fatbin_entry *entry, struct kt_buffer *cod
                        kt_text_bytes(MAX_CODE_SIZE).text);
     if (!kt_buffer_reserve(code, entry->size))
         return kt_fail_memory(error);
-    bool whole =
-        entry->packing == KT_PACKED_ZSTD
-            ? ZSTD_decompress(code->bytes, entry->size, in.at, entry->packed_size) == entry->size
-        : entry->packing == KT_PACKED_LZ4 ? unpack_lz4(in, code->bytes, entry->size)
-                                          : kt_reader_copy(&in, code->bytes, entry->size);
-    if (!whole)
+    if (!unpack_into(entry, code->bytes))
         return kt_fail(error, "its code for %s is damaged", entry->arch.text);
     code->size =
         entry->kind == KT_IMAGE_PTX ? strnlen((char *)code->bytes, entry->size) : entry->size;

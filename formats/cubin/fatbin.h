@@ -1,4 +1,4 @@
-/* A fatbin: one module, compiled for several architectures. Unpacking needs libzstd. */
+/* A fatbin: one module, compiled for several architectures. Unpacking needs libzstd and liblz4. */
 #pragma once
 
 #include "base/array.h"
