@@ -1,6 +1,7 @@
 #include "base/json_tree.h"
 
 #include "base/file.h"
+#include "base/json_writer.h"
 #include "base/text.h"
 
 #include <math.h>
@@ -263,22 +264,32 @@ double kt_node_number(const struct kt_node *object, const char *key)
     return node && node->type == KT_NODE_NUMBER ? strtod(node->text, NULL) : NAN;
 }
 
-void kt_node_write(const struct kt_node *node, FILE *out)
+void kt_node_put_json(const struct kt_node *node, struct kt_json_writer *json, const char *key)
 {
-    if (node->type == KT_NODE_STRING) {
-        kt_text_write_json(out, node->text);
-    } else if (node->type < KT_NODE_STRING) {
-        fputs(node->text, out);
-    } else {
-        fputc(node->type == KT_NODE_LIST ? '[' : '{', out);
-        kt_array_each (child, &node->children) {
-            fputs(child == node->children.items ? "" : ", ", out);
-            if (child->key) {
-                kt_text_write_json(out, child->key);
-                fputs(": ", out);
-            }
-            kt_node_write(child, out);
-        }
-        fputc(node->type == KT_NODE_LIST ? ']' : '}', out);
+    switch (node->type) {
+    case KT_NODE_NULL:
+        kt_json_put_null(json, key);
+        break;
+    case KT_NODE_BOOLEAN:
+        kt_json_put_boolean(json, key, strcmp(node->text, "true") == 0);
+        break;
+    case KT_NODE_NUMBER:
+        kt_json_put_number(json, key, node->text);
+        break;
+    case KT_NODE_STRING:
+        kt_json_put_string(json, key, node->text);
+        break;
+    case KT_NODE_LIST:
+        kt_json_open_array(json, key);
+        kt_array_each (child, &node->children)
+            kt_node_put_json(child, json, NULL);
+        kt_json_close_array(json);
+        break;
+    case KT_NODE_OBJECT:
+        kt_json_open_object(json, key);
+        kt_array_each (child, &node->children)
+            kt_node_put_json(child, json, child->key);
+        kt_json_close_object(json);
+        break;
     }
 }

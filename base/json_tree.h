@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "base/error.h"
+#include "base/json_writer.h"
 
 #include <stdint.h>
 #include <stdio.h>
@@ -38,5 +39,5 @@ struct kt_node *kt_node_get(const struct kt_node *object, const char *key);
 const char *kt_node_string(const struct kt_node *object, const char *key);
 double kt_node_number(const struct kt_node *object, const char *key);
 
-/* On one line. */
-void kt_node_write(const struct kt_node *node, FILE *out);
+/* Writes the node and all below it. Numbers keep their spelling, and comments are gone. */
+void kt_node_put_json(const struct kt_node *node, struct kt_json_writer *json, const char *key);

@@ -1,5 +1,7 @@
 #include "base/table.h"
 
+#include "base/json_writer.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -12,17 +14,18 @@ static void add_cell(struct kt_table *table, struct kt_table_cell cell)
 
 void kt_table_add_text(struct kt_table *table, const char *text)
 {
-    struct kt_table_cell cell = {.text_offset = table->texts.size};
+    struct kt_table_cell cell = {.type = KT_CELL_UNKNOWN, .text_offset = table->texts.size};
     if (text)
         kt_buffer_append(&table->texts, text, strlen(text) + 1);
-    cell.type = text && !table->texts.failed ? KT_CELL_TEXT : KT_CELL_UNKNOWN;
+    if (text && !table->texts.failed)
+        cell.type = KT_CELL_TEXT;
     add_cell(table, cell);
 }
 
 void kt_table_add_count(struct kt_table *table, int64_t count)
 {
-    add_cell(table, (struct kt_table_cell){.type = count < 0 ? KT_CELL_UNKNOWN : KT_CELL_INTEGER,
-                                           .integer = count});
+    enum kt_cell_type type = count < 0 ? KT_CELL_UNKNOWN : KT_CELL_INTEGER;
+    add_cell(table, (struct kt_table_cell){.type = type, .integer = count});
 }
 
 void kt_table_add_real(struct kt_table *table, double real, int decimals)
@@ -33,7 +36,9 @@ void kt_table_add_real(struct kt_table *table, double real, int decimals)
 
 bool kt_table_check(const struct kt_table *table, struct kt_error *error)
 {
-    return !table->texts.failed || kt_fail_memory(error);
+    if (table->texts.failed)
+        return kt_fail_memory(error);
+    return true;
 }
 
 void kt_table_free(struct kt_table *table)
@@ -60,8 +65,10 @@ const char *kt_table_show(const struct kt_table *table, size_t row, size_t colum
         return "-";
     if (cell->type == KT_CELL_TEXT)
         return (const char *)table->texts.bytes + cell->text_offset;
-    *scratch = cell->type == KT_CELL_INTEGER ? kt_text_count((uint64_t)cell->integer)
-                                             : kt_text_label("%.*f", cell->decimals, cell->real);
+    if (cell->type == KT_CELL_INTEGER)
+        *scratch = kt_text_count((uint64_t)cell->integer);
+    else
+        *scratch = kt_text_label("%.*f", cell->decimals, cell->real);
     return scratch->text;
 }
 
@@ -87,9 +94,12 @@ bool kt_table_column_is_text(const struct kt_table *table, size_t column)
 bool kt_table_parse_format(const char *name, enum kt_table_format *format, struct kt_error *error)
 {
     static const char *const names[] = {"table", "tsv", "csv", "json"};
-    for (*format = 0; *format < KT_COUNT(names); ++*format)
-        if (strcmp(name, names[*format]) == 0)
+    for (size_t i = 0; i < KT_COUNT(names); i++) {
+        if (strcmp(name, names[i]) == 0) {
+            *format = (enum kt_table_format)i;
             return true;
+        }
+    }
     return kt_fail(error, "'%s' is not a format; use table, tsv, csv or json", name);
 }
 
@@ -131,15 +141,21 @@ static void print_aligned(const struct kt_table *table, FILE *out)
 
 void kt_table_write_csv_text(FILE *out, const char *text)
 {
-    bool formula = *text && strchr("=+-@\t\r", *text);
-    bool quoted = formula || strpbrk(text, ",\"\r\n");
-    fputs(formula ? "\"'" : quoted ? "\"" : "", out);
+    bool looks_like_formula = *text && strchr("=+-@\t\r", *text);
+    bool quoted = looks_like_formula || strpbrk(text, ",\"\r\n");
+    if (quoted)
+        fputc('"', out);
+    if (looks_like_formula)
+        fputc('\'', out);
     while (*text) {
-        bool layout = strchr("\t\r\n", *text);
-        uint32_t character = layout ? kt_text_next(&text) : kt_text_next_printable(&text);
-        fputs(character == '"' ? "\"\"" : kt_text_encode(character).text, out);
+        bool is_layout = strchr("\t\r\n", *text);
+        uint32_t character = is_layout ? kt_text_next(&text) : kt_text_next_printable(&text);
+        if (character == '"')
+            fputc('"', out);
+        fputs(kt_text_encode(character).text, out);
     }
-    fputs(quoted ? "\"" : "", out);
+    if (quoted)
+        fputc('"', out);
 }
 
 static const struct syntax {
@@ -148,7 +164,6 @@ static const struct syntax {
 } syntaxes[] = {
     [KT_TABLE_TSV] = {"\t", "-", kt_text_write},
     [KT_TABLE_CSV] = {",", "", kt_table_write_csv_text},
-    [KT_TABLE_JSON] = {", ", "null", kt_text_write_json},
 };
 
 static void print_fields(const struct kt_table *table, size_t row, enum kt_table_format format,
@@ -159,8 +174,6 @@ static void print_fields(const struct kt_table *table, size_t row, enum kt_table
         const struct kt_table_cell *cell = kt_table_cell(table, row, column);
         struct kt_label scratch;
         fputs(column ? syntax->separator : "", out);
-        if (format == KT_TABLE_JSON)
-            fprintf(out, "\"%s\": ", table->columns[column].key);
         if (cell->type == KT_CELL_UNKNOWN)
             fputs(syntax->unknown, out);
         else if (cell->type == KT_CELL_INTEGER)
@@ -172,15 +185,43 @@ static void print_fields(const struct kt_table *table, size_t row, enum kt_table
     }
 }
 
-static void print_json(const struct kt_table *table, FILE *out)
+static void put_json_cell(const struct kt_table *table, size_t row, size_t column,
+                          struct kt_json_writer *json)
 {
-    fputc('[', out);
+    const struct kt_table_cell *cell = kt_table_cell(table, row, column);
+    const char *key = table->columns[column].key;
+    struct kt_label scratch;
+    if (cell->type == KT_CELL_UNKNOWN)
+        kt_json_put_null(json, key);
+    else if (cell->type == KT_CELL_INTEGER)
+        kt_json_put_integer(json, key, cell->integer);
+    else if (cell->type == KT_CELL_REAL)
+        kt_json_put_number(json, key, kt_table_show(table, row, column, &scratch));
+    else
+        kt_json_put_string(json, key, kt_table_show(table, row, column, &scratch));
+}
+
+void kt_table_put_json(const struct kt_table *table, struct kt_json_writer *json, const char *key)
+{
+    kt_json_open_array(json, key);
     for (size_t row = 0; row < kt_table_rows(table); row++) {
-        fputs(row ? ",\n {" : "\n {", out);
-        print_fields(table, row, KT_TABLE_JSON, out);
-        fputc('}', out);
+        kt_json_break_line(json, 1);
+        kt_json_open_object(json, NULL);
+        for (size_t column = 0; column < table->column_count; column++)
+            put_json_cell(table, row, column, json);
+        kt_json_close_object(json);
     }
-    fputs("\n]\n", out);
+    kt_json_break_line(json, 0);
+    kt_json_close_array(json);
+}
+
+static bool print_json(const struct kt_table *table, FILE *out)
+{
+    struct kt_json_writer json;
+    struct kt_error no_memory;
+    kt_json_begin(&json, out, KT_JSON_SPACED);
+    kt_table_put_json(table, &json, NULL);
+    return kt_json_end_line(&json, &no_memory);
 }
 
 static void print_separated(const struct kt_table *table, enum kt_table_format format, FILE *out)
@@ -194,12 +235,13 @@ static void print_separated(const struct kt_table *table, enum kt_table_format f
     }
 }
 
-void kt_table_print(const struct kt_table *table, enum kt_table_format format, FILE *out)
+bool kt_table_print(const struct kt_table *table, enum kt_table_format format, FILE *out)
 {
+    if (format == KT_TABLE_JSON)
+        return print_json(table, out);
     if (format == KT_TABLE_ALIGNED)
         print_aligned(table, out);
-    else if (format == KT_TABLE_JSON)
-        print_json(table, out);
     else
         print_separated(table, format, out);
+    return true;
 }

@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "base/buffer.h"
+#include "base/json_writer.h"
 #include "base/text.h"
 
 /* A figure that the source does not give. It is never the same as zero. */
@@ -51,17 +52,25 @@ void kt_table_add_count(struct kt_table *table, int64_t count);
 void kt_table_add_real(struct kt_table *table, double real, int decimals);
 /* Fails if memory ran out while cells were added. */
 bool kt_table_check(const struct kt_table *table, struct kt_error *error);
+/* Frees the cells, and leaves the columns. */
 void kt_table_free(struct kt_table *table);
 
+/* A row counts once it has all its cells. */
 size_t kt_table_rows(const struct kt_table *table);
 const struct kt_table_cell *kt_table_cell(const struct kt_table *table, size_t row, size_t column);
 /* A cell as people read it. The result lives in the table or in `scratch`. */
 const char *kt_table_show(const struct kt_table *table, size_t row, size_t column,
                           struct kt_label *scratch);
+/* The terminal columns of the widest cell or the heading, which must not be NULL. */
 int kt_table_column_width(const struct kt_table *table, size_t column);
+/* Whether any cell is text. Such a column is aligned to the left. */
 bool kt_table_column_is_text(const struct kt_table *table, size_t column);
 
+/* Takes "table", "tsv", "csv" or "json". */
 bool kt_table_parse_format(const char *name, enum kt_table_format *format, struct kt_error *error);
-void kt_table_print(const struct kt_table *table, enum kt_table_format format, FILE *out);
+/* Returns false if memory runs out. Errors of the stream are left to its owner. */
+bool kt_table_print(const struct kt_table *table, enum kt_table_format format, FILE *out);
+/* Writes the table into a larger document: an array with an object for each row. */
+void kt_table_put_json(const struct kt_table *table, struct kt_json_writer *json, const char *key);
 /* Writes one CSV field, quoted where needed, that a spreadsheet will not run as a formula. */
 void kt_table_write_csv_text(FILE *out, const char *text);

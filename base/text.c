@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdarg.h>
 #include <string.h>
+#include <utf8proc.h>
 #include <wchar.h>
 
 char *kt_text_format(const char *format, ...)
@@ -26,9 +27,15 @@ struct kt_label kt_text_label(const char *format, ...)
     return label;
 }
 
+bool kt_text_starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
 bool kt_text_ends_with(const char *text, const char *suffix)
 {
-    size_t length = strlen(text), suffix_length = strlen(suffix);
+    size_t length = strlen(text);
+    size_t suffix_length = strlen(suffix);
     return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
 }
 
@@ -41,24 +48,17 @@ bool kt_text_refuse_utf16(const char *name, const uint8_t *bytes, size_t size,
 
 uint32_t kt_text_next(const char **text)
 {
-    static const uint32_t smallest[] = {0, 0x80, 0x800, 0x10000};
-    const uint8_t *bytes = (const uint8_t *)(*text)++;
-    if (bytes[0] < 0x80)
-        return bytes[0];
-    int trailing = bytes[0] >= 0xf0 ? 3 : bytes[0] >= 0xe0 ? 2 : 1;
-    if (bytes[0] < 0xc0 || bytes[0] > 0xf4)
+    /* With the NUL in reach, a character that the end of the string cuts is invalid. */
+    size_t reach = strnlen(*text, 3) + 1;
+    utf8proc_int32_t character;
+    utf8proc_ssize_t size =
+        utf8proc_iterate((const utf8proc_uint8_t *)*text, (utf8proc_ssize_t)reach, &character);
+    if (size < 0) {
+        *text += 1;
         return KT_REPLACEMENT_CHARACTER;
-    uint32_t character = bytes[0] & (0x3fU >> trailing);
-    for (int i = 1; i <= trailing; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return KT_REPLACEMENT_CHARACTER;
-        character = character << 6 | (bytes[i] & 0x3f);
     }
-    bool surrogate = character >= 0xd800 && character <= 0xdfff;
-    if (character < smallest[trailing] || character > 0x10ffff || surrogate)
-        return KT_REPLACEMENT_CHARACTER;
-    *text += trailing;
-    return character;
+    *text += size;
+    return (uint32_t)character;
 }
 
 uint32_t kt_text_next_printable(const char **text)
@@ -72,12 +72,8 @@ uint32_t kt_text_next_printable(const char **text)
 
 struct kt_label kt_text_encode(uint32_t character)
 {
-    static const uint8_t lead[] = {0, 0xc0, 0xe0, 0xf0};
     struct kt_label label = {0};
-    int trailing = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
-    for (int i = trailing; i > 0; i--, character >>= 6)
-        label.text[i] = (char)(0x80 | (character & 0x3f));
-    label.text[0] = (char)(lead[trailing] | character);
+    utf8proc_encode_char((utf8proc_int32_t)character, (utf8proc_uint8_t *)label.text);
     return label;
 }
 
@@ -101,21 +97,6 @@ void kt_text_write(FILE *out, const char *text)
         fputs(kt_text_encode(kt_text_next_printable(&text)).text, out);
 }
 
-void kt_text_write_json(FILE *out, const char *text)
-{
-    fputc('"', out);
-    while (*text) {
-        uint32_t character = kt_text_next(&text);
-        if (character == '"' || character == '\\')
-            fprintf(out, "\\%c", (int)character);
-        else if (character < 0x20 || character == '<' || (character >= 0x7f && character < 0xa0))
-            fprintf(out, "\\u%04x", character);
-        else
-            fputs(kt_text_encode(character).text, out);
-    }
-    fputc('"', out);
-}
-
 struct kt_label kt_text_count(uint64_t count)
 {
     if (count < 1000)
@@ -126,21 +107,32 @@ struct kt_label kt_text_count(uint64_t count)
 struct kt_label kt_text_duration(double ns)
 {
     static const char *const units[] = {"ns", "us", "ms", "s"};
+    double amount = ns;
     int unit = 0;
-    for (; fabs(ns) >= 999.5 && unit < 3; unit++)
-        ns /= 1000;
-    int decimals = !unit || fabs(ns) >= 99.95 ? 0 : fabs(ns) >= 9.995 ? 1 : 2;
-    return kt_text_label("%.*f %s", decimals, ns, units[unit]);
+    while (fabs(amount) >= 999.5 && unit < 3) {
+        amount /= 1000;
+        unit++;
+    }
+    /* Three significant digits, but no fraction of a nanosecond. */
+    int decimals = 2;
+    if (unit == 0 || fabs(amount) >= 99.95)
+        decimals = 0;
+    else if (fabs(amount) >= 9.995)
+        decimals = 1;
+    return kt_text_label("%.*f %s", decimals, amount, units[unit]);
 }
 
 struct kt_label kt_text_bytes(uint64_t bytes)
 {
     static const char *const units[] = {"B", "KiB", "MiB", "GiB"};
-    double size = (double)bytes;
+    double amount = (double)bytes;
     int unit = 0;
-    for (; size >= 1024 && unit < 3; unit++)
-        size /= 1024;
-    return kt_text_label("%.*f %s", unit > 0, size, units[unit]);
+    while (amount >= 1024 && unit < 3) {
+        amount /= 1024;
+        unit++;
+    }
+    int decimals = unit == 0 ? 0 : 1;
+    return kt_text_label("%.*f %s", decimals, amount, units[unit]);
 }
 
 const char *kt_text_plural(uint64_t count)

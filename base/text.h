@@ -1,4 +1,4 @@
-/* Users' text, made safe to show, and numbers, made short. */
+/* Users' text, made safe to show, and numbers, made short. All text is UTF-8. */
 #pragma once
 
 #include "base/error.h"
@@ -14,9 +14,11 @@ struct kt_label {
     char text[64];
 };
 
-/* Returns a string to free, or NULL when memory runs out. */
+/* As sprintf. Returns a string to free, or NULL when memory runs out. */
 char *kt_text_format(const char *format, ...) KT_PRINTF(1);
+/* As sprintf. What does not fit a label is cut off. */
 struct kt_label kt_text_label(const char *format, ...) KT_PRINTF(1);
+bool kt_text_starts_with(const char *text, const char *prefix);
 bool kt_text_ends_with(const char *text, const char *suffix);
 
 /* The size of the UTF-8 byte order mark that starts these bytes, or 0. */
@@ -33,13 +35,14 @@ bool kt_text_refuse_utf16(const char *name, const uint8_t *bytes, size_t size,
 uint32_t kt_text_next(const char **text);
 /* As kt_text_next, with characters that could steer a terminal replaced too. */
 uint32_t kt_text_next_printable(const char **text);
+/* One character as a string. */
 struct kt_label kt_text_encode(uint32_t character);
+/* The terminal columns that a character fills in this locale; 1 if the locale does not know. */
 int kt_text_character_width(uint32_t character);
 /* The terminal columns that kt_text_write fills. */
 int kt_text_width(const char *text);
+/* Writes the characters that kt_text_next_printable gives. */
 void kt_text_write(FILE *out, const char *text);
-/* Writes a quoted JSON string, which is also safe inside an HTML script element. */
-void kt_text_write_json(FILE *out, const char *text);
 
 struct kt_label kt_text_count(uint64_t count); /* 1,234,567 */
 struct kt_label kt_text_duration(double ns);   /* 12.3 us */

@@ -1,3 +1,4 @@
+#include "base/json_writer.h"
 #include "cli/inspection.h"
 #include "cli/print.h"
 #include "kernels/inspect/dump_output.h"
@@ -66,24 +67,43 @@ static bool list_kernels(const struct kt_code_input *input, const struct request
     return read && (listed || kt_fail_memory(error));
 }
 
+static bool print_symbols_as_json(const kt_strings *names, struct kt_error *error)
+{
+    struct kt_json_writer json;
+    kt_json_begin(&json, stdout, KT_JSON_SPACED);
+    kt_json_open_object(&json, NULL);
+    kt_json_put_boolean(&json, "ok", true);
+    kt_json_open_array(&json, "symbols");
+    kt_array_each (name, names)
+        kt_json_put_string(&json, NULL, *name);
+    kt_json_close_array(&json);
+    kt_json_close_object(&json);
+    return kt_json_end_line(&json, error);
+}
+
+static void print_lines(const kt_strings *lines)
+{
+    kt_array_each (line, lines) {
+        kt_text_write(stdout, *line);
+        putchar('\n');
+    }
+}
+
 static bool print_symbols(const struct kt_code_input *input, const struct request *request,
                           struct kt_error *error)
 {
     kt_strings names = {0};
-    bool listed = list_kernels(input, request, &names, error);
-    if (listed && !names.count)
+    bool done = list_kernels(input, request, &names, error);
+    if (done && !names.count)
         kt_say("%s defines no kernel; those of included files and macros need a dump without "
                "--symbols",
                input->name);
-    fputs(listed && request->is_json ? "{\"ok\": true, \"symbols\": [" : "", stdout);
-    for (size_t i = 0; listed && i < names.count; i++) {
-        fputs(i && request->is_json ? ", " : "", stdout);
-        (request->is_json ? kt_text_write_json : kt_text_write)(stdout, names.items[i]);
-        fputs(request->is_json ? "" : "\n", stdout);
-    }
-    fputs(listed && request->is_json ? "]}\n" : "", stdout);
+    if (done && request->is_json)
+        done = print_symbols_as_json(&names, error);
+    else if (done)
+        print_lines(&names);
     kt_strings_free(&names);
-    return listed;
+    return done;
 }
 
 /* The input's own, without its directory and ending. */

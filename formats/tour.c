@@ -1,6 +1,7 @@
 #include "formats/tour.h"
 
 #include "analyze/findings/notices.h"
+#include "base/json_writer.h"
 #include "model/filter.h"
 
 #include <inttypes.h>

@@ -1,4 +1,5 @@
 #include "analyze/findings/notices.h"
+#include "base/json_writer.h"
 #include "base/version.h"
 #include "formats/chrome/chrome.h"
 #include "formats/import/importer.h"

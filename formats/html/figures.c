@@ -3,6 +3,7 @@
 #include "analyze/schedule/schedule.h"
 #include "analyze/sync/barriers.h"
 #include "analyze/sync/role_stats.h"
+#include "base/json_writer.h"
 #include "base/progress.h"
 #include "formats/html/page.h"
 

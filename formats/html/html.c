@@ -4,6 +4,7 @@
 #include "analyze/findings/overview.h"
 #include "analyze/raster/palette.h"
 #include "base/embed.h"
+#include "base/json_writer.h"
 #include "formats/html/page.h"
 
 #include <string.h>

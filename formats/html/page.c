@@ -1,5 +1,7 @@
 #include "formats/html/page.h"
 
+#include "base/json_writer.h"
+
 void kt_html_write_text(FILE *out, const char *name, const char *text)
 {
     fprintf(out, "\"%s\":", name);

@@ -1,3 +1,4 @@
+#include "base/json_writer.h"
 #include "base/version.h"
 #include "formats/iket/iket.h"
 #include "formats/import/importer.h"

@@ -4,6 +4,7 @@
 #include "formats/tuning/trials.h"
 
 #include <limits.h>
+#include <math.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -204,11 +205,14 @@ bool kt_result_read(struct kt_tuning_result *result, const char *path, struct kt
     return read_winner(result, directory, error);
 }
 
-void kt_result_write_latency(const struct kt_trials *trials, FILE *out)
+bool kt_result_write_latency(const struct kt_trials *trials, FILE *out, struct kt_error *error)
 {
-    struct kt_label reference = {"null"};
-    if (trials->reference_latency > 0)
-        reference = kt_text_label("%.9g", trials->reference_latency);
-    fprintf(out, "{\"latency\": %.9g, \"ref_latency\": %s}\n", kt_trials_best(trials)->latency,
-            reference.text);
+    double reference = trials->reference_latency > 0 ? trials->reference_latency : NAN;
+    struct kt_json_writer json;
+    kt_json_begin(&json, out, KT_JSON_SPACED);
+    kt_json_open_object(&json, NULL);
+    kt_json_put_real(&json, "latency", kt_trials_best(trials)->latency, KT_TRIAL_DIGITS);
+    kt_json_put_real(&json, "ref_latency", reference, KT_TRIAL_DIGITS);
+    kt_json_close_object(&json);
+    return kt_json_end_line(&json, error);
 }

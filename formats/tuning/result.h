@@ -15,4 +15,4 @@ bool kt_result_has_file(const char *directory, const char *name);
 bool kt_result_read_params(struct kt_node *params, const char *directory, struct kt_error *error);
 
 /* Writes the text of latency.json. There must be a best trial. */
-void kt_result_write_latency(const struct kt_trials *trials, FILE *out);
+bool kt_result_write_latency(const struct kt_trials *trials, FILE *out, struct kt_error *error);

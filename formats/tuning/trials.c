@@ -4,15 +4,15 @@
 #include <math.h>
 #include <string.h>
 
-void kt_configuration_write_json(const struct kt_search_space *space, uint32_t configuration,
-                                 FILE *out)
+void kt_configuration_put_json(const struct kt_search_space *space, uint32_t configuration,
+                               struct kt_json_writer *json, const char *key)
 {
-    fputc('{', out);
+    kt_json_open_object(json, key);
     for (size_t i = 0; i < space->parameter_count; i++) {
-        fprintf(out, "%s\"%s\": ", i ? ", " : "", space->parameters[i].values->key);
-        kt_node_write(kt_configuration_value(space, configuration, i), out);
+        const struct kt_node *value = kt_configuration_value(space, configuration, i);
+        kt_node_put_json(value, json, space->parameters[i].values->key);
     }
-    fputc('}', out);
+    kt_json_close_object(json);
 }
 
 bool kt_configuration_read_json(const struct kt_search_space *space, const struct kt_node *object,
@@ -152,35 +152,42 @@ bool kt_trials_parse(struct kt_trials *trials, const struct kt_search_space *spa
     return true;
 }
 
-static void write_number(FILE *out, const char *key, double number)
+/* A negative figure is one that is unknown. */
+static void put_figure(struct kt_json_writer *json, const char *key, double figure)
 {
-    fprintf(out, ", \"%s\": %s", key,
-            number >= 0 && isfinite(number) ? kt_text_label("%.9g", number).text : "null");
+    kt_json_put_real(json, key, figure >= 0 ? figure : NAN, KT_TRIAL_DIGITS);
 }
 
-void kt_trial_write(const struct kt_trial *trial, const struct kt_search_space *space, FILE *out)
+bool kt_trial_write(const struct kt_trial *trial, const struct kt_search_space *space, FILE *out,
+                    struct kt_error *error)
 {
-    fputs("{\"config\": ", out);
-    kt_configuration_write_json(space, trial->configuration, out);
-    fprintf(out, ", \"status\": \"%s\", \"throttled\": %s, \"stopped_early\": %s",
-            kt_status_names[trial->status], trial->throttled ? "true" : "false",
-            trial->stopped_early ? "true" : "false");
-    write_number(out, "latency", trial->latency);
-    write_number(out, "noise", trial->noise);
-    write_number(out, "samples", (double)trial->samples);
-    write_number(out, "registers", (double)trial->registers);
-    write_number(out, "spill_stores", (double)trial->spill_stores);
-    write_number(out, "spill_loads", (double)trial->spill_loads);
-    write_number(out, "smem", (double)trial->shared);
-    write_number(out, "seconds", trial->seconds);
-    if (trial->reason) {
-        fputs(", \"reason\": ", out);
-        kt_text_write_json(out, trial->reason);
-    }
-    fputs("}\n", out);
+    struct kt_json_writer json;
+    kt_json_begin(&json, out, KT_JSON_SPACED);
+    kt_json_open_object(&json, NULL);
+    kt_configuration_put_json(space, trial->configuration, &json, "config");
+    kt_json_put_string(&json, "status", kt_status_names[trial->status]);
+    kt_json_put_boolean(&json, "throttled", trial->throttled);
+    kt_json_put_boolean(&json, "stopped_early", trial->stopped_early);
+    put_figure(&json, "latency", trial->latency);
+    put_figure(&json, "noise", trial->noise);
+    put_figure(&json, "samples", (double)trial->samples);
+    put_figure(&json, "registers", (double)trial->registers);
+    put_figure(&json, "spill_stores", (double)trial->spill_stores);
+    put_figure(&json, "spill_loads", (double)trial->spill_loads);
+    put_figure(&json, "smem", (double)trial->shared);
+    put_figure(&json, "seconds", trial->seconds);
+    if (trial->reason)
+        kt_json_put_string(&json, "reason", trial->reason);
+    kt_json_close_object(&json);
+    return kt_json_end_line(&json, error);
 }
 
-void kt_trials_write_reference(double latency, FILE *out)
+bool kt_trials_write_reference(double latency, FILE *out, struct kt_error *error)
 {
-    fprintf(out, "{\"ref_latency\": %.9g}\n", latency);
+    struct kt_json_writer json;
+    kt_json_begin(&json, out, KT_JSON_SPACED);
+    kt_json_open_object(&json, NULL);
+    kt_json_put_real(&json, "ref_latency", latency, KT_TRIAL_DIGITS);
+    kt_json_close_object(&json);
+    return kt_json_end_line(&json, error);
 }

@@ -100,8 +100,11 @@ static bool share_spec(struct kt_runner *runner, struct kt_error *error)
         return kt_fail_memory(error);
     if (!kt_output_open(&output, runner->command[1], error))
         return false;
-    kt_node_write(&runner->spec.tree, output.stream);
-    return kt_output_close(&output, true, error);
+    struct kt_json_writer json;
+    kt_json_begin(&json, output.stream, KT_JSON_SPACED);
+    kt_node_put_json(&runner->spec.tree, &json, NULL);
+    bool written = kt_json_end(&json, error);
+    return kt_output_close(&output, written, error);
 }
 
 struct kt_runner *kt_runner_open(const struct kt_run_options *options, struct kt_error *error)

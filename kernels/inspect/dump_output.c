@@ -1,5 +1,6 @@
 #include "kernels/inspect/dump_output.h"
 
+#include "base/json_writer.h"
 #include "formats/sass/listing.h"
 
 #include <inttypes.h>
@@ -152,34 +153,56 @@ void kt_dump_sass(const struct kt_dump *dump, struct kt_buffer *text)
         kt_buffer_append(text, module->sass.bytes, module->sass.size);
 }
 
-static void print_text_field(FILE *out, const char *key, const char *text)
+/* An empty text is null. */
+static void put_text(struct kt_json_writer *json, const char *key, const char *text)
 {
-    fprintf(out, ",\n\"%s\": ", key);
-    if (*text)
-        kt_text_write_json(out, text);
-    else
-        fputs("null", out);
+    kt_json_break_line(json, 0);
+    kt_json_put_string(json, key, *text ? text : NULL);
 }
 
-static void print_stages(const struct kt_dump *dump, FILE *out)
+static void put_stages(const struct kt_dump *dump, struct kt_json_writer *json)
 {
     static const char *const states[] = {"not asked for", "not in the input", "not reached", "done",
                                          "failed"};
-    fputs(",\n\"stages\": {", out);
+    kt_json_break_line(json, 0);
+    kt_json_open_object(json, "stages");
     for (enum kt_stage stage = 0; stage < KT_STAGES; stage++)
-        fprintf(out, "%s\"%s\": \"%s\"", stage ? ", " : "", kt_stage_name(stage),
-                states[dump->stages[stage].state]);
-    fputs("},\n\"errors\": [", out);
-    const char *separator = "";
+        kt_json_put_string(json, kt_stage_name(stage), states[dump->stages[stage].state]);
+    kt_json_close_object(json);
+}
+
+static void put_errors(const struct kt_dump *dump, struct kt_json_writer *json)
+{
+    kt_json_break_line(json, 0);
+    kt_json_open_array(json, "errors");
     for (enum kt_stage stage = 0; stage < KT_STAGES; stage++) {
         if (dump->stages[stage].state != KT_STAGE_FAILED)
             continue;
-        fprintf(out, "%s{\"stage\": \"%s\", \"message\": ", separator, kt_stage_name(stage));
-        kt_text_write_json(out, dump->stages[stage].error.message);
-        fputc('}', out);
-        separator = ", ";
+        kt_json_open_object(json, NULL);
+        kt_json_put_string(json, "stage", kt_stage_name(stage));
+        kt_json_put_string(json, "message", dump->stages[stage].error.message);
+        kt_json_close_object(json);
     }
-    fputc(']', out);
+    kt_json_close_array(json);
+}
+
+static void put_symbols(const kt_resource_rows *rows, struct kt_json_writer *json)
+{
+    kt_json_break_line(json, 0);
+    kt_json_open_array(json, "symbols");
+    kt_array_each (row, rows)
+        if (!row->is_callee)
+            kt_json_put_string(json, NULL, row->symbol);
+    kt_json_close_array(json);
+}
+
+static void put_paths(const struct kt_dump *dump, struct kt_json_writer *json)
+{
+    kt_json_break_line(json, 0);
+    kt_json_open_array(json, "paths");
+    kt_array_each (path, &dump->paths)
+        kt_json_put_string(json, NULL, *path);
+    kt_json_close_array(json);
 }
 
 bool kt_dump_print_json(const struct kt_dump *dump, const kt_resource_rows *rows, const char *ptx,
@@ -190,28 +213,21 @@ bool kt_dump_print_json(const struct kt_dump *dump, const kt_resource_rows *rows
         kt_table_free(&table);
         return false;
     }
-    fprintf(out, "{\"ok\": %s", kt_dump_is_ok(dump) ? "true" : "false");
-    print_text_field(out, "arch", dump->arch.text);
-    print_stages(dump, out);
-    fputs(",\n\"symbols\": [", out);
-    size_t count = 0;
-    kt_array_each (row, rows) {
-        if (!row->is_callee) {
-            fputs(count++ ? ", " : "", out);
-            kt_text_write_json(out, row->symbol);
-        }
-    }
-    fputs("],\n\"paths\": [", out);
-    kt_array_each (path, &dump->paths) {
-        fputs(path > dump->paths.items ? ", " : "", out);
-        kt_text_write_json(out, *path);
-    }
-    fputc(']', out);
-    print_text_field(out, "ptx", ptx);
-    print_text_field(out, "sass", sass);
-    fputs(",\n\"resources\": ", out);
-    kt_table_print(&table, KT_TABLE_JSON, out);
-    fputs("}\n", out);
+    struct kt_json_writer json;
+    kt_json_begin(&json, out, KT_JSON_SPACED);
+    kt_json_open_object(&json, NULL);
+    kt_json_put_boolean(&json, "ok", kt_dump_is_ok(dump));
+    put_text(&json, "arch", dump->arch.text);
+    put_stages(dump, &json);
+    put_errors(dump, &json);
+    put_symbols(rows, &json);
+    put_paths(dump, &json);
+    put_text(&json, "ptx", ptx);
+    put_text(&json, "sass", sass);
+    kt_json_break_line(&json, 0);
+    kt_table_put_json(&table, &json, "resources");
+    kt_json_break_line(&json, 0);
+    kt_json_close_object(&json);
     kt_table_free(&table);
-    return true;
+    return kt_json_end_line(&json, error);
 }

@@ -137,13 +137,15 @@ static bool flush(struct kt_journal *journal, struct kt_error *error)
 bool kt_journal_add(struct kt_journal *journal, const struct kt_spec *spec,
                     const struct kt_trial *trial, struct kt_error *error)
 {
-    kt_trial_write(trial, &spec->space, journal->stream);
+    if (!kt_trial_write(trial, &spec->space, journal->stream, error))
+        return false;
     return flush(journal, error);
 }
 
 bool kt_journal_add_reference(struct kt_journal *journal, double latency, struct kt_error *error)
 {
-    kt_trials_write_reference(latency, journal->stream);
+    if (!kt_trials_write_reference(latency, journal->stream, error))
+        return false;
     return flush(journal, error);
 }
 

@@ -1,5 +1,6 @@
 #include "kernels/tuner/result_writer.h"
 
+#include "base/json_writer.h"
 #include "base/tool.h"
 #include "base/version.h"
 #include "capture/launcher/staging.h"
@@ -46,20 +47,22 @@ static bool write_reference(struct writer *writer, FILE *out)
 
 static bool write_config(struct writer *writer, FILE *out)
 {
-    kt_configuration_write_json(&writer->spec->space, writer->best->configuration, out);
-    return fputc('\n', out);
+    struct kt_json_writer json;
+    kt_json_begin(&json, out, KT_JSON_SPACED);
+    kt_configuration_put_json(&writer->spec->space, writer->best->configuration, &json, NULL);
+    return kt_json_end_line(&json, writer->error);
 }
 
 static bool write_latency(struct writer *writer, FILE *out)
 {
-    kt_result_write_latency(&writer->tuning->trials, out);
-    return true;
+    return kt_result_write_latency(&writer->tuning->trials, out, writer->error);
 }
 
 static bool write_trials(struct writer *writer, FILE *out)
 {
     kt_array_each (trial, &writer->tuning->trials.list)
-        kt_trial_write(trial, &writer->spec->space, out);
+        if (!kt_trial_write(trial, &writer->spec->space, out, writer->error))
+            return false;
     return true;
 }
 
@@ -80,17 +83,19 @@ static bool write_host_code(struct writer *writer, FILE *out)
     return kt_host_code_write(writer->spec, writer->best, &writer->runner->gpu, out, writer->error);
 }
 
-static void write_arguments(const struct kt_spec *spec, FILE *out)
+static void put_argument(const struct kt_spec_argument *argument, struct kt_json_writer *json)
 {
-    for (size_t i = 0; i < spec->argument_count; i++) {
-        static const char *const kinds[] = {"tensor", "scalar", "tensor_map"};
-        const struct kt_spec_argument *argument = &spec->arguments[i];
-        fprintf(out,
-                "%s\n  {\"name\": \"%s\", \"kind\": \"%s\", \"type\": \"%s\", \"shape\": %s, "
-                "\"output\": %s}",
-                i ? "," : "", argument->name, kinds[argument->kind], kt_type_names[argument->type],
-                kt_shape_text(&argument->shape).text, argument->is_output ? "true" : "false");
-    }
+    static const char *const kinds[] = {"tensor", "scalar", "tensor_map"};
+    kt_json_open_object(json, NULL);
+    kt_json_put_string(json, "name", argument->name);
+    kt_json_put_string(json, "kind", kinds[argument->kind]);
+    kt_json_put_string(json, "type", kt_type_names[argument->type]);
+    kt_json_open_array(json, "shape");
+    for (size_t i = 0; i < argument->shape.rank; i++)
+        kt_json_put_integer(json, NULL, argument->shape.sizes[i]);
+    kt_json_close_array(json);
+    kt_json_put_boolean(json, "output", argument->is_output);
+    kt_json_close_object(json);
 }
 
 static bool write_params(struct writer *writer, FILE *out)
@@ -108,18 +113,27 @@ static bool write_params(struct writer *writer, FILE *out)
         {"symbol", writer->best->symbol},
         {"reference_symbol", runner->reference.symbol},
     };
+    struct kt_json_writer json;
+    kt_json_begin(&json, out, KT_JSON_SPACED);
+    kt_json_open_object(&json, NULL);
     for (size_t i = 0; i < KT_COUNT(facts); i++) {
-        fprintf(out, "%s\"%s\": ", i ? ",\n " : "{", facts[i][0]);
-        kt_text_write_json(out, facts[i][1]);
+        kt_json_put_string(&json, facts[i][0], facts[i][1]);
+        kt_json_break_line(&json, 1);
     }
-    fprintf(out,
-            ",\n \"checked\": %s,\n \"config\": ", writer->options->skip_check ? "false" : "true");
-    kt_configuration_write_json(&writer->spec->space, writer->best->configuration, out);
-    fputs(",\n \"arguments\": [", out);
-    write_arguments(writer->spec, out);
-    fputs("],\n \"spec\": ", out);
-    kt_node_write(&writer->spec->tree, out);
-    return fputs("}\n", out) >= 0;
+    kt_json_put_boolean(&json, "checked", !writer->options->skip_check);
+    kt_json_break_line(&json, 1);
+    kt_configuration_put_json(&writer->spec->space, writer->best->configuration, &json, "config");
+    kt_json_break_line(&json, 1);
+    kt_json_open_array(&json, "arguments");
+    for (size_t i = 0; i < writer->spec->argument_count; i++) {
+        kt_json_break_line(&json, 2);
+        put_argument(&writer->spec->arguments[i], &json);
+    }
+    kt_json_close_array(&json);
+    kt_json_break_line(&json, 1);
+    kt_node_put_json(&writer->spec->tree, &json, "spec");
+    kt_json_close_object(&json);
+    return kt_json_end_line(&json, writer->error);
 }
 
 static const struct member {

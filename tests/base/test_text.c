@@ -1,5 +1,8 @@
 #include "base/demangle.h"
+#include "base/json_writer.h"
 #include "tests/support/support.h"
+
+#include <math.h>
 
 static const char *written(void (*write)(FILE *, const char *), const char *text)
 {
@@ -20,7 +23,37 @@ static void terminals_get_no_control_characters(void **state)
 static void json_cannot_leave_its_string_or_script(void **state)
 {
     assert_string_equal(written(kt_text_write_json, "\"\\\n</script>\xed\xa0\x80"),
-                        "\"\\\"\\\\\\u000a\\u003c/script>\uFFFD\uFFFD\uFFFD\"");
+                        "\"\\\"\\\\\\n\\u003c/script>\uFFFD\uFFFD\uFFFD\"");
+}
+
+static void json_keeps_its_spacing_and_every_digit(void **state)
+{
+    static const char *const expected[] = {
+        [KT_JSON_COMPACT] = "{\"\\u003c\":[-9223372036854775808,18446744073709551615,\n"
+                            "  0.333,null],\",\":\":\",\"b\":\"\\u009b\\u007f\u00e9\"\n}\n",
+        [KT_JSON_SPACED] = "{\"\\u003c\": [-9223372036854775808, 18446744073709551615,\n"
+                           "  0.333, null], \",\": \":\", \"b\": \"\\u009b\\u007f\u00e9\"\n}\n"};
+    for (size_t spacing = 0; spacing < KT_COUNT(expected); spacing++) {
+        char bytes[256] = "";
+        FILE *out = fmemopen(bytes, sizeof bytes, "w");
+        struct kt_json_writer json;
+        kt_json_begin(&json, out, (enum kt_json_spacing)spacing);
+        kt_json_open_object(&json, NULL);
+        kt_json_open_array(&json, "<");
+        kt_json_put_integer(&json, NULL, INT64_MIN);
+        kt_json_put_unsigned(&json, NULL, UINT64_MAX);
+        kt_json_break_line(&json, 2);
+        kt_json_put_real(&json, NULL, 1.0 / 3, 3);
+        kt_json_put_real(&json, NULL, NAN, 3);
+        kt_json_close_array(&json);
+        kt_json_put_string(&json, ",", ":");
+        kt_json_put_string(&json, "b", "\xc2\x9b\x7f\u00e9");
+        kt_json_break_line(&json, 0);
+        kt_json_close_object(&json);
+        assert_ok(kt_json_end_line(&json, &error));
+        fclose(out);
+        assert_string_equal(bytes, expected[spacing]);
+    }
 }
 
 static void csv_holds_no_formula(void **state)
@@ -90,7 +123,8 @@ static void symbols_that_ask_too_much_stay_as_they_are(void **state)
 int main(void)
 {
     return RUN_TESTS(TEST(terminals_get_no_control_characters),
-                     TEST(json_cannot_leave_its_string_or_script), TEST(csv_holds_no_formula),
+                     TEST(json_cannot_leave_its_string_or_script),
+                     TEST(json_keeps_its_spacing_and_every_digit), TEST(csv_holds_no_formula),
                      TEST(numbers_are_short), TEST(kernels_get_short_names),
                      TEST(symbols_as_long_as_those_of_cutlass_get_names),
                      TEST(symbols_that_ask_too_much_stay_as_they_are));
