@@ -85,12 +85,11 @@ static int run(const struct kt_arguments *arguments, struct kt_error *error)
     char *const *paths = arguments->operands.items;
     struct kt_trace before = {0}, after = {0};
     struct kt_diff diff = {0};
-    bool printed =
-        kt_open_filtered_with(&before, paths[0], &request.open, &request.filter, error) &&
-        kt_open_filtered_with(&after, paths[1], &request.open, &request.filter, error) &&
-        kt_diff_build(&diff, &before, &after, request.names, error) &&
-        kt_print_diff(&diff, request.format, error) && say_notices(paths[0], &before, error) &&
-        say_notices(paths[1], &after, error);
+    bool printed = kt_open_filtered(&before, paths[0], &request.open, &request.filter, error) &&
+                   kt_open_filtered(&after, paths[1], &request.open, &request.filter, error) &&
+                   kt_diff_build(&diff, &before, &after, request.names, error) &&
+                   kt_print_diff(&diff, request.format, error) &&
+                   say_notices(paths[0], &before, error) && say_notices(paths[1], &after, error);
     if (printed)
         say_caveats(&request, &diff);
     bool passed = printed && (isnan(request.fail_above) || check(&diff, request.fail_above, error));

@@ -20,10 +20,13 @@ bool kt_argument_waits(const struct kt_arguments *arguments, struct kt_wait_rule
     return kt_wait_rules_check(rules, error);
 }
 
-bool kt_open_filtered_with(struct kt_trace *trace, const char *path,
-                           const struct kt_open_options *options,
-                           const struct kt_filter_options *filter, struct kt_error *error)
+bool kt_open_filtered(struct kt_trace *trace, const char *path,
+                      const struct kt_open_options *options, const struct kt_filter_options *filter,
+                      struct kt_error *error)
 {
-    return kt_trace_open_with(trace, path, options, error) &&
-           (kt_filter_apply(filter, trace, error) || kt_fail_in(error, "%s", path));
+    if (!kt_trace_open_with(trace, path, options, error))
+        return false;
+    if (!kt_filter_apply(filter, trace, error))
+        return kt_fail_in(error, "%s", path);
+    return true;
 }

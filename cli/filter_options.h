@@ -3,7 +3,7 @@
 
 #include "analyze/sync/waits.h"
 #include "cli/open_options.h"
-#include "model/filter.h"
+#include "model/trace_filter.h"
 
 /* clang-format off */
 #define KT_FILTER_OPTIONS                                                                          \
@@ -29,6 +29,6 @@ bool kt_argument_waits(const struct kt_arguments *arguments, struct kt_wait_rule
                        struct kt_error *error);
 
 /* Opens a trace and applies the filter. Free the trace whatever the result. */
-bool kt_open_filtered_with(struct kt_trace *trace, const char *path,
-                           const struct kt_open_options *options,
-                           const struct kt_filter_options *filter, struct kt_error *error);
+bool kt_open_filtered(struct kt_trace *trace, const char *path,
+                      const struct kt_open_options *options, const struct kt_filter_options *filter,
+                      struct kt_error *error);

@@ -157,8 +157,8 @@ static int run(const struct kt_arguments *arguments, struct kt_error *error)
     if (!read_request(arguments, &request, error))
         return KT_EXIT_USAGE;
     struct kt_trace trace;
-    bool printed = kt_open_filtered_with(&trace, kt_argument_trace(arguments), &request.open,
-                                         &request.filter, error) &&
+    bool printed = kt_open_filtered(&trace, kt_argument_trace(arguments), &request.open,
+                                    &request.filter, error) &&
                    check_names(&trace, request.names, error) &&
                    (wants_summary(arguments, &request)
                         ? kt_print_summary(&trace, &request.waits, error)

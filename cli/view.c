@@ -62,7 +62,7 @@ static bool print_diff(const struct kt_subject *subject, struct kt_error *error)
 static bool open_trace(struct kt_trace *trace, const char *path, const struct request *request,
                        struct kt_error *error)
 {
-    return kt_open_filtered_with(trace, path, &request->opening, &request->filter, error);
+    return kt_open_filtered(trace, path, &request->opening, &request->filter, error);
 }
 
 static bool view_trace(const struct request *request, struct kt_error *error)

@@ -2,7 +2,6 @@
 
 #include "analyze/findings/notices.h"
 #include "base/json_writer.h"
-#include "model/filter.h"
 
 #include <inttypes.h>
 

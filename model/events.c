@@ -10,6 +10,39 @@ bool kt_events_set_payload(struct kt_events *events, size_t span, uint64_t bits)
     return true;
 }
 
+uint32_t kt_events_warp_id(const struct kt_events *events, uint32_t warp)
+{
+    return events->warp_ids.count ? events->warp_ids.items[warp] : warp;
+}
+
+uint32_t kt_events_span_id(const struct kt_events *events, uint32_t span)
+{
+    return events->span_ids.count ? events->span_ids.items[span] : span;
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+    return KT_COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
+}
+
+static uint32_t find_row(const kt_ids *ids, size_t rows, uint32_t id)
+{
+    if (!ids->count)
+        return id < rows ? id : KT_NONE;
+    const uint32_t *found = bsearch(&id, ids->items, ids->count, sizeof id, compare_ids);
+    return found ? (uint32_t)(found - ids->items) : KT_NONE;
+}
+
+uint32_t kt_events_find_warp(const struct kt_events *events, uint32_t id)
+{
+    return find_row(&events->warp_ids, events->warps.count, id);
+}
+
+uint32_t kt_events_find_span(const struct kt_events *events, uint32_t id)
+{
+    return find_row(&events->span_ids, events->spans.count, id);
+}
+
 /* The first knot of the segment that holds `value`; the outer segments extend for ever. */
 static inline const struct kt_knot *find_segment(const struct kt_events *events, uint32_t clock,
                                                  double value, bool by_ns)
@@ -17,7 +50,8 @@ static inline const struct kt_knot *find_segment(const struct kt_events *events,
     const struct kt_knot *knot = events->knots.items + events->clocks.items[clock].first_knot;
     for (uint32_t segments = events->clocks.items[clock].knot_count - 1; segments > 1;) {
         uint32_t half = segments / 2;
-        if ((by_ns ? (double)knot[half].ns : (double)(int64_t)knot[half].tick) <= value)
+        double middle = by_ns ? (double)knot[half].ns : (double)(int64_t)knot[half].tick;
+        if (middle <= value)
             knot += half;
         segments -= half;
     }
@@ -62,6 +96,7 @@ double kt_events_tick(const struct kt_events *events, uint32_t clock, double ns)
 void kt_events_clear(struct kt_events *events)
 {
     events->warps.count = events->spans.count = events->payloads.count = 0;
+    events->warp_ids.count = events->span_ids.count = 0;
     events->clocks.count = events->knots.count = 0;
 }
 
@@ -70,6 +105,8 @@ void kt_events_free(struct kt_events *events)
     kt_array_free(&events->warps);
     kt_array_free(&events->spans);
     kt_array_free(&events->payloads);
+    kt_array_free(&events->warp_ids);
+    kt_array_free(&events->span_ids);
     kt_array_free(&events->clocks);
     kt_array_free(&events->knots);
 }

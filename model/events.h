@@ -1,5 +1,11 @@
-/* The events of one launch. Times are ticks of a clock (one per SM) and are exact; a clock's knots
- * turn its ticks into nanoseconds since the launch began, which only places them. */
+/* The events of one launch, as tables: warps, spans, and the clocks that place them in time.
+ *
+ * Times are ticks of a clock (one per SM) and are exact. A clock's knots turn its ticks into
+ * nanoseconds since the launch began, which only places them.
+ *
+ * A warp or a span has an index and an id. The index is its row in the table as it is now, and a
+ * filter changes it. The id is its row in the launch as recorded, and no filter changes it. So
+ * whatever must outlast a filter, such as a table that links one span to another, holds ids. */
 #pragma once
 
 #include "base/array.h"
@@ -25,17 +31,16 @@ enum kt_span_flag {
 
 enum kt_warp_flag {
     KT_WARP_WITHOUT_LANE_0 = 1, /* it ran annotations that were not recorded */
-    KT_WARP_UNCERTAIN =
-        2, /* it changed SM, or was silent for too long to count the clock's wraps */
-    KT_WARP_NO_LIFETIME = 4, /* start and end are only those of its events */
-    KT_WARP_CLIPPED = 8,     /* a time filter cut its life, so it has no lifetime either */
+    KT_WARP_UNCERTAIN = 2,      /* it changed SM, or was silent too long to count clock wraps */
+    KT_WARP_NO_LIFETIME = 4,    /* start and end are only those of its events */
+    KT_WARP_CLIPPED = 8,        /* a time filter cut its life, so it has no lifetime either */
 };
 
-/* A range or a mark, as its site says. A mark has no ticks. */
+/* A range or a mark, as its site says. A mark has no ticks. The depth counts the pushed ranges
+ * that are open around it. */
 struct kt_span {
     __extension__ uint64_t start : 44, site : 20;
-    __extension__ uint64_t ticks : 44, depth : 12,
-        flags : 8; /* depth: pushed ranges open around it */
+    __extension__ uint64_t ticks : 44, depth : 12, flags : 8;
 };
 
 struct kt_warp {
@@ -51,6 +56,7 @@ struct kt_warp {
     uint16_t flags;
 };
 
+/* A tick whose time is known. Between two knots, time is interpolated. */
 struct kt_knot {
     uint64_t tick;
     int64_t ns;
@@ -61,11 +67,15 @@ struct kt_clock {
     uint32_t first_knot, knot_count;
 };
 
+/* The id of each row of a table, rising. It is empty while the ids equal the indices. */
+typedef KT_ARRAY(uint32_t) kt_ids;
+
 /* All zeroes is empty. */
 struct kt_events {
     KT_ARRAY(struct kt_warp) warps; /* by block, then index */
-    KT_ARRAY(struct kt_span) spans;
-    KT_ARRAY(uint64_t) payloads; /* of the first spans; see kt_events_payload */
+    KT_ARRAY(struct kt_span) spans; /* warp after warp, in the order of the warps */
+    KT_ARRAY(uint64_t) payloads;    /* of the first spans; see kt_events_payload */
+    kt_ids warp_ids, span_ids;
     KT_ARRAY(struct kt_clock) clocks;
     KT_ARRAY(struct kt_knot) knots;
 };
@@ -100,7 +110,15 @@ static inline uint64_t kt_events_payload(const struct kt_events *events, size_t 
     return span < events->payloads.count ? events->payloads.items[span] : 0;
 }
 
+/* Fails only without memory. */
 bool kt_events_set_payload(struct kt_events *events, size_t span, uint64_t bits);
+
+/* From an index to an id. */
+uint32_t kt_events_warp_id(const struct kt_events *events, uint32_t warp);
+uint32_t kt_events_span_id(const struct kt_events *events, uint32_t span);
+/* From an id to an index; KT_NONE if a filter left the row out. */
+uint32_t kt_events_find_warp(const struct kt_events *events, uint32_t id);
+uint32_t kt_events_find_span(const struct kt_events *events, uint32_t id);
 
 /* Never falls as the tick rises. Convert both ends of a range, never its length. */
 double kt_events_ns(const struct kt_events *events, uint32_t clock, uint64_t tick);
@@ -109,6 +127,7 @@ int64_t kt_events_whole_ns(const struct kt_events *events, uint32_t clock, uint6
 /* The inverse of kt_events_ns. It is negative before the clock's tick 0. */
 double kt_events_tick(const struct kt_events *events, uint32_t clock, double ns);
 
+/* Empties the tables, and keeps their memory. */
 void kt_events_clear(struct kt_events *events);
 void kt_events_free(struct kt_events *events);
 
@@ -120,6 +139,7 @@ struct kt_clock_reader {
     double first_ns, ns, real_ticks;
 };
 
+/* For kt_clock_reader_ns: moves to the segment that holds the tick. */
 void kt_clock_reader_seek(struct kt_clock_reader *reader, uint64_t tick);
 
 static inline double kt_clock_reader_ns(struct kt_clock_reader *reader, uint64_t tick)

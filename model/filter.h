@@ -1,26 +1,33 @@
-/* Narrows an open trace, so that whatever reads it afterwards sees only what was chosen. */
+/* The one way to choose a part of a launch. The command line and the viewer's prompt both fill a
+ * kt_filter, and kt_filter_events applies it. What it keeps keeps its id: see model/events.h. */
 #pragma once
 
+#include "model/numbers.h"
 #include "model/trace.h"
 
-/* The texts are as users type them, and NULL chooses everything; so does all zeroes. */
-struct kt_filter_options {
-    const char *kernel;   /* an extended regular expression, sought in the name and the symbol */
-    const char *launches; /* "0,4-7,10-:2", or "last": the last of each chosen kernel */
-    const char *blocks;   /* such a list of linear indices */
-    const char *time;     /* "10us-25us", "10us-" or "-1ms", from the start of each launch */
-    bool subtract_probes; /* see kt_probes_subtract */
+/* A warp is kept if it passes every test. All zeroes keeps everything. */
+struct kt_filter {
+    kt_numbers blocks; /* by linear index */
+    kt_numbers sms;
+    kt_numbers warps; /* by index within their block */
+    const char *role; /* borrowed: a part of the role's name, in either case; or NULL */
+    bool has_time;
+    double from_ns, to_ns; /* from the start of the launch */
+    bool subtract_probes;  /* see kt_probes_subtract */
 };
 
-/* Whether the texts are well formed. */
-bool kt_filter_check(const struct kt_filter_options *filter, struct kt_error *error);
-/* Drops launches, has kt_trace_load leave out the other warps and spans, and corrects the counts
- * of each launch. A range that crosses the edge of the time is clipped and flagged as cut, and a
- * warp that does so loses its lifetime. Fails if no launch is left. Call it once. */
-bool kt_filter_apply(const struct kt_filter_options *filter, struct kt_trace *trace,
-                     struct kt_error *error);
-/* Applies the filter's blocks and time to events that are already loaded. */
-bool kt_filter_events(const struct kt_filter_options *filter, struct kt_events *events,
-                      struct kt_error *error);
-/* The number by which users know a launch: its index before any filter. */
-size_t kt_launch_number(const struct kt_trace *trace, size_t launch);
+/* Sets the time from a text such as "10us-25us", "10us-" or "-1ms". A NULL text sets nothing.
+ * `option` is for the message. */
+bool kt_filter_parse_time(struct kt_filter *filter, const char *option, const char *text,
+                          struct kt_error *error);
+
+/* Whether the filter can leave warps or spans out. */
+bool kt_filter_drops_events(const struct kt_filter *filter);
+
+/* Removes from `events`, which are those of `launch`, all that the filter leaves out. A range that
+ * crosses an edge of the time is clipped and flagged as cut, and a warp that does so loses its
+ * lifetime. Events may pass through several filters. Fails only without memory. */
+bool kt_filter_events(const struct kt_filter *filter, const struct kt_trace *trace,
+                      const struct kt_launch *launch, struct kt_events *events);
+
+void kt_filter_free(struct kt_filter *filter);

@@ -2,16 +2,20 @@
 
 #include "base/demangle.h"
 #include "base/file.h"
+#include "model/filter.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 static const char *take_string(struct kt_trace *trace, char *text)
 {
-    if (text && kt_array_push(&trace->strings, text))
-        return text;
-    free(text);
-    return NULL;
+    if (!text)
+        return NULL;
+    if (!kt_array_push(&trace->strings, text)) {
+        free(text);
+        return NULL;
+    }
+    return text;
 }
 
 const char *kt_trace_keep(struct kt_trace *trace, const char *text)
@@ -19,9 +23,11 @@ const char *kt_trace_keep(struct kt_trace *trace, const char *text)
     return text && *text ? take_string(trace, strdup(text)) : "";
 }
 
+/* Replaces *text with a copy that the trace owns. */
 static bool keep(struct kt_trace *trace, const char **text)
 {
-    return (*text = kt_trace_keep(trace, *text)) != NULL;
+    *text = kt_trace_keep(trace, *text);
+    return *text != NULL;
 }
 
 static bool same_label(const struct kt_site *a, const struct kt_site *b)
@@ -40,10 +46,11 @@ static uint32_t find_site(const struct kt_trace *trace, const struct kt_map *ind
                           const struct kt_site *site,
                           bool (*same)(const struct kt_site *, const struct kt_site *))
 {
-    uint32_t found;
-    while ((found = kt_map_get(index, *key)) != KT_NONE && !same(&trace->sites.items[found], site))
-        ++*key;
-    return found;
+    for (;; ++*key) {
+        uint32_t found = kt_map_get(index, *key);
+        if (found == KT_NONE || same(&trace->sites.items[found], site))
+            return found;
+    }
 }
 
 uint32_t kt_trace_add_site(struct kt_trace *trace, struct kt_site site)
@@ -57,12 +64,19 @@ uint32_t kt_trace_add_site(struct kt_trace *trace, struct kt_site site)
 
     index = (uint32_t)trace->sites.count;
     site.label = find_site(trace, &trace->label_index, &label_key, &site, same_label);
-    site.label = site.label == KT_NONE ? index : site.label;
-    bool added = keep(trace, &site.name) && keep(trace, &site.file) &&
-                 kt_array_push(&trace->sites, site) &&
-                 kt_map_set(&trace->site_index, site_key, index) &&
-                 kt_map_set(&trace->label_index, label_key, site.label);
-    return added ? index : KT_NONE;
+    if (site.label == KT_NONE)
+        site.label = index;
+    if (!keep(trace, &site.name))
+        return KT_NONE;
+    if (!keep(trace, &site.file))
+        return KT_NONE;
+    if (!kt_array_push(&trace->sites, site))
+        return KT_NONE;
+    if (!kt_map_set(&trace->site_index, site_key, index))
+        return KT_NONE;
+    if (!kt_map_set(&trace->label_index, label_key, site.label))
+        return KT_NONE;
+    return index;
 }
 
 static bool same_kernel(const struct kt_kernel *a, const struct kt_kernel *b)
@@ -87,51 +101,74 @@ uint32_t kt_trace_add_kernel(struct kt_trace *trace, struct kt_kernel kernel)
     }
     index = (uint32_t)trace->kernels.count;
     kernel.name = take_string(trace, kt_demangle_short(kernel.symbol));
-    bool added = kernel.name && keep(trace, &kernel.symbol) && keep(trace, &kernel.arch) &&
-                 kt_array_push(&trace->kernels, kernel) &&
-                 kt_map_set(&trace->kernel_index, key, index);
-    return added ? index : KT_NONE;
+    if (!kernel.name)
+        return KT_NONE;
+    if (!keep(trace, &kernel.symbol))
+        return KT_NONE;
+    if (!keep(trace, &kernel.arch))
+        return KT_NONE;
+    if (!kt_array_push(&trace->kernels, kernel))
+        return KT_NONE;
+    if (!kt_map_set(&trace->kernel_index, key, index))
+        return KT_NONE;
+    return index;
 }
 
 uint32_t kt_trace_add_process(struct kt_trace *trace, struct kt_process process)
 {
-    bool added = keep(trace, &process.command) && keep(trace, &process.host) &&
-                 keep(trace, &process.notes) && keep(trace, &process.incomplete) &&
-                 keep(trace, &process.sampling) && kt_array_push(&trace->processes, process);
-    return added ? (uint32_t)trace->processes.count - 1 : KT_NONE;
+    const char **texts[] = {&process.command, &process.host, &process.notes, &process.incomplete,
+                            &process.sampling};
+    for (size_t i = 0; i < KT_COUNT(texts); i++)
+        if (!keep(trace, texts[i]))
+            return KT_NONE;
+    if (!kt_array_push(&trace->processes, process))
+        return KT_NONE;
+    return (uint32_t)trace->processes.count - 1;
 }
 
 uint32_t kt_trace_add_device(struct kt_trace *trace, struct kt_device device)
 {
-    bool added = keep(trace, &device.name) && keep(trace, &device.uuid) &&
-                 kt_array_push(&trace->devices, device);
-    return added ? (uint32_t)trace->devices.count - 1 : KT_NONE;
+    if (!keep(trace, &device.name))
+        return KT_NONE;
+    if (!keep(trace, &device.uuid))
+        return KT_NONE;
+    if (!kt_array_push(&trace->devices, device))
+        return KT_NONE;
+    return (uint32_t)trace->devices.count - 1;
 }
 
 bool kt_trace_add_activity(struct kt_trace *trace, struct kt_activity activity)
 {
-    return keep(trace, &activity.name) && kt_array_push(&trace->activities, activity);
+    if (!keep(trace, &activity.name))
+        return false;
+    return kt_array_push(&trace->activities, activity);
 }
 
 /* Leaves the path's key in *key, as find_site does. */
 static const struct kt_file *find_file(const struct kt_trace *trace, const char *path,
                                        uint64_t *key)
 {
-    uint32_t index;
-    for (*key = kt_hash_text(path, 0); (index = kt_map_get(&trace->file_index, *key)) != KT_NONE;
-         ++*key)
+    for (*key = kt_hash_text(path, 0);; ++*key) {
+        uint32_t index = kt_map_get(&trace->file_index, *key);
+        if (index == KT_NONE)
+            return NULL;
         if (strcmp(trace->files.items[index].path, path) == 0)
             return &trace->files.items[index];
-    return NULL;
+    }
 }
 
 bool kt_trace_add_file(struct kt_trace *trace, struct kt_file file)
 {
     uint64_t key;
-    return find_file(trace, file.path, &key) ||
-           (keep(trace, &file.path) && keep(trace, &file.text) &&
-            kt_array_push(&trace->files, file) &&
-            kt_map_set(&trace->file_index, key, (uint32_t)trace->files.count - 1));
+    if (find_file(trace, file.path, &key))
+        return true;
+    if (!keep(trace, &file.path))
+        return false;
+    if (!keep(trace, &file.text))
+        return false;
+    if (!kt_array_push(&trace->files, file))
+        return false;
+    return kt_map_set(&trace->file_index, key, (uint32_t)trace->files.count - 1);
 }
 
 const char *kt_trace_file_text(const struct kt_trace *trace, const char *path)
@@ -172,31 +209,58 @@ bool kt_launch_add_problem(struct kt_launch *launch, struct kt_problem problem)
     return kt_array_push(&launch->problems, problem);
 }
 
+size_t kt_launch_number(const struct kt_trace *trace, size_t launch)
+{
+    return trace->filter ? trace->launches.items[launch].number : launch;
+}
+
+static bool load_and_filter(const struct kt_trace *trace, const struct kt_launch *launch,
+                            struct kt_events *events, struct kt_error *error)
+{
+    const struct kt_source *source = &trace->sources.items[launch->source];
+    if (!trace->filter)
+        return source->load(source->self, launch, events, error);
+    /* A source checks what it reads against the launch's counts, which the filter has changed. */
+    if (!source->load(source->self, &trace->unfiltered.items[launch->number], events, error))
+        return false;
+    if (!kt_filter_events(trace->filter, trace, launch, events))
+        return kt_fail_memory(error);
+    return true;
+}
+
 bool kt_trace_load(const struct kt_trace *trace, size_t launch, struct kt_events *events,
                    struct kt_error *error)
 {
-    const struct kt_launch *wanted = &trace->launches.items[launch];
-    const struct kt_source *source = &trace->sources.items[wanted->source];
     kt_events_clear(events);
-    if (source->load(source->self, wanted, events, error))
+    if (load_and_filter(trace, &trace->launches.items[launch], events, error))
         return true;
     kt_events_clear(events);
     return false;
+}
+
+static void free_launches(kt_launches *launches)
+{
+    kt_array_each (launch, launches)
+        kt_array_free(&launch->problems);
+    kt_array_free(launches);
 }
 
 void kt_trace_free(struct kt_trace *trace)
 {
     kt_array_each (source, &trace->sources)
         source->close(source->self);
-    kt_array_each (launch, &trace->launches)
-        kt_array_free(&launch->problems);
+    free_launches(&trace->launches);
+    free_launches(&trace->unfiltered);
+    if (trace->filter)
+        kt_filter_free(trace->filter);
+    free(trace->filter);
     kt_array_each (text, &trace->strings)
         free(*text);
     kt_array_free(&trace->processes);
     kt_array_free(&trace->devices);
     kt_array_free(&trace->kernels);
     kt_array_free(&trace->sites);
-    kt_array_free(&trace->launches);
+
     kt_array_free(&trace->activities);
     kt_array_free(&trace->files);
     kt_array_free(&trace->modules);
@@ -212,14 +276,18 @@ void kt_trace_free(struct kt_trace *trace)
 
 const char *kt_site_kind_name(enum kt_site_kind kind)
 {
-    return kind == KT_SITE_RANGE ? "range" : kind == KT_SITE_MARK ? "mark" : "role";
+    static const char *const names[] = {
+        [KT_SITE_RANGE] = "range", [KT_SITE_MARK] = "mark", [KT_SITE_ROLE] = "role"};
+    return names[kind];
 }
 
 struct kt_label kt_site_place(const struct kt_site *site)
 {
     const char *slash = strrchr(site->file, '/');
     const char *name = slash ? slash + 1 : site->file;
-    return kt_text_label(*name && site->line ? "%.50s:%u" : "%.50s", name, site->line);
+    if (*name && site->line)
+        return kt_text_label("%.50s:%u", name, site->line);
+    return kt_text_label("%.50s", name);
 }
 
 struct kt_label kt_payload_show(enum kt_payload_type type, uint64_t bits)
@@ -258,10 +326,11 @@ struct kt_label kt_shape_show(const uint32_t shape[3])
 {
     if (!shape[0])
         return (struct kt_label){"-"};
-    return kt_text_label(shape[2] > 1   ? "%ux%ux%u"
-                         : shape[1] > 1 ? "%ux%u"
-                                        : "%u",
-                         shape[0], shape[1], shape[2]);
+    if (shape[2] > 1)
+        return kt_text_label("%ux%ux%u", shape[0], shape[1], shape[2]);
+    if (shape[1] > 1)
+        return kt_text_label("%ux%u", shape[0], shape[1]);
+    return kt_text_label("%u", shape[0]);
 }
 
 void kt_block_coordinates(const struct kt_launch *launch, uint32_t block, uint32_t coordinates[3])
@@ -277,6 +346,7 @@ struct kt_label kt_block_show(const struct kt_launch *launch, uint32_t block)
 {
     uint32_t at[3];
     kt_block_coordinates(launch, block, at);
-    return kt_text_label(launch->grid[1] > 1 || launch->grid[2] > 1 ? "(%u,%u,%u)" : "%u", at[0],
-                         at[1], at[2]);
+    if (launch->grid[1] > 1 || launch->grid[2] > 1)
+        return kt_text_label("(%u,%u,%u)", at[0], at[1], at[2]);
+    return kt_text_label("%u", at[0]);
 }

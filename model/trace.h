@@ -99,8 +99,7 @@ struct kt_device {
     int64_t ordinal, compute_capability /* 90 */, driver_version /* 13000 */;
     int64_t sm_count, max_clock_khz, timer_step_ns;
     int64_t max_warps_per_sm, max_blocks_per_sm, registers_per_sm, shared_per_sm;
-    int64_t
-        probe_cycles; /* what one event adds to a lone warp, as measured there; 0 if it was not */
+    int64_t probe_cycles; /* what one event adds to a lone warp there; 0 if not measured */
 };
 
 /* The values are stored in bundles. */
@@ -149,7 +148,10 @@ struct kt_launch {
     KT_ARRAY(struct kt_problem) problems;
 
     uint32_t source, source_index; /* where the events are */
+    uint32_t number;               /* set by a filter; read it with kt_launch_number */
 };
+
+typedef KT_ARRAY(struct kt_launch) kt_launches;
 
 /* The values are stored in bundles. */
 enum kt_activity_kind {
@@ -207,12 +209,16 @@ struct kt_trace {
     KT_ARRAY(struct kt_device) devices;
     KT_ARRAY(struct kt_kernel) kernels;
     KT_ARRAY(struct kt_site) sites;
-    KT_ARRAY(struct kt_launch) launches;
+    kt_launches launches;
     KT_ARRAY(struct kt_activity) activities;
     KT_ARRAY(struct kt_file) files;
     KT_ARRAY(struct kt_module) modules;
     KT_ARRAY(struct kt_source) sources;
     KT_ARRAY(const char *) inputs; /* the paths of the files that it was read from */
+
+    /* Set by kt_filter_apply: what kt_trace_load keeps, and every launch as its source knows it. */
+    struct kt_filter *filter;
+    kt_launches unfiltered;
 
     KT_ARRAY(char *) strings;
     struct kt_map site_index, label_index, kernel_index, file_index;
@@ -246,17 +252,24 @@ const struct kt_module *kt_trace_module(const struct kt_trace *trace, uint64_t i
 /* Adds to the count of an equal problem, if there is one. */
 bool kt_launch_add_problem(struct kt_launch *launch, struct kt_problem problem);
 
-/* Replaces the contents of `events`, reusing its memory. */
+/* The number by which users know a launch: its index before any filter. */
+size_t kt_launch_number(const struct kt_trace *trace, size_t launch);
+
+/* Replaces the contents of `events` with those of a launch that pass the trace's filter, and reuses
+ * its memory. After a failure it is empty. */
 bool kt_trace_load(const struct kt_trace *trace, size_t launch, struct kt_events *events,
                    struct kt_error *error);
 void kt_trace_free(struct kt_trace *trace);
 
+/* "range", "mark" or "role". */
 const char *kt_site_kind_name(enum kt_site_kind kind);
 /* "gemm.cu:42", without the directory; "" when unknown. */
 struct kt_label kt_site_place(const struct kt_site *site);
+/* The value in the fewest digits that name it exactly; "" for KT_PAYLOAD_NONE. */
 struct kt_label kt_payload_show(enum kt_payload_type type, uint64_t bits);
 /* "132", "4x2" or "4x2x3"; "-" when unknown. */
 struct kt_label kt_shape_show(const uint32_t shape[3]);
 /* "7" in a one-dimensional grid, else "(3,1,0)". */
 struct kt_label kt_block_show(const struct kt_launch *launch, uint32_t block);
+/* From a block's linear index to its blockIdx. */
 void kt_block_coordinates(const struct kt_launch *launch, uint32_t block, uint32_t coordinates[3]);

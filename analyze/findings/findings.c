@@ -1,7 +1,6 @@
 #include "analyze/findings/findings.h"
 
 #include "analyze/findings/finding_rules.h"
-#include "model/filter.h"
 
 #include <string.h>
 

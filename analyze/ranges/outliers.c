@@ -1,7 +1,5 @@
 #include "analyze/ranges/outliers.h"
 
-#include "model/filter.h"
-
 enum {
     OUTLIER_FACTOR = 5
 };

@@ -1,5 +1,4 @@
 #include "analyze/ranges/stats.h"
-#include "model/filter.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,6 +1,5 @@
 #include "analyze/schedule/schedule.h"
 #include "analyze/walk.h"
-#include "model/filter.h"
 
 #include <math.h>
 

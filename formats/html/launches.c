@@ -3,7 +3,6 @@
 #include "base/progress.h"
 #include "formats/html/packing.h"
 #include "formats/html/page.h"
-#include "model/filter.h"
 
 #include <inttypes.h>
 

@@ -1,3 +1,5 @@
+#include "model/filter.h"
+#include "model/trace_filter.h"
 #include "tests/support/answers.h"
 
 static const char *build_two_kernels(void)
@@ -100,6 +102,40 @@ static void marks_of_different_rounds_make_no_spread(void **state)
                  "since_mark 6000\n");
 }
 
+/* A launch has 4 warps, each with the spans "first", "second" and "done": ids 3b to 3b + 2. */
+static void ids_survive_one_filter_after_another(void **state)
+{
+    build_two_kernels();
+    assert_int_equal(kt_events_span_id(&events, 7), 7);
+    assert_int_equal(kt_events_find_span(&events, 7), 7);
+    assert_int_equal(kt_events_find_span(&events, 12), KT_NONE);
+
+    struct kt_filter_options options = {.launches = "2", .blocks = "1-3", .time = "1us-"};
+    assert_ok(kt_filter_apply(&options, &trace, &error));
+    const struct kt_launch *launch = load_launch(0);
+    assert_int_equal(kt_launch_number(&trace, 0), 2);
+    assert_int_equal(events.spans.count, 6);
+    assert_int_equal(kt_events_warp_id(&events, 0), 1);
+    assert_int_equal(kt_events_span_id(&events, 0), 4);
+    assert_int_equal(kt_events_find_span(&events, 7), 2);
+    assert_int_equal(kt_events_find_span(&events, 6), KT_NONE);
+
+    struct kt_filter second = {0};
+    assert_ok(kt_numbers_parse(&second.sms, "sm=", "2", &error));
+    assert_true(kt_filter_events(&second, &trace, launch, &events));
+    assert_int_equal(kt_events_find_warp(&events, 2), 0);
+    assert_int_equal(kt_events_find_warp(&events, 3), KT_NONE);
+    assert_int_equal(kt_events_find_span(&events, 4), KT_NONE);
+    assert_int_equal(kt_events_find_span(&events, 7), 0);
+    assert_string_equal(span_name(&events.spans.items[0]), "second");
+    assert_string_equal(span_payload(&events.spans.items[0]), "102");
+    kt_filter_free(&second);
+
+    /* The next load starts from the recorded launch again. */
+    load_launch(0);
+    assert_int_equal(kt_events_find_span(&events, 4), 0);
+}
+
 static void mistakes_name_their_cause(void **state)
 {
     static const struct {
@@ -141,5 +177,5 @@ int main(void)
                      TEST(tables_for_people_show_what_was_not_measured_or_judged),
                      TEST(a_clipped_block_has_no_duration),
                      TEST(marks_of_different_rounds_make_no_spread),
-                     TEST(mistakes_name_their_cause));
+                     TEST(ids_survive_one_filter_after_another), TEST(mistakes_name_their_cause));
 }

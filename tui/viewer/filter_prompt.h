@@ -1,22 +1,18 @@
-/* The filter that is typed in the viewer, such as "wait !empty role=consumer sm=0-3". */
+/* Reads what is typed at the viewer's filter prompt, such as "wait !empty role=consumer sm=0-3". */
 #pragma once
 
 #include "model/filter.h"
-#include "model/numbers.h"
 
 /* All zeroes lets everything through. */
-struct kt_live_filter {
-    char *words; /* the texts below point into it */
-    struct kt_filter_options events;
-    const char *role;
-    kt_numbers sms, warps;
-    bool *shown; /* of each site; NULL if no name was given */
+struct kt_typed_filter {
+    struct kt_filter events; /* from role=, sm=, block=, warp= and time= */
+    /* Of each site, whether its name is wanted; NULL if no name was given. Names only hide rows and
+     * remove no events, so that self times stay true. */
+    bool *shown;
+    char *words; /* the text, which events.role points into */
 };
 
 /* Free the filter whatever the result. */
-bool kt_live_filter_parse(struct kt_live_filter *filter, const char *text,
-                          const struct kt_trace *trace, struct kt_error *error);
-/* Leaves out warps and times. Names only set `shown`, so that self times stay true. */
-bool kt_live_filter_apply(const struct kt_live_filter *filter, const struct kt_trace *trace,
-                          size_t launch, struct kt_events *events, struct kt_error *error);
-void kt_live_filter_free(struct kt_live_filter *filter);
+bool kt_typed_filter_parse(struct kt_typed_filter *typed, const char *text,
+                           const struct kt_trace *trace, struct kt_error *error);
+void kt_typed_filter_free(struct kt_typed_filter *typed);

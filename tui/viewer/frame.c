@@ -1,7 +1,6 @@
 #include "tui/viewer/frame.h"
 
 #include "analyze/findings/overview.h"
-#include "model/filter.h"
 
 #include <string.h>
 
@@ -113,9 +112,9 @@ struct kt_area kt_frame_draw_head(const struct kt_viewer *viewer, struct kt_grid
     else if (viewer->subject.title)
         kt_grid_name(grid, 1, y++, grid->width, KT_BOLD, viewer->subject.title);
     y = draw_notices(&viewer->notices, grid, y);
-    if (*frame->filter.text)
+    if (*frame->filter_text.text)
         kt_grid_printf(grid, 1, y++, grid->width, KT_INK(KT_COLOUR_ACCENT), "filter: %s",
-                       frame->filter.text);
+                       frame->filter_text.text);
     return (struct kt_area){0, y, grid->width, grid->height - y - 1};
 }
 

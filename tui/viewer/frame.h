@@ -41,14 +41,14 @@ struct kt_frame {
     struct kt_button buttons[KT_MAX_BUTTONS];
     size_t button_count;
 
-    struct kt_live_filter narrowing;
+    struct kt_typed_filter filter;
     struct kt_stats stats;
     bool loaded, has_stats;
 
     bool view_drawn, showing_help;
     int help_top;
     int asking; /* the request that the prompt is for, or 0 */
-    struct kt_line_input typed, search, filter;
+    struct kt_line_input typed, search, filter_text;
     struct kt_error message;
 };
 

@@ -25,8 +25,13 @@ void kt_viewer_show(struct kt_viewer *viewer, struct kt_instance instance)
 bool kt_viewer_load(const struct kt_viewer *viewer, size_t launch, struct kt_events *events,
                     struct kt_error *error)
 {
-    return kt_trace_load(viewer->trace, launch, events, error) &&
-           kt_live_filter_apply(&viewer->frame->narrowing, viewer->trace, launch, events, error);
+    const struct kt_trace *trace = viewer->trace;
+    if (!kt_trace_load(trace, launch, events, error))
+        return false;
+    if (!kt_filter_events(&viewer->frame->filter.events, trace, &trace->launches.items[launch],
+                          events))
+        return kt_fail_memory(error);
+    return true;
 }
 
 bool kt_viewer_gather(const struct kt_viewer *viewer, struct kt_stats *stats, unsigned by,
@@ -53,7 +58,8 @@ void kt_viewer_draw_nothing(const struct kt_viewer *viewer, struct kt_grid *grid
                             struct kt_area area, const char *things)
 {
     kt_grid_printf(grid, 1, area.y + 1, area.width, KT_PLAIN,
-                   *viewer->frame->filter.text ? "No %s pass the filter; press \\ to change it."
-                                               : "This launch has no %s.",
+                   *viewer->frame->filter_text.text
+                       ? "No %s pass the filter; press \\ to change it."
+                       : "This launch has no %s.",
                    things);
 }

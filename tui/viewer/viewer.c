@@ -69,7 +69,7 @@ void kt_viewer_free(struct kt_viewer *viewer)
         free(tab->state);
     }
     if (viewer->frame) {
-        kt_live_filter_free(&viewer->frame->narrowing);
+        kt_typed_filter_free(&viewer->frame->filter);
         kt_stats_free(&viewer->frame->stats);
     }
     kt_strings_free(&viewer->notices);
@@ -209,14 +209,14 @@ static void pass_to_view(struct kt_viewer *viewer, struct kt_user_input input)
 static void accept_filter(struct kt_viewer *viewer)
 {
     struct kt_frame *frame = viewer->frame;
-    struct kt_live_filter filter;
-    if (!kt_live_filter_parse(&filter, frame->typed.text, viewer->trace, &frame->message)) {
-        kt_live_filter_free(&filter);
+    struct kt_typed_filter filter;
+    if (!kt_typed_filter_parse(&filter, frame->typed.text, viewer->trace, &frame->message)) {
+        kt_typed_filter_free(&filter);
         return;
     }
-    kt_live_filter_free(&frame->narrowing);
-    frame->narrowing = filter;
-    frame->filter = frame->typed;
+    kt_typed_filter_free(&frame->filter);
+    frame->filter = filter;
+    frame->filter_text = frame->typed;
     frame->asking = KT_REQUEST_NONE;
     frame->history_count = 0;
     viewer->shown = filter.shown;
@@ -310,7 +310,7 @@ static void answer(struct kt_viewer *viewer, const char *key, struct kt_user_inp
         break;
     case KT_REQUEST_FILTER:
         frame->asking = viewer->trace ? input.request : KT_REQUEST_NONE;
-        frame->typed = frame->filter;
+        frame->typed = frame->filter_text;
         break;
     default:
         pass_to_view(viewer, input);

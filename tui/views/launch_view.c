@@ -1,5 +1,4 @@
 /* Every launch of a trace, under the host's timeline. It loads no events. */
-#include "model/filter.h"
 #include "tui/screen/table_pane.h"
 #include "tui/views/host_strip.h"
 
