@@ -16,6 +16,7 @@ struct comparer {
     size_t skipped; /* which the reference left unwritten */
 };
 
+/* Also keeps the largest errors in `result`. `size` is the magnitude of what was expected. */
 static inline bool is_within(struct kt_comparison *result, double distance, double size,
                              const struct kt_tolerance *tolerance)
 {
@@ -49,12 +50,17 @@ static void compare_element(struct comparer *comparer, size_t index)
     long double wanted = kt_tensor_at(comparer->expected, index);
     bool has_number = !isnan(wanted);
     bool unwritten = has_number && has_unwritten(comparer->output, index, 1);
-    result->compared += has_number;
-    if (!unwritten && is_close(comparer, value, wanted))
+    if (has_number)
+        result->compared++;
+    if (unwritten)
+        result->unwritten++;
+    else if (is_close(comparer, value, wanted))
         return;
-    result->unwritten += unwritten;
-    result->nans += !unwritten && isnan(value);
-    if (!result->mismatched++) {
+    else if (isnan(value))
+        result->nans++;
+
+    result->mismatched++;
+    if (result->mismatched == 1) {
         result->first_bad = index;
         result->first_value = unwritten ? NAN : (double)value;
         result->first_expected = (double)wanted;
@@ -64,17 +70,22 @@ static void compare_element(struct comparer *comparer, size_t index)
 /* The usual case, done quickly: all are written, finite and close. Else it counts nothing. */
 static bool accept_block(struct comparer *comparer, size_t first, size_t count)
 {
-    double values[BLOCK], wanted[BLOCK];
-    struct kt_comparison result = comparer->result;
     if (has_unwritten(comparer->output, first, count) ||
-        has_unwritten(comparer->expected, first, count) ||
-        !kt_tensor_load(comparer->output, first, count, values) ||
-        !kt_tensor_load(comparer->expected, first, count, wanted))
+        has_unwritten(comparer->expected, first, count))
         return false;
+    double values[BLOCK];
+    double wanted[BLOCK];
+    if (!kt_tensor_load(comparer->output, first, count, values))
+        return false;
+    if (!kt_tensor_load(comparer->expected, first, count, wanted))
+        return false;
+
+    struct kt_comparison result = comparer->result;
     for (size_t i = 0; i < count; i++) {
         double distance = fabs(values[i] - wanted[i]);
-        if (!isfinite(distance) ||
-            !is_within(&result, distance, fabs(wanted[i]), &comparer->tolerance))
+        if (!isfinite(distance))
+            return false;
+        if (!is_within(&result, distance, fabs(wanted[i]), &comparer->tolerance))
             return false;
     }
     result.compared += count;
@@ -115,25 +126,33 @@ void kt_comparison_describe(const struct kt_comparison *comparison, const char *
 
 uint8_t kt_poison(enum kt_type type, bool second_run)
 {
-    return kt_type_is_float(type) ? 0xff : second_run ? 0x5a : 0xa5;
+    if (kt_type_is_float(type))
+        return 0xff;
+    return second_run ? 0x5a : 0xa5;
 }
 
 bool kt_poison_find(struct kt_tensor *output, bool second_run, struct kt_error *error)
 {
     uint8_t poison[8];
     memset(poison, kt_poison(output->type, second_run), sizeof poison);
-    size_t width = kt_type_size(output->type), found = 0;
-    bool *earlier = output->unwritten, *marks = NULL;
+    size_t width = kt_type_size(output->type);
+    bool *earlier = output->unwritten;
+    bool *unwritten = NULL; /* until one is found */
     for (size_t i = 0; i < output->shape.count; i++) {
         const uint8_t *element = output->bytes + i * width;
-        if (element[width - 1] != *poison || memcmp(element, poison, width) != 0 ||
-            (second_run && !(earlier && earlier[i])))
+        /* The last byte rules out nearly all, without a call. */
+        if (element[width - 1] != *poison || memcmp(element, poison, width) != 0)
             continue;
-        if (!found++ && !(marks = calloc(output->shape.count, sizeof *marks)))
+        bool was_written_earlier = second_run && (!earlier || !earlier[i]);
+        if (was_written_earlier)
+            continue;
+        if (!unwritten)
+            unwritten = calloc(output->shape.count, sizeof *unwritten);
+        if (!unwritten)
             return kt_fail_memory(error);
-        marks[i] = true;
+        unwritten[i] = true;
     }
     free(earlier);
-    output->unwritten = marks;
+    output->unwritten = unwritten;
     return true;
 }

@@ -17,10 +17,11 @@ struct kt_comparison {
     double max_absolute, max_relative; /* over pairs of finite numbers */
 };
 
-/* The tensors have one shape, and may differ in type. */
+/* Compares element by element, leaving out those that the reference did not write. The tensors have
+ * one shape, and may differ in type. */
 struct kt_comparison kt_compare(const struct kt_tensor *output, const struct kt_tensor *expected,
                                 const struct kt_tolerance *tolerance);
-/* A sentence on what mismatched. */
+/* Sets `words` to a sentence on what mismatched in the output `name`. */
 void kt_comparison_describe(const struct kt_comparison *comparison, const char *name,
                             const struct kt_shape *shape, struct kt_error *words);
 

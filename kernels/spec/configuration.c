@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+/* A spec's names, bound to the values that they have in one configuration. */
 struct evaluator {
     const struct kt_spec *spec;
     struct kt_value values[KT_MAX_VARIABLES + 1];
@@ -16,13 +17,16 @@ static struct kt_value value_of(const struct kt_node *node)
     return kt_value_of_string(node->text, strlen(node->text));
 }
 
+/* A reference may fix a parameter at a value of its own. */
 static const struct kt_node *value_in(const struct kt_spec *spec,
                                       const struct kt_spec_kernel *kernel, uint32_t configuration,
                                       size_t parameter)
 {
-    const struct kt_node *fixed =
-        kt_node_get(kernel->fixed, spec->space.parameters[parameter].values->key);
-    return fixed ? fixed : kt_configuration_value(&spec->space, configuration, parameter);
+    const char *name = spec->space.parameters[parameter].values->key;
+    const struct kt_node *fixed = kt_node_get(kernel->fixed, name);
+    if (fixed)
+        return fixed;
+    return kt_configuration_value(&spec->space, configuration, parameter);
 }
 
 static void bind(struct evaluator *evaluator, const struct kt_spec *spec,
@@ -44,25 +48,32 @@ static bool fail_at(const struct evaluator *evaluator, const struct kt_node *nod
                       node->column);
 }
 
+/* An absent node leaves the value alone. */
 static bool evaluate(const struct evaluator *evaluator, const struct kt_node *node,
                      struct kt_value *value)
 {
+    if (!node)
+        return true;
     struct kt_scope scope = {.names = evaluator->spec->names, .values = evaluator->values};
-    return !node || kt_expression_calculate(node->text, &scope, value, evaluator->error) ||
-           fail_at(evaluator, node);
+    if (!kt_expression_calculate(node->text, &scope, value, evaluator->error))
+        return fail_at(evaluator, node);
+    return true;
 }
 
 /* One expression may stand for a list of one. */
 static size_t count_items(const struct kt_node *node)
 {
-    return !node ? 0 : node->type == KT_NODE_LIST ? node->children.count : 1;
+    if (!node)
+        return 0;
+    return node->type == KT_NODE_LIST ? node->children.count : 1;
 }
 
+/* NULL past the end. */
 static const struct kt_node *item(const struct kt_node *node, size_t index)
 {
-    return index >= count_items(node)   ? NULL
-           : node->type == KT_NODE_LIST ? &node->children.items[index]
-                                        : node;
+    if (index >= count_items(node))
+        return NULL;
+    return node->type == KT_NODE_LIST ? &node->children.items[index] : node;
 }
 
 bool kt_configuration_restrict(const struct kt_spec *spec, uint32_t configuration,
@@ -71,14 +82,30 @@ bool kt_configuration_restrict(const struct kt_spec *spec, uint32_t configuratio
 {
     struct evaluator evaluator;
     bind(&evaluator, spec, &spec->kernel, configuration, gpu, error);
-    for (size_t i = 0; (*broken = item(spec->restrictions, i)); i++) {
+    *broken = NULL;
+    for (size_t i = 0; i < count_items(spec->restrictions); i++) {
+        const struct kt_node *restriction = item(spec->restrictions, i);
         struct kt_value holds = {0};
-        if (!evaluate(&evaluator, *broken, &holds))
+        if (!evaluate(&evaluator, restriction, &holds))
             return false;
-        if (holds.number == 0)
+        if (holds.number == 0) {
+            *broken = restriction;
             break;
+        }
     }
     return true;
+}
+
+static void append_define(struct kt_buffer *source, const char *name, const struct kt_value *value)
+{
+    if (value->text)
+        kt_buffer_printf(source, "#define %s %.*s\n", name, (int)value->length, value->text);
+    else if (value->is_real)
+        kt_buffer_printf(source, "#define %s (%.17Le)\n", name, value->number);
+    else if (value->number < 0)
+        kt_buffer_printf(source, "#define %s (%.0Lf)\n", name, value->number);
+    else
+        kt_buffer_printf(source, "#define %s %.0Lf\n", name, value->number);
 }
 
 bool kt_configuration_define(const struct kt_spec *spec, const struct kt_spec_kernel *kernel,
@@ -91,24 +118,18 @@ bool kt_configuration_define(const struct kt_spec *spec, const struct kt_spec_ke
     for (size_t i = 0; i < spec->space.parameter_count; i++)
         kt_buffer_printf(source, "#define %s %s\n", spec->space.parameters[i].values->key,
                          value_in(spec, kernel, configuration, i)->text);
-    for (size_t i = 0; kernel->defines && i < kernel->defines->children.count; i++) {
-        const struct kt_node *define = &kernel->defines->children.items[i];
+    if (!kernel->defines)
+        return true;
+    kt_array_each (define, &kernel->defines->children) {
         struct kt_value value = {0};
         if (!kt_expression_evaluate(define->text, &scope, &value, error))
             return fail_at(&evaluator, define);
-        if (value.text)
-            kt_buffer_printf(source, "#define %s %.*s\n", define->key, (int)value.length,
-                             value.text);
-        else
-            kt_buffer_printf(source,
-                             value.is_real      ? "#define %s (%.17Le)\n"
-                             : value.number < 0 ? "#define %s (%.0Lf)\n"
-                                                : "#define %s %.0Lf\n",
-                             define->key, value.number);
+        append_define(source, define->key, &value);
     }
     return true;
 }
 
+/* A whole number from `least`, which an absent node also comes to. */
 static bool evaluate_count(const struct evaluator *evaluator, const struct kt_node *node,
                            const char *what, uint32_t least, uint32_t *count)
 {
@@ -124,42 +145,92 @@ static bool evaluate_count(const struct evaluator *evaluator, const struct kt_no
     return true;
 }
 
-/* Turns 0, or one of three sizes that double from `least`, into 0 to 3. */
+/* The driver's enumerations of swizzles and of L2 promotions: 0 is none, and 1 to 3 are sizes in
+ * bytes that double from `least`. */
 static bool evaluate_choice(const struct evaluator *evaluator, const struct kt_node *node,
                             uint32_t least, uint32_t *choice)
 {
-    uint32_t bytes = 0;
-    if (node && !evaluate_count(evaluator, node, node->key, 0, &bytes))
+    *choice = 0;
+    if (!node)
+        return true;
+    uint32_t bytes;
+    if (!evaluate_count(evaluator, node, node->key, 0, &bytes))
         return false;
-    for (*choice = 0; *choice <= 3; ++*choice)
-        if (bytes == (*choice ? least << (*choice - 1) : 0))
+    const uint32_t choices[] = {0, least, 2 * least, 4 * least};
+    for (uint32_t i = 0; i < KT_COUNT(choices); i++) {
+        if (bytes == choices[i]) {
+            *choice = i;
             return true;
-    kt_error_set(evaluator->error, "%s is 0, %u, %u or %u, not %u", node->key, least, 2 * least,
-                 4 * least, bytes);
+        }
+    }
+    kt_error_set(evaluator->error, "%s is 0, %u, %u or %u, not %u", node->key, choices[1],
+                 choices[2], choices[3], bytes);
     return fail_at(evaluator, node);
+}
+
+static bool plan_scalar(const struct evaluator *evaluator, const struct kt_spec_argument *argument,
+                        struct kt_plan_argument *planned)
+{
+    struct kt_value value = {0};
+    if (!evaluate(evaluator, argument->value, &value))
+        return false;
+    if (!kt_type_holds(argument->type, value.number)) {
+        kt_error_set(evaluator->error, "%s comes to %Lg, which is no %s", argument->name,
+                     value.number, kt_type_names[argument->type]);
+        return fail_at(evaluator, argument->value);
+    }
+    kt_type_store(argument->type, &planned->bits, value.number);
+    return true;
+}
+
+static bool plan_map(const struct evaluator *evaluator, const struct kt_spec_argument *argument,
+                     struct kt_plan_argument *planned)
+{
+    size_t rank = count_items(argument->box);
+    for (size_t i = 0; i < rank; i++) {
+        uint32_t *size = &planned->box[rank - 1 - i];
+        if (!evaluate_count(evaluator, item(argument->box, i), "the box", 1, size))
+            return false;
+    }
+    if (!evaluate_choice(evaluator, argument->swizzle, 32, &planned->swizzle))
+        return false;
+    return evaluate_choice(evaluator, argument->l2_promotion, 64, &planned->l2_promotion);
 }
 
 static bool plan_argument(const struct evaluator *evaluator,
                           const struct kt_spec_argument *argument, struct kt_plan_argument *planned)
 {
-    if (argument->kind == KT_ARGUMENT_SCALAR) {
-        struct kt_value value = {0};
-        if (!evaluate(evaluator, argument->value, &value))
+    if (argument->kind == KT_ARGUMENT_SCALAR)
+        return plan_scalar(evaluator, argument, planned);
+    if (argument->kind == KT_ARGUMENT_MAP)
+        return plan_map(evaluator, argument, planned);
+    return true;
+}
+
+static bool plan_dimensions(const struct evaluator *evaluator, const struct kt_spec_kernel *kernel,
+                            struct kt_plan *plan)
+{
+    for (size_t i = 0; i < 3; i++) {
+        if (!evaluate_count(evaluator, item(kernel->grid, i), "the grid", 1, &plan->grid[i]))
             return false;
-        kt_type_store(argument->type, &planned->bits, value.number);
-        if (kt_type_holds(argument->type, value.number))
-            return true;
-        kt_error_set(evaluator->error, "%s comes to %Lg, which is no %s", argument->name,
-                     value.number, kt_type_names[argument->type]);
-        return fail_at(evaluator, argument->value);
+        if (!evaluate_count(evaluator, item(kernel->block, i), "the block", 1, &plan->block[i]))
+            return false;
+        if (!evaluate_count(evaluator, item(kernel->cluster, i), "the cluster", 1,
+                            &plan->cluster[i]))
+            return false;
     }
-    size_t rank = count_items(argument->box);
-    for (size_t i = 0; i < rank; i++)
-        if (!evaluate_count(evaluator, item(argument->box, i), "the box", 1,
-                            &planned->box[rank - 1 - i]))
-            return false;
-    return evaluate_choice(evaluator, argument->swizzle, 32, &planned->swizzle) &&
-           evaluate_choice(evaluator, argument->l2_promotion, 64, &planned->l2_promotion);
+    return true;
+}
+
+/* An absent node comes to NaN. */
+static bool evaluate_real(const struct evaluator *evaluator, const struct kt_node *node,
+                          double *real)
+{
+    struct kt_value value = {.number = NAN};
+    if (!evaluate(evaluator, node, &value))
+        return false;
+    *real = (double)value.number;
+    return true;
 }
 
 bool kt_plan_make(struct kt_plan *plan, const struct kt_spec *spec,
@@ -167,31 +238,27 @@ bool kt_plan_make(struct kt_plan *plan, const struct kt_spec *spec,
                   const struct kt_gpu *gpu, struct kt_error *error)
 {
     struct evaluator evaluator;
-    struct kt_value flops = {.number = NAN}, bytes = {.number = NAN};
     bind(&evaluator, spec, kernel, configuration, gpu, error);
     *plan = (struct kt_plan){0};
-    for (size_t i = 0; i < 3; i++)
-        if (!evaluate_count(&evaluator, item(kernel->grid, i), "the grid", 1, &plan->grid[i]) ||
-            !evaluate_count(&evaluator, item(kernel->block, i), "the block", 1, &plan->block[i]) ||
-            !evaluate_count(&evaluator, item(kernel->cluster, i), "the cluster", 1,
-                            &plan->cluster[i]))
-            return false;
+    if (!plan_dimensions(&evaluator, kernel, plan))
+        return false;
     for (size_t i = 0; i < spec->argument_count; i++)
         if (!plan_argument(&evaluator, &spec->arguments[i], &plan->arguments[i]))
             return false;
-    bool made = evaluate_count(&evaluator, kernel->shared, "shared memory", 0, &plan->shared) &&
-                evaluate(&evaluator, spec->flops, &flops) &&
-                evaluate(&evaluator, spec->bytes, &bytes);
-    plan->flops = (double)flops.number;
-    plan->bytes = (double)bytes.number;
-    return made;
+    if (!evaluate_count(&evaluator, kernel->shared, "shared memory", 0, &plan->shared))
+        return false;
+    if (!evaluate_real(&evaluator, spec->flops, &plan->flops))
+        return false;
+    return evaluate_real(&evaluator, spec->bytes, &plan->bytes);
 }
 
 bool kt_plan_fits(const struct kt_plan *plan, const struct kt_resources *resources,
                   const struct kt_gpu *gpu, struct kt_error *why_not)
 {
     double threads = (double)plan->block[0] * plan->block[1] * plan->block[2];
-    double shared = plan->shared + (resources ? fmax((double)resources->static_shared, 0) : 0);
+    double shared = plan->shared;
+    if (resources && resources->static_shared > 0)
+        shared += (double)resources->static_shared;
     if (threads > 1024 || plan->block[2] > 64)
         return kt_fail(why_not, "a block of %.0f threads; the most is 1024, and 64 in z", threads);
     if (plan->grid[1] > 65535 || plan->grid[2] > 65535)
@@ -209,10 +276,13 @@ bool kt_plan_fits(const struct kt_plan *plan, const struct kt_resources *resourc
         return kt_fail(why_not, "a block of %.0f threads; the launch bounds allow %d", threads,
                        (int)resources->max_threads);
     /* A warp gets registers in steps of 256, from one of the SM's four files. */
-    double registers = ceil((double)resources->registers / 8) * 256 * ceil(threads / 128) * 4;
-    return registers <= 65536 ||
-           kt_fail(why_not, "%.0f threads of %d registers take %.0f; a block may have 65536",
-                   threads, (int)resources->registers, registers);
+    double warp_registers = ceil((double)resources->registers / 8) * 256;
+    double warps = ceil(threads / 128) * 4;
+    double registers = warp_registers * warps;
+    if (registers > 65536)
+        return kt_fail(why_not, "%.0f threads of %d registers take %.0f; a block may have 65536",
+                       threads, (int)resources->registers, registers);
+    return true;
 }
 
 int kt_plan_map_type(enum kt_type type)

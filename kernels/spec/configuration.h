@@ -17,13 +17,15 @@ struct kt_plan_argument {
     uint32_t swizzle, l2_promotion; /* as the driver's enumerations */
 };
 
+/* All that a launch of one configuration needs, but the addresses of its tensors. */
 struct kt_plan {
     uint32_t grid[3], block[3], cluster[3], shared;
     struct kt_plan_argument arguments[KT_MAX_ARGUMENTS];
     double flops, bytes; /* NaN unless the spec gives them */
 };
 
-/* `broken` is the first restriction that does not hold, or NULL. */
+/* Sets `broken` to the first restriction that does not hold, or NULL. Fails only if one cannot be
+ * evaluated. */
 bool kt_configuration_restrict(const struct kt_spec *spec, uint32_t configuration,
                                const struct kt_gpu *gpu, const struct kt_node **broken,
                                struct kt_error *error);
@@ -32,6 +34,8 @@ bool kt_configuration_define(const struct kt_spec *spec, const struct kt_spec_ke
                              uint32_t configuration, const struct kt_gpu *gpu,
                              struct kt_buffer *source, struct kt_error *error);
 
+/* Evaluates the launch of `kernel`, which is the spec's own or its reference. Fails, with the place
+ * in the spec, if an expression comes to a value that its key cannot take. */
 bool kt_plan_make(struct kt_plan *plan, const struct kt_spec *spec,
                   const struct kt_spec_kernel *kernel, uint32_t configuration,
                   const struct kt_gpu *gpu, struct kt_error *error);

@@ -15,6 +15,7 @@ struct kt_value {
     size_t length;
 };
 
+/* The names that an expression may use, each with its value. */
 struct kt_scope {
     const char *const *names; /* ends with NULL */
     const struct kt_value *values;
@@ -24,7 +25,8 @@ struct kt_scope {
 
 /* A string that spells a number is that number, as it is to the compiler. */
 struct kt_value kt_value_of_string(const char *text, size_t length);
-/* A string in the result points into `text` or the scope. */
+/* Gives the value of an expression. A string in it points into `text` or the scope. An error quotes
+ * the expression. */
 bool kt_expression_evaluate(const char *text, const struct kt_scope *scope, struct kt_value *value,
                             struct kt_error *error);
 /* The same, but fails if the result is a string. */

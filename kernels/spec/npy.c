@@ -1,3 +1,6 @@
+/* A .npy file is the magic string, two bytes of version, the length of its header (two bytes in
+ * version 1, else four), the header, and the elements. The header is a Python dict such as
+ * {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3)}. */
 #include "kernels/spec/npy.h"
 
 #include "base/buffer.h"
@@ -8,8 +11,17 @@
 
 #define MAGIC "\x93NUMPY"
 
+enum {
+    MAGIC_SIZE = 6,
+    VERSION_SIZE = 2,
+    ALIGNMENT = 64 /* of the elements in the file */
+};
+
+/* NULL for the types that NumPy lacks. */
 static const char *const codes[KT_F64 + 1] = {
-    "b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", [KT_F16] = "f2", [KT_F32] = "f4", "f8"};
+    [KT_BOOL] = "b1", [KT_I8] = "i1",  [KT_I16] = "i2", [KT_I32] = "i4",
+    [KT_I64] = "i8",  [KT_U8] = "u1",  [KT_U16] = "u2", [KT_U32] = "u4",
+    [KT_U64] = "u8",  [KT_F16] = "f2", [KT_F32] = "f4", [KT_F64] = "f8"};
 
 struct header {
     enum kt_type type;
@@ -17,47 +29,97 @@ struct header {
     bool big_endian, column_major;
 };
 
-/* The header is a Python dict. Returns the start of a key's value, or "". */
+/* Returns the start of a key's value in the header, or "". */
 static const char *find_value(const char *text, const char *key)
 {
     const char *at = strstr(text, key);
-    return at ? at + strlen(key) + strspn(at + strlen(key), "'\": ") : "";
+    if (!at)
+        return "";
+    at += strlen(key);
+    return at + strspn(at, "'\": ");
 }
 
+/* Raw elements of the right size, such as V2, leave the type that `header` came with. */
 static bool parse_type(const char *code, struct header *header, struct kt_error *error)
 {
     header->big_endian = *code == '>';
     code += strspn(code, "<>|=");
     struct kt_label name = kt_text_label("%.*s", (int)strcspn(code, "'\""), code);
-    if (strcmp(name.text, kt_text_label("V%zu", kt_type_size(header->type)).text) == 0)
+    struct kt_label raw = kt_text_label("V%zu", kt_type_size(header->type));
+    if (strcmp(name.text, raw.text) == 0)
         return true;
-    for (header->type = 0; header->type < KT_COUNT(codes); header->type++)
-        if (codes[header->type] && strcmp(name.text, codes[header->type]) == 0)
+    for (enum kt_type type = 0; type < KT_COUNT(codes); type++) {
+        if (codes[type] && strcmp(name.text, codes[type]) == 0) {
+            header->type = type;
             return true;
+        }
+    }
     return kt_fail(error, "its elements are '%s'; save booleans, integers or floats", name.text);
+}
+
+static bool parse_shape(const char *at, struct kt_shape *shape, struct kt_error *error)
+{
+    if (*at != '(')
+        return kt_fail(error, "its header gives no shape");
+    at++;
+    for (;;) {
+        at += strspn(at, ", L"); /* Python 2 wrote 3L */
+        if (*at == ')')
+            return true;
+        char *end;
+        long long size = strtoll(at, &end, 10);
+        if (end == at || shape->rank == KT_MAX_RANK)
+            return kt_fail(error, "its shape is not a list of up to %d sizes", KT_MAX_RANK);
+        shape->sizes[shape->rank++] = size;
+        at = end;
+    }
 }
 
 static bool parse_header(const char *text, struct header *header, struct kt_error *error)
 {
-    const char *at = find_value(text, "shape");
-    if (*at++ != '(')
-        return kt_fail(error, "its header gives no shape");
-    for (char *end; *(at += strspn(at, ", L")) != ')'; at = end) {
-        long long size = strtoll(at, &end, 10);
-        if (end == at || header->shape.rank == KT_MAX_RANK)
-            return kt_fail(error, "its shape is not a list of up to %d sizes", KT_MAX_RANK);
-        header->shape.sizes[header->shape.rank++] = size;
-    }
+    if (!parse_shape(find_value(text, "shape"), &header->shape, error))
+        return false;
     header->column_major = *find_value(text, "fortran_order") == 'T';
     return parse_type(find_value(text, "descr"), header, error);
 }
 
-static size_t column_major_index(const struct kt_shape *shape, size_t index)
+/* Leaves the reader at the elements. */
+static bool read_header(struct kt_reader *reader, struct header *header, struct kt_error *error)
 {
-    size_t place = 0;
-    for (size_t i = shape->rank; i--; index /= (size_t)shape->sizes[i])
-        place = place * (size_t)shape->sizes[i] + index % (size_t)shape->sizes[i];
-    return place;
+    const uint8_t *start = kt_reader_take(reader, MAGIC_SIZE + VERSION_SIZE);
+    if (!start || memcmp(start, MAGIC, MAGIC_SIZE) != 0)
+        return kt_fail(error, "it is not a .npy file; write it with numpy.save");
+    uint8_t major_version = start[MAGIC_SIZE];
+    uint32_t length = 0;
+    kt_reader_copy(reader, &length, major_version == 1 ? 2 : 4);
+    if (length > UINT16_MAX)
+        return kt_fail(error, "its header is over 64 KiB");
+    const uint8_t *dict = kt_reader_take(reader, length);
+    if (reader->failed)
+        return kt_fail(error, "it ends within its header");
+
+    char *text = strndup((const char *)dict, length);
+    if (!text)
+        return kt_fail_memory(error);
+    bool parsed = parse_header(text, header, error);
+    free(text);
+    return parsed;
+}
+
+static bool is_same_shape(const struct kt_shape *a, const struct kt_shape *b)
+{
+    return a->rank == b->rank && memcmp(a->sizes, b->sizes, a->rank * sizeof *a->sizes) == 0;
+}
+
+static size_t column_major_index(const struct kt_shape *shape, size_t row_major_index)
+{
+    size_t index = 0;
+    for (size_t i = shape->rank; i-- > 0;) {
+        size_t size = (size_t)shape->sizes[i];
+        index = index * size + row_major_index % size;
+        row_major_index /= size;
+    }
+    return index;
 }
 
 static void copy_elements(struct kt_tensor *tensor, const struct header *header,
@@ -70,9 +132,10 @@ static void copy_elements(struct kt_tensor *tensor, const struct header *header,
     }
     for (size_t i = 0; i < tensor->shape.count; i++) {
         size_t place = header->column_major ? column_major_index(&tensor->shape, i) : i;
-        for (size_t byte = 0; byte < width; byte++)
-            tensor->bytes[i * width + byte] =
-                from[place * width + (header->big_endian ? width - 1 - byte : byte)];
+        for (size_t byte = 0; byte < width; byte++) {
+            size_t from_byte = header->big_endian ? width - 1 - byte : byte;
+            tensor->bytes[i * width + byte] = from[place * width + from_byte];
+        }
     }
 }
 
@@ -80,24 +143,10 @@ bool kt_npy_parse(struct kt_tensor *tensor, const uint8_t *bytes, size_t size,
                   struct kt_error *error)
 {
     struct kt_reader reader = {.at = bytes, .end = bytes + size};
-    const uint8_t *start = kt_reader_take(&reader, 8);
-    if (!start || memcmp(start, MAGIC, 6) != 0)
-        return kt_fail(error, "it is not a .npy file; write it with numpy.save");
-    uint32_t length = 0;
-    kt_reader_copy(&reader, &length, start[6] == 1 ? 2 : 4);
-    if (length > UINT16_MAX)
-        return kt_fail(error, "its header is over 64 KiB");
-    const uint8_t *dict = kt_reader_take(&reader, length);
-    if (reader.failed)
-        return kt_fail(error, "it ends within its header");
     struct header header = {.type = tensor->type};
-    char *text = strndup((const char *)dict, length);
-    bool parsed = text ? parse_header(text, &header, error) : kt_fail_memory(error);
-    free(text);
-    if (!parsed)
+    if (!read_header(&reader, &header, error))
         return false;
-    if (header.shape.rank != tensor->shape.rank ||
-        memcmp(header.shape.sizes, tensor->shape.sizes, header.shape.rank * sizeof(int64_t)) != 0)
+    if (!is_same_shape(&header.shape, &tensor->shape))
         return kt_fail(error, "its shape is %s, and the spec's is %s",
                        kt_shape_text(&header.shape).text, kt_shape_text(&tensor->shape).text);
     kt_tensor_free(tensor);
@@ -114,18 +163,21 @@ bool kt_npy_parse(struct kt_tensor *tensor, const uint8_t *bytes, size_t size,
 static bool convert_to(struct kt_tensor *tensor, enum kt_type type, struct kt_error *error)
 {
     struct kt_tensor converted = {.type = type, .shape = tensor->shape};
-    bool fits = kt_tensor_allocate(&converted, error);
-    for (size_t i = 0; fits && i < tensor->shape.count; i++) {
+    if (!kt_tensor_allocate(&converted, error))
+        return false;
+    for (size_t i = 0; i < tensor->shape.count; i++) {
         long double number = kt_tensor_at(tensor, i);
+        if (!kt_type_holds(type, number)) {
+            kt_tensor_free(&converted);
+            return kt_fail(error, "element %s is %Lg, which is no %s",
+                           kt_shape_index_text(&tensor->shape, i).text, number,
+                           kt_type_names[type]);
+        }
         kt_type_store(type, converted.bytes + i * kt_type_size(type), number);
-        if (!kt_type_holds(type, number))
-            fits =
-                kt_fail(error, "element %s is %Lg, which is no %s",
-                        kt_shape_index_text(&tensor->shape, i).text, number, kt_type_names[type]);
     }
     kt_tensor_free(tensor);
     *tensor = converted;
-    return fits;
+    return true;
 }
 
 bool kt_npy_read(struct kt_tensor *tensor, const char *path, bool convert, struct kt_error *error)
@@ -134,10 +186,39 @@ bool kt_npy_read(struct kt_tensor *tensor, const char *path, bool convert, struc
     enum kt_type wanted = tensor->type;
     if (!kt_file_map(&file, path, error))
         return false;
-    bool loaded = kt_npy_parse(tensor, file.bytes, file.size, error) &&
-                  (!convert || tensor->type == wanted || convert_to(tensor, wanted, error));
+    bool loaded = kt_npy_parse(tensor, file.bytes, file.size, error);
     kt_file_unmap(&file);
-    return loaded || kt_fail_in(error, "%s", path);
+    if (loaded && convert && tensor->type != wanted)
+        loaded = convert_to(tensor, wanted, error);
+    if (!loaded)
+        return kt_fail_in(error, "%s", path);
+    return true;
+}
+
+static void write_header(const struct kt_shape *shape, const char *code, FILE *out)
+{
+    char dict[512];
+    int length = sprintf(dict, "{'descr': '<%s', 'fortran_order': False, 'shape': (", code);
+    for (size_t i = 0; i < shape->rank; i++)
+        length += sprintf(dict + length, "%" PRId64 ", ", shape->sizes[i]);
+    length += sprintf(dict + length, ")}");
+
+    /* Spaces and a newline fill the header up to where the elements start. */
+    int before = MAGIC_SIZE + VERSION_SIZE + 2;
+    int padded = (before + length + ALIGNMENT) / ALIGNMENT * ALIGNMENT - before;
+    const uint8_t version_and_length[] = {1, 0, padded & 255, padded >> 8};
+    fputs(MAGIC, out);
+    fwrite(version_and_length, 1, sizeof version_and_length, out);
+    fprintf(out, "%-*s\n", padded - 1, dict);
+}
+
+static void write_as_f32(const struct kt_tensor *tensor, FILE *out)
+{
+    write_header(&tensor->shape, codes[KT_F32], out);
+    for (size_t i = 0; i < tensor->shape.count; i++) {
+        float element = (float)kt_tensor_at(tensor, i);
+        fwrite(&element, sizeof element, 1, out);
+    }
 }
 
 bool kt_npy_write(const struct kt_tensor *tensor, const char *path, struct kt_error *error)
@@ -145,19 +226,11 @@ bool kt_npy_write(const struct kt_tensor *tensor, const char *path, struct kt_er
     struct kt_output output;
     if (!kt_output_open(&output, path, error))
         return false;
-    const char *code = codes[tensor->type];
-    char dict[512];
-    int length = sprintf(dict, "{'descr': '<%s', 'fortran_order': False, 'shape': (",
-                         code ? code : codes[KT_F32]);
-    for (size_t i = 0; i < tensor->shape.rank; i++)
-        length += sprintf(dict + length, "%" PRId64 ", ", tensor->shape.sizes[i]);
-    length += sprintf(dict + length, ")}");
-    int padded = (10 + length + 64) / 64 * 64 - 10;
-    fprintf(output.stream, MAGIC "%c%c%c%c%-*s\n", 1, 0, padded & 255, padded >> 8, padded - 1,
-            dict);
-    if (code)
+    if (codes[tensor->type]) {
+        write_header(&tensor->shape, codes[tensor->type], output.stream);
         fwrite(tensor->bytes, 1, kt_tensor_size(tensor), output.stream);
-    for (size_t i = 0; !code && i < tensor->shape.count; i++)
-        fwrite(&(float){(float)kt_tensor_at(tensor, i)}, sizeof(float), 1, output.stream);
+    } else {
+        write_as_f32(tensor, output.stream);
+    }
     return kt_output_close(&output, true, error);
 }

@@ -71,11 +71,12 @@ struct kt_spec {
     struct kt_tolerance tolerance, repeat_tolerance;
 };
 
-/* Takes over `tree`. Relative paths start from `directory`. `settings` ends with NULL, or is NULL:
- * each NAME=VALUE replaces a size, or leaves a parameter that one value. The spec must be freed
- * even if these fail. */
+/* Checks a parsed spec, and takes over its `tree`. Relative paths start from `directory`.
+ * `settings` ends with NULL, or is NULL: each NAME=VALUE replaces a size, or leaves a parameter
+ * that one value. The spec must be freed even if this fails. */
 bool kt_spec_adopt(struct kt_spec *spec, struct kt_node *tree, const char *name,
                    const char *directory, const char *const *settings, struct kt_error *error);
+/* The same, from a file. Relative paths start from the file's directory. */
 bool kt_spec_read(struct kt_spec *spec, const char *path, const char *const *settings,
                   struct kt_error *error);
 void kt_spec_free(struct kt_spec *spec);

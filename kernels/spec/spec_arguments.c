@@ -4,15 +4,20 @@
 #include <string.h>
 
 #define MAX_ELEMENTS 0x1p40L
+#define TENSOR_KEYS "type", "shape", "supply", "range", "mean", "deviation", "file"
+#define MAP_KEYS "tensor", "box", "swizzle", "l2_promotion"
 
 static bool read_type(struct kt_spec_reader *reader, const struct kt_node *object,
                       struct kt_spec_argument *argument)
 {
     const struct kt_node *node = kt_node_get(object, "type");
-    return kt_spec_require(reader, object, KT_WORDS("type")) &&
-           kt_spec_expect(reader, node, KT_NODE_STRING) &&
-           (kt_type_parse(node->text, &argument->type, reader->error) ||
-            kt_spec_fail_at(reader, node));
+    if (!kt_spec_require(reader, object, KT_WORDS("type")))
+        return false;
+    if (!kt_spec_expect(reader, node, KT_NODE_STRING))
+        return false;
+    if (!kt_type_parse(node->text, &argument->type, reader->error))
+        return kt_spec_fail_at(reader, node);
+    return true;
 }
 
 static bool read_shape(struct kt_spec_reader *reader, const struct kt_node *list,
@@ -37,6 +42,23 @@ static bool read_shape(struct kt_spec_reader *reader, const struct kt_node *list
     return true;
 }
 
+static bool read_range(struct kt_spec_reader *reader, const struct kt_node *range,
+                       struct kt_supply *supply)
+{
+    bool takes_range = supply->kind <= KT_SUPPLY_UNIFORM;
+    if (!takes_range || range->type != KT_NODE_LIST || range->children.count != 2)
+        return kt_spec_fail(reader, range, "a range is [LOW, HIGH], for auto, integer or uniform");
+    supply->has_range = true;
+    if (!kt_spec_real(reader, &range->children.items[0], &supply->low))
+        return false;
+    if (!kt_spec_real(reader, &range->children.items[1], &supply->high))
+        return false;
+    if (supply->low > supply->high)
+        return kt_spec_fail(reader, range, "this range runs backwards");
+    return true;
+}
+
+/* `supply` comes with the spec's default. */
 static bool read_supply(struct kt_spec_reader *reader, const struct kt_node *object,
                         struct kt_supply *supply)
 {
@@ -44,36 +66,34 @@ static bool read_supply(struct kt_spec_reader *reader, const struct kt_node *obj
     const struct kt_node *mean = kt_node_get(object, "mean");
     const struct kt_node *deviation = kt_node_get(object, "deviation");
     size_t kind = supply->kind;
-    if (!kt_spec_word(reader, kt_node_get(object, "supply"), kt_supply_names, "supply", &kind) ||
-        !kt_spec_real(reader, mean, &supply->mean) ||
-        !kt_spec_real(reader, deviation, &supply->deviation))
+    if (!kt_spec_word(reader, kt_node_get(object, "supply"), kt_supply_names, "supply", &kind))
         return false;
     supply->kind = (enum kt_supply_kind)kind;
+    if (!kt_spec_real(reader, mean, &supply->mean))
+        return false;
+    if (!kt_spec_real(reader, deviation, &supply->deviation))
+        return false;
     if ((mean || deviation) && kind != KT_SUPPLY_NORMAL)
         return kt_spec_fail(reader, mean ? mean : deviation,
                             "this goes with \"supply\": \"normal\"");
-    if (!range)
-        return true;
-    if (kind > KT_SUPPLY_UNIFORM || range->type != KT_NODE_LIST || range->children.count != 2)
-        return kt_spec_fail(reader, range, "a range is [LOW, HIGH], for auto, integer or uniform");
-    supply->has_range = true;
-    return kt_spec_real(reader, &range->children.items[0], &supply->low) &&
-           kt_spec_real(reader, &range->children.items[1], &supply->high) &&
-           (supply->low <= supply->high ||
-            kt_spec_fail(reader, range, "this range runs backwards"));
+    if (range)
+        return read_range(reader, range, supply);
+    return true;
 }
 
 static bool read_tensor(struct kt_spec_reader *reader, const struct kt_node *object,
                         struct kt_spec_argument *argument)
 {
     argument->is_input = true;
-    return kt_spec_keys(
-               reader, object,
-               KT_WORDS("name", "type", "shape", "supply", "range", "mean", "deviation", "file")) &&
-           read_type(reader, object, argument) &&
-           read_shape(reader, kt_node_get(object, "shape"), &argument->shape) &&
-           read_supply(reader, object, &argument->supply) &&
-           kt_spec_path(reader, kt_node_get(object, "file"), &argument->file);
+    if (!kt_spec_keys(reader, object, KT_WORDS("name", TENSOR_KEYS)))
+        return false;
+    if (!read_type(reader, object, argument))
+        return false;
+    if (!read_shape(reader, kt_node_get(object, "shape"), &argument->shape))
+        return false;
+    if (!read_supply(reader, object, &argument->supply))
+        return false;
+    return kt_spec_path(reader, kt_node_get(object, "file"), &argument->file);
 }
 
 static bool read_scalar(struct kt_spec_reader *reader, const struct kt_node *object,
@@ -81,8 +101,11 @@ static bool read_scalar(struct kt_spec_reader *reader, const struct kt_node *obj
 {
     argument->kind = KT_ARGUMENT_SCALAR;
     argument->value = kt_node_get(object, "value");
-    return kt_spec_keys(reader, object, KT_WORDS("name", "type", "value")) &&
-           read_type(reader, object, argument) && kt_spec_formula(reader, argument->value, 0);
+    if (!kt_spec_keys(reader, object, KT_WORDS("name", "type", "value")))
+        return false;
+    if (!read_type(reader, object, argument))
+        return false;
+    return kt_spec_expression(reader, argument->value);
 }
 
 static bool read_map(struct kt_spec_reader *reader, const struct kt_node *object,
@@ -93,39 +116,53 @@ static bool read_map(struct kt_spec_reader *reader, const struct kt_node *object
     argument->box = kt_node_get(object, "box");
     argument->swizzle = kt_node_get(object, "swizzle");
     argument->l2_promotion = kt_node_get(object, "l2_promotion");
-    if (!kt_spec_keys(reader, object,
-                      KT_WORDS("name", "tensor", "box", "swizzle", "l2_promotion")) ||
-        !kt_spec_require(reader, object, KT_WORDS("box")) ||
-        !kt_spec_expect(reader, name, KT_NODE_STRING) ||
-        !kt_spec_find_argument(reader, name, name->text, &argument->tensor) ||
-        !kt_spec_formula(reader, argument->box, KT_MAX_MAP_RANK) ||
-        !kt_spec_formula(reader, argument->swizzle, 0) ||
-        !kt_spec_formula(reader, argument->l2_promotion, 0))
+    if (!kt_spec_keys(reader, object, KT_WORDS("name", MAP_KEYS)))
         return false;
+    if (!kt_spec_require(reader, object, KT_WORDS("box")))
+        return false;
+    if (!kt_spec_find_argument(reader, name, &argument->tensor))
+        return false;
+    if (!kt_spec_expressions(reader, argument->box, KT_MAX_MAP_RANK))
+        return false;
+    if (!kt_spec_expression(reader, argument->swizzle))
+        return false;
+    if (!kt_spec_expression(reader, argument->l2_promotion))
+        return false;
+
     const struct kt_spec_argument *tensor = &reader->spec->arguments[argument->tensor];
     if (tensor->kind != KT_ARGUMENT_TENSOR || !tensor->shape.rank)
         return kt_spec_fail(reader, name, "%s is no tensor", tensor->name);
     argument->type = tensor->type;
     argument->shape = tensor->shape;
-    return argument->box->children.count == tensor->shape.rank ||
-           kt_spec_fail(reader, argument->box, "the box needs a size for each of %s's: %zu",
-                        tensor->name, tensor->shape.rank);
+    if (argument->box->children.count != tensor->shape.rank)
+        return kt_spec_fail(reader, argument->box, "the box needs a size for each of %s's: %zu",
+                            tensor->name, tensor->shape.rank);
+    return true;
+}
+
+static bool read_name(struct kt_spec_reader *reader, const struct kt_node *object,
+                      struct kt_spec_argument *argument)
+{
+    const struct kt_node *name = kt_node_get(object, "name");
+    if (!kt_spec_require(reader, object, KT_WORDS("name")))
+        return false;
+    if (!kt_spec_string(reader, name, &argument->name))
+        return false;
+    if (!kt_spec_identifier(reader, name, argument->name))
+        return false;
+    for (const struct kt_spec_argument *other = reader->spec->arguments; other < argument; other++)
+        if (strcmp(other->name, argument->name) == 0)
+            return kt_spec_fail(reader, name, "two arguments are called '%s'", argument->name);
+    return true;
 }
 
 static bool read_argument(struct kt_spec_reader *reader, const struct kt_node *object,
                           struct kt_spec_argument *argument)
 {
-    const struct kt_node *name = kt_node_get(object, "name");
-    if (!kt_spec_keys(reader, object,
-                      KT_WORDS("name", "type", "shape", "supply", "range", "mean", "deviation",
-                               "file", "value", "tensor", "box", "swizzle", "l2_promotion")) ||
-        !kt_spec_require(reader, object, KT_WORDS("name")) ||
-        !kt_spec_string(reader, name, &argument->name) ||
-        !kt_spec_identifier(reader, name, argument->name))
+    if (!kt_spec_keys(reader, object, KT_WORDS("name", TENSOR_KEYS, "value", MAP_KEYS)))
         return false;
-    for (const struct kt_spec_argument *other = reader->spec->arguments; other < argument; other++)
-        if (strcmp(other->name, argument->name) == 0)
-            return kt_spec_fail(reader, name, "two arguments are called '%s'", argument->name);
+    if (!read_name(reader, object, argument))
+        return false;
     if (kt_node_get(object, "shape"))
         return read_tensor(reader, object, argument);
     if (kt_node_get(object, "value"))
@@ -143,36 +180,52 @@ static bool read_output(struct kt_spec_reader *reader, const struct kt_node *nam
                         const struct kt_node *arguments)
 {
     size_t index;
-    if (!kt_spec_expect(reader, name, KT_NODE_STRING) ||
-        !kt_spec_find_argument(reader, name, name->text, &index))
+    if (!kt_spec_find_argument(reader, name, &index))
         return false;
     struct kt_spec_argument *argument = &reader->spec->arguments[index];
+    if (argument->kind != KT_ARGUMENT_TENSOR)
+        return kt_spec_fail(reader, name, "%s is no tensor, and so cannot be an output",
+                            name->text);
+    bool has_supply = kt_node_get(&arguments->children.items[index], "supply") != NULL;
     argument->is_output = true;
-    argument->is_input = argument->file || argument->supply.has_range ||
-                         kt_node_get(&arguments->children.items[index], "supply");
-    return argument->kind == KT_ARGUMENT_TENSOR ||
-           kt_spec_fail(reader, name, "%s is no tensor, and so cannot be an output", name->text);
+    argument->is_input = argument->file || argument->supply.has_range || has_supply;
+    return true;
+}
+
+static bool read_argument_list(struct kt_spec_reader *reader, const struct kt_node *list,
+                               const struct kt_supply *supply)
+{
+    struct kt_spec *spec = reader->spec;
+    if (!list)
+        return true;
+    if (list->children.count > KT_MAX_ARGUMENTS)
+        return kt_spec_fail(reader, list, "a spec may have up to %d arguments", KT_MAX_ARGUMENTS);
+    kt_array_each (object, &list->children) {
+        struct kt_spec_argument *argument = &spec->arguments[spec->argument_count];
+        *argument = (struct kt_spec_argument){.shape.count = 1, .supply = *supply};
+        if (!read_argument(reader, object, argument))
+            return false;
+        spec->argument_count++;
+    }
+    return true;
 }
 
 bool kt_spec_read_arguments(struct kt_spec_reader *reader, const struct kt_supply *supply)
 {
-    struct kt_spec *spec = reader->spec;
-    const struct kt_node *list = kt_node_get(&spec->tree, "arguments");
-    const struct kt_node *outputs = kt_node_get(&spec->tree, "outputs");
-    if (!kt_spec_expect(reader, list, KT_NODE_LIST) ||
-        !kt_spec_expect(reader, outputs, KT_NODE_LIST))
+    const struct kt_node *list = kt_node_get(&reader->spec->tree, "arguments");
+    const struct kt_node *outputs = kt_node_get(&reader->spec->tree, "outputs");
+    if (!kt_spec_expect(reader, list, KT_NODE_LIST))
         return false;
-    if (list && list->children.count > KT_MAX_ARGUMENTS)
-        return kt_spec_fail(reader, list, "a spec may have up to %d arguments", KT_MAX_ARGUMENTS);
-    for (size_t i = 0; list && i < list->children.count; i++, spec->argument_count++) {
-        spec->arguments[i] = (struct kt_spec_argument){.shape.count = 1, .supply = *supply};
-        if (!read_argument(reader, &list->children.items[i], &spec->arguments[i]))
-            return false;
-    }
-    if (outputs && outputs->children.count && !list)
+    if (!kt_spec_expect(reader, outputs, KT_NODE_LIST))
+        return false;
+    if (!read_argument_list(reader, list, supply))
+        return false;
+    if (!outputs || !outputs->children.count)
+        return true;
+    if (!list)
         return kt_spec_fail(reader, outputs, "outputs name arguments, and the spec has none");
-    for (size_t i = 0; outputs && i < outputs->children.count; i++)
-        if (!read_output(reader, &outputs->children.items[i], list))
+    kt_array_each (name, &outputs->children)
+        if (!read_output(reader, name, list))
             return false;
     return true;
 }

@@ -10,17 +10,23 @@ enum {
     MAX_LENGTH = 64
 };
 
+/* Levenshtein's, ignoring case. `row[j]` is the distance from the part of `a` that has been read to
+ * the first j characters of `b`. */
 static size_t edit_distance(const char *a, const char *b)
 {
-    size_t row[MAX_LENGTH + 1], length = strnlen(b, MAX_LENGTH);
+    size_t row[MAX_LENGTH + 1];
+    size_t length = strnlen(b, MAX_LENGTH);
     for (size_t j = 0; j <= length; j++)
         row[j] = j;
     for (size_t i = 0; a[i] && i < MAX_LENGTH; i++) {
-        size_t diagonal = row[0]++;
+        size_t diagonal = row[0];
+        row[0]++;
         for (size_t j = 0; j < length; j++) {
-            size_t changed = diagonal + (tolower((uint8_t)a[i]) != tolower((uint8_t)b[j]));
+            bool differs = tolower((uint8_t)a[i]) != tolower((uint8_t)b[j]);
+            size_t by_replacing = diagonal + differs;
+            size_t by_inserting_or_deleting = KT_MIN(row[j], row[j + 1]) + 1;
             diagonal = row[j + 1];
-            row[j + 1] = KT_MIN(changed, KT_MIN(row[j], diagonal) + 1);
+            row[j + 1] = KT_MIN(by_replacing, by_inserting_or_deleting);
         }
     }
     return row[length];

@@ -20,6 +20,7 @@ static double draw_fraction(uint64_t *state)
     return (double)(kt_random_next(state) >> 11) * 0x1p-53;
 }
 
+/* The Box-Muller transform. */
 static double draw_normal(uint64_t *state)
 {
     double radius = sqrt(-2 * log(1 - draw_fraction(state)));
@@ -37,8 +38,10 @@ static double draw(const struct kt_supply *supply, uint64_t *state)
         return supply->mean + supply->deviation * draw_normal(state);
     case KT_SUPPLY_RANDN:
         return draw_normal(state);
+    case KT_SUPPLY_ONE:
+        return 1;
     default:
-        return supply->kind == KT_SUPPLY_ONE;
+        return 0;
     }
 }
 
@@ -48,7 +51,8 @@ void kt_supply_fill(const struct kt_supply *supply, uint64_t seed, struct kt_ten
     if (chosen.kind == KT_SUPPLY_AUTO || chosen.kind == KT_SUPPLY_UNIFORM)
         chosen.kind = kt_type_is_float(tensor->type) ? KT_SUPPLY_UNIFORM : KT_SUPPLY_INTEGER;
     if (!chosen.has_range) {
-        chosen.high = chosen.kind == KT_SUPPLY_UNIFORM || tensor->type == KT_BOOL ? 1 : 2;
+        bool ends_at_one = chosen.kind == KT_SUPPLY_UNIFORM || tensor->type == KT_BOOL;
+        chosen.high = ends_at_one ? 1 : 2;
         chosen.low = kt_type_is_signed(tensor->type) ? -chosen.high : 0;
     }
     size_t width = kt_type_size(tensor->type);

@@ -22,5 +22,7 @@ struct kt_supply {
     double mean, deviation; /* of normal */
 };
 
+/* Returns 64 random bits, and advances the state, which may start as any seed. */
 uint64_t kt_random_next(uint64_t *state);
+/* Sets every element of a tensor that has its memory. */
 void kt_supply_fill(const struct kt_supply *supply, uint64_t seed, struct kt_tensor *tensor);
