@@ -85,6 +85,30 @@ static bool same_kernel(const struct kt_kernel *a, const struct kt_kernel *b)
            memcmp(&a->resources, &b->resources, sizeof a->resources) == 0;
 }
 
+static int64_t add_saturating(int64_t a, int64_t b)
+{
+    int64_t sum;
+    return __builtin_add_overflow(a, b, &sum) ? INT64_MAX : sum;
+}
+
+bool kt_kernel_add_up(struct kt_trace *trace, struct kt_kernel *sum, const struct kt_kernel *kernel)
+{
+    sum->dropped_busy += kernel->dropped_busy;
+    sum->dropped_large += kernel->dropped_large;
+    sum->dropped_unreached += kernel->dropped_unreached;
+    struct kt_overhead *overhead = &sum->overhead;
+    overhead->original_ns = add_saturating(overhead->original_ns, kernel->overhead.original_ns);
+    overhead->probed_ns = add_saturating(overhead->probed_ns, kernel->overhead.probed_ns);
+    overhead->original_timings += kernel->overhead.original_timings;
+    overhead->probed_timings += kernel->overhead.probed_timings;
+    if (*sum->unreached_reason)
+        return true;
+    const char *reason = kt_trace_keep(trace, kernel->unreached_reason);
+    if (reason)
+        sum->unreached_reason = reason;
+    return reason != NULL;
+}
+
 uint32_t kt_trace_add_kernel(struct kt_trace *trace, struct kt_kernel kernel)
 {
     kernel.arch = kernel.arch ? kernel.arch : "";
@@ -93,11 +117,8 @@ uint32_t kt_trace_add_kernel(struct kt_trace *trace, struct kt_kernel kernel)
     uint32_t index;
     for (; (index = kt_map_get(&trace->kernel_index, key)) != KT_NONE; key++) {
         struct kt_kernel *known = &trace->kernels.items[index];
-        if (same_kernel(known, &kernel)) {
-            known->dropped_busy += kernel.dropped_busy;
-            known->dropped_large += kernel.dropped_large;
-            return index;
-        }
+        if (same_kernel(known, &kernel))
+            return kt_kernel_add_up(trace, known, &kernel) ? index : KT_NONE;
     }
     index = (uint32_t)trace->kernels.count;
     kernel.name = take_string(trace, kt_demangle_short(kernel.symbol));
@@ -106,6 +127,8 @@ uint32_t kt_trace_add_kernel(struct kt_trace *trace, struct kt_kernel kernel)
     if (!keep(trace, &kernel.symbol))
         return KT_NONE;
     if (!keep(trace, &kernel.arch))
+        return KT_NONE;
+    if (!keep(trace, &kernel.unreached_reason))
         return KT_NONE;
     if (!kt_array_push(&trace->kernels, kernel))
         return KT_NONE;

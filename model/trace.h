@@ -73,14 +73,23 @@ struct kt_resources {
     uint64_t remarks; /* KT_REMARK_* */
 };
 
+/* What probes cost a kernel. Each shape of launch that was timed both ways adds its best times. */
+struct kt_overhead {
+    int64_t original_ns, probed_ns;            /* 0 if it was not measured */
+    uint64_t original_timings, probed_timings; /* how many launches were timed */
+};
+
 struct kt_kernel {
     const char *symbol; /* as the compiler spells it */
     const char *name;   /* demangled, without parameters */
     const char *arch;   /* "sm_90"; "" when unknown */
     struct kt_resources resources;
-    uint64_t module;        /* the id of its code; 0 if the trace does not hold that */
-    uint64_t dropped_busy;  /* launches not recorded because the buffer was full */
-    uint64_t dropped_large; /* launches with more warps than the buffer has room for */
+    uint64_t module;              /* the id of its code; 0 if the trace does not hold that */
+    uint64_t dropped_busy;        /* launches not recorded because the buffer was full */
+    uint64_t dropped_large;       /* launches with more warps than the buffer has room for */
+    uint64_t dropped_unreached;   /* launches that could not be handed their room */
+    const char *unreached_reason; /* why, for the first of those; else "" */
+    struct kt_overhead overhead;
 };
 
 struct kt_process {
@@ -142,9 +151,10 @@ struct kt_launch {
     int64_t clock_khz;        /* the mean over the launch */
 
     uint64_t warp_count, span_count, event_count;
-    uint64_t lost_events;   /* did not fit */
-    uint64_t missing_warps; /* never reported their end */
-    bool losses_unknown;    /* its source cannot tell whether events were lost */
+    uint64_t lost_events;     /* did not fit */
+    uint64_t missing_warps;   /* never reported their end */
+    uint64_t cancelled_warps; /* of blocks that the kernel itself cancelled; none is missing */
+    bool losses_unknown;      /* its source cannot tell whether events were lost */
     KT_ARRAY(struct kt_problem) problems;
 
     uint32_t source, source_index; /* where the events are */
@@ -159,15 +169,18 @@ enum kt_activity_kind {
     KT_ACTIVITY_MEMCPY,
     KT_ACTIVITY_MEMSET,
     KT_ACTIVITY_NVTX,
+    KT_ACTIVITY_HOLD, /* ktrace held a thread in a launch call, until the buffer had room */
     KT_ACTIVITY_KINDS
 };
+
+#define KT_HOLD_NAME "held by ktrace"
 
 /* Something on the host's timeline, annotated or not. */
 struct kt_activity {
     enum kt_activity_kind kind;
     const char *name;
     uint32_t device;
-    uint64_t track;           /* its stream; for NVTX, its thread */
+    uint64_t track;           /* its stream; for NVTX and holds, its thread */
     int64_t start_ns, end_ns; /* on the same axis as the launches */
     uint64_t bytes;           /* copied or set */
 };
@@ -231,12 +244,15 @@ struct kt_trace {
 /* Returns a copy that the trace owns, or NULL without memory. NULL is copied as "". */
 const char *kt_trace_keep(struct kt_trace *trace, const char *text);
 
-/* These copy their strings. An equal site or kernel is reused, and a kernel's drops add up.
- * Each returns an index, or KT_NONE without memory or past KT_MAX_SITES. */
+/* These copy their strings. An equal site or kernel is reused, and a kernel's drops and
+ * timings add up. Each returns an index, or KT_NONE without memory or past KT_MAX_SITES. */
 uint32_t kt_trace_add_site(struct kt_trace *trace, struct kt_site site);
 uint32_t kt_trace_add_kernel(struct kt_trace *trace, struct kt_kernel kernel);
 uint32_t kt_trace_add_process(struct kt_trace *trace, struct kt_process process);
 uint32_t kt_trace_add_device(struct kt_trace *trace, struct kt_device device);
+/* Adds a kernel's drops and timings to those of one of the trace. Fails only without memory. */
+bool kt_kernel_add_up(struct kt_trace *trace, struct kt_kernel *sum,
+                      const struct kt_kernel *kernel);
 /* These copy their strings too, and fail only without memory. A known path keeps its first text. */
 bool kt_trace_add_activity(struct kt_trace *trace, struct kt_activity activity);
 bool kt_trace_add_file(struct kt_trace *trace, struct kt_file file);

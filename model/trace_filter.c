@@ -56,9 +56,12 @@ static bool choose_launches(const struct kt_filter_options *options, const kt_nu
     bool *kernels = kt_pattern_kernels(trace, options->kernel, error);
     if (!kernels)
         return false;
-    for (size_t i = 0; i < trace->kernels.count; i++)
-        if (!kernels[i])
-            trace->kernels.items[i].dropped_busy = trace->kernels.items[i].dropped_large = 0;
+    kt_array_each (known, &trace->kernels) {
+        if (kernels[known - trace->kernels.items])
+            continue;
+        known->dropped_busy = known->dropped_large = known->dropped_unreached = 0;
+        known->overhead = (struct kt_overhead){0};
+    }
     number_chosen_launches(trace, kernels, numbers, wants_last_launches(options));
     free(kernels);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/agent/driver.h"
+#include "capture/agent/release1/protocol.h"
 #include "capture/agent/settings.h"
 
 /* A module's control block. */

@@ -89,7 +89,8 @@ static bool follow_log(struct kt_drain *drain, struct kt_error *error)
             kt_log_shift(&entry) < KTRACE_UNIT_SHIFT || kt_log_shift(&entry) > KTRACE_MAX_SHIFT)
             return kt_fail(error, "the program overwrote ktrace's memory on the GPU");
         spool_kernel(drain, entry.kernel_row, kt_join(entry.site_low, entry.site_high));
-        kt_spool_add(&drain->spool, KT_FRAME_LAUNCH, &entry, sizeof entry, NULL);
+        struct kt_spool_launch launch = kt_log_spool_launch(&entry);
+        kt_spool_add(&drain->spool, KT_FRAME_LAUNCH, &launch, sizeof launch, NULL);
         *launch_at(drain, drain->logged) = (struct open_launch){.entry = entry};
     }
     return true;
@@ -251,10 +252,12 @@ static bool spool_drops(struct kt_drain *drain, struct kt_error *error)
         if (rows[row].dropped_busy == known->dropped_busy &&
             rows[row].dropped_large == known->dropped_large)
             continue;
-        struct kt_spool_drops drops = {row, known->dropped_busy = rows[row].dropped_busy,
-                                       known->dropped_large = rows[row].dropped_large};
+        known->dropped_busy = rows[row].dropped_busy;
+        known->dropped_large = rows[row].dropped_large;
+        struct kt_spool_drops drops = {
+            .row = row, .busy = known->dropped_busy, .large = known->dropped_large};
         spool_kernel(drain, row, 0);
-        kt_spool_add(&drain->spool, KT_FRAME_DROPS, &drops, sizeof drops, NULL);
+        kt_spool_add(&drain->spool, KT_FRAME_DROPS, &drops, sizeof drops, "");
     }
     return kt_spool_flush(&drain->spool, error);
 }

@@ -57,33 +57,60 @@ static uint32_t meet_site(struct kt_slot_copier *copier, const struct kt_log_ent
     return type;
 }
 
-static void spool_warp(struct kt_slot_copier *copier, const struct kt_queued_warp *warp)
+static const struct kt_record *records_of(const struct kt_queued_warp *warp)
+{
+    return warp->use.kept ? (const struct kt_record *)warp->copy + 1 : NULL;
+}
+
+static const struct kt_any_lane_record *any_lane_records_of(const struct kt_queued_warp *warp)
+{
+    return warp->use.any_lane_kept ? (const void *)(warp->copy + warp->use.any_lane_offset) : NULL;
+}
+
+/* Spools the sites that the warp is the first to name, and counts its extra records. */
+static void meet_sites(struct kt_slot_copier *copier, struct kt_queued_warp *warp)
 {
     const struct kt_slot_use *use = &warp->use;
-    const struct kt_record *records = use->kept ? (const struct kt_record *)warp->copy + 1 : NULL;
-    const struct kt_any_lane_record *any_lane =
-        use->any_lane_kept ? (const void *)(warp->copy + use->any_lane_offset) : NULL;
+    const struct kt_record *records = records_of(warp);
     for (uint32_t i = 0; i < use->kept; i++) {
-        uint32_t type = records[i].word & KTRACE_WORD_SITE
-                            ? meet_site(copier, warp->entry, ~records[i].word)
-                            : 0;
+        if (!(records[i].word & KTRACE_WORD_SITE))
+            continue;
+        uint32_t type = meet_site(copier, warp->entry, ~records[i].word);
         if (type == NOT_A_SITE)
             break;
+        warp->extras_made += kt_site_extra_records(type);
         i += kt_site_extra_records(type);
     }
     for (uint32_t i = 0; i < use->any_lane_kept; i++)
-        meet_site(copier, warp->entry, any_lane[i].site);
-
-    struct kt_spool_warp head = {
-        .launch_number = warp->entry->number0, .index = warp->index, .header = *warp->header};
+        meet_site(copier, warp->entry, any_lane_records_of(warp)[i].site);
     if (use->overflowed)
-        memcpy(&head.extras_made, warp->copy + use->any_lane_offset - KTRACE_RECORD_SIZE,
-               sizeof head.extras_made);
-    kt_spool_begin(copier->spool, KT_FRAME_WARP, &head, sizeof head);
-    kt_buffer_append(&copier->spool->pending, records, (size_t)use->kept * KTRACE_RECORD_SIZE);
-    kt_buffer_append(&copier->spool->pending, any_lane,
-                     (size_t)use->any_lane_kept * KTRACE_ANY_LANE_SIZE);
+        memcpy(&warp->extras_made, warp->copy + use->any_lane_offset - KTRACE_RECORD_SIZE,
+               sizeof warp->extras_made);
+}
+
+/* Spools the first of the copied warps as one frame: those of one launch, up to a batch's size.
+ * Returns how many they are. */
+static size_t spool_warps(struct kt_slot_copier *copier, struct kt_queued_warp *warps, size_t count)
+{
+    struct kt_spool_warps frame = {.launch = warps->entry->number0};
+    size_t size = 0;
+    while (frame.count < count && warps[frame.count].entry == warps->entry && size < SPOOL_BATCH) {
+        struct kt_queued_warp *warp = &warps[frame.count++];
+        meet_sites(copier, warp);
+        size += sizeof(struct kt_spool_warp) + kt_slot_extent(&warp->use);
+    }
+    struct kt_buffer *pending = &copier->spool->pending;
+    kt_spool_begin(copier->spool, KT_FRAME_WARPS, &frame, sizeof frame);
+    for (const struct kt_queued_warp *warp = warps; warp < warps + frame.count; warp++) {
+        struct kt_spool_warp head =
+            kt_header_spool_warp(warp->header, warp->index, &warp->use, warp->extras_made);
+        kt_buffer_append(pending, &head, sizeof head);
+        kt_buffer_append(pending, records_of(warp), (size_t)head.records * KTRACE_RECORD_SIZE);
+        kt_buffer_append(pending, any_lane_records_of(warp),
+                         (size_t)head.any_lane_records * KTRACE_ANY_LANE_SIZE);
+    }
     kt_spool_end(copier->spool);
+    return frame.count;
 }
 
 /* Neighbouring slots of one size, of which the first `width` bytes are wanted. */
@@ -151,10 +178,10 @@ static bool fill_staging(struct kt_slot_copier *copier, size_t *next, struct kt_
 
 bool kt_slot_copier_run(struct kt_slot_copier *copier, struct kt_error *error)
 {
-    for (size_t copied = 0, spooled = 0; spooled < copier->queue.count; spooled++) {
+    for (size_t copied = 0, spooled = 0; spooled < copier->queue.count;) {
         if (spooled == copied && !fill_staging(copier, &copied, error))
             return false;
-        spool_warp(copier, &copier->queue.items[spooled]);
+        spooled += spool_warps(copier, &copier->queue.items[spooled], copied - spooled);
         if (copier->spool->pending.size >= SPOOL_BATCH && !kt_spool_flush(copier->spool, error))
             return false;
     }

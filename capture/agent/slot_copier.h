@@ -11,6 +11,7 @@ struct kt_queued_warp {
     uint32_t index;
     struct kt_slot_use use;
     const uint8_t *copy;
+    uint32_t extras_made; /* known once it is copied */
 };
 
 struct kt_slot_copier {

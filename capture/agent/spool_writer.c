@@ -131,7 +131,6 @@ static void describe_context(struct kt_spool_writer *spool, const struct kt_cont
     int32_t major = attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
     struct kt_spool_context facts = {
         .magic = KT_SPOOL_MAGIC,
-        .slots_address = context->arena.control.slots,
         .pid = getpid(),
         .rank = find_rank(),
         .ordinal = device,

@@ -7,7 +7,7 @@
 struct kt_device_site {
     uint32_t type;                  /* KTRACE_SITE_* */
     uint32_t index;                 /* in the trace */
-    uint32_t index_without_payload; /* set before a launch in KTRACE_MODE_NO_PAYLOADS is decoded */
+    uint32_t index_without_payload; /* set before a launch in KT_FORM_NO_PAYLOADS is decoded */
 };
 
 /* What the decoder needs to know of a context. */
@@ -17,8 +17,12 @@ struct kt_device_context {
     struct kt_map site_by_address;
 };
 
-/* The bodies of a launch's warp frames, in order. */
-typedef KT_ARRAY(struct kt_reader) kt_raw_warps;
+/* All that a spool holds of one launch. */
+struct kt_raw_launch {
+    struct kt_spool_launch head;
+    uint64_t cancelled_warps;
+    struct kt_reader warps; /* each kt_spool_warp with its records, in order; aligned to 8 bytes */
+};
 
 struct kt_decoder;
 
@@ -29,6 +33,5 @@ void kt_decoder_free(struct kt_decoder *decoder);
 /* Fills `events`, and all of `launch` but its kernel and device. Damaged records become problems
  * of the launch, not errors. */
 bool kt_decoder_run(struct kt_decoder *decoder, const struct kt_device_context *context,
-                    const struct kt_device *device, const struct kt_log_entry *entry,
-                    const kt_raw_warps *warps, struct kt_launch *launch, struct kt_events *events,
-                    struct kt_error *error);
+                    const struct kt_device *device, const struct kt_raw_launch *raw,
+                    struct kt_launch *launch, struct kt_events *events, struct kt_error *error);

@@ -1,22 +1,27 @@
 /* The spool: what the agent drains from one context, appended as it comes so that it outlives a
  * crash. It passes only between an agent and the launcher of the same build, so it is plain
- * structs: a run of frames, each a head and a body padded to eight bytes. */
+ * structs: a run of frames, each a head and a body padded to eight bytes. It knows nothing of where
+ * records lay on the GPU, so it serves every version of the device code. */
 #pragma once
 
 #include "capture/spool/records.h"
 
 #define KT_SPOOL_SUFFIX ".spool"
-#define KT_SPOOL_MAGIC 0x314c4f4f5053544bU
+#define KT_SPOOL_MAGIC 0x324c4f4f5053544bU
 
+/* A frame comes after those that it refers to. */
 enum kt_frame_type {
     KT_FRAME_CONTEXT = 1, /* kt_spool_context, the device's name, the command */
     KT_FRAME_KERNEL,      /* kt_spool_kernel, its symbol */
     KT_FRAME_SITE,        /* kt_spool_site, its name, its file */
-    KT_FRAME_LAUNCH,      /* kt_log_entry */
-    KT_FRAME_WARP,        /* kt_spool_warp, the records kept, the any-lane records kept */
-    KT_FRAME_DROPS,       /* kt_spool_drops: the totals so far */
+    KT_FRAME_LAUNCH,      /* kt_spool_launch */
+    KT_FRAME_WARPS,       /* kt_spool_warps, and that many of kt_spool_warp with their records */
+    KT_FRAME_DROPS,       /* kt_spool_drops: the totals so far; why `unreached` is not 0, or "" */
     KT_FRAME_END,         /* why the spool is incomplete, or "" */
     KT_FRAME_PROBE_COST,  /* uint32_t: cycles */
+    KT_FRAME_CANCELLED,   /* kt_spool_cancelled */
+    KT_FRAME_HOLD,        /* kt_spool_hold */
+    KT_FRAME_OVERHEAD,    /* kt_spool_overhead */
 };
 
 struct kt_frame_head {
@@ -34,7 +39,7 @@ struct kt_sampling {
     ((struct kt_sampling){.block_span = UINT32_MAX, .block_step = 1, .warp_mask = UINT32_MAX})
 
 struct kt_spool_context {
-    uint64_t magic, slots_address;
+    uint64_t magic;
     int32_t pid, rank;
     int32_t ordinal, compute_capability, driver_version, sm_count, max_clock_khz, timer_step_ns;
     int32_t max_threads_per_sm, max_blocks_per_sm, registers_per_sm, shared_per_sm;
@@ -43,7 +48,7 @@ struct kt_spool_context {
 };
 
 struct kt_spool_kernel {
-    uint32_t row;
+    uint32_t row; /* by which other frames name it */
     int32_t binary_version, registers, static_shared, local, constant, max_threads;
 };
 
@@ -52,14 +57,66 @@ struct kt_spool_site {
     uint32_t type, line;
 };
 
-/* The warps of a launch come in order, but those of several launches may interleave. */
-struct kt_spool_warp {
-    uint32_t launch_number, index;
-    struct kt_warp_header header;
-    uint32_t extras_made; /* valid if it overflowed */
-    uint32_t unused;
+enum kt_launch_form {
+    KT_FORM_CLOCK32 = 1,      /* the words of its records hold no bits of the clock */
+    KT_FORM_SITE_OFFSETS = 2, /* its records name sites by their offset from `sites` */
+    KT_FORM_NO_PAYLOADS = 4,  /* its payloads are to be left out */
 };
 
+/* Launches come as they are drained. A trace lists them by `timer_ns`, and then by number. */
+struct kt_spool_launch {
+    uint64_t number; /* no other launch of the spool has it */
+    uint64_t grid_id;
+    uint64_t sites;       /* an address near those of its sites; see kt_site_address */
+    int64_t timer_ns;     /* the GPU's whole timer, at about the start of its first warp */
+    int64_t submitted_ns; /* CLOCK_MONOTONIC just before it went to the driver; 0: unknown */
+    uint32_t kernel_row;
+    uint32_t form;  /* of kt_launch_form */
+    uint32_t warps; /* that were to record */
+    uint32_t grid[3], block[3], cluster[3];
+    uint32_t dynamic_shared, unused;
+};
+
+/* The warps of a launch come in order, but the frames of several launches may interleave. */
+struct kt_spool_warps {
+    uint64_t launch;
+    uint32_t count, unused;
+};
+
+enum kt_spool_warp_flag {
+    KT_SPOOL_WARP_MISSED = 1,    /* an annotation ran without lane 0 */
+    KT_SPOOL_WARP_TRUNCATED = 2, /* it made more records than `records` */
+};
+
+/* It is followed by its records, and then by its any-lane records. */
+struct kt_spool_warp {
+    uint32_t index; /* among the warps of its launch that were to record */
+    uint32_t flags;
+    struct kt_stamp start, end;
+    uint32_t records, any_lane_records; /* those that were kept */
+    uint32_t events, any_lane_events;   /* those that it made, kept or not */
+};
+
+/* Warps of blocks that the kernel itself cancelled. They never started, and are not missing. */
+struct kt_spool_cancelled {
+    uint64_t launch;
+    uint32_t warps, unused;
+};
+
+/* Launches that ran unrecorded: the buffer was full, or too small, or no room could be handed over.
+ */
 struct kt_spool_drops {
-    uint32_t row, busy, large;
+    uint32_t row, busy, large, unreached;
+};
+
+/* A thread was held in a launch call until the buffer had room. The times are CLOCK_MONOTONIC. */
+struct kt_spool_hold {
+    int64_t start_ns, end_ns;
+    uint32_t thread, unused;
+};
+
+/* What a launch of one shape took without probes and with them: the least of so many timings. */
+struct kt_spool_overhead {
+    uint32_t row, original_timings, probed_timings, unused;
+    int64_t original_ns, probed_ns;
 };

@@ -11,7 +11,7 @@ struct walk {
     uint64_t tick;           /* of the latest event */
     struct kt_anchor anchor; /* the latest */
     uint32_t last_popped;    /* a span, or KT_NONE */
-    uint64_t event_count, extra_count;
+    uint64_t event_count;
     bool damaged;
 };
 
@@ -23,8 +23,9 @@ static bool note(struct walk *walk, enum kt_problem_kind kind, uint32_t site)
 static const struct kt_device_site *find_site(const struct walk *walk, uint32_t word)
 {
     const struct kt_device_context *context = walk->decoder->context;
-    uint32_t at =
-        kt_map_get(&context->site_by_address, kt_log_site_address(walk->decoder->entry, word));
+    const struct kt_spool_launch *head = walk->decoder->head;
+    uint64_t address = kt_site_address(head->sites, head->form & KT_FORM_SITE_OFFSETS, word);
+    uint32_t at = kt_map_get(&context->site_by_address, address);
     return at == KT_NONE ? NULL : &context->sites.items[at];
 }
 
@@ -38,8 +39,7 @@ static bool add_anchor(struct walk *walk, uint64_t tick, uint32_t timer)
     if (llabs(passed) > 1 << 26)
         expected += (int64_t)((double)passed * (double)(walk->raw->end_ns - walk->raw->start_ns) /
                               (double)(warp->end - warp->start));
-    walk->anchor.ns =
-        expected + (int32_t)((timer & ~(uint32_t)KTRACE_LAP_MASK) - (uint32_t)expected);
+    walk->anchor.ns = expected + (int32_t)((timer & KT_TIMER_MASK) - (uint32_t)expected);
     walk->anchor.tick = tick;
     return kt_anchors_add(walk->decoder->anchors, walk->anchor);
 }
@@ -48,7 +48,7 @@ static bool add_span(struct walk *walk, const struct kt_device_site *site, unsig
                      uint64_t payload)
 {
     struct kt_events *events = walk->events;
-    bool bare = walk->decoder->entry->mode & KTRACE_MODE_NO_PAYLOADS;
+    bool bare = walk->decoder->head->form & KT_FORM_NO_PAYLOADS;
     struct kt_span span = {.start = walk->tick,
                            .site = bare ? site->index_without_payload : site->index,
                            .depth = KT_MIN(walk->decoder->pushed.count, KT_MAX_DEPTH),
@@ -142,15 +142,15 @@ static uint64_t tick_after(const struct walk *walk, uint64_t tick, struct kt_rec
 /* A wrap that no event saw leaves the last event a whole wrap short of the warp's end. Where the
  * last events were lost, it still shows as much time in few cycles; but the timer wraps too, so it
  * vouches only for brief steps. */
-static bool clock_wrapped_unseen(const struct walk *walk, const struct kt_record *records,
-                                 const struct kt_slot_use *use)
+static bool clock_wrapped_unseen(const struct walk *walk, const struct kt_record *records)
 {
+    const struct kt_spool_warp *head = walk->raw->head;
     const uint64_t slowest_ns_per_tick = 20, leeway_ns = 1000000, brief_ticks = 1 << 22;
     uint64_t tick = walk->warp->start, timed_tick = tick, longest_step = 0;
     uint32_t timer = (uint32_t)walk->raw->start_ns;
-    if (!use->kept || walk->warp->end - tick <= walk->clock_mask)
+    if (!head->records || walk->warp->end - tick <= walk->clock_mask)
         return false;
-    for (uint32_t i = 0; i < use->kept; i++) {
+    for (uint32_t i = 0; i < head->records; i++) {
         struct kt_record record = records[i];
         tick = tick_after(walk, tick, record);
         longest_step = KT_MAX(longest_step, tick - timed_tick);
@@ -158,21 +158,21 @@ static bool clock_wrapped_unseen(const struct walk *walk, const struct kt_record
             const struct kt_device_site *site = find_site(walk, ~record.word);
             uint32_t type = site ? site->type : 0, first_extra = i + 1;
             i += kt_site_extra_records(type);
-            if (!(type & KTRACE_SITE_ANCHORED) || first_extra == use->kept)
+            if (!(type & KTRACE_SITE_ANCHORED) || first_extra == head->records)
                 continue;
             record = records[first_extra];
         }
-        uint32_t now = record.word & ~(uint32_t)KTRACE_LAP_MASK;
+        uint32_t now = record.word & KT_TIMER_MASK;
         if (now - timer > (tick - timed_tick) * slowest_ns_per_tick + leeway_ns)
             return true;
         timer = now;
         timed_tick = tick;
     }
-    return (use->kept == use->made || longest_step > brief_ticks) &&
+    return (!(head->flags & KT_SPOOL_WARP_TRUNCATED) || longest_step > brief_ticks) &&
            walk->warp->end > tick + walk->clock_mask;
 }
 
-/* Decodes events up to the limit, and counts the extra records of all that were kept. */
+/* Decodes events up to the limit. */
 static bool walk_records(struct walk *walk, const struct kt_record *records, uint32_t count)
 {
     uint32_t limit = walk->decoder->context->facts.sampling.events_per_warp;
@@ -187,7 +187,6 @@ static bool walk_records(struct walk *walk, const struct kt_record *records, uin
             return true;
 
         uint32_t extras = site ? kt_site_extra_records(site->type) : 0;
-        walk->extra_count += extras;
         if (i + extras < count && (!limit || walk->event_count < limit)) {
             walk->tick = tick;
             walk->event_count++;
@@ -255,12 +254,12 @@ static bool sort_spans(struct kt_events *events, uint32_t first)
     return sorted;
 }
 
-static bool walk_any_lane_records(struct walk *walk, const struct kt_any_lane_record *records,
-                                  const struct kt_slot_use *use)
+static bool walk_any_lane_records(struct walk *walk, const struct kt_any_lane_record *records)
 {
+    const struct kt_spool_warp *head = walk->raw->head;
     struct kt_warp *warp = walk->warp;
     uint32_t kept = 0;
-    for (uint32_t i = 0; i < use->any_lane_kept; i++) {
+    for (uint32_t i = 0; i < head->any_lane_records; i++) {
         const struct kt_device_site *site = find_site(walk, records[i].site);
         uint32_t kind = site ? site->type & KTRACE_SITE_KIND_MASK : KTRACE_SITE_KERNEL;
         uint64_t end = (records[i].last_clock - walk->raw->clock_origin) & KT_MAX_TICK >> 1;
@@ -279,37 +278,31 @@ static bool walk_any_lane_records(struct walk *walk, const struct kt_any_lane_re
         kept++;
     }
     walk->event_count += kept;
-    warp->lost_events += use->any_lane_made - kept;
+    warp->lost_events += head->any_lane_events - KT_MIN(kept, head->any_lane_events);
     return !kept || sort_spans(walk->events, warp->first_span);
 }
 
-static bool decode_events(struct walk *walk, struct kt_reader *body)
+static bool decode_events(struct walk *walk)
 {
-    const struct kt_spool_warp *head = &walk->raw->head;
-    const struct kt_log_entry *entry = walk->decoder->entry;
-    uint64_t slot =
-        walk->decoder->context->facts.slots_address + kt_log_slot_offset(entry, head->index);
-    struct kt_slot_use use = kt_slot_use(&head->header, slot, kt_log_shift(entry));
-    const void *records = kt_reader_take(body, (uint64_t)use.kept * KTRACE_RECORD_SIZE);
-    const void *any_lane = kt_reader_take(body, (uint64_t)use.any_lane_kept * KTRACE_ANY_LANE_SIZE);
-    walk->damaged = !records || !any_lane;
-    if (records && clock_wrapped_unseen(walk, records, &use))
+    const struct kt_spool_warp *head = walk->raw->head;
+    const struct kt_record *records = (const void *)(head + 1);
+    if (clock_wrapped_unseen(walk, records))
         walk->warp->flags |= KT_WARP_UNCERTAIN;
-    if (records && !walk_records(walk, records, use.kept))
+    if (!walk_records(walk, records, head->records))
         return false;
-
-    uint64_t accounted =
-        walk->event_count + (use.overflowed ? head->extras_made : walk->extra_count);
-    walk->warp->lost_events = use.made > accounted ? use.made - accounted : 0;
-    if (walk->warp->lost_events)
+    if (head->events > walk->event_count) {
+        walk->warp->lost_events = head->events - walk->event_count;
         walk->warp->kept_until = walk->tick;
-    return close_open_spans(walk) && (!any_lane || walk_any_lane_records(walk, any_lane, &use));
+    }
+    if (!close_open_spans(walk))
+        return false;
+    return walk_any_lane_records(walk, (const void *)(records + head->records));
 }
 
 bool kt_warp_decode(struct kt_warp_decoder *decoder, struct kt_raw_warp *raw, struct kt_warp *warp)
 {
     struct kt_events *events = decoder->events;
-    unsigned clock_bits = decoder->entry->form & KTRACE_FORM_CLOCK32 ? 32 : 36;
+    unsigned clock_bits = decoder->head->form & KT_FORM_CLOCK32 ? 32 : 36;
     struct walk walk = {.decoder = decoder,
                         .events = events,
                         .raw = raw,
@@ -322,8 +315,7 @@ bool kt_warp_decode(struct kt_warp_decoder *decoder, struct kt_raw_warp *raw, st
          end_is_known = !(warp->flags & KT_WARP_UNCERTAIN);
     warp->first_span = (uint32_t)events->spans.count;
     warp->kept_until = warp->end;
-    if (!kt_anchors_add(decoder->anchors, walk.anchor) ||
-        (with_events && !decode_events(&walk, &raw->body)))
+    if (!kt_anchors_add(decoder->anchors, walk.anchor) || (with_events && !decode_events(&walk)))
         return false;
     warp->span_count = (uint32_t)events->spans.count - warp->first_span;
 
@@ -333,7 +325,7 @@ bool kt_warp_decode(struct kt_warp_decoder *decoder, struct kt_raw_warp *raw, st
     if (end_is_known &&
         !kt_anchors_add(decoder->anchors, (struct kt_anchor){warp->end, raw->end_ns, warp->clock}))
         return false;
-    if (with_events && raw->head.header.status & KTRACE_STATUS_MISSED)
+    if (with_events && raw->head->flags & KT_SPOOL_WARP_MISSED)
         warp->flags |= KT_WARP_WITHOUT_LANE_0;
     decoder->launch->event_count += walk.event_count;
     decoder->launch->lost_events += warp->lost_events;

@@ -10,7 +10,7 @@ struct kt_open_token {
 struct kt_warp_decoder {
     /* Set for the launch. */
     const struct kt_device_context *context;
-    const struct kt_log_entry *entry;
+    const struct kt_spool_launch *head;
     struct kt_launch *launch;
     struct kt_events *events;
     struct kt_anchors *anchors;
@@ -22,9 +22,8 @@ struct kt_warp_decoder {
 
 /* One warp's raw material, with its stamps unwrapped. */
 struct kt_raw_warp {
-    struct kt_spool_warp head;
-    struct kt_reader body;
-    uint64_t clock_origin; /* the SM's clock at tick 0 */
+    const struct kt_spool_warp *head; /* its records follow it */
+    uint64_t clock_origin;            /* the SM's clock at tick 0 */
     int64_t start_ns, end_ns;
 };
 

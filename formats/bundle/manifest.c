@@ -16,7 +16,9 @@
     NUMBER(sm_count) NUMBER(max_clock_khz) NUMBER(timer_step_ns) NUMBER(max_warps_per_sm) \
     NUMBER(max_blocks_per_sm) NUMBER(registers_per_sm) NUMBER(shared_per_sm) NUMBER(probe_cycles)
 #define KERNEL_FIELDS(TEXT, NUMBER) TEXT(symbol) TEXT(arch) NUMBER(dropped_busy) NUMBER(dropped_large) \
-    NUMBER(module)
+    NUMBER(module) NUMBER(dropped_unreached) TEXT(unreached_reason)
+#define OVERHEAD_FIELDS(NUMBER) \
+    NUMBER(original_ns) NUMBER(probed_ns) NUMBER(original_timings) NUMBER(probed_timings)
 #define RESOURCE_FIELDS(NUMBER) \
     NUMBER(registers) NUMBER(barriers) NUMBER(static_shared) NUMBER(local) NUMBER(spill_stores) \
     NUMBER(spill_loads) NUMBER(constant) NUMBER(max_threads) NUMBER(stack) \
@@ -27,15 +29,17 @@
     NUMBER(grid_id) NUMBER(dynamic_shared) NUMBER(unit) NUMBER(start_ns) NUMBER(duration_ns) \
     NUMBER(alignment_ns) NUMBER(interpolation_ns) NUMBER(clock_khz) NUMBER(warp_count) \
     NUMBER(span_count) NUMBER(event_count) NUMBER(lost_events) NUMBER(missing_warps) \
-    NUMBER(losses_unknown)
+    NUMBER(losses_unknown) NUMBER(cancelled_warps)
 #define ACTIVITY_FIELDS(TEXT, NUMBER) \
     TEXT(name) NUMBER(kind) NUMBER(track) NUMBER(start_ns) NUMBER(end_ns) NUMBER(bytes)
+#define HOLD_FIELDS(NUMBER) NUMBER(track) NUMBER(start_ns) NUMBER(end_ns)
 #define FILE_FIELDS(TEXT) TEXT(path) TEXT(text)
 /* clang-format on */
 
 #define PUT_TEXT(field) message->field = (char *)item->field;
 #define PUT_NUMBER(field) message->has_##field = true, message->field = item->field;
 #define PUT_RESOURCE(field) message->has_##field = true, message->field = item->resources.field;
+#define PUT_OVERHEAD(field) message->has_##field = true, message->field = item->overhead.field;
 #define GET(field) .field = message->field,
 
 enum {
@@ -94,13 +98,39 @@ static bool put_launch(scratch *memory, const struct kt_launch *item,
     return true;
 }
 
+static bool put_activities(scratch *memory, const struct kt_trace *trace,
+                           Kt__Pb__Manifest *manifest)
+{
+    size_t holds = 0;
+    kt_array_each (item, &trace->activities)
+        holds += item->kind == KT_ACTIVITY_HOLD;
+    if (!NEW_LIST(manifest, activities, activity, trace->activities.count - holds))
+        return false;
+    if (!NEW_LIST(manifest, holds, hold, holds))
+        return false;
+    Kt__Pb__Activity **next_activity = manifest->activities;
+    Kt__Pb__Hold **next_hold = manifest->holds;
+    kt_array_each (item, &trace->activities) {
+        if (item->kind == KT_ACTIVITY_HOLD) {
+            Kt__Pb__Hold *message = *next_hold++;
+            message->device = item->device;
+            HOLD_FIELDS(PUT_NUMBER)
+        } else {
+            Kt__Pb__Activity *message = *next_activity++;
+            message->device = item->device;
+            ACTIVITY_FIELDS(PUT_TEXT, PUT_NUMBER)
+        }
+    }
+    return true;
+}
+
 static bool put_tables(scratch *memory, const struct kt_trace *trace, Kt__Pb__Manifest *manifest)
 {
     if (!NEW_LIST(manifest, processes, process, trace->processes.count) ||
         !NEW_LIST(manifest, devices, device, trace->devices.count) ||
         !NEW_LIST(manifest, kernels, kernel, trace->kernels.count) ||
         !NEW_LIST(manifest, sites, site, trace->sites.count) ||
-        !NEW_LIST(manifest, activities, activity, trace->activities.count) ||
+        !put_activities(memory, trace, manifest) ||
         !NEW_LIST(manifest, files, file, trace->files.count))
         return false;
     kt_array_each (item, &trace->processes) {
@@ -116,6 +146,7 @@ static bool put_tables(scratch *memory, const struct kt_trace *trace, Kt__Pb__Ma
         Kt__Pb__Kernel *message = manifest->kernels[item - trace->kernels.items];
         KERNEL_FIELDS(PUT_TEXT, PUT_NUMBER)
         RESOURCE_FIELDS(PUT_RESOURCE)
+        OVERHEAD_FIELDS(PUT_OVERHEAD)
     }
     kt_array_each (item, &trace->sites) {
         Kt__Pb__Site *message = manifest->sites[item - trace->sites.items];
@@ -123,11 +154,6 @@ static bool put_tables(scratch *memory, const struct kt_trace *trace, Kt__Pb__Ma
         PUT_NUMBER(operation)
         message->has_is_wait = true;
         message->is_wait = kt_operation_blocks(item->operation);
-    }
-    kt_array_each (item, &trace->activities) {
-        Kt__Pb__Activity *message = manifest->activities[item - trace->activities.items];
-        message->device = item->device;
-        ACTIVITY_FIELDS(PUT_TEXT, PUT_NUMBER)
     }
     kt_array_each (item, &trace->files) {
         Kt__Pb__File *message = manifest->files[item - trace->files.items];
@@ -195,7 +221,8 @@ static bool get_tables(struct landing *landing)
     for (size_t i = 0; added && i < manifest->n_kernels; i++) {
         const Kt__Pb__Kernel *message = manifest->kernels[i];
         uint32_t index = kt_trace_add_kernel(
-            trace, (struct kt_kernel){KERNEL_FIELDS(GET, GET).resources = {RESOURCE_FIELDS(GET)}});
+            trace, (struct kt_kernel){KERNEL_FIELDS(GET, GET).resources = {RESOURCE_FIELDS(GET)},
+                                      .overhead = {OVERHEAD_FIELDS(GET)}});
         added = index != KT_NONE && kt_array_push(&landing->kernels, index);
     }
     for (size_t i = 0; added && i < manifest->n_sites; i++) {
@@ -207,12 +234,20 @@ static bool get_tables(struct landing *landing)
     }
     for (size_t i = 0; added && i < manifest->n_activities; i++) {
         const Kt__Pb__Activity *message = manifest->activities[i];
-        bool valid = message->device < manifest->n_devices && message->kind < KT_ACTIVITY_KINDS &&
+        bool valid = message->device < manifest->n_devices && message->kind < KT_ACTIVITY_HOLD &&
                      message->start_ns >= 0 && message->end_ns >= message->start_ns;
         added =
             valid && kt_trace_add_activity(
                          trace, (struct kt_activity){ACTIVITY_FIELDS(GET, GET).device =
                                                          landing->first_device + message->device});
+    }
+    for (size_t i = 0; added && i < manifest->n_holds; i++) {
+        const Kt__Pb__Hold *message = manifest->holds[i];
+        struct kt_activity hold = {HOLD_FIELDS(GET).kind = KT_ACTIVITY_HOLD, .name = KT_HOLD_NAME,
+                                   .device = landing->first_device + message->device};
+        bool valid = message->device < manifest->n_devices && hold.start_ns >= 0 &&
+                     hold.end_ns >= hold.start_ns;
+        added = valid && kt_trace_add_activity(trace, hold);
     }
     for (size_t i = 0; added && i < manifest->n_files; i++) {
         const Kt__Pb__File *message = manifest->files[i];

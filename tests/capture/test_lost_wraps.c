@@ -4,8 +4,7 @@
 
 enum {
     PUSH_SITE = 0x1020,
-    KEPT_RECORDS = 10, /* all that a slot of 128 bytes holds */
-    ONE_BY_ONE = 2048 + 2048 * 2048
+    KEPT_RECORDS = 10
 };
 
 static const double cycles_per_ns = 1.755;
@@ -13,7 +12,7 @@ static const double cycles_per_ns = 1.755;
 static struct kt_stamp stamp_at(uint64_t cycle)
 {
     uint64_t ns = (uint64_t)((double)cycle / cycles_per_ns);
-    return (struct kt_stamp){(uint32_t)cycle, (uint32_t)ns & ~(uint32_t)KTRACE_LAP_MASK,
+    return (struct kt_stamp){(uint32_t)cycle, (uint32_t)ns & KT_TIMER_MASK,
                              (uint32_t)(cycle >> 32 | ns >> 32 << KTRACE_STAMP_TIMER_SHIFT)};
 }
 
@@ -29,29 +28,24 @@ static bool is_uncertain(double first_range_ns, double unrecorded_ns)
         cycle += i ? 100 : (uint64_t)(first_range_ns * cycles_per_ns);
         frame.records[i + 1] = (struct kt_record){(uint32_t)cycle, stamp_at(cycle).timer};
     }
-    frame.warp.header.end = stamp_at(cycle + (uint64_t)(unrecorded_ns * cycles_per_ns));
-    frame.warp.header.end.high |= KTRACE_STAMP_WHOLE_WARP;
-    frame.warp.header.cursor = 50 * KTRACE_RECORD_SIZE | KTRACE_CURSOR_OVERFLOWED;
+    frame.warp.end = stamp_at(cycle + (uint64_t)(unrecorded_ns * cycles_per_ns));
+    frame.warp.flags = KT_SPOOL_WARP_TRUNCATED;
+    frame.warp.records = KEPT_RECORDS;
+    frame.warp.events = 50;
 
     struct kt_device_site site = {.type = KTRACE_SITE_PUSH};
     struct kt_device_context context = {.facts.sampling = KT_SAMPLING_ALL,
                                         .sites = {.items = &site, .count = 1}};
     assert_true(kt_map_set(&context.site_by_address, PUSH_SITE, 0));
-    struct kt_log_entry entry = {.placement = 7,
-                                 .form = KTRACE_FORM_CLOCK32,
-                                 .warps = 1,
-                                 .site_low = 0x1000,
-                                 .grid = {1, 1, 1},
-                                 .block = 32 + ONE_BY_ONE,
-                                 .cluster = 1 + ONE_BY_ONE};
-    struct kt_reader body = {(const uint8_t *)&frame, (const uint8_t *)(&frame + 1), false};
+    struct kt_raw_launch raw = {
+        .head = {.form = KT_FORM_CLOCK32, .warps = 1, .sites = 0x1000, .block = {32, 1, 1}},
+        .warps = {(const uint8_t *)&frame, (const uint8_t *)(&frame + 1), false},
+    };
     struct kt_device device = {.timer_step_ns = 32, .max_clock_khz = 1755000};
     struct kt_launch launch = {0};
     struct kt_events decoded = {0};
     struct kt_decoder *decoder = kt_decoder_new();
-    assert_ok(kt_decoder_run(decoder, &context, &device, &entry,
-                             &(kt_raw_warps){.items = &body, .count = 1}, &launch, &decoded,
-                             &error));
+    assert_ok(kt_decoder_run(decoder, &context, &device, &raw, &launch, &decoded, &error));
     assert_int_equal(decoded.spans.count, KEPT_RECORDS / 2);
     assert_int_equal(launch.lost_events, 40);
     bool uncertain = decoded.spans.items[0].flags & KT_SPAN_UNCERTAIN;
