@@ -1,70 +1,157 @@
 #include "cli/command.h"
 
+#include <getopt.h>
 #include <math.h>
 #include <string.h>
 
 static const struct kt_option help_option = {"help", 'h', NULL, "show this help"};
 
-static bool names_option(const char *word, const struct kt_option *option)
+enum {
+    MAX_OPTIONS = 96,
+    /* What getopt_long returns for an operand, and for the long form of option 0. */
+    FOUND_OPERAND = 1,
+    FOUND_FIRST_OPTION = 256
+};
+
+/* A command's options and --help, in the forms that getopt_long takes. */
+struct syntax {
+    const struct kt_command *command;
+    const struct kt_option *options[MAX_OPTIONS];
+    size_t count;
+    struct option long_forms[MAX_OPTIONS + 1];
+    char short_forms[sizeof "+:" + MAX_OPTIONS * sizeof "x::"];
+};
+
+static int value_rule(const struct kt_option *option)
 {
-    size_t length = strlen(option->name);
-    if (word[1] != '-')
-        return word[1] == option->letter && (option->value || !word[2]);
-    return strncmp(word + 2, option->name, length) == 0 &&
-           (!word[2 + length] || word[2 + length] == '=');
+    if (!option->value)
+        return no_argument;
+    return *option->value == '[' ? optional_argument : required_argument;
 }
 
-static const struct kt_option *find_option(const struct kt_command *command, const char *word)
+static void add_option(struct syntax *syntax, const struct kt_option *option)
 {
-    for (const struct kt_option *option = command->options; option->name; option++)
-        if (names_option(word, option))
-            return option;
-    return names_option(word, &help_option) ? &help_option : NULL;
+    static const char *const colons[] = {
+        [no_argument] = "", [required_argument] = ":", [optional_argument] = "::"};
+    size_t index = syntax->count++;
+    int rule = value_rule(option);
+    syntax->options[index] = option;
+    syntax->long_forms[index] =
+        (struct option){option->name, rule, NULL, FOUND_FIRST_OPTION + (int)index};
+    if (option->letter)
+        sprintf(strchr(syntax->short_forms, 0), "%c%s", option->letter, colons[rule]);
 }
 
-/* Moves *words on if the value is a word of its own. */
-static bool take_option(struct kt_arguments *arguments, const struct kt_command *command,
-                        char ***words, struct kt_error *error)
+static bool build_syntax(struct syntax *syntax, const struct kt_command *command,
+                         struct kt_error *error)
 {
-    const char *word = **words;
-    const struct kt_option *option = find_option(command, word);
-    if (!option)
-        return kt_fail(error, "%s has no option %s", command->name, word);
-    const char *equals = strchr(word, '=');
-    const char *value = word[1] != '-' ? (word[2] ? word + 2 : NULL) : equals ? equals + 1 : NULL;
-    if (value && !option->value)
+    *syntax = (struct syntax){.command = command};
+    /* "+" stops at the first operand, and "-" returns operands in their order. With ":" getopt
+     * prints nothing, and tells a missing value from an unknown option. */
+    bool operand_starts_rest = command->takes_rest && !command->max_operands;
+    sprintf(syntax->short_forms, "%c:", operand_starts_rest ? '+' : '-');
+    for (const struct kt_option *option = command->options; option->name; option++) {
+        if (syntax->count == MAX_OPTIONS - 1)
+            return kt_fail(error, "%s has too many options; this is a fault of ktrace",
+                           command->name);
+        add_option(syntax, option);
+    }
+    add_option(syntax, &help_option);
+    return true;
+}
+
+/* The option that getopt_long means by a code, or NULL. */
+static const struct kt_option *find_option(const struct syntax *syntax, int code)
+{
+    if (code >= FOUND_FIRST_OPTION)
+        return syntax->options[code - FOUND_FIRST_OPTION];
+    for (size_t i = 0; code && i < syntax->count; i++)
+        if (syntax->options[i]->letter == code)
+            return syntax->options[i];
+    return NULL;
+}
+
+/* getopt_long would take --kern for --kernel, and such a script would break on the day that another
+ * option starts so. */
+static bool is_abbreviation(const char *word, const struct kt_option *option)
+{
+    return kt_text_starts_with(word, "--") && strcspn(word + 2, "=") != strlen(option->name);
+}
+
+/* `code` is what getopt_long returned for the option in `word`. */
+static bool take_option(struct kt_arguments *arguments, const struct syntax *syntax, int code,
+                        const char *word, struct kt_error *error)
+{
+    bool is_mistake = code == '?' || code == ':';
+    const struct kt_option *option = find_option(syntax, is_mistake ? optopt : code);
+    if (!option || is_abbreviation(word, option))
+        return kt_fail(error, "%s has no option %s", syntax->command->name, word);
+    if (code == '?')
         return kt_fail(error, "--%s takes no value", option->name);
-    if (!value && option->value && *option->value != '[' && !(value = *++*words))
+    if (code == ':')
         return kt_fail(error, "%s needs a value: %s", word, option->value);
-    return kt_array_push(&arguments->options,
-                         (struct kt_given_option){option, value ? value : ""}) ||
-           kt_fail_memory(error);
+    struct kt_given_option given = {option, optarg ? optarg : ""};
+    if (!kt_array_push(&arguments->options, given))
+        return kt_fail_memory(error);
+    return true;
 }
 
-bool kt_arguments_parse(struct kt_arguments *arguments, const struct kt_command *command,
-                        char **words, struct kt_error *error)
+static bool take_operand(struct kt_arguments *arguments, char *word, struct kt_error *error)
 {
-    bool options_ended = false;
-    *arguments = (struct kt_arguments){0};
-    for (; *words; words++) {
-        bool is_option = !options_ended && (*words)[0] == '-' && (*words)[1];
-        if (command->takes_rest && (options_ended || (!is_option && !command->max_operands)))
-            break;
-        if (is_option && strcmp(*words, "--") == 0)
-            options_ended = true;
-        else if (is_option ? !take_option(arguments, command, &words, error)
-                           : !kt_array_push(&arguments->operands, *words) && !kt_fail_memory(error))
+    if (!kt_array_push(&arguments->operands, word))
+        return kt_fail_memory(error);
+    return true;
+}
+
+/* Takes all up to "--", or to the operand that starts the rest, and leaves optind after that. */
+static bool take_words(struct kt_arguments *arguments, const struct syntax *syntax, int count,
+                       char **words, struct kt_error *error)
+{
+    optind = 1;
+    while (true) {
+        const char *word = words[optind];
+        int code = getopt_long(count, words, syntax->short_forms, syntax->long_forms, NULL);
+        if (code == -1)
+            return true;
+        bool taken = code == FOUND_OPERAND ? take_operand(arguments, optarg, error)
+                                           : take_option(arguments, syntax, code, word, error);
+        if (!taken)
             return false;
     }
-    arguments->rest = words;
-    if (kt_argument(arguments, help_option.name))
-        return true;
+}
+
+static bool check_operands(const struct kt_arguments *arguments, const struct kt_command *command,
+                           struct kt_error *error)
+{
     if (arguments->operands.count > command->max_operands)
         return kt_fail(error, "'%s' is one argument too many for: ktrace %s %s",
                        arguments->operands.items[command->max_operands], command->name,
                        command->synopsis);
-    return arguments->operands.count >= command->min_operands ||
-           kt_fail(error, "too few arguments for: ktrace %s %s", command->name, command->synopsis);
+    if (arguments->operands.count < command->min_operands)
+        return kt_fail(error, "too few arguments for: ktrace %s %s", command->name,
+                       command->synopsis);
+    return true;
+}
+
+bool kt_arguments_parse(struct kt_arguments *arguments, const struct kt_command *command, int count,
+                        char **words, struct kt_error *error)
+{
+    struct syntax syntax;
+    *arguments = (struct kt_arguments){0};
+    if (!build_syntax(&syntax, command, error))
+        return false;
+    if (!take_words(arguments, &syntax, count, words, error))
+        return false;
+
+    char **rest = words + optind;
+    for (; *rest && !command->takes_rest; rest++)
+        if (!take_operand(arguments, *rest, error))
+            return false;
+    arguments->rest = rest;
+
+    if (kt_argument(arguments, help_option.name))
+        return true;
+    return check_operands(arguments, command, error);
 }
 
 void kt_arguments_free(struct kt_arguments *arguments)
@@ -73,14 +160,18 @@ void kt_arguments_free(struct kt_arguments *arguments)
     kt_array_free(&arguments->operands);
 }
 
+/* packaging/list-options reads these lines, for the manual page and the completions. */
 static void print_option(const struct kt_option *option, FILE *out)
 {
-    const char *value = option->value ? option->value : "";
-    struct kt_label form = kt_text_label(*value == '[' ? "--%s[=%s" : "--%s %s", option->name,
-                                         value + (*value == '['));
-    fprintf(out, "  %s %-24s %s\n",
-            option->letter ? kt_text_label("-%c,", option->letter).text : "   ", form.text,
-            option->help);
+    struct kt_label short_form = {""};
+    if (option->letter)
+        short_form = kt_text_label("-%c,", option->letter);
+    struct kt_label long_form = kt_text_label("--%s", option->name);
+    if (value_rule(option) == optional_argument)
+        long_form = kt_text_label("--%s[=%s", option->name, option->value + 1);
+    else if (option->value)
+        long_form = kt_text_label("--%s %s", option->name, option->value);
+    fprintf(out, "  %-3s %-24s %s\n", short_form.text, long_form.text, option->help);
 }
 
 void kt_command_print_help(const struct kt_command *command, FILE *out)
@@ -124,8 +215,9 @@ bool kt_argument_real(const struct kt_arguments *arguments, const char *name, do
         return true;
     char *end;
     *value = strtod(text, &end);
-    return (end != text && !*end && isfinite(*value) && *value >= 0) ||
-           kt_fail(error, "--%s takes a number that is not negative, not '%s'", name, text);
+    if (end == text || *end || !isfinite(*value) || *value < 0)
+        return kt_fail(error, "--%s takes a number that is not negative, not '%s'", name, text);
+    return true;
 }
 
 bool kt_argument_format(const struct kt_arguments *arguments, enum kt_table_format *format,

@@ -12,8 +12,8 @@ enum {
 struct kt_option {
     const char *name;
     char letter; /* 0: none */
-    const char
-        *value; /* its name in the help; NULL for a flag; in [brackets] if it may be left out */
+    /* The value's name in the help: NULL for a flag, and in [brackets] if it may be left out. */
+    const char *value;
     const char *help;
 };
 
@@ -32,25 +32,30 @@ struct kt_command {
     const char *name, *synopsis, *summary;
     const struct kt_option *options; /* ends with a row of zeroes */
     size_t min_operands, max_operands;
-    bool takes_rest; /* with no operands, the rest may also begin at the first word that is no
-                        option */
+    /* What follows "--" is kept apart. If the command has no operands, so is all from the first
+     * word that is no option. */
+    bool takes_rest;
     /* Returns the exit status. A message left in `error` is printed. */
     int (*run)(const struct kt_arguments *arguments, struct kt_error *error);
 };
 
-/* `words` ends with NULL. Every command has --help. */
-bool kt_arguments_parse(struct kt_arguments *arguments, const struct kt_command *command,
+/* `count` and `words` are as main's, but start at the command's name. Every command has --help.
+ * A process parses once, since getopt keeps state. The arguments need freeing after a failure too.
+ */
+bool kt_arguments_parse(struct kt_arguments *arguments, const struct kt_command *command, int count,
                         char **words, struct kt_error *error);
 void kt_arguments_free(struct kt_arguments *arguments);
 void kt_command_print_help(const struct kt_command *command, FILE *out);
 
 /* The last value of an option, or NULL if it was not given. */
 const char *kt_argument(const struct kt_arguments *arguments, const char *name);
-/* These leave *value alone if the option was not given. */
+/* A whole number from `least` on, and a number that is not negative. Both leave *value alone if
+ * the option was not given. */
 bool kt_argument_count(const struct kt_arguments *arguments, const char *name, uint32_t least,
                        uint32_t *value, struct kt_error *error);
 bool kt_argument_real(const struct kt_arguments *arguments, const char *name, double *value,
                       struct kt_error *error);
+/* Reads --format. The default is a table for people. */
 bool kt_argument_format(const struct kt_arguments *arguments, enum kt_table_format *format,
                         struct kt_error *error);
 /* The first operand, or the default trace. */

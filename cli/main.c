@@ -39,21 +39,27 @@ static void print_usage(FILE *out)
           out);
 }
 
-static int run_command(const char *name, char **words, struct kt_error *error)
+static const struct kt_command *find_command(const char *name)
 {
-    const struct kt_command *command = NULL;
     for (size_t i = 0; i < KT_COUNT(commands); i++)
         if (strcmp(commands[i]->name, name) == 0)
-            command = commands[i];
+            return commands[i];
+    return NULL;
+}
+
+/* The first of the words is the command's name. Returns the exit status. */
+static int run_command(int count, char **words, struct kt_error *error)
+{
+    const struct kt_command *command = find_command(words[0]);
     if (!command) {
-        kt_error_set(error, "there is no command '%s'; 'ktrace --help' lists them", name);
+        kt_error_set(error, "there is no command '%s'; 'ktrace --help' lists them", words[0]);
         return KT_EXIT_USAGE;
     }
     struct kt_arguments arguments;
+    struct kt_error mistake;
     int status = KT_EXIT_OK;
-    if (!kt_arguments_parse(&arguments, command, words, error)) {
-        kt_error_set(
-            error, "%s\nTry 'ktrace %s --help'.", (struct kt_error[]) { *error } -> message, name);
+    if (!kt_arguments_parse(&arguments, command, count, words, &mistake)) {
+        kt_error_set(error, "%s\nTry 'ktrace %s --help'.", mistake.message, command->name);
         status = KT_EXIT_USAGE;
     } else if (kt_argument(&arguments, "help")) {
         kt_command_print_help(command, stdout);
@@ -75,13 +81,13 @@ int main(int count, char **words)
     }
     bool asks_help = strcmp(words[1], "help") == 0;
     if (asks_help && count > 2)
-        status = run_command(words[2], (char *[]){"--help", NULL}, &error);
+        status = run_command(2, (char *[]){words[2], "--help", NULL}, &error);
     else if (asks_help || strcmp(words[1], "--help") == 0 || strcmp(words[1], "-h") == 0)
         print_usage(stdout);
     else if (strcmp(words[1], "--version") == 0)
         puts("ktrace " KT_VERSION);
     else
-        status = run_command(words[1], words + 2, &error);
+        status = run_command(count - 1, words + 1, &error);
     if ((fflush(stdout) != 0 || ferror(stdout)) && !status) {
         kt_error_set_errno(&error, "cannot write the output");
         status = KT_EXIT_FAILURE;
