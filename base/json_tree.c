@@ -1,6 +1,10 @@
+/* yajl's own tree keeps no places, and a spec's messages need them. So the tree is built from
+ * yajl's callbacks, while a cursor follows the parser through the text and counts lines and
+ * columns.
+ */
 #include "base/json_tree.h"
 
-#include "base/file.h"
+#include "base/encoding.h"
 #include "base/json_writer.h"
 #include "base/text.h"
 
@@ -16,47 +20,65 @@ enum {
 struct parser {
     yajl_handle handle;
     const uint8_t *bytes;
-    size_t size, at;
+    size_t size;
+    size_t at; /* the cursor */
     uint32_t line, column;
-    struct kt_node *root, *open[MAX_DEPTH];
-    size_t depth, values;
-    bool after_comma;
-    const char *problem;
+    bool after_comma; /* the cursor passed one on its way to this token */
+    struct kt_node *root;
+    struct kt_node *open[MAX_DEPTH]; /* the lists and objects around the cursor */
+    size_t depth;
+    size_t values;
+    const char *problem; /* why a callback stopped the parser */
 };
 
 static void move_to(struct parser *parser, size_t offset)
 {
     for (; parser->at < KT_MIN(offset, parser->size); parser->at++) {
         uint8_t byte = parser->bytes[parser->at];
-        parser->line += byte == '\n';
-        parser->column = byte == '\n' ? 1 : parser->column + ((byte & 0xc0) != 0x80);
+        bool continues_character = (byte & 0xc0) == 0x80;
+        if (byte == '\n') {
+            parser->line++;
+            parser->column = 1;
+        } else if (!continues_character) {
+            parser->column++;
+        }
     }
 }
 
-/* yajl tells only where a token ends, so the next one's start is found by skipping what is between.
- */
+/* The size of the space, separator or comment that starts the text; 0 where a token does. */
+static size_t filler_size(const uint8_t *text, size_t size)
+{
+    bool is_comment = size > 1 && text[0] == '/' && (text[1] == '/' || text[1] == '*');
+    if (!is_comment)
+        return *text && strchr(" \t\r\n,:", *text) ? 1 : 0;
+    const char *closer = text[1] == '/' ? "\n" : "*/";
+    const uint8_t *end = memmem(text + 2, size - 2, closer, strlen(closer));
+    return end ? (size_t)(end - text) + strlen(closer) : size;
+}
+
+/* yajl tells only where a token ends. The next one starts after the filler that follows. */
 static void move_to_token(struct parser *parser)
 {
     parser->after_comma = false;
     while (parser->at < parser->size) {
         const uint8_t *here = parser->bytes + parser->at;
-        size_t left = parser->size - parser->at, skipped = 1;
-        if (left > 1 && here[0] == '/' && (here[1] == '/' || here[1] == '*')) {
-            const char *closer = here[1] == '/' ? "\n" : "*/";
-            const uint8_t *end = memmem(here + 2, left - 2, closer, strlen(closer));
-            skipped = end ? (size_t)(end - here) + strlen(closer) : left;
-        } else if (!*here || !strchr(" \t\r\n,:", *here)) {
+        size_t filler = filler_size(here, parser->size - parser->at);
+        if (!filler)
             return;
-        }
-        parser->after_comma |= *here == ',';
-        move_to(parser, parser->at + skipped);
+        if (*here == ',')
+            parser->after_comma = true;
+        move_to(parser, parser->at + filler);
     }
 }
 
-static int end_token(struct parser *parser)
+static void move_past_token(struct parser *parser)
 {
     move_to(parser, yajl_get_bytes_consumed(parser->handle));
-    return true;
+}
+
+static struct kt_node *last_child(const struct kt_node *parent)
+{
+    return &parent->children.items[parent->children.count - 1];
 }
 
 static struct kt_node *add_child(struct parser *parser)
@@ -67,20 +89,22 @@ static struct kt_node *add_child(struct parser *parser)
         return NULL;
     }
     struct kt_node child = {.line = parser->line, .column = parser->column};
-    if (!parser->depth)
-        return *parser->root = child, parser->root;
+    if (!parser->depth) {
+        *parser->root = child;
+        return parser->root;
+    }
     struct kt_node *parent = parser->open[parser->depth - 1];
-    return kt_array_push(&parent->children, child)
-               ? &parent->children.items[parent->children.count - 1]
-               : NULL;
+    if (!kt_array_push(&parent->children, child))
+        return NULL;
+    return last_child(parent);
 }
 
 static struct kt_node *add_value(struct parser *parser, enum kt_node_type type)
 {
     struct kt_node *parent = parser->depth ? parser->open[parser->depth - 1] : NULL;
-    struct kt_node *node = parent && parent->type == KT_NODE_OBJECT
-                               ? &parent->children.items[parent->children.count - 1]
-                               : add_child(parser);
+    /* A member's node was added with its key. */
+    bool is_member = parent && parent->type == KT_NODE_OBJECT;
+    struct kt_node *node = is_member ? last_child(parent) : add_child(parser);
     if (node)
         node->type = type;
     return node;
@@ -89,17 +113,22 @@ static struct kt_node *add_value(struct parser *parser, enum kt_node_type type)
 static int add_scalar(struct parser *parser, enum kt_node_type type, const void *text, size_t size)
 {
     struct kt_node *node = add_value(parser, type);
-    return node && (node->text = strndup(text, size)) && end_token(parser);
+    if (!node)
+        return false;
+    node->text = strndup(text, size);
+    move_past_token(parser);
+    return node->text != NULL;
 }
 
 static int on_null(void *parser)
 {
-    return add_scalar(parser, KT_NODE_NULL, "null", 4);
+    return add_scalar(parser, KT_NODE_NULL, "null", strlen("null"));
 }
 
 static int on_boolean(void *parser, int value)
 {
-    return add_scalar(parser, KT_NODE_BOOLEAN, value ? "true" : "false", 5);
+    const char *text = value ? "true" : "false";
+    return add_scalar(parser, KT_NODE_BOOLEAN, text, strlen(text));
 }
 
 static int on_number(void *parser, const char *text, size_t size)
@@ -115,7 +144,11 @@ static int on_string(void *parser, const unsigned char *text, size_t size)
 static int on_key(void *parser, const unsigned char *text, size_t size)
 {
     struct kt_node *node = add_child(parser);
-    return node && (node->key = strndup((const char *)text, size)) && end_token(parser);
+    if (!node)
+        return false;
+    node->key = strndup((const char *)text, size);
+    move_past_token(parser);
+    return node->key != NULL;
 }
 
 static int open_container(struct parser *parser, enum kt_node_type type)
@@ -125,8 +158,11 @@ static int open_container(struct parser *parser, enum kt_node_type type)
         return false;
     }
     struct kt_node *node = add_value(parser, type);
+    if (!node)
+        return false;
     parser->open[parser->depth++] = node;
-    return node && end_token(parser);
+    move_past_token(parser);
+    return true;
 }
 
 static int on_object(void *parser)
@@ -139,10 +175,12 @@ static int on_list(void *parser)
     return open_container(parser, KT_NODE_LIST);
 }
 
-static int on_close(void *parser)
+static int on_close(void *self)
 {
-    ((struct parser *)parser)->depth--;
-    return end_token(parser);
+    struct parser *parser = self;
+    parser->depth--;
+    move_past_token(parser);
+    return true;
 }
 
 /* For what Python prints and word processors type, yajl says only "invalid char". */
@@ -161,6 +199,8 @@ static const char *name_mistake(const struct parser *parser)
     size_t left = parser->size - parser->at;
     if (!left)
         return parser->values ? NULL : "it is empty";
+    if (!*here)
+        return "it is not UTF-8 text; if it is UTF-16, save it as UTF-8";
     if (parser->after_comma && (*here == ']' || *here == '}'))
         return "JSON allows no comma before a closing bracket";
     for (size_t i = 0; i < KT_COUNT(known); i++)
@@ -170,53 +210,80 @@ static const char *name_mistake(const struct parser *parser)
     return NULL;
 }
 
-static bool explain(struct parser *parser, yajl_status status, const char *name,
+static void explain(struct parser *parser, yajl_status status, const char *name,
                     struct kt_error *error)
 {
-    unsigned char *words = yajl_get_error(parser->handle, false, NULL, 0);
-    const char *cause = status == yajl_status_error && words ? (char *)words : parser->problem;
     move_to_token(parser);
-    const char *mistake = status == yajl_status_error ? name_mistake(parser) : NULL;
-    cause = mistake ? mistake : cause;
+    unsigned char *yajl_words = yajl_get_error(parser->handle, false, NULL, 0);
+    const char *cause = parser->problem;
+    if (status == yajl_status_error) {
+        const char *mistake = name_mistake(parser);
+        if (mistake)
+            cause = mistake;
+        else if (yajl_words)
+            cause = (const char *)yajl_words;
+    }
     kt_error_set(error, "%s:%u:%u: %.*s", name, parser->line, parser->column,
                  (int)strcspn(cause, "\n"), cause);
-    yajl_free_error(parser->handle, words);
-    return false;
+    yajl_free_error(parser->handle, yajl_words);
 }
 
 static bool check_size(const char *name, uint64_t size, struct kt_error *error)
 {
-    return size <= KT_JSON_TREE_MAX_SIZE ||
-           kt_fail(error, "%s is over %s", name, kt_text_bytes(KT_JSON_TREE_MAX_SIZE).text);
+    if (size > KT_JSON_TREE_MAX_SIZE)
+        return kt_fail(error, "%s is over %s", name, kt_text_bytes(KT_JSON_TREE_MAX_SIZE).text);
+    return true;
 }
 
-bool kt_node_parse(struct kt_node *root, const char *name, const uint8_t *bytes, size_t size,
-                   struct kt_error *error)
+static bool parse_text(struct kt_node *root, const char *name, const uint8_t *text, size_t size,
+                       struct kt_error *error)
 {
-    static const yajl_callbacks callbacks = {on_null,   on_boolean, NULL,      NULL,
-                                             on_number, on_string,  on_object, on_key,
-                                             on_close,  on_list,    on_close};
-    *root = (struct kt_node){0};
-    if (!check_size(name, size, error) || !kt_text_refuse_utf16(name, bytes, size, error))
-        return false;
-    size_t mark = kt_text_mark_size(bytes, size);
-    struct parser parser = {.bytes = bytes + mark,
-                            .size = size - mark,
+    static const yajl_callbacks callbacks = {
+        .yajl_null = on_null,
+        .yajl_boolean = on_boolean,
+        .yajl_number = on_number,
+        .yajl_string = on_string,
+        .yajl_start_map = on_object,
+        .yajl_map_key = on_key,
+        .yajl_end_map = on_close,
+        .yajl_start_array = on_list,
+        .yajl_end_array = on_close,
+    };
+    struct parser parser = {.bytes = text,
+                            .size = size,
                             .line = 1,
                             .column = 1,
                             .root = root,
                             .problem = "out of memory"};
-    if (!(parser.handle = yajl_alloc(&callbacks, NULL, &parser)))
+    parser.handle = yajl_alloc(&callbacks, NULL, &parser);
+    if (!parser.handle)
         return kt_fail_memory(error);
     yajl_config(parser.handle, yajl_allow_comments, 1);
-    yajl_status status = yajl_parse(parser.handle, parser.bytes, parser.size);
+    yajl_status status = yajl_parse(parser.handle, text, size);
     /* A last line that is a comment needs its end. */
     if (status == yajl_status_ok)
         status = yajl_parse(parser.handle, (const uint8_t *)"\n", 1);
     if (status == yajl_status_ok)
         status = yajl_complete_parse(parser.handle);
-    bool parsed = status == yajl_status_ok || explain(&parser, status, name, error);
+    if (status != yajl_status_ok)
+        explain(&parser, status, name, error);
     yajl_free(parser.handle);
+    return status == yajl_status_ok;
+}
+
+bool kt_node_parse(struct kt_node *root, const char *name, const uint8_t *bytes, size_t size,
+                   struct kt_error *error)
+{
+    *root = (struct kt_node){0};
+    if (!check_size(name, size, error))
+        return false;
+    struct kt_transcoder transcoder = {0};
+    bool parsed = kt_transcode(&transcoder, &bytes, &size, error);
+    if (parsed)
+        parsed = parse_text(root, name, bytes, size, error);
+    else
+        kt_error_prefix(error, "%s", name);
+    kt_transcoder_free(&transcoder);
     return parsed;
 }
 
@@ -227,8 +294,9 @@ bool kt_node_read(struct kt_node *root, const char *path, struct kt_error *error
     *root = (struct kt_node){0};
     if (stat(path, &status) == 0 && !check_size(path, (uint64_t)status.st_size, error))
         return false;
-    bool parsed =
-        kt_file_map(&file, path, error) && kt_node_parse(root, path, file.bytes, file.size, error);
+    if (!kt_file_map(&file, path, error))
+        return false;
+    bool parsed = kt_node_parse(root, path, file.bytes, file.size, error);
     kt_file_unmap(&file);
     return parsed;
 }
@@ -245,10 +313,11 @@ void kt_node_free(struct kt_node *node)
 
 struct kt_node *kt_node_get(const struct kt_node *object, const char *key)
 {
-    if (object && object->type == KT_NODE_OBJECT)
-        kt_array_each (child, &object->children)
-            if (strcmp(child->key, key) == 0)
-                return child;
+    if (!object || object->type != KT_NODE_OBJECT)
+        return NULL;
+    kt_array_each (child, &object->children)
+        if (strcmp(child->key, key) == 0)
+            return child;
     return NULL;
 }
 

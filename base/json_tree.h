@@ -28,13 +28,15 @@ struct kt_node {
     KT_ARRAY(struct kt_node) children;
 };
 
-/* The tree must be freed even if these fail. The message starts with "NAME:LINE:COLUMN: ". */
+/* Both take what base/encoding.h does. The tree must be freed even if they fail. The message of a
+ * mistake starts with "NAME:LINE:COLUMN: ". */
 bool kt_node_parse(struct kt_node *root, const char *name, const uint8_t *bytes, size_t size,
                    struct kt_error *error);
 bool kt_node_read(struct kt_node *root, const char *path, struct kt_error *error);
 void kt_node_free(struct kt_node *node);
 
-/* These accept NULL, and yield NULL or NaN for what is absent or of another type. */
+/* The member of an object, its string or its number. These accept NULL, and yield NULL or NaN for
+ * what is absent or of another type. */
 struct kt_node *kt_node_get(const struct kt_node *object, const char *key);
 const char *kt_node_string(const struct kt_node *object, const char *key);
 double kt_node_number(const struct kt_node *object, const char *key);

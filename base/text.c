@@ -39,13 +39,6 @@ bool kt_text_ends_with(const char *text, const char *suffix)
     return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
 }
 
-bool kt_text_refuse_utf16(const char *name, const uint8_t *bytes, size_t size,
-                          struct kt_error *error)
-{
-    return size < 2 || (bytes[0] && bytes[1] && bytes[0] < 0xfe) ||
-           kt_fail(error, "%s is not UTF-8 text; if it is UTF-16, save it as UTF-8", name);
-}
-
 uint32_t kt_text_next(const char **text)
 {
     /* With the NUL in reach, a character that the end of the string cuts is invalid. */

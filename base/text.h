@@ -21,16 +21,6 @@ struct kt_label kt_text_label(const char *format, ...) KT_PRINTF(1);
 bool kt_text_starts_with(const char *text, const char *prefix);
 bool kt_text_ends_with(const char *text, const char *suffix);
 
-/* The size of the UTF-8 byte order mark that starts these bytes, or 0. */
-static inline size_t kt_text_mark_size(const void *bytes, size_t size)
-{
-    return size >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-}
-
-/* Fails if the file `name` starts as UTF-16 does. */
-bool kt_text_refuse_utf16(const char *name, const uint8_t *bytes, size_t size,
-                          struct kt_error *error);
-
 /* Decodes one character and advances. An invalid byte reads as the replacement character. */
 uint32_t kt_text_next(const char **text);
 /* As kt_text_next, with characters that could steer a terminal replaced too. */

@@ -10,19 +10,25 @@
 /* Stops once the text is past the limit, which the pass then reports. */
 static bool read_text(const char *path, struct kt_buffer *text, struct kt_error *error)
 {
-    FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rbe");
-    if (!file)
-        return kt_fail_errno(error, "cannot open it");
-    struct kt_input input = {0};
-    bool read = kt_input_begin(&input, file, error);
-    while (read && input.size && text->size <= KT_PTX_MAX_SIZE) {
-        kt_buffer_append(text, input.bytes, input.size);
-        read = text->failed ? kt_fail_memory(error) : kt_input_next(&input, error);
-    }
+    struct kt_input input;
+    bool read = kt_input_begin_path(&input, path, error);
+    if (read)
+        read = kt_input_read_rest(&input, text, KT_PTX_MAX_SIZE, error);
     kt_input_end(&input);
-    if (file != stdin)
-        fclose(file);
     return read;
+}
+
+static bool instrument_file(struct kt_ptx_result *result, const char *path,
+                            const struct kt_ptx_options *options, struct kt_error *error)
+{
+    struct kt_buffer ptx = {0};
+    bool done = read_text(path, &ptx, error);
+    if (done)
+        done = kt_ptx_instrument(result, kt_buffer_text(&ptx), ptx.size, options, error);
+    kt_buffer_free(&ptx);
+    if (!done)
+        return kt_fail_in(error, "%s", path);
+    return true;
 }
 
 static bool write_text(const struct kt_buffer *text, const char *path, struct kt_error *error)
@@ -45,17 +51,15 @@ static void report(const struct kt_ptx_result *result)
 
 static int run(const struct kt_arguments *arguments, struct kt_error *error)
 {
-    const char *input = arguments->operands.items[0], *level = kt_argument(arguments, "auto");
+    const char *level = kt_argument(arguments, "auto");
     struct kt_ptx_options options = {0};
     if (!kt_auto_parse(level ? level : "", &options.level, error))
         return KT_EXIT_USAGE;
-    struct kt_buffer ptx = {0};
+
     struct kt_ptx_result result = {0};
-    bool done = (read_text(input, &ptx, error) &&
-                 kt_ptx_instrument(&result, kt_buffer_text(&ptx), ptx.size, &options, error)) ||
-                kt_fail_in(error, "%s", input);
-    kt_buffer_free(&ptx);
-    done = done && write_text(&result.text, kt_argument(arguments, "output"), error);
+    bool done = instrument_file(&result, arguments->operands.items[0], &options, error);
+    if (done)
+        done = write_text(&result.text, kt_argument(arguments, "output"), error);
     if (done)
         report(&result);
     kt_ptx_result_free(&result);

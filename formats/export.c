@@ -72,10 +72,10 @@ bool kt_export_to_stream(const struct kt_exporter *exporter, const struct kt_tra
         return exporter->write(trace, options, out, error);
     FILE *packer = kt_gzip_open(out);
     if (!packer)
-        return kt_fail_memory(error);
+        return kt_fail_errno(error, "cannot write the output");
     bool written = exporter->write(trace, options, packer, error);
-    /* This fails only when `out` does, which its owner checks. */
-    fclose(packer);
+    if (fclose(packer) != 0 && written)
+        return kt_fail_errno(error, "cannot write the output");
     return written;
 }
 

@@ -5,10 +5,16 @@
 #include "formats/import/importer.h"
 #include "formats/opening.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #define MAX_UNPACKED_BUNDLE_SIZE (UINT64_C(4) << 30)
+
+static bool is_one_of(uint8_t byte, const char *set)
+{
+    return byte && strchr(set, byte);
+}
 
 static enum kt_file_kind kind_of(const struct kt_input *input)
 {
@@ -19,25 +25,28 @@ static enum kt_file_kind kind_of(const struct kt_input *input)
     if (kt_input_starts_with(input, KT_CHROME_SIGNATURE))
         return KT_FILE_OWN_CHROME;
     size_t at = 0;
-    while (at < input->size && input->bytes[at] && strchr(" \t\r\n", input->bytes[at]))
+    while (at < input->size && is_one_of(input->bytes[at], " \t\r\n"))
         at++;
-    return at < input->size && input->bytes[at] && strchr("{[/", input->bytes[at])
-               ? KT_FILE_FOREIGN_JSON
-               : KT_FILE_OTHER;
+    /* A slash starts a comment. */
+    if (at < input->size && is_one_of(input->bytes[at], "{[/"))
+        return KT_FILE_FOREIGN_JSON;
+    return KT_FILE_OTHER;
 }
 
 enum kt_file_kind kt_file_kind(const char *path)
 {
     struct stat status;
-    FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "re") : NULL;
-    if (!file)
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return KT_FILE_OTHER;
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
         return KT_FILE_OTHER;
     struct kt_input input;
     struct kt_error ignored;
-    enum kt_file_kind kind =
-        kt_input_begin(&input, file, &ignored) ? kind_of(&input) : KT_FILE_OTHER;
+    enum kt_file_kind kind = KT_FILE_OTHER;
+    if (kt_input_begin(&input, descriptor, &ignored))
+        kind = kind_of(&input);
     kt_input_end(&input);
-    fclose(file);
     return kind;
 }
 
@@ -61,62 +70,81 @@ static bool refuse(const struct kt_input *input, struct kt_error *error)
     return kt_fail(error, "byte 0: it is not a ktrace bundle, run-iket JSON or Chrome trace JSON");
 }
 
-/* A bundle that cannot be mapped is held by a source that no launch names. */
+/* Reads the rest of the input into memory that the trace owns, as a source that no launch names. */
+static bool hold_in_memory(struct kt_trace *trace, struct kt_input *input, struct kt_buffer *whole,
+                           struct kt_error *error)
+{
+    if (!kt_input_read_rest(input, whole, MAX_UNPACKED_BUNDLE_SIZE, error))
+        return false;
+    if (whole->size > MAX_UNPACKED_BUNDLE_SIZE)
+        return kt_fail(error, "it holds over %s; unpack it into a file first",
+                       kt_text_bytes(MAX_UNPACKED_BUNDLE_SIZE).text);
+    struct kt_source holder = {.close = free, .self = whole->bytes};
+    if (!kt_array_push(&trace->sources, holder))
+        return kt_fail_memory(error);
+    return true;
+}
+
+/* For a bundle that cannot be mapped: one that is gzipped, or comes through a pipe. */
 static bool open_unpacked_bundle(struct kt_trace *trace, struct kt_input *input, const char *name,
                                  struct kt_error *error)
 {
     struct kt_buffer whole = {0};
-    bool read = true;
-    while (read && input->size) {
-        kt_buffer_append(&whole, input->bytes, input->size);
-        read = (!whole.failed || kt_fail_memory(error)) &&
-               (whole.size <= MAX_UNPACKED_BUNDLE_SIZE ||
-                kt_fail(error, "it holds over %s; unpack it into a file first",
-                        kt_text_bytes(MAX_UNPACKED_BUNDLE_SIZE).text)) &&
-               kt_input_next(input, error);
+    if (!hold_in_memory(trace, input, &whole, error)) {
+        kt_buffer_free(&whole);
+        return kt_fail_in(error, "%s", name);
     }
-    struct kt_source holder = {.close = free, .self = whole.bytes};
-    if (read && (kt_array_push(&trace->sources, holder) || kt_fail_memory(error)))
-        return kt_bundle_open_memory(trace, whole.bytes, whole.size, name, error);
-    kt_buffer_free(&whole);
+    return kt_bundle_open_memory(trace, whole.bytes, whole.size, name, error);
+}
+
+/* `size` is 0 unless `name` is a regular file. */
+static bool open_input(struct kt_opening *opening, struct kt_input *input, const char *name,
+                       uint64_t size, struct kt_error *error)
+{
+    enum kt_file_kind kind = kind_of(input);
+    opening->recognised = kind == KT_FILE_BUNDLE;
+    if (kind == KT_FILE_BUNDLE && size && !input->is_gzip)
+        return kt_bundle_open(opening->trace, name, error);
+    if (kind == KT_FILE_BUNDLE)
+        return open_unpacked_bundle(opening->trace, input, name, error);
+    if (kind == KT_FILE_OTHER)
+        (void)refuse(input, error);
+    else if (kt_import(opening->trace, input, name, size, opening->options, &opening->recognised,
+                       error))
+        return true;
     return kt_fail_in(error, "%s", name);
 }
 
-/* `size` is 0 unless `name` is a regular file. Closes the file. */
-static bool open_stream(struct kt_opening *opening, FILE *file, const char *name, uint64_t size,
-                        struct kt_error *error)
+/* Lists a file among those that an export must not overwrite. */
+static bool note_input(struct kt_trace *trace, const char *path, struct kt_error *error)
 {
-    struct kt_input input;
-    bool opened = kt_input_begin(&input, file, error);
-    enum kt_file_kind kind = opened ? kind_of(&input) : KT_FILE_OTHER;
-    opening->recognised = !opened || kind == KT_FILE_BUNDLE;
-    if (kind == KT_FILE_BUNDLE)
-        opened = size && !input.is_gzip ? kt_bundle_open(opening->trace, name, error)
-                                        : open_unpacked_bundle(opening->trace, &input, name, error);
-    else if (kind == KT_FILE_OTHER)
-        opened = (opened && refuse(&input, error)) || kt_fail_in(error, "%s", name);
-    else
-        opened = kt_import(opening->trace, &input, name, size, opening->options,
-                           &opening->recognised, error) ||
-                 kt_fail_in(error, "%s", name);
-    kt_input_end(&input);
-    fclose(file);
-    return opened;
+    const char *kept = kt_trace_keep(trace, path);
+    if (!kept || !kt_array_push(&trace->inputs, kept))
+        return kt_fail_memory(error);
+    return true;
 }
 
 bool kt_open_file(struct kt_opening *opening, const char *path, struct kt_error *error)
 {
-    struct stat status;
-    FILE *file = fopen(path, "re");
     opening->recognised = true;
-    if (!file)
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
         return kt_fail_errno(error, "cannot open %s", path);
-    bool is_regular = fstat(fileno(file), &status) == 0 && S_ISREG(status.st_mode);
-    if (!open_stream(opening, file, path, is_regular ? (uint64_t)status.st_size : 0, error))
-        return false;
-    const char *kept = kt_trace_keep(opening->trace, path);
-    return !is_regular || (kept && kt_array_push(&opening->trace->inputs, kept)) ||
-           kt_fail_memory(error);
+    struct stat status;
+    bool is_regular = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode);
+    uint64_t size = is_regular ? (uint64_t)status.st_size : 0;
+
+    struct kt_input input;
+    bool opened = kt_input_begin(&input, descriptor, error);
+    if (opened)
+        opened = open_input(opening, &input, path, size, error);
+    else
+        kt_error_prefix(error, "%s", path);
+    kt_input_end(&input);
+
+    if (opened && is_regular)
+        return note_input(opening->trace, path, error);
+    return opened;
 }
 
 bool kt_trace_open(struct kt_trace *trace, const char *path, struct kt_error *error)
@@ -129,8 +157,9 @@ bool kt_trace_open_with(struct kt_trace *trace, const char *path,
 {
     struct kt_opening opening = {trace, options, false};
     *trace = (struct kt_trace){0};
-    return kt_file_is_directory(path) ? kt_open_directory(&opening, path, error)
-                                      : kt_open_file(&opening, path, error);
+    if (kt_file_is_directory(path))
+        return kt_open_directory(&opening, path, error);
+    return kt_open_file(&opening, path, error);
 }
 
 bool kt_trace_open_memory(struct kt_trace *trace, const uint8_t *bytes, size_t size,
@@ -138,7 +167,13 @@ bool kt_trace_open_memory(struct kt_trace *trace, const uint8_t *bytes, size_t s
                           struct kt_error *error)
 {
     *trace = (struct kt_trace){0};
-    FILE *file = fmemopen(size ? (void *)bytes : "", size, "r");
-    return file ? open_stream(&(struct kt_opening){trace, options, false}, file, name, 0, error)
-                : kt_fail_errno(error, "cannot read %s", name);
+    struct kt_opening opening = {trace, options, false};
+    struct kt_input input;
+    bool opened = kt_input_begin_memory(&input, bytes, size, error);
+    if (opened)
+        opened = open_input(&opening, &input, name, 0, error);
+    else
+        kt_error_prefix(error, "%s", name);
+    kt_input_end(&input);
+    return opened;
 }

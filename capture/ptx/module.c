@@ -322,7 +322,6 @@ bool kt_ptx_parse(struct kt_ptx_module *module, const char *text, size_t size,
     module->text = (struct kt_ptx_text){text, text + size};
     while (module->text.end > text && !module->text.end[-1])
         module->text.end--;
-    module->text.start += kt_text_mark_size(text, kt_ptx_length(module->text));
 
     struct parser parser = {.module = module, .rest = module->text, .error = error};
     advance(&parser);

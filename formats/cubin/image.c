@@ -1,7 +1,6 @@
 #include "formats/cubin/image.h"
 
 #include "base/array.h"
-#include "base/text.h"
 
 #include <ctype.h>
 #include <elf.h>
@@ -20,7 +19,6 @@ static bool starts_with(const uint8_t *at, const uint8_t *end, const char *text)
 /* PTX starts with .version, after any comments. */
 static bool is_ptx(const uint8_t *at, const uint8_t *end)
 {
-    at += kt_text_mark_size(at, (size_t)(end - at));
     while (at < end && !starts_with(at, end, ".version")) {
         const char *closer = starts_with(at, end, "//")   ? "\n"
                              : starts_with(at, end, "/*") ? "*/"

@@ -28,24 +28,6 @@ static const struct phrase {
     {"bytes gmem", KT_MESSAGE_MODULE},
 };
 
-/* 0 unless the text is UTF-16, which PowerShell writes; then 1 + the place of its high bytes. */
-static int utf16_layout(const uint8_t *bytes, size_t size)
-{
-    size_t zeroes[2] = {0}, looked = KT_MIN(size, 512U);
-    for (size_t i = 0; i < looked; i++)
-        zeroes[i % 2] += !bytes[i];
-    return zeroes[1] > looked / 8 && zeroes[1] > zeroes[0] ? 2 : zeroes[0] > looked / 8 ? 1 : 0;
-}
-
-/* Only ASCII matters here, and the curly quotes that a forum puts for straight ones. */
-static void append_utf16(struct kt_buffer *text, const uint8_t *bytes, size_t size, int high)
-{
-    for (size_t i = 0; i + 1 < size; i += 2) {
-        unsigned unit = (unsigned)bytes[i + high] << 8 | bytes[i + !high];
-        text->bytes[text->size++] = unit < 0x80 ? (uint8_t)unit : unit >> 1 == 0x100c ? '\'' : ' ';
-    }
-}
-
 static size_t escape_length(const uint8_t *at, size_t left)
 {
     size_t length = 2;
@@ -57,23 +39,47 @@ static size_t escape_length(const uint8_t *at, size_t left)
 }
 
 /* Drops colour codes, straightens quotes and spaces, and ends every line with a newline. */
+static bool is_curly_quote(const uint8_t *at, size_t left)
+{
+    size_t size = strlen("‘");
+    return left >= size && (memcmp(at, "‘", size) == 0 || memcmp(at, "’", size) == 0);
+}
+
+/* A log has a NUL between its letters where PowerShell has appended to it. A run of NULs is a hole
+ * in the file, and leaves one, so that the digits on its two sides do not join. */
+static void drop_lone_nuls(struct kt_buffer *text)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < text->size; i++) {
+        bool nul_follows = i + 1 < text->size && !text->bytes[i + 1];
+        if (text->bytes[i] || nul_follows)
+            text->bytes[kept++] = text->bytes[i];
+    }
+    text->size = kept;
+}
+
+/* Leaves printable ASCII and newlines: it drops colour codes, straightens quotes, and makes one
+ * space of a run of anything else. */
 static void clean(struct kt_buffer *text)
 {
-    uint8_t *in = text->bytes, *out = in, *end = in + text->size;
+    const uint8_t *in = text->bytes;
+    const uint8_t *end = in + text->size;
+    uint8_t *out = text->bytes;
     while (in < end) {
         size_t left = (size_t)(end - in);
         if (*in == ESCAPE) {
             in += escape_length(in, left);
-        } else if (left > 2 && in[0] == 0xe2 && in[1] == 0x80 && in[2] >> 1 == 0x4c) {
+        } else if (is_curly_quote(in, left)) {
             *out++ = '\'';
-            in += 3;
+            in += strlen("‘");
         } else if (*in == '\r') {
             *out++ = '\n';
             in += left > 1 && in[1] == '\n' ? 2 : 1;
+        } else if (*in == '\n' || (*in > ' ' && *in < 0x80)) {
+            *out++ = *in++;
         } else {
-            uint8_t byte = *in != '\n' && (*in < ' ' || *in >= 0x80) ? ' ' : *in;
-            if (byte != ' ' || out == text->bytes || out[-1] != ' ')
-                *out++ = byte;
+            if (out == text->bytes || out[-1] != ' ')
+                *out++ = ' ';
             in++;
         }
     }
@@ -83,13 +89,10 @@ static void clean(struct kt_buffer *text)
 bool kt_messages_open(struct kt_message_reader *reader, const uint8_t *bytes, size_t size)
 {
     *reader = (struct kt_message_reader){0};
-    int layout = utf16_layout(bytes, size);
     if (!kt_buffer_reserve(&reader->text, size + 1))
         return false;
-    if (layout)
-        append_utf16(&reader->text, bytes, size, layout - 1);
-    else
-        kt_buffer_append(&reader->text, bytes, size);
+    kt_buffer_append(&reader->text, bytes, size);
+    drop_lone_nuls(&reader->text);
     clean(&reader->text);
     reader->next_line = (char *)kt_buffer_text(&reader->text);
     return true;

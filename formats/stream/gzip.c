@@ -1,69 +1,42 @@
 #include "formats/stream/gzip.h"
 
-#include "base/array.h"
-
+#include <fcntl.h>
+#include <unistd.h>
 #include <zlib.h>
 
 enum {
-    LEVEL = 6,
-    GZIP_WINDOW = 16 + MAX_WBITS,
-    PIECE_SIZE = 64 << 10
+    ZLIB_BUFFER_SIZE = 64 << 10
 };
 
-struct packer {
-    FILE *out;
-    z_stream stream;
-    unsigned char packed[PIECE_SIZE];
-};
-
-static bool pack(struct packer *packer, int mode)
+static ssize_t write_bytes(void *file, const char *bytes, size_t size)
 {
-    do {
-        packer->stream.next_out = packer->packed;
-        packer->stream.avail_out = PIECE_SIZE;
-        deflate(&packer->stream, mode);
-        fwrite(packer->packed, 1, PIECE_SIZE - packer->stream.avail_out, packer->out);
-    } while (!packer->stream.avail_out);
-    return !ferror(packer->out);
+    return (ssize_t)gzfwrite(bytes, 1, size, file);
 }
 
-static ssize_t write_bytes(void *self, const char *bytes, size_t size)
+static int finish(void *file)
 {
-    struct packer *packer = self;
-    for (size_t done = 0; done < size; done += PIECE_SIZE) {
-        packer->stream.next_in = (unsigned char *)bytes + done;
-        packer->stream.avail_in = (unsigned)KT_MIN(size - done, PIECE_SIZE);
-        if (!pack(packer, Z_NO_FLUSH))
-            return 0;
-    }
-    return (ssize_t)size;
-}
-
-static void free_packer(struct packer *packer)
-{
-    deflateEnd(&packer->stream);
-    free(packer);
-}
-
-static int finish(void *self)
-{
-    bool packed = pack(self, Z_FINISH);
-    free_packer(self);
-    return packed ? 0 : EOF;
+    int earlier;
+    gzerror(file, &earlier);
+    int closing = gzclose(file);
+    return earlier == Z_OK && closing == Z_OK ? 0 : EOF;
 }
 
 FILE *kt_gzip_open(FILE *out)
 {
-    struct packer *packer = calloc(1, sizeof *packer);
-    if (!packer)
+    if (fflush(out) != 0)
         return NULL;
-    packer->out = out;
-    FILE *stream = NULL;
-    if (deflateInit2(&packer->stream, LEVEL, Z_DEFLATED, GZIP_WINDOW, MAX_MEM_LEVEL,
-                     Z_DEFAULT_STRATEGY) == Z_OK)
-        stream = fopencookie(packer, "w",
-                             (cookie_io_functions_t){.write = write_bytes, .close = finish});
+    int descriptor = fcntl(fileno(out), F_DUPFD_CLOEXEC, 0);
+    if (descriptor < 0)
+        return NULL;
+    gzFile file = gzdopen(descriptor, "w");
+    if (!file) {
+        close(descriptor);
+        return NULL;
+    }
+    gzbuffer(file, ZLIB_BUFFER_SIZE);
+    cookie_io_functions_t functions = {.write = write_bytes, .close = finish};
+    FILE *stream = fopencookie(file, "w", functions);
     if (!stream)
-        free_packer(packer);
+        gzclose(file);
     return stream;
 }

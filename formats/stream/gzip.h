@@ -1,7 +1,9 @@
+/* Writes gzip through stdio, so that an exporter need not know that it is being compressed. */
 #pragma once
 
 #include <stdio.h>
 
-/* Returns a stream that compresses into `out`, or NULL without memory. Closing it completes the
- * gzip data and leaves `out` open. */
+/* Returns a stream that compresses into `out`, which must have a descriptor; or NULL with errno
+ * set. Closing it completes the gzip data and leaves `out` open. The close fails, with errno set,
+ * if any write did. */
 FILE *kt_gzip_open(FILE *out);

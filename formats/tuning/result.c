@@ -1,5 +1,6 @@
 #include "formats/tuning/result.h"
 
+#include "base/encoding.h"
 #include "base/file.h"
 #include "formats/tuning/trials.h"
 
@@ -97,12 +98,14 @@ static bool read_space(struct kt_search_space *space, const struct kt_node *spec
 static bool read_trials_file(struct kt_tuning_result *result, const char *path, size_t *damaged,
                              struct kt_error *error)
 {
-    struct kt_mapping file;
-    if (!kt_file_map(&file, path, error))
+    struct kt_text_file file;
+    if (!kt_text_file_open(&file, path, error)) {
+        kt_text_file_close(&file);
         return false;
+    }
     bool parsed =
         kt_trials_parse(&result->trials, &result->space, file.bytes, file.size, damaged, error);
-    kt_file_unmap(&file);
+    kt_text_file_close(&file);
     if (!parsed)
         return kt_fail_in(error, "%s", path);
     return true;

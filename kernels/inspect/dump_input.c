@@ -19,34 +19,44 @@ static bool fail_too_large(struct kt_error *error)
 }
 
 /* For a pipe, UTF-16, and the gzip in which CI services hand out their logs. */
-static bool read_stream(struct kt_code_input *input, struct kt_error *error)
+static bool read_rest(struct kt_code_input *input, struct kt_input *pieces, struct kt_error *error)
 {
-    struct kt_buffer *whole = &input->streamed;
-    FILE *stream = strcmp(input->path, "-") == 0 ? stdin : fopen(input->path, "re");
-    if (!stream)
-        return kt_fail_errno(error, "cannot open it");
-    struct kt_input pieces = {0};
-    bool read = kt_input_begin(&pieces, stream, error);
-    while (read && pieces.size && !whole->failed) {
-        kt_buffer_append(whole, pieces.bytes, pieces.size);
-        read = whole->size <= MAX_TEXT_SIZE ? kt_input_next(&pieces, error) : fail_too_large(error);
-    }
+    if (!kt_input_read_rest(pieces, &input->streamed, MAX_TEXT_SIZE, error))
+        return false;
+    if (input->streamed.size > MAX_TEXT_SIZE)
+        return fail_too_large(error);
+    input->bytes = (const uint8_t *)kt_buffer_text(&input->streamed);
+    input->size = input->streamed.size;
+    return true;
+}
+
+static bool map_file(struct kt_code_input *input, struct kt_error *error)
+{
+    if (!kt_text_file_open(&input->file, input->path, error))
+        return false;
+    input->is_mapped = true;
+    input->bytes = input->file.bytes;
+    input->size = input->file.size;
+    return true;
+}
+
+/* A library may be gigabytes large, so a file that needs no converting is mapped. */
+static bool read_bytes(struct kt_code_input *input, bool is_regular, struct kt_error *error)
+{
+    struct kt_input pieces;
+    bool read = kt_input_begin_path(&pieces, input->path, error);
+    bool is_converted = pieces.is_gzip || pieces.transcoder.encoding == KT_ENCODING_UTF16;
+    if (read && is_regular && !is_converted)
+        read = map_file(input, error);
+    else if (read)
+        read = read_rest(input, &pieces, error);
     kt_input_end(&pieces);
-    if (stream != stdin)
-        fclose(stream);
-    input->bytes = (const uint8_t *)kt_buffer_text(whole);
-    input->size = whole->size;
-    return read && (!whole->failed || kt_fail_memory(error));
+    return read;
 }
 
 static bool holds(const struct kt_code_input *input, const char *text)
 {
     return memmem(input->bytes, input->size, text, strlen(text));
-}
-
-static bool starts_with(const struct kt_code_input *input, const char *magic)
-{
-    return input->size >= strlen(magic) && memcmp(input->bytes, magic, strlen(magic)) == 0;
 }
 
 static bool is_source(const struct kt_code_input *input)
@@ -88,23 +98,22 @@ bool kt_code_input_open(struct kt_code_input *input, const char *path, struct kt
                                   error);
     }
     struct stat status;
-    bool is_pipe = is_stdin || (stat(path, &status) == 0 && !S_ISREG(status.st_mode));
-    if (!is_pipe && !kt_file_map(&input->mapping, path, error))
-        return false;
-    input->bytes = input->mapping.bytes;
-    input->size = input->mapping.size;
-    bool is_coded = starts_with(input, "\x1f\x8b") || starts_with(input, "\xff\xfe") ||
-                    starts_with(input, "\xfe\xff");
-    if (((is_pipe || is_coded) && !read_stream(input, error)) || !classify(input, error))
+    if (!is_stdin && stat(path, &status) != 0)
+        return kt_fail_errno(error, "cannot open %s", path);
+    bool is_regular = !is_stdin && S_ISREG(status.st_mode);
+    if (!read_bytes(input, is_regular, error))
         return kt_fail_in(error, "%s", input->name);
-    return input->kind != KT_INPUT_CAPTURE ||
-           kt_bundle_open_memory(&input->trace, input->bytes, input->size, input->name, error);
+    if (!classify(input, error))
+        return kt_fail_in(error, "%s", input->name);
+    if (input->kind != KT_INPUT_CAPTURE)
+        return true;
+    return kt_bundle_open_memory(&input->trace, input->bytes, input->size, input->name, error);
 }
 
 void kt_code_input_close(struct kt_code_input *input)
 {
     kt_trace_free(&input->trace);
     kt_binary_free(&input->modules);
-    kt_file_unmap(&input->mapping);
+    kt_text_file_close(&input->file);
     kt_buffer_free(&input->streamed);
 }

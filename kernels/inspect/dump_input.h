@@ -1,7 +1,7 @@
 /* Whatever `ktrace dump` and `ktrace resources` are given, told by its content. */
 #pragma once
 
-#include "base/file.h"
+#include "base/encoding.h"
 #include "formats/cubin/binary.h"
 #include "model/trace.h"
 
@@ -21,7 +21,8 @@ struct kt_code_input {
     kt_binary_modules modules; /* of a binary */
     struct kt_trace trace;     /* of a capture */
 
-    struct kt_mapping mapping;
+    bool is_mapped; /* the file at `path` has these bytes, so that a tool can be pointed at it */
+    struct kt_text_file file;
     struct kt_buffer streamed;
 };
 

@@ -64,15 +64,16 @@ static bool vouches_for(const char *receipt, const struct kt_mapping *copy)
 static void write_source(const struct destination *to)
 {
     struct kt_dump *dump = to->dump;
-    struct kt_mapping old = {0};
+    struct kt_text_file old = {0};
     struct kt_error failure;
     char *path = path_of(to, ".cu"),
          *receipt = kt_text_format("%s/.%s.cu.ktrace-copy", to->directory, to->name);
     bool exists = path && access(path, F_OK) == 0;
-    bool is_read = exists && kt_file_map(&old, path, &failure);
-    bool is_same = is_read && holds(&old, dump->source, dump->source_size);
-    bool is_own_copy = is_read && !is_same && receipt && vouches_for(receipt, &old);
-    kt_file_unmap(&old);
+    bool is_read = exists && kt_text_file_open(&old, path, &failure);
+    struct kt_mapping old_text = {old.bytes, old.size};
+    bool is_same = is_read && holds(&old_text, dump->source, dump->source_size);
+    bool is_own_copy = is_read && !is_same && receipt && vouches_for(receipt, &old.mapping);
+    kt_text_file_close(&old);
     if (is_same) {
         kt_dump_record(dump, KT_STAGE_FILES,
                        kt_strings_take(&dump->paths, strdup(path)) || kt_fail_memory(&failure),

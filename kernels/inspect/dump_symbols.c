@@ -212,8 +212,7 @@ static void read_namespace(struct scanner *scanner)
 static char *splice(const uint8_t *bytes, size_t size)
 {
     char *text = calloc(size + 1, 1), *out = text;
-    size_t start = kt_text_mark_size(bytes, size);
-    for (size_t i = start; text && i < size; i++) {
+    for (size_t i = 0; text && i < size; i++) {
         size_t end = i + 1 + (i + 1 < size && bytes[i + 1] == '\r');
         if (bytes[i] == '\\' && end < size && bytes[end] == '\n')
             i = end;

@@ -79,7 +79,7 @@ static void add_own_headers(struct command *command)
 static bool add_source(struct command *command, const struct kt_code_input *source,
                        const char *scratch, struct kt_error *error)
 {
-    char *path = source->bytes == source->mapping.bytes ? realpath(source->path, NULL) : NULL;
+    char *path = source->is_mapped ? realpath(source->path, NULL) : NULL;
     if (path && !strpbrk(path, SHELL_CHARACTERS)) {
         ADD(command, "%s", path);
         free(path);
@@ -171,7 +171,6 @@ bool kt_assemble_ptx(const struct kt_fatbin_entry *recorded,
                      struct kt_error *error)
 {
     const char *text = kt_buffer_text(&built->ptx);
-    text += kt_text_mark_size(text, strlen(text));
     char *scratch = kt_tool_make_scratch(error);
     char *path =
         scratch ? kt_tool_write_input(scratch, "input.ptx", text, strlen(text), error) : NULL;

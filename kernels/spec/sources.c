@@ -1,5 +1,6 @@
 #include "kernels/spec/sources.h"
 
+#include "base/encoding.h"
 #include "base/own_files.h"
 
 #include <libgen.h>
@@ -35,7 +36,6 @@ char *kt_sources_header_directory(void)
 
 static bool next_line(struct kt_reader *reader, struct line *line)
 {
-    reader->at += kt_text_mark_size(reader->at, kt_reader_left(reader));
     const uint8_t *end = memchr(reader->at, '\n', kt_reader_left(reader));
     line->length = end ? (size_t)(end + 1 - reader->at) : kt_reader_left(reader);
     line->text = (const char *)kt_reader_take(reader, line->length);
@@ -82,8 +82,8 @@ bool kt_sources_list(const struct kt_spec_kernel *kernel, kt_strings *paths, str
     char *own_headers = kt_sources_header_directory();
     bool listed = kt_strings_take(paths, strdup(kernel->source)) || kt_fail_memory(error);
     for (; listed && next < paths->count; next++) {
-        struct kt_mapping file;
-        listed = kt_file_map(&file, paths->items[next], error);
+        struct kt_text_file file;
+        listed = kt_text_file_open(&file, paths->items[next], error);
         struct kt_reader reader = {.at = file.bytes, .end = file.bytes + file.size};
         for (struct line line; listed && next_line(&reader, &line);) {
             char *header =
@@ -93,7 +93,7 @@ bool kt_sources_list(const struct kt_spec_kernel *kernel, kt_strings *paths, str
             else
                 free(header);
         }
-        kt_file_unmap(&file);
+        kt_text_file_close(&file);
     }
     free(own_headers);
     return listed;
@@ -112,10 +112,12 @@ static void append_naming(struct kt_buffer *text, const struct line *line, const
 static bool add_copy(const struct kt_spec_kernel *kernel, const char *path, const char *own_headers,
                      kt_strings *texts, struct kt_error *error)
 {
-    struct kt_mapping file;
+    struct kt_text_file file;
     struct kt_buffer text = {0};
-    if (!kt_file_map(&file, path, error))
+    if (!kt_text_file_open(&file, path, error)) {
+        kt_text_file_close(&file);
         return false;
+    }
     struct kt_reader reader = {.at = file.bytes, .end = file.bytes + file.size};
     for (struct line line; next_line(&reader, &line);) {
         char *header = *line.header ? find_header(kernel, path, &line, own_headers) : NULL;
@@ -127,16 +129,17 @@ static bool add_copy(const struct kt_spec_kernel *kernel, const char *path, cons
     }
     bool added = kt_strings_take(texts, strdup(kt_buffer_text(&text))) && !text.failed;
     kt_buffer_free(&text);
-    kt_file_unmap(&file);
+    kt_text_file_close(&file);
     return added || kt_fail_memory(error);
 }
 
 static bool is_marked(const char *path)
 {
-    struct kt_mapping file;
-    bool marked = kt_file_map(&file, path, &(struct kt_error){""}) &&
-                  kt_text_mark_size(file.bytes, file.size);
-    kt_file_unmap(&file);
+    struct kt_text_file file;
+    struct kt_error ignored;
+    (void)kt_text_file_open(&file, path, &ignored);
+    bool marked = file.transcoder.encoding != KT_ENCODING_UNMARKED;
+    kt_text_file_close(&file);
     return marked;
 }
 
@@ -157,18 +160,28 @@ void kt_sources_copy_unmarked(const struct kt_spec_kernel *kernel, kt_strings *p
     }
 }
 
+/* nvcc reads the file itself, and NVRTC its text. UTF-16 without a mark reads as text with NULs. */
+static bool is_readable_by_compiler(const struct kt_spec_kernel *kernel, const char *path)
+{
+    struct kt_text_file file;
+    struct kt_error ignored;
+    (void)kt_text_file_open(&file, path, &ignored);
+    bool is_utf16 = file.transcoder.encoding == KT_ENCODING_UTF16;
+    bool readable = !(is_utf16 && kernel->uses_nvcc) && !memchr(file.bytes, 0, file.size);
+    kt_text_file_close(&file);
+    return readable;
+}
+
 void kt_sources_blame_encoding(const struct kt_spec_kernel *kernel, struct kt_error *error)
 {
     kt_strings paths = {0};
     struct kt_error ignored;
     (void)kt_sources_list(kernel, &paths, &ignored);
-    bool is_text = true;
-    for (size_t i = 0; is_text && i < paths.count; i++) {
-        struct kt_mapping file;
-        is_text = !kt_file_map(&file, paths.items[i], &ignored) ||
-                  !strstr(error->message, basename(paths.items[i])) ||
-                  kt_text_refuse_utf16(paths.items[i], file.bytes, file.size, error);
-        kt_file_unmap(&file);
+    kt_array_each (path, &paths) {
+        if (strstr(error->message, basename(*path)) && !is_readable_by_compiler(kernel, *path)) {
+            kt_error_set(error, "%s is not UTF-8 text; if it is UTF-16, save it as UTF-8", *path);
+            break;
+        }
     }
     kt_strings_free(&paths);
 }
@@ -177,14 +190,14 @@ void kt_sources_blame_encoding(const struct kt_spec_kernel *kernel, struct kt_er
 static bool flatten(const char *path, kt_strings *open, kt_strings *once, struct kt_buffer *text,
                     struct kt_error *error)
 {
-    struct kt_mapping file;
+    struct kt_text_file file;
     if (is_listed(open, path) || is_listed(once, path))
         return true;
     if (text->size > MAX_FLAT_SIZE)
         return true;
     if (!kt_strings_take(open, strdup(path)))
         return kt_fail_memory(error);
-    bool copied = kt_file_map(&file, path, error);
+    bool copied = kt_text_file_open(&file, path, error);
     struct kt_reader reader = {.at = file.bytes, .end = file.bytes + file.size};
     for (struct line line; copied && next_line(&reader, &line);) {
         char *header = find_beside(path, &line);
@@ -197,7 +210,7 @@ static bool flatten(const char *path, kt_strings *open, kt_strings *once, struct
         free(header);
     }
     kt_buffer_printf(text, "%s", file.size && file.bytes[file.size - 1] != '\n' ? "\n" : "");
-    kt_file_unmap(&file);
+    kt_text_file_close(&file);
     free(open->items[--open->count]);
     return copied;
 }

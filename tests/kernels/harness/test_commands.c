@@ -47,13 +47,17 @@ static void sources_may_start_with_a_byte_order_mark(void **state)
     assert_fails("$KTRACE check" SPEC "-D BEHAVIOUR=9", "scale.cu(4): error");
 }
 
-static void a_utf16_source_is_named(void **state)
+static void a_utf16_source_is_read_or_named(void **state)
 {
     use_mock_gpu();
     run_ok("cd $SCRATCH/spec && iconv -t UTF-16 factor.cuh >unused.h && "
            "printf '#if 0\\n#include \"unused.h\"\\n#endif\\n' >>scale.cu");
     assert_fails("$KTRACE check" SPEC "-D BEHAVIOUR=9", "this one does not compile");
-    run_ok("cd $SCRATCH/spec && iconv -t UTF-16 factor.cuh >wide && mv wide factor.cuh");
+    run_ok("cd $SCRATCH/spec && cp unused.h factor.cuh");
+    run_ok("$KTRACE check" SPEC);
+    replace_reference("\"compiler\": \"nvcc\",");
+    assert_fails("$KTRACE check" SPEC, "factor.cuh is not UTF-8 text");
+    run_ok("cd $SCRATCH/spec && iconv -f UTF-16 -t UTF-16LE unused.h >factor.cuh");
     assert_fails("$KTRACE check" SPEC, "factor.cuh is not UTF-8 text");
 }
 
@@ -328,7 +332,7 @@ int main(void)
 {
     return RUN_TESTS(
         TEST(check_tells_each_way_of_being_wrong), TEST(sources_may_start_with_a_byte_order_mark),
-        TEST(a_utf16_source_is_named), TEST(saved_outputs_serve_as_a_reference),
+        TEST(a_utf16_source_is_read_or_named), TEST(saved_outputs_serve_as_a_reference),
         TEST(a_kernel_does_not_vouch_for_itself), TEST(a_users_functions_supply_and_judge),
         TEST(bench_times_the_kernel_alone), TEST(a_search_survives_and_is_not_repeated),
         TEST(only_what_is_clearly_slower_stops_early),
