@@ -14,14 +14,17 @@ double kt_rate_ns(const struct kt_rate *rate, double ticks)
 {
     if (rate->unit == KT_TICKS_CYCLES_ONLY)
         return NAN;
-    return rate->unit == KT_TICKS_NS || ticks == 0 ? ticks : ticks * rate->ns / rate->ticks;
+    if (rate->unit == KT_TICKS_NS || ticks == 0)
+        return ticks;
+    return ticks * rate->ns / rate->ticks;
 }
 
 struct kt_label kt_rate_show(const struct kt_rate *rate, double ticks)
 {
     double ns = kt_rate_ns(rate, ticks);
-    return isfinite(ns) ? kt_text_duration(ns)
-                        : kt_text_label("%s cycles", kt_text_count((uint64_t)llrint(ticks)).text);
+    if (isfinite(ns))
+        return kt_text_duration(ns);
+    return kt_text_label("%s cycles", kt_text_count((uint64_t)llrint(ticks)).text);
 }
 
 double kt_percent(double part, double whole)
@@ -53,6 +56,14 @@ void kt_table_add_distribution(struct kt_table *table, const struct kt_rate *rat
         kt_table_add_time(table, rate, ticks->count ? figures[i] : NAN);
 }
 
+void kt_table_add_ns(struct kt_table *table, enum kt_tick_unit unit, double ns)
+{
+    /* A fitted clock may place the first warp just before the launch's start. */
+    if (ns < 0)
+        ns = 0;
+    kt_table_add_rounded(table, unit == KT_TICKS_CYCLES_ONLY ? NAN : ns);
+}
+
 void kt_table_add_index(struct kt_table *table, uint32_t index)
 {
     kt_table_add_count(table, index == KT_NONE ? KT_UNKNOWN : (int64_t)index);
@@ -64,6 +75,23 @@ void kt_table_add_place(struct kt_table *table, const struct kt_trace *trace, ui
     kt_table_add_text(table, known ? kt_site_place(&trace->sites.items[site]).text : NULL);
 }
 
+void kt_table_add_launch(struct kt_table *table, const struct kt_loaded_launch *loaded)
+{
+    const struct kt_trace *trace = loaded->trace;
+    size_t index = (size_t)(loaded->launch - trace->launches.items);
+    kt_table_add_text(table, trace->kernels.items[loaded->launch->kernel].name);
+    kt_table_add_count(table, (int64_t)kt_launch_number(trace, index));
+}
+
+size_t kt_table_find_column(const struct kt_table *table, const char *key)
+{
+    size_t column = 0;
+    while (column < table->column_count && strcmp(table->columns[column].key, key) != 0)
+        column++;
+    return column;
+}
+
+/* Whether any row knows this column. */
 static bool is_known(const struct kt_table *table, size_t column)
 {
     for (size_t row = 0; row < kt_table_rows(table); row++)
@@ -86,8 +114,8 @@ static const char *choose_unit(const struct kt_table *table, bool prefer_ns,
     bool has_cycles = false, has_ns = false;
     for (size_t column = 0; column < table->column_count; column++) {
         if (starts_time(table, column)) {
-            has_cycles = has_cycles || is_known(table, column);
-            has_ns = has_ns || is_known(table, column + 1);
+            has_cycles |= is_known(table, column);
+            has_ns |= is_known(table, column + 1);
         }
     }
     if (!has_ns || (has_cycles && !prefer_ns))
@@ -101,18 +129,16 @@ static const char *choose_unit(const struct kt_table *table, bool prefer_ns,
     return "ns";
 }
 
-/* The other figures of a row leave out what was not measured, so people must see that there is any.
- */
+/* A row's other figures leave out what was not measured, so people must see that there is any. */
 static void reveal_unmeasured(const struct kt_table *table, struct kt_column *shown)
 {
-    for (size_t column = 0; column < table->column_count; column++) {
-        if (strcmp(shown[column].key, "unmeasured") != 0)
-            continue;
-        for (size_t row = 0; row < kt_table_rows(table); row++) {
-            const struct kt_table_cell *cell = kt_table_cell(table, row, column);
-            if (cell->type != KT_CELL_UNKNOWN && cell->integer)
-                shown[column].heading = shown[column].key;
-        }
+    size_t column = kt_table_find_column(table, "unmeasured");
+    if (column == table->column_count)
+        return;
+    for (size_t row = 0; row < kt_table_rows(table); row++) {
+        const struct kt_table_cell *cell = kt_table_cell(table, row, column);
+        if (cell->type != KT_CELL_UNKNOWN && cell->integer)
+            shown[column].heading = shown[column].key;
     }
 }
 
@@ -128,6 +154,7 @@ static int width_of(const struct kt_table *table)
 const char *kt_table_fit(const struct kt_table *table, bool prefer_ns, int width,
                          struct kt_column *shown)
 {
+    /* Headings, in the order in which their columns give way. */
     static const char *const spared_first[] = {"waiting", "p90", "min",    "mean",  "probe%",
                                                "total",   "max", "noise%", "source"};
     memmove(shown, table->columns, table->column_count * sizeof *shown);

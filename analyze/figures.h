@@ -4,11 +4,19 @@
 #include "analyze/distribution.h"
 #include "model/trace.h"
 
-/* One span, or one warp, to show in the timeline. Indices into the trace and the launch's events.
- */
+/* One span, or one warp, to show in the timeline: indices into the trace and its events. */
 struct kt_instance {
     uint32_t launch;
     uint32_t warp, span; /* or KT_NONE */
+};
+
+#define KT_NO_INSTANCE ((struct kt_instance){0, KT_NONE, KT_NONE})
+
+/* A launch whose events are in memory. */
+struct kt_loaded_launch {
+    const struct kt_trace *trace;
+    const struct kt_launch *launch; /* one of the trace's own */
+    const struct kt_events *events;
 };
 
 /* clang-format off */
@@ -24,6 +32,7 @@ struct kt_rate {
     double ticks, ns;
 };
 
+/* Adds the stretch between two ticks of a clock. */
 void kt_rate_add(struct kt_rate *rate, const struct kt_events *events, uint32_t clock,
                  uint64_t from, uint64_t to);
 /* NaN if unknown. */
@@ -40,9 +49,17 @@ void kt_table_add_distribution(struct kt_table *table, const struct kt_rate *rat
                                const struct kt_distribution *ticks);
 /* NaN is unknown. */
 void kt_table_add_rounded(struct kt_table *table, double count);
-/* Both take KT_NONE for unknown. */
+/* A time that is only ever given in ns. NaN is unknown, as is any time of a launch without ns. */
+void kt_table_add_ns(struct kt_table *table, enum kt_tick_unit unit, double ns);
+/* KT_NONE is unknown. */
 void kt_table_add_index(struct kt_table *table, uint32_t index);
+/* A site's file and line. KT_NONE is unknown. */
 void kt_table_add_place(struct kt_table *table, const struct kt_trace *trace, uint32_t site);
+/* Two cells: the kernel's name, and the launch's number. */
+void kt_table_add_launch(struct kt_table *table, const struct kt_loaded_launch *loaded);
+
+/* The column with this key, or the count of columns if there is none. */
+size_t kt_table_find_column(const struct kt_table *table, const char *key);
 
 /* Fills `shown` with the table's columns as people should read them: times in ns if `prefer_ns` or
  * if cycles are unknown, no column that is wholly unknown, and fewer figures if `width` is too

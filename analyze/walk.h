@@ -3,19 +3,16 @@
 
 #include "analyze/figures.h"
 
-/* One loaded launch. */
-struct kt_loaded_launch {
-    const struct kt_trace *trace;
-    const struct kt_launch *launch;
-    const struct kt_events *events;
-};
-
 /* Fails only when memory runs out. */
 typedef bool kt_launch_visitor(void *self, const struct kt_loaded_launch *loaded);
 
 /* Holds one launch in memory at a time. */
 bool kt_walk_launches(const struct kt_trace *trace, kt_launch_visitor *visit, void *self,
                       struct kt_error *error);
+
+/* Returns an array to free that says of each launch whether it is its kernel's last, or NULL
+ * without memory. */
+bool *kt_find_last_launches(const struct kt_trace *trace);
 
 /* The index after the last warp of the block that `first` begins. A warp of an unknown block
  * stands alone. */
@@ -24,6 +21,7 @@ uint32_t kt_block_end(const struct kt_events *events, uint32_t first);
 double kt_tick_on(const struct kt_events *events, uint32_t clock, const struct kt_warp *warp,
                   uint64_t tick);
 
+/* Whether the warp's start and end are its true ones. */
 static inline bool kt_warp_has_lifetime(const struct kt_warp *warp)
 {
     return !(warp->flags & (KT_WARP_NO_LIFETIME | KT_WARP_UNCERTAIN));

@@ -227,6 +227,12 @@ void kt_json_put_number(struct kt_json_writer *json, const char *key, const char
         check(json, yajl_gen_number(json->generator, spelling, strlen(spelling)));
 }
 
+/* yajl copies a number's spelling unread. */
+void kt_json_put_document(struct kt_json_writer *json, const char *key, const char *document)
+{
+    kt_json_put_number(json, key, document);
+}
+
 void kt_json_put_boolean(struct kt_json_writer *json, const char *key, bool truth)
 {
     if (start_value(json, key))

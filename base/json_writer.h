@@ -55,6 +55,8 @@ void kt_json_put_unsigned(struct kt_json_writer *json, const char *key, uint64_t
 void kt_json_put_real(struct kt_json_writer *json, const char *key, double number, int digits);
 /* A number that the caller has spelt, such as "1.250". The spelling is not checked. */
 void kt_json_put_number(struct kt_json_writer *json, const char *key, const char *spelling);
+/* A value that another writer has written, as it stands. */
+void kt_json_put_document(struct kt_json_writer *json, const char *key, const char *document);
 void kt_json_put_boolean(struct kt_json_writer *json, const char *key, bool truth);
 void kt_json_put_null(struct kt_json_writer *json, const char *key);
 

@@ -3,6 +3,7 @@
 #include "analyze/findings/findings.h"
 #include "analyze/findings/notices.h"
 #include "analyze/findings/overview.h"
+#include "analyze/reports/list.h"
 #include "tui/screen/shorten.h"
 
 #include <stdarg.h>
@@ -47,14 +48,9 @@ bool kt_print_notices(const struct kt_trace *trace, struct kt_error *error)
 static int page_width(void)
 {
     struct winsize size;
-    return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col
-               ? KT_MAX(size.ws_col, NAME_WIDTH_IN_FINDING)
-               : PAGE_WIDTH;
-}
-
-static const char *kernel_of(const struct kt_table *table, size_t row)
-{
-    return (const char *)table->texts.bytes + kt_table_cell(table, row, 0)->text_offset;
+    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0 || !size.ws_col)
+        return PAGE_WIDTH;
+    return KT_MAX(size.ws_col, NAME_WIDTH_IN_FINDING);
 }
 
 /* Overloads share a name, and differ in their symbols where the table ends in those. */
@@ -67,6 +63,7 @@ static bool same_kernel(const struct kt_table *table, size_t a, size_t b)
                   kt_table_show(table, b, column, &scratch[1])) == 0;
 }
 
+/* Prints the rows from `first` to before `end`, under their kernel's name. */
 static void print_part(const struct kt_table *table, size_t first, size_t end, bool prefer_ns)
 {
     struct kt_column shown[table->column_count];
@@ -77,103 +74,127 @@ static void print_part(const struct kt_table *table, size_t first, size_t end, b
     shown[0].heading = NULL;
     part.columns = shown;
     const char *unit = kt_table_fit(&part, prefer_ns, page_width(), shown);
-    char *name = kt_shorten(kernel_of(table, first), page_width() - (int)strlen(", in cycles"));
-    fputs(first ? "\n" : "", stdout);
-    kt_text_write(stdout, name ? name : kernel_of(table, first));
-    printf("%s%s\n", unit ? ", in " : "", unit ? unit : "");
-    free(name);
+
+    struct kt_label scratch;
+    const char *kernel = kt_table_show(table, first, 0, &scratch);
+    char *shorter = kt_shorten(kernel, page_width() - (int)strlen(", in cycles"));
+    if (first)
+        putchar('\n');
+    kt_text_write(stdout, shorter ? shorter : kernel);
+    free(shorter);
+    if (unit)
+        printf(", in %s", unit);
+    putchar('\n');
     kt_table_print(&part, KT_TABLE_ALIGNED, stdout);
+}
+
+static void print_by_kernel(const struct kt_table *table, bool prefer_ns)
+{
+    size_t rows = kt_table_rows(table);
+    for (size_t first = 0, end = 0; first < rows; first = end) {
+        while (end < rows && same_kernel(table, first, end))
+            end++;
+        print_part(table, first, end, prefer_ns);
+    }
+}
+
+static void print_whole(const struct kt_table *table, bool prefer_ns)
+{
+    struct kt_column shown[table->column_count];
+    struct kt_table fitted = *table;
+    const char *unit = kt_table_fit(table, prefer_ns, page_width(), shown);
+    fitted.columns = shown;
+    if (unit)
+        printf("In %s\n", unit);
+    kt_table_print(&fitted, KT_TABLE_ALIGNED, stdout);
 }
 
 void kt_print_table(const struct kt_table *table, struct kt_print_style style)
 {
-    if (style.format != KT_TABLE_ALIGNED) {
+    if (style.format != KT_TABLE_ALIGNED)
         kt_table_print(table, style.format, stdout);
-        return;
-    }
-    for (size_t first = 0, end, rows = kt_table_rows(table); first < rows; first = end) {
-        for (end = first; end < rows && same_kernel(table, first, end);)
-            end++;
-        print_part(table, first, end, style.prefer_ns);
-    }
-}
-
-bool kt_print_ranges(const struct kt_trace *trace, struct kt_stats_options options,
-                     struct kt_print_style style, struct kt_error *error)
-{
-    struct kt_stats stats = {.options = options};
-    struct kt_table table = {0};
-    bool made =
-        kt_stats_of_trace(&stats, trace, error) && kt_stats_table(&stats, trace, &table, error);
-    if (made)
-        kt_print_table(&table, style);
-    kt_table_free(&table);
-    kt_stats_free(&stats);
-    return made;
+    else if (kt_table_find_column(table, "kernel") == 0)
+        print_by_kernel(table, style.prefer_ns);
+    else if (kt_table_rows(table))
+        print_whole(table, style.prefer_ns);
 }
 
 /* Breaks lines between words, and indents all but the first. Writes into `text`. */
 static void print_wrapped(char *text, int indent)
 {
     int width = page_width(), column = 0;
-    for (char *word; (word = strsep(&text, " "));) {
+    while (text) {
+        const char *word = strsep(&text, " ");
         int length = kt_text_width(word);
-        if (column > indent && column + 1 + length > width)
-            column = printf("\n%*s", indent, "") - 1;
-        else if (column)
-            column += printf(" ");
+        if (column > indent && column + 1 + length > width) {
+            printf("\n%*s", indent, "");
+            column = indent;
+        } else if (column) {
+            putchar(' ');
+            column++;
+        }
         kt_text_write(stdout, word);
         column += length;
     }
     putchar('\n');
 }
 
-static void print_unjudged(const struct kt_stats *stats)
+static bool print_finding(const struct kt_table *findings, size_t row)
 {
-    struct kt_buffer text = {0};
-    kt_findings_describe_unjudged(stats, &text);
-    if (text.size)
-        puts(kt_buffer_text(&text));
-    kt_buffer_free(&text);
-}
-
-static bool print_findings(const kt_findings *findings, const struct kt_stats *stats,
-                           const struct kt_trace *trace, size_t most, struct kt_error *error)
-{
-    puts(findings->count ? "Findings, in the last launch of each kernel" : KT_NO_FINDINGS);
-    for (size_t i = 0; i < KT_MIN(findings->count, most); i++) {
-        const struct kt_finding *finding = &findings->items[i];
-        const struct kt_launch *launch = &trace->launches.items[finding->instance.launch];
-        char *name = kt_shorten(trace->kernels.items[launch->kernel].name, NAME_WIDTH_IN_FINDING);
-        char *line = name ? kt_text_format("%zu. %s: %s.", i + 1, name, finding->sentence) : NULL;
-        free(name);
-        if (!line)
-            return kt_fail_memory(error);
-        print_wrapped(line, (int)strcspn(line, " ") + 1);
-        free(line);
-    }
-    if (findings->count > most)
-        printf("'ktrace stats --report findings' has %zu more.\n", findings->count - most);
-    print_unjudged(stats);
+    struct kt_label scratch[2];
+    const char *kernel =
+        kt_table_show(findings, row, kt_table_find_column(findings, "kernel"), &scratch[0]);
+    const char *sentence =
+        kt_table_show(findings, row, kt_table_find_column(findings, "finding"), &scratch[1]);
+    char *name = kt_shorten(kernel, NAME_WIDTH_IN_FINDING);
+    if (!name)
+        return false;
+    char *line = kt_text_format("%zu. %s: %s.", row + 1, name, sentence);
+    free(name);
+    if (!line)
+        return false;
+    print_wrapped(line, (int)strcspn(line, " ") + 1);
+    free(line);
     return true;
 }
 
-bool kt_print_findings(const struct kt_trace *trace, const struct kt_wait_rules *rules,
-                       enum kt_table_format format, struct kt_error *error)
+/* People read findings as numbered sentences. Fails only without memory. */
+static bool print_findings(const struct kt_table *findings, size_t most)
 {
-    kt_findings findings = {0};
-    struct kt_table table = {0};
-    struct kt_stats stats = {0};
-    bool made =
-        kt_findings_of_last_launches(&findings, &stats, trace, rules, error) &&
-        (format == KT_TABLE_ALIGNED ? print_findings(&findings, &stats, trace, SIZE_MAX, error)
-                                    : kt_findings_table(&findings, trace, &table, error));
-    if (made && format != KT_TABLE_ALIGNED)
-        kt_table_print(&table, format, stdout);
-    kt_table_free(&table);
-    kt_stats_free(&stats);
-    kt_findings_free(&findings);
-    return made;
+    size_t count = kt_table_rows(findings);
+    puts(count ? "Findings, in the last launch of each kernel" : KT_NO_FINDINGS);
+    for (size_t row = 0; row < KT_MIN(count, most); row++)
+        if (!print_finding(findings, row))
+            return false;
+    if (count > most)
+        printf("'ktrace stats --report findings' has %zu more.\n", count - most);
+    return true;
+}
+
+static void print_note(struct kt_buffer *note)
+{
+    if (!note->size)
+        return;
+    kt_text_write(stdout, kt_buffer_text(note));
+    putchar('\n');
+}
+
+bool kt_print_report(struct kt_report_run *run, struct kt_print_style style, struct kt_error *error)
+{
+    bool for_people = style.format == KT_TABLE_ALIGNED;
+    if (kt_report_refused(run))
+        return kt_fail(error, "%s", run->refusal.message);
+    if (for_people && run->report == &kt_findings_report) {
+        if (!print_findings(&run->table, SIZE_MAX))
+            return kt_fail_memory(error);
+    } else {
+        kt_print_table(&run->table, style);
+    }
+    if (for_people)
+        print_note(&run->note);
+    if (!kt_table_rows(&run->table) && run->report->why_empty)
+        kt_say("nothing to list: %s", run->report->why_empty);
+    return true;
 }
 
 void kt_print_overview(const struct kt_trace *trace)
@@ -185,24 +206,46 @@ void kt_print_overview(const struct kt_trace *trace)
     kt_buffer_free(&overview);
 }
 
+/* Fails only without memory. */
+static bool print_summary(const struct kt_trace *trace, const struct kt_stats *stats,
+                          const kt_findings *findings)
+{
+    struct kt_table ranges = {0}, sentences = {0};
+    struct kt_buffer unjudged = {0};
+    bool printed = false;
+    if (!kt_stats_table(stats, trace, &ranges))
+        goto release;
+    if (!kt_findings_table(findings, trace, &sentences))
+        goto release;
+    kt_print_overview(trace);
+    kt_print_table(&ranges, (struct kt_print_style){0});
+    if (kt_table_rows(&ranges))
+        putchar('\n');
+    if (!print_findings(&sentences, SHOWN_FINDINGS))
+        goto release;
+    kt_findings_describe_unjudged(stats, &unjudged);
+    print_note(&unjudged);
+    printed = !unjudged.failed;
+release:
+    kt_table_free(&ranges);
+    kt_table_free(&sentences);
+    kt_buffer_free(&unjudged);
+    return printed;
+}
+
 bool kt_print_summary(const struct kt_trace *trace, const struct kt_wait_rules *rules,
                       struct kt_error *error)
 {
     struct kt_stats stats = {.options.uncovered_rows = true};
-    struct kt_table table = {0};
     kt_findings findings = {0};
-    bool made = kt_findings_with_stats(&findings, &stats, trace, rules, error) &&
-                kt_stats_table(&stats, trace, &table, error);
-    if (made) {
-        kt_print_overview(trace);
-        kt_print_table(&table, (struct kt_print_style){0});
-        fputs(kt_table_rows(&table) ? "\n" : "", stdout);
-    }
-    made = made && print_findings(&findings, &stats, trace, SHOWN_FINDINGS, error);
+    bool printed = kt_findings_with_stats(&findings, &stats, trace, rules, error);
+    if (printed && !print_summary(trace, &stats, &findings))
+        printed = kt_fail_memory(error);
     kt_findings_free(&findings);
-    kt_table_free(&table);
     kt_stats_free(&stats);
-    return made && kt_print_notices(trace, error);
+    if (!printed)
+        return false;
+    return kt_print_notices(trace, error);
 }
 
 bool kt_print_diff(const struct kt_diff *diff, enum kt_table_format format, struct kt_error *error)

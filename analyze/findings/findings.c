@@ -1,3 +1,4 @@
+/* Gathers the evidence of a launch once, and lets every rule of finding_rules.c judge it. */
 #include "analyze/findings/findings.h"
 
 #include "analyze/findings/finding_rules.h"
@@ -5,36 +6,41 @@
 #include <string.h>
 
 /* The statistics must not yet hold the launch's kernel, so that what is added is its own. */
-static bool gather_stats(struct kt_evidence *evidence, struct kt_stats *stats,
-                         struct kt_error *error)
+static bool gather_stats(struct kt_evidence *evidence, struct kt_stats *stats)
 {
-    const struct kt_loaded_launch *loaded = &evidence->loaded;
-    size_t first_row = stats->rows.count, first_group = stats->groups.count;
-    if (!kt_stats_add(stats, loaded->trace, loaded->launch, loaded->events, error))
+    size_t first_row = stats->rows.count;
+    size_t first_group = stats->groups.count;
+    if (!kt_stats_add(stats, &evidence->loaded))
         return false;
     for (size_t i = first_row; i < stats->rows.count; i++)
         kt_distribution_sort(&stats->rows.items[i].ticks);
-    evidence->rows.count = stats->rows.count - first_row;
-    evidence->rows.items = evidence->rows.count ? stats->rows.items + first_row : NULL;
-    const struct kt_stats_group *group =
-        first_group < stats->groups.count ? &stats->groups.items[first_group] : NULL;
-    evidence->warps = group && !group->lacks_lifetime && group->lifetime ? group : NULL;
+    if (first_row < stats->rows.count) {
+        evidence->rows.items = stats->rows.items + first_row;
+        evidence->rows.count = stats->rows.count - first_row;
+    }
+    if (first_group < stats->groups.count) {
+        const struct kt_stats_group *group = &stats->groups.items[first_group];
+        if (!group->lacks_lifetime && group->lifetime)
+            evidence->warps = group;
+    }
     return true;
 }
 
-static bool gather(struct kt_evidence *evidence, struct kt_stats *stats, struct kt_error *error)
+static bool gather(struct kt_evidence *evidence, struct kt_stats *stats)
 {
     const struct kt_loaded_launch *loaded = &evidence->loaded;
-    evidence->roles.waits = evidence->barriers.waits = evidence->waits;
-    bool gathered =
-        gather_stats(evidence, stats, error) &&
-        kt_schedule_build(&evidence->grid, loaded->trace, loaded->launch, loaded->events, error) &&
-        ((kt_role_stats_add(&evidence->roles, loaded) &&
-          kt_roles_name(&evidence->roles.roles, loaded->trace) &&
-          kt_barriers_add(&evidence->barriers, loaded)) ||
-         kt_fail_memory(error));
+    if (!gather_stats(evidence, stats))
+        return false;
+    if (!kt_schedule_build(&evidence->grid, loaded))
+        return false;
+    if (!kt_role_stats_add(&evidence->roles, loaded, evidence->waits))
+        return false;
+    if (!kt_roles_name(&evidence->roles.roles, loaded->trace))
+        return false;
+    if (!kt_barriers_add(&evidence->barriers, loaded, evidence->waits))
+        return false;
     kt_barriers_finish(&evidence->barriers);
-    return gathered;
+    return true;
 }
 
 static double share_of_kernel(const struct kt_trace *trace, uint32_t kernel)
@@ -47,6 +53,21 @@ static double share_of_kernel(const struct kt_trace *trace, uint32_t kernel)
     return all > 0 ? own / all : 1;
 }
 
+static bool keep_finding(kt_findings *findings, struct kt_finding finding,
+                         struct kt_buffer *sentence)
+{
+    if (sentence->failed)
+        return false;
+    finding.sentence = strdup(kt_buffer_text(sentence));
+    if (!finding.sentence)
+        return false;
+    if (!kt_array_push(findings, finding)) {
+        free(finding.sentence);
+        return false;
+    }
+    return true;
+}
+
 static bool apply_rule(kt_findings *findings, const struct kt_evidence *evidence,
                        const struct kt_rule *rule)
 {
@@ -56,10 +77,7 @@ static bool apply_rule(kt_findings *findings, const struct kt_evidence *evidence
     bool kept = true;
     if (rule->judge(evidence, &finding, &sentence)) {
         finding.weight = finding.share * share_of_kernel(loaded->trace, loaded->launch->kernel);
-        finding.sentence = sentence.failed ? NULL : strdup(kt_buffer_text(&sentence));
-        kept = finding.sentence && kt_array_push(findings, finding);
-        if (!kept)
-            free(finding.sentence);
+        kept = keep_finding(findings, finding, &sentence);
     }
     kt_buffer_free(&sentence);
     return kept;
@@ -70,18 +88,18 @@ static int compare_findings(const void *left, const void *right)
     const struct kt_finding *a = left, *b = right;
     if (a->weight != b->weight)
         return KT_COMPARE(b->weight, a->weight);
-    return a->instance.launch != b->instance.launch
-               ? KT_COMPARE(a->instance.launch, b->instance.launch)
-               : strcmp(a->rule, b->rule);
+    if (a->instance.launch != b->instance.launch)
+        return KT_COMPARE(a->instance.launch, b->instance.launch);
+    return strcmp(a->rule, b->rule);
 }
 
-static bool judge(kt_findings *findings, struct kt_stats *stats,
-                  const struct kt_loaded_launch *loaded, const bool *waits, struct kt_error *error)
+bool kt_findings_add(kt_findings *findings, struct kt_stats *stats,
+                     const struct kt_loaded_launch *loaded, const bool *waits)
 {
     struct kt_evidence evidence = {.loaded = *loaded, .waits = waits};
-    bool judged = gather(&evidence, stats, error);
+    bool judged = gather(&evidence, stats);
     for (const struct kt_rule *rule = kt_rules; judged && rule->name; rule++)
-        judged = apply_rule(findings, &evidence, rule) || kt_fail_memory(error);
+        judged = apply_rule(findings, &evidence, rule);
     kt_array_sort(findings, compare_findings);
     kt_schedule_free(&evidence.grid);
     kt_role_stats_free(&evidence.roles);
@@ -93,45 +111,17 @@ bool kt_findings_of_launch(kt_findings *findings, const struct kt_trace *trace, 
                            const struct kt_events *events, const struct kt_wait_rules *rules,
                            struct kt_error *error)
 {
-    struct kt_loaded_launch loaded = {trace, &trace->launches.items[launch], events};
     bool *waits = kt_waits_assign(trace, rules, error);
+    if (!waits)
+        return false;
+    struct kt_loaded_launch loaded = {trace, &trace->launches.items[launch], events};
     struct kt_stats stats = {0};
-    bool judged = waits && judge(findings, &stats, &loaded, waits, error);
+    bool judged = kt_findings_add(findings, &stats, &loaded, waits);
     kt_stats_free(&stats);
     free(waits);
-    return judged;
-}
-
-/* Fills `last` with each kernel's last launch, and judges those in order. */
-static bool judge_last_launches(kt_findings *findings, struct kt_stats *stats,
-                                const struct kt_trace *trace, const struct kt_wait_rules *rules,
-                                struct kt_map *last, struct kt_error *error)
-{
-    for (uint32_t i = 0; i < trace->launches.count; i++)
-        if (!kt_map_set(last, trace->launches.items[i].kernel, i))
-            return kt_fail_memory(error);
-    struct kt_events events = {0};
-    bool *waits = kt_waits_assign(trace, rules, error);
-    bool judged = waits;
-    for (uint32_t i = 0; judged && i < trace->launches.count; i++) {
-        struct kt_loaded_launch loaded = {trace, &trace->launches.items[i], &events};
-        judged = kt_map_get(last, loaded.launch->kernel) != i ||
-                 (kt_trace_load(trace, i, &events, error) &&
-                  judge(findings, stats, &loaded, waits, error));
-    }
-    free(waits);
-    kt_events_free(&events);
-    return judged;
-}
-
-bool kt_findings_of_last_launches(kt_findings *findings, struct kt_stats *stats,
-                                  const struct kt_trace *trace, const struct kt_wait_rules *rules,
-                                  struct kt_error *error)
-{
-    struct kt_map last = {0};
-    bool judged = judge_last_launches(findings, stats, trace, rules, &last, error);
-    kt_map_free(&last);
-    return judged;
+    if (!judged)
+        return kt_fail_memory(error);
+    return true;
 }
 
 void kt_findings_describe_unjudged(const struct kt_stats *stats, struct kt_buffer *text)
@@ -144,23 +134,51 @@ void kt_findings_describe_unjudged(const struct kt_stats *stats, struct kt_buffe
                          kt_text_plural(count));
 }
 
+/* The last launches come first, while the statistics do not yet hold their kernels. */
+static bool judge_then_add(kt_findings *findings, struct kt_stats *stats,
+                           const struct kt_trace *trace, const bool *waits, const bool *is_last,
+                           struct kt_events *events, struct kt_error *error)
+{
+    for (size_t i = 0; i < trace->launches.count; i++) {
+        struct kt_loaded_launch loaded = {trace, &trace->launches.items[i], events};
+        if (!is_last[i])
+            continue;
+        if (!kt_trace_load(trace, i, events, error))
+            return false;
+        if (!kt_findings_add(findings, stats, &loaded, waits))
+            return kt_fail_memory(error);
+    }
+    for (size_t i = 0; i < trace->launches.count; i++) {
+        struct kt_loaded_launch loaded = {trace, &trace->launches.items[i], events};
+        if (is_last[i])
+            continue;
+        if (!kt_trace_load(trace, i, events, error))
+            return false;
+        if (!kt_stats_add(stats, &loaded))
+            return kt_fail_memory(error);
+    }
+    kt_stats_finish(stats);
+    return true;
+}
+
 bool kt_findings_with_stats(kt_findings *findings, struct kt_stats *stats,
                             const struct kt_trace *trace, const struct kt_wait_rules *rules,
                             struct kt_error *error)
 {
-    struct kt_events events = {0};
-    struct kt_map last = {0};
-    bool added = judge_last_launches(findings, stats, trace, rules, &last, error);
-    for (uint32_t i = 0; added && i < trace->launches.count; i++) {
-        const struct kt_launch *launch = &trace->launches.items[i];
-        added = kt_map_get(&last, launch->kernel) == i ||
-                (kt_trace_load(trace, i, &events, error) &&
-                 kt_stats_add(stats, trace, launch, &events, error));
+    bool *waits = kt_waits_assign(trace, rules, error);
+    if (!waits)
+        return false;
+    bool *is_last = kt_find_last_launches(trace);
+    if (!is_last) {
+        free(waits);
+        return kt_fail_memory(error);
     }
-    kt_stats_finish(stats);
-    kt_map_free(&last);
+    struct kt_events events = {0};
+    bool judged = judge_then_add(findings, stats, trace, waits, is_last, &events, error);
     kt_events_free(&events);
-    return added;
+    free(is_last);
+    free(waits);
+    return judged;
 }
 
 static const struct kt_column columns[] = {
@@ -169,7 +187,7 @@ static const struct kt_column columns[] = {
 };
 
 bool kt_findings_table(const kt_findings *findings, const struct kt_trace *trace,
-                       struct kt_table *table, struct kt_error *error)
+                       struct kt_table *table)
 {
     *table = (struct kt_table){.columns = columns, .column_count = KT_COUNT(columns)};
     kt_array_each (finding, findings) {
@@ -182,7 +200,7 @@ bool kt_findings_table(const kt_findings *findings, const struct kt_trace *trace
         kt_table_add_place(table, trace, finding->site);
         kt_table_add_text(table, finding->sentence);
     }
-    return kt_table_check(table, error);
+    return !table->texts.failed;
 }
 
 void kt_findings_free(kt_findings *findings)

@@ -20,23 +20,24 @@ typedef KT_ARRAY(struct kt_finding) kt_findings;
 #define KT_NO_FINDINGS "No findings: no rule fires on what the trace holds."
 #define KT_RULES_NEED_LIFETIMES "All rules but one need warp lifetimes, which are unknown in"
 
-/* Both append and rank again. `rules` may be NULL. */
+/* Judges one launch, appends its findings and ranks all again. The launch is also added to `stats`,
+ * which must be unsplit, of all names, and without its kernel so far; they are left unfinished.
+ * `waits` says of each site whether it is one. Fails only without memory. */
+bool kt_findings_add(kt_findings *findings, struct kt_stats *stats,
+                     const struct kt_loaded_launch *loaded, const bool *waits);
+/* The same, where the statistics are not wanted. `rules` may be NULL, here and below. */
 bool kt_findings_of_launch(kt_findings *findings, const struct kt_trace *trace, size_t launch,
                            const struct kt_events *events, const struct kt_wait_rules *rules,
                            struct kt_error *error);
-/* Loads and judges the last launch of each kernel, and adds those launches to empty statistics,
- * which it leaves unfinished. */
-bool kt_findings_of_last_launches(kt_findings *findings, struct kt_stats *stats,
-                                  const struct kt_trace *trace, const struct kt_wait_rules *rules,
-                                  struct kt_error *error);
-/* The same findings and kt_stats_of_trace in one pass. The statistics must be empty, unsplit and of
- * all names. */
+/* Judges the last launch of each kernel, and fills and finishes empty statistics with every launch.
+ * The two share their work, so this is faster than the two reports. */
 bool kt_findings_with_stats(kt_findings *findings, struct kt_stats *stats,
                             const struct kt_trace *trace, const struct kt_wait_rules *rules,
                             struct kt_error *error);
 /* Silence from a rule that could not look is no sign of health. Appends a sentence that says so, if
  * it applies to these unsplit statistics. */
 void kt_findings_describe_unjudged(const struct kt_stats *stats, struct kt_buffer *text);
+/* A row for each finding, in their order. Fails only without memory. */
 bool kt_findings_table(const kt_findings *findings, const struct kt_trace *trace,
-                       struct kt_table *table, struct kt_error *error);
+                       struct kt_table *table);
 void kt_findings_free(kt_findings *findings);

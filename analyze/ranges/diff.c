@@ -1,3 +1,7 @@
+/* Each side becomes series: for every kernel one of its launches' durations, and one for each of
+ * its ranges, with a sample from every launch. Kernels are paired (see partner_of), and then their
+ * series by name. A pair is judged by its medians, against the spread of the samples on both sides.
+ */
 #include "analyze/ranges/diff.h"
 
 #include "analyze/ranges/stats.h"
@@ -46,16 +50,18 @@ struct side {
 
 static uint64_t key_of(const struct kt_trace *trace, uint32_t kernel, uint32_t label)
 {
-    return label == KT_NONE ? kernel
-                            : kt_hash_text(trace->sites.items[label].name, (uint64_t)kernel << 32);
+    if (label == KT_NONE)
+        return kernel;
+    return kt_hash_text(trace->sites.items[label].name, (uint64_t)kernel << 32);
 }
 
 /* `label` is a site of `trace`, which may be the other side's. */
 static struct series *find_series(const struct side *side, uint32_t kernel,
                                   const struct kt_trace *trace, uint32_t label)
 {
-    uint32_t at =
-        kernel == KT_NONE ? KT_NONE : kt_map_get(&side->index, key_of(trace, kernel, label));
+    if (kernel == KT_NONE)
+        return NULL;
+    uint32_t at = kt_map_get(&side->index, key_of(trace, kernel, label));
     return at == KT_NONE ? NULL : &side->series.items[at];
 }
 
@@ -66,34 +72,47 @@ static bool add_sample(struct side *side, uint32_t kernel, uint32_t label, struc
     size_t at = kt_map_get(&side->index, key);
     if (at >= side->series.count) {
         at = side->series.count;
-        if (!kt_array_push(&side->series, (struct series){.kernel = kernel, .label = label}) ||
-            !kt_map_set(&side->index, key, (uint32_t)at))
+        if (!kt_array_push(&side->series, (struct series){.kernel = kernel, .label = label}))
+            return false;
+        if (!kt_map_set(&side->index, key, (uint32_t)at))
             return false;
     }
     struct series *series = &side->series.items[at];
-    series->is_partial = series->is_partial || is_partial;
+    series->is_partial |= is_partial;
     return kt_array_push(&series->samples, sample);
+}
+
+/* `stats` are those of this launch alone. */
+static bool add_ranges(struct side *side, const struct kt_launch *launch,
+                       const struct kt_stats *stats)
+{
+    kt_array_each (row, &stats->rows) {
+        const struct kt_site *site = &side->trace->sites.items[row->site];
+        if (site->kind != KT_SITE_RANGE)
+            continue;
+        double cycles = launch->unit == KT_TICKS_NS ? NAN : (double)row->ticks.total;
+        double ns = launch->unit == KT_TICKS_CYCLES_ONLY ? NAN : row->exact_ns;
+        double count = (double)row->ticks.count;
+        struct sample sample = {{cycles, ns, count, cycles / count, ns / count}};
+        bool is_partial = row->unmeasured || launch->lost_events || launch->missing_warps;
+        if (!add_sample(side, launch->kernel, site->label, sample, is_partial))
+            return false;
+    }
+    return true;
 }
 
 static bool add_launch(void *self, const struct kt_loaded_launch *loaded)
 {
     struct side *side = self;
     const struct kt_launch *launch = loaded->launch;
+    double ns = launch->unit == KT_TICKS_CYCLES_ONLY ? NAN : (double)launch->duration_ns;
+    struct sample whole = {{[CYCLES] = NAN, [NS] = ns}};
+    if (!add_sample(side, launch->kernel, KT_NONE, whole, false))
+        return false;
     struct kt_stats stats = {.options.chosen = side->chosen};
-    struct kt_error no_memory;
-    bool has_ns = launch->unit != KT_TICKS_CYCLES_ONLY;
-    struct sample whole = {{[CYCLES] = NAN, [NS] = has_ns ? (double)launch->duration_ns : NAN}};
-    bool added = add_sample(side, launch->kernel, KT_NONE, whole, false) &&
-                 kt_stats_add(&stats, loaded->trace, launch, loaded->events, &no_memory);
-    kt_array_each (row, &stats.rows) {
-        const struct kt_site *site = &loaded->trace->sites.items[row->site];
-        double cycles = launch->unit == KT_TICKS_NS ? NAN : (double)row->ticks.total;
-        double ns = has_ns ? row->exact_ns : NAN, count = (double)row->ticks.count;
-        struct sample sample = {{cycles, ns, count, cycles / count, ns / count}};
-        if (added && site->kind == KT_SITE_RANGE)
-            added = add_sample(side, launch->kernel, site->label, sample,
-                               row->unmeasured || launch->lost_events || launch->missing_warps);
-    }
+    bool added = kt_stats_add(&stats, loaded);
+    if (added)
+        added = add_ranges(side, launch, &stats);
     kt_stats_free(&stats);
     return added;
 }
@@ -101,9 +120,11 @@ static bool add_launch(void *self, const struct kt_loaded_launch *loaded)
 static bool load_side(struct side *side, const char *names, struct kt_error *error)
 {
     side->chosen = kt_pattern_sites(side->trace, names, error);
-    return side->chosen && kt_walk_launches(side->trace, add_launch, side, error) &&
-           (kt_array_reserve(&side->scratch, side->trace->launches.count + 1) ||
-            kt_fail_memory(error));
+    if (!side->chosen)
+        return false;
+    if (!kt_array_reserve(&side->scratch, side->trace->launches.count + 1))
+        return kt_fail_memory(error);
+    return kt_walk_launches(side->trace, add_launch, side, error);
 }
 
 static void free_side(struct side *side)
@@ -137,8 +158,9 @@ static struct summary summarise(struct side *side, const struct series *series,
         return (struct summary){NAN, NAN};
     qsort(values, count, sizeof *values, compare_reals);
     size_t outer = count < LAUNCHES_FOR_QUARTILES ? 0 : (count - 1) / 4;
-    return (struct summary){(values[(count - 1) / 2] + values[count / 2]) / 2,
-                            count > 1 ? values[count - 1 - outer] - values[outer] : NAN};
+    double median = (values[(count - 1) / 2] + values[count / 2]) / 2;
+    double spread = count > 1 ? values[count - 1 - outer] - values[outer] : NAN;
+    return (struct summary){median, spread};
 }
 
 /* One kernel, as each side knows it. */
@@ -167,9 +189,11 @@ static bool are_sampled_alike(const struct kt_trace *before, const struct kt_tra
 static bool totals_compare(const struct pair *pair, const struct series *old,
                            const struct series *new)
 {
-    return !old || !new ||
-           (are_sampled_alike(pair->before->trace, pair->after->trace) && !old->is_partial &&
-            !new->is_partial);
+    if (!old || !new)
+        return true;
+    if (old->is_partial || new->is_partial)
+        return false;
+    return are_sampled_alike(pair->before->trace, pair->after->trace);
 }
 
 static bool both_know(const struct pair *pair, const struct series *old, const struct series *new,
@@ -177,6 +201,16 @@ static bool both_know(const struct pair *pair, const struct series *old, const s
 {
     return (!old || isfinite(summarise(pair->before, old, measure).median)) &&
            (!new || isfinite(summarise(pair->after, new, measure).median));
+}
+
+/* A side with a single launch is taken to be as noisy as the other. NaN if both have only one. */
+static double noise_between(struct summary before, struct summary after)
+{
+    if (isnan(before.spread))
+        return 2 * after.spread;
+    if (isnan(after.spread))
+        return 2 * before.spread;
+    return before.spread + after.spread;
 }
 
 static double timer_step(const struct kt_trace *trace)
@@ -189,9 +223,7 @@ static void judge(struct kt_diff_row *row, struct summary before, struct summary
                   double least_noise)
 {
     double change = after.median - before.median;
-    double noise = isnan(before.spread)  ? 2 * after.spread
-                   : isnan(after.spread) ? 2 * before.spread
-                                         : before.spread + after.spread;
+    double noise = noise_between(before, after);
     if (noise < least_noise)
         noise = least_noise;
     row->before = before.median;
@@ -208,6 +240,24 @@ static void judge(struct kt_diff_row *row, struct summary before, struct summary
         row->verdict = change > 0 ? KT_VERDICT_SLOWER : KT_VERDICT_FASTER;
 }
 
+static enum measure choose_measure(const struct pair *pair, const struct series *old,
+                                   const struct series *new, bool is_launch)
+{
+    bool has_cycles = both_know(pair, old, new, CYCLES);
+    if (is_launch || totals_compare(pair, old, new))
+        return has_cycles ? CYCLES : NS;
+    return has_cycles ? CYCLES_EACH : NS_EACH;
+}
+
+/* The launches of a kernel, or the instances of a range in one launch. `series` may be NULL. */
+static double count_of(struct side *side, const struct series *series)
+{
+    if (series && series->label == KT_NONE)
+        return (double)series->samples.count;
+    return summarise(side, series, COUNT).median;
+}
+
+/* Either series may be NULL, but not both. */
 static bool compare_series(const struct pair *pair, const struct series *old, struct series *new)
 {
     static const char *const units[] = {[CYCLES] = "cycles/launch",
@@ -215,22 +265,21 @@ static bool compare_series(const struct pair *pair, const struct series *old, st
                                         [CYCLES_EACH] = "cycles/range",
                                         [NS_EACH] = "ns/range"};
     const struct kt_trace *before = pair->before->trace, *after = pair->after->trace;
+    const struct kt_trace *owner = old ? before : after;
     uint32_t label = old ? old->label : new->label;
-    bool is_launch = label == KT_NONE, has_cycles = both_know(pair, old, new, CYCLES);
-    enum measure measure = is_launch || totals_compare(pair, old, new) ? (has_cycles ? CYCLES : NS)
-                           : has_cycles                                ? CYCLES_EACH
-                                                                       : NS_EACH;
+    bool is_launch = label == KT_NONE;
+    enum measure measure = choose_measure(pair, old, new, is_launch);
     struct kt_diff_row row = {
         .kernel = pair->name,
-        .name = is_launch ? LAUNCH_NAME : (old ? before : after)->sites.items[label].name,
+        .name = is_launch ? LAUNCH_NAME : owner->sites.items[label].name,
         .kind = is_launch ? KT_DIFF_LAUNCH : KT_DIFF_RANGE,
         .unit = units[measure],
-        .count_before = is_launch && old ? (double)old->samples.count
-                                         : summarise(pair->before, old, COUNT).median,
-        .count_after = is_launch && new ? (double)new->samples.count
-                                        : summarise(pair->after, new, COUNT).median};
+    };
+    row.count_before = count_of(pair->before, old);
+    row.count_after = count_of(pair->after, new);
+    double least_noise = is_launch ? timer_step(before) + timer_step(after) : 0;
     judge(&row, summarise(pair->before, old, measure), summarise(pair->after, new, measure),
-          is_launch ? timer_step(before) + timer_step(after) : 0);
+          least_noise);
     if (!old || !new)
         row.verdict = old ? KT_VERDICT_REMOVED : KT_VERDICT_ADDED;
     if (new)
@@ -241,6 +290,8 @@ static bool compare_series(const struct pair *pair, const struct series *old, st
 static bool compare_resource(const struct pair *pair, const char *name, const char *unit,
                              int64_t before, int64_t after)
 {
+    if (before < 0 && after < 0)
+        return true;
     struct kt_diff_row row = {.kernel = pair->name,
                               .name = name,
                               .kind = KT_DIFF_RESOURCE,
@@ -251,7 +302,7 @@ static bool compare_resource(const struct pair *pair, const char *name, const ch
           (struct summary){after < 0 ? NAN : (double)after, NAN}, 0);
     if (row.verdict == KT_VERDICT_UNSURE)
         row.verdict = KT_VERDICT_CHANGED;
-    return (before < 0 && after < 0) || kt_array_push(&pair->diff->rows, row);
+    return kt_array_push(&pair->diff->rows, row);
 }
 
 static const struct kt_launch *last_launch(const struct kt_trace *trace, uint32_t kernel)
@@ -274,16 +325,25 @@ static bool compare_resources(const struct pair *pair)
     const struct kt_resources *b = &after->kernels.items[pair->new_kernel].resources;
     const struct kt_launch *old = last_launch(before, pair->old_kernel);
     const struct kt_launch *new = last_launch(after, pair->new_kernel);
-    return compare_resource(pair, "registers", "registers", a->registers, b->registers) &&
-           compare_resource(pair, "barriers", "barriers", a->barriers, b->barriers) &&
-           compare_resource(pair, "smem", "bytes", a->static_shared, b->static_shared) &&
-           compare_resource(pair, "dynamic_smem", "bytes", old->dynamic_shared,
-                            new->dynamic_shared) &&
-           compare_resource(pair, "local", "bytes", a->local, b->local) &&
-           compare_resource(pair, "spill_stores", "bytes", a->spill_stores, b->spill_stores) &&
-           compare_resource(pair, "spill_loads", "bytes", a->spill_loads, b->spill_loads) &&
-           compare_resource(pair, "grid", "blocks", size_of(old->grid), size_of(new->grid)) &&
-           compare_resource(pair, "block", "threads", size_of(old->block), size_of(new->block));
+    const struct {
+        const char *name, *unit;
+        int64_t before, after;
+    } figures[] = {
+        {"registers", "registers", a->registers, b->registers},
+        {"barriers", "barriers", a->barriers, b->barriers},
+        {"smem", "bytes", a->static_shared, b->static_shared},
+        {"dynamic_smem", "bytes", old->dynamic_shared, new->dynamic_shared},
+        {"local", "bytes", a->local, b->local},
+        {"spill_stores", "bytes", a->spill_stores, b->spill_stores},
+        {"spill_loads", "bytes", a->spill_loads, b->spill_loads},
+        {"grid", "blocks", size_of(old->grid), size_of(new->grid)},
+        {"block", "threads", size_of(old->block), size_of(new->block)},
+    };
+    for (size_t i = 0; i < KT_COUNT(figures); i++)
+        if (!compare_resource(pair, figures[i].name, figures[i].unit, figures[i].before,
+                              figures[i].after))
+            return false;
+    return true;
 }
 
 /* How far a row moved; a missing side counts as nothing. */
@@ -297,27 +357,33 @@ static int compare_rows(const void *left, const void *right)
     const struct kt_diff_row *a = left, *b = right;
     if (a->kind != b->kind)
         return KT_COMPARE(a->kind, b->kind);
-    return movement(a) != movement(b) ? KT_COMPARE(movement(b), movement(a))
-                                      : strcmp(a->name, b->name);
+    if (movement(a) != movement(b))
+        return KT_COMPARE(movement(b), movement(a));
+    return strcmp(a->name, b->name);
 }
 
 static bool compare_kernel(const struct pair *pair)
 {
     size_t first = pair->diff->rows.count;
-    bool compared = true;
-    kt_array_each (old, &pair->before->series)
-        if (compared && old->kernel == pair->old_kernel)
-            compared = compare_series(
-                pair, old,
-                find_series(pair->after, pair->new_kernel, pair->before->trace, old->label));
-    kt_array_each (new, &pair->after->series)
-        if (compared && new->kernel == pair->new_kernel && !new->is_paired)
-            compared = compare_series(pair, NULL, new);
-    if (!compared)
-        return false;
+    kt_array_each (old, &pair->before->series) {
+        if (old->kernel != pair->old_kernel)
+            continue;
+        struct series *new =
+            find_series(pair->after, pair->new_kernel, pair->before->trace, old->label);
+        if (!compare_series(pair, old, new))
+            return false;
+    }
+    kt_array_each (new, &pair->after->series) {
+        if (new->kernel != pair->new_kernel || new->is_paired)
+            continue;
+        if (!compare_series(pair, NULL, new))
+            return false;
+    }
     qsort(pair->diff->rows.items + first, pair->diff->rows.count - first,
           sizeof(struct kt_diff_row), compare_rows);
-    return pair->old_kernel == KT_NONE || pair->new_kernel == KT_NONE || compare_resources(pair);
+    if (pair->old_kernel == KT_NONE || pair->new_kernel == KT_NONE)
+        return true;
+    return compare_resources(pair);
 }
 
 /* The launched kernel with this symbol, or name, that has no partner yet; KT_NONE if none. */
@@ -325,9 +391,11 @@ static uint32_t find_kernel(const struct side *side, const struct kt_kernel *wan
 {
     kt_array_each (series, &side->series) {
         const struct kt_kernel *kernel = &side->trace->kernels.items[series->kernel];
-        if (series->label == KT_NONE && !series->is_paired &&
-            strcmp(by_symbol ? kernel->symbol : kernel->name,
-                   by_symbol ? wanted->symbol : wanted->name) == 0)
+        if (series->label != KT_NONE || series->is_paired)
+            continue;
+        int order =
+            by_symbol ? strcmp(kernel->symbol, wanted->symbol) : strcmp(kernel->name, wanted->name);
+        if (order == 0)
             return series->kernel;
     }
     return KT_NONE;
@@ -358,18 +426,22 @@ static uint32_t partner_of(const struct side *before, const struct side *after, 
 
 static bool compare_sides(struct kt_diff *diff, struct side *before, struct side *after)
 {
-    bool compared = true;
-    kt_array_each (old, &before->series)
-        if (compared && old->label == KT_NONE)
-            compared = compare_kernel(
-                &(struct pair){before, after, old->kernel, partner_of(before, after, old->kernel),
-                               before->trace->kernels.items[old->kernel].name, diff});
-    kt_array_each (new, &after->series)
-        if (compared && new->label == KT_NONE && !new->is_paired)
-            compared =
-                compare_kernel(&(struct pair){before, after, KT_NONE, new->kernel,
-                                              after->trace->kernels.items[new->kernel].name, diff});
-    return compared;
+    kt_array_each (old, &before->series) {
+        if (old->label != KT_NONE)
+            continue;
+        const char *name = before->trace->kernels.items[old->kernel].name;
+        uint32_t partner = partner_of(before, after, old->kernel);
+        if (!compare_kernel(&(struct pair){before, after, old->kernel, partner, name, diff}))
+            return false;
+    }
+    kt_array_each (new, &after->series) {
+        if (new->label != KT_NONE || new->is_paired)
+            continue;
+        const char *name = after->trace->kernels.items[new->kernel].name;
+        if (!compare_kernel(&(struct pair){before, after, KT_NONE, new->kernel, name, diff}))
+            return false;
+    }
+    return true;
 }
 
 static void drop_launch_rows(struct kt_diff *diff)
@@ -381,16 +453,28 @@ static void drop_launch_rows(struct kt_diff *diff)
     diff->rows.count = kept;
 }
 
+static bool build(struct kt_diff *diff, struct side *before, struct side *after, const char *names,
+                  struct kt_error *error)
+{
+    bool with_launches = true;
+    if (names && !kt_pattern_match(names, LAUNCH_NAME, &with_launches, error))
+        return false;
+    if (!load_side(before, names, error))
+        return false;
+    if (!load_side(after, names, error))
+        return false;
+    if (!compare_sides(diff, before, after))
+        return kt_fail_memory(error);
+    if (!with_launches)
+        drop_launch_rows(diff);
+    return true;
+}
+
 bool kt_diff_build(struct kt_diff *diff, const struct kt_trace *before,
                    const struct kt_trace *after, const char *names, struct kt_error *error)
 {
     struct side old = {.trace = before}, new = {.trace = after};
-    bool built = load_side(&old, names, error) && load_side(&new, names, error) &&
-                 (compare_sides(diff, &old, &new) || kt_fail_memory(error));
-    bool with_launches = true;
-    built = built && (!names || kt_pattern_match(names, LAUNCH_NAME, &with_launches, error));
-    if (!with_launches)
-        drop_launch_rows(diff);
+    bool built = build(diff, &old, &new, names, error);
     free_side(&old);
     free_side(&new);
     return built;

@@ -11,6 +11,3 @@ struct kt_outliers {
 
 /* The statistics must be finished. */
 struct kt_outliers kt_outliers_of(const struct kt_stats_row *row);
-/* Loads every launch, and gives a row to each chosen range that has outliers. */
-bool kt_outlier_table(const struct kt_trace *trace, const bool *chosen, struct kt_table *table,
-                      struct kt_error *error);

@@ -1,3 +1,10 @@
+/* One pass over each warp's spans, which come by start, a parent before its children.
+ *
+ * A warp belongs to a group (its kernel, and whichever of launch, role, SM, block and index were
+ * asked for), and a span to a row of that group. A stack holds the pushed ranges that are still
+ * open. Each starts with its whole length as self time, gives up the length of every child, and
+ * adds what is left to its row when it is popped. This runs for every span of a trace, so a warp
+ * looks a name's row up only once, and converts ticks with a kt_clock_reader. */
 #include "analyze/ranges/stats.h"
 
 #include "analyze/walk.h"
@@ -36,6 +43,19 @@ static bool splits(const struct kt_stats *stats, enum kt_stats_key key)
     return stats->options.by >> key & 1;
 }
 
+/* Whether one name may have several rows within a warp. */
+static bool splits_within_warps(const struct kt_stats *stats)
+{
+    return splits(stats, KT_BY_OCCURRENCE) || splits(stats, KT_BY_PAYLOAD);
+}
+
+/* What the sites of one row have in common. */
+static uint32_t label_of(const struct kt_stats *stats, uint32_t site)
+{
+    return stats->options.by_site ? site : stats->trace->sites.items[site].label;
+}
+
+/* Sets gatherer->group for the warp at hand. Fails only without memory. */
 static bool find_group(struct gatherer *gatherer)
 {
     struct kt_stats *stats = gatherer->stats;
@@ -55,17 +75,22 @@ static bool find_group(struct gatherer *gatherer)
             return false;
     }
     for (enum kt_stats_key key = 0; key < KT_BY_OCCURRENCE; key++)
-        group.keys[key] *= splits(stats, key);
+        if (!splits(stats, key))
+            group.keys[key] = 0;
     uint64_t hash = kt_hash(group.keys, sizeof group.keys, (uint64_t)group.kernel << 32);
-    for (; (gatherer->group = kt_map_get(&stats->group_index, hash)) != KT_NONE; hash++) {
+    for (;; hash++) {
+        gatherer->group = kt_map_get(&stats->group_index, hash);
+        if (gatherer->group == KT_NONE)
+            break;
         const struct kt_stats_group *known = &stats->groups.items[gatherer->group];
         if (known->kernel == group.kernel && known->rate.unit == group.rate.unit &&
             memcmp(known->keys, group.keys, sizeof group.keys) == 0)
             return true;
     }
     gatherer->group = (uint32_t)stats->groups.count;
-    return kt_array_push(&stats->groups, group) &&
-           kt_map_set(&stats->group_index, hash, gatherer->group);
+    if (!kt_array_push(&stats->groups, group))
+        return false;
+    return kt_map_set(&stats->group_index, hash, gatherer->group);
 }
 
 /* Returns KT_NONE without memory. */
@@ -79,30 +104,40 @@ static uint32_t find_row(struct gatherer *gatherer, const struct kt_span *span, 
                                .site = span->site,
                                .unit = loaded->launch->unit,
                                .occurrence = splits(stats, KT_BY_OCCURRENCE) ? occurrence : 0};
-    if (splits(stats, KT_BY_PAYLOAD) && (row.payload_type = sites[span->site].payload_type))
+    if (splits(stats, KT_BY_PAYLOAD))
+        row.payload_type = sites[span->site].payload_type;
+    if (row.payload_type != KT_PAYLOAD_NONE)
         row.payload =
             kt_events_payload(loaded->events, (size_t)(span - loaded->events->spans.items));
-    uint32_t label = sites[span->site].label, at;
+    uint32_t label = label_of(stats, span->site);
     uint64_t fields[] = {(uint64_t)row.group << 32 | label, row.occurrence, row.payload};
     uint64_t hash = kt_hash(fields, sizeof fields, 0);
-    for (; (at = kt_map_get(&stats->index, hash)) != KT_NONE; hash++) {
+    for (;; hash++) {
+        uint32_t at = kt_map_get(&stats->index, hash);
+        if (at == KT_NONE)
+            break;
         const struct kt_stats_row *known = &stats->rows.items[at];
-        if (known->group == row.group && sites[known->site].label == label &&
+        if (known->group == row.group && label_of(stats, known->site) == label &&
             known->occurrence == row.occurrence && known->payload == row.payload &&
             known->payload_type == row.payload_type)
             return at;
     }
-    at = (uint32_t)stats->rows.count;
-    return kt_array_push(&stats->rows, row) && kt_map_set(&stats->index, hash, at) ? at : KT_NONE;
+    uint32_t added = (uint32_t)stats->rows.count;
+    if (!kt_array_push(&stats->rows, row))
+        return KT_NONE;
+    if (!kt_map_set(&stats->index, hash, added))
+        return KT_NONE;
+    return added;
 }
 
-static uint32_t row_of(struct gatherer *gatherer, const struct kt_span *span, uint32_t label)
+/* As find_row, but remembers the row for the rest of the warp where it can. */
+static uint32_t row_of(struct gatherer *gatherer, const struct kt_span *span)
 {
-    struct name_state *name = &gatherer->names[label];
+    struct name_state *name = &gatherer->names[label_of(gatherer->stats, span->site)];
     uint32_t warp = (uint32_t)(gatherer->warp - gatherer->loaded.events->warps.items) + 1;
     if (name->warp != warp)
         *name = (struct name_state){warp, KT_NONE, 0};
-    if (name->row == KT_NONE || gatherer->stats->options.by >> KT_BY_OCCURRENCE)
+    if (name->row == KT_NONE || splits_within_warps(gatherer->stats))
         name->row = find_row(gatherer, span, name->occurrences++);
     return name->row;
 }
@@ -180,22 +215,25 @@ static bool add_span(struct gatherer *gatherer, const struct kt_span *span,
                      const struct kt_site *site)
 {
     struct kt_stats *stats = gatherer->stats;
-    bool is_range = site->kind == KT_SITE_RANGE,
-         is_pushed = is_range && !(span->flags & KT_SPAN_FREE);
-    uint32_t measured = KT_NONE;
+    bool is_range = site->kind == KT_SITE_RANGE;
+    bool is_pushed = is_range && !(span->flags & KT_SPAN_FREE);
+    uint32_t measured_row = KT_NONE;
     close_ranges(gatherer, is_pushed ? span->depth : UINT32_MAX, kt_span_start(span));
     if (!stats->options.chosen || stats->options.chosen[span->site]) {
-        uint32_t row = row_of(gatherer, span, site->label);
+        uint32_t row = row_of(gatherer, span);
         if (row == KT_NONE)
             return false;
-        if (span->flags & KT_SPAN_UNMEASURED)
+        if (span->flags & KT_SPAN_UNMEASURED) {
             stats->rows.items[row].unmeasured++;
-        else if (!measure(gatherer, &stats->rows.items[measured = row], span, is_range))
-            return false;
+        } else {
+            if (!measure(gatherer, &stats->rows.items[row], span, is_range))
+                return false;
+            measured_row = row;
+        }
     }
     if (is_pushed)
-        open_range(gatherer, span, measured);
-    gatherer->events += 1 + is_range;
+        open_range(gatherer, span, measured_row);
+    gatherer->events += is_range ? 2 : 1;
     return true;
 }
 
@@ -216,7 +254,8 @@ static bool add_warp(struct gatherer *gatherer, const struct kt_warp *warp)
     close_ranges(gatherer, 0, 0);
     struct kt_stats_group *group = &gatherer->stats->groups.items[gatherer->group];
     group->warps++;
-    group->lacks_lifetime = group->lacks_lifetime || warp->flags & KT_WARP_NO_LIFETIME;
+    if (warp->flags & KT_WARP_NO_LIFETIME)
+        group->lacks_lifetime = true;
     if (warp->flags & KT_WARP_UNCERTAIN)
         return true;
     uint64_t lifetime = kt_warp_kept_ticks(warp);
@@ -228,31 +267,24 @@ static bool add_warp(struct gatherer *gatherer, const struct kt_warp *warp)
     return true;
 }
 
-static bool add_launch(void *stats, const struct kt_loaded_launch *loaded)
+bool kt_stats_add(struct kt_stats *stats, const struct kt_loaded_launch *loaded)
 {
+    /* Its stack of open ranges is too large for ours, and needs no clearing. */
     struct gatherer *gatherer = malloc(sizeof *gatherer);
     if (!gatherer)
         return false;
+    stats->trace = loaded->trace;
     gatherer->stats = stats;
-    gatherer->stats->trace = loaded->trace;
     gatherer->loaded = *loaded;
     gatherer->probe_cost = kt_probes_cost(loaded->trace, loaded->launch);
     gatherer->open_count = 0;
     gatherer->names = calloc(loaded->trace->sites.count + 1, sizeof *gatherer->names);
-    bool added = gatherer->names;
-    kt_array_each (warp, &loaded->events->warps)
-        added = added && add_warp(gatherer, warp);
+    bool added = gatherer->names != NULL;
+    for (size_t i = 0; added && i < loaded->events->warps.count; i++)
+        added = add_warp(gatherer, &loaded->events->warps.items[i]);
     free(gatherer->names);
     free(gatherer);
     return added;
-}
-
-bool kt_stats_add(struct kt_stats *stats, const struct kt_trace *trace,
-                  const struct kt_launch *launch, const struct kt_events *events,
-                  struct kt_error *error)
-{
-    return add_launch(stats, &(struct kt_loaded_launch){trace, launch, events}) ||
-           kt_fail_memory(error);
 }
 
 static int compare_groups(const void *left, const void *right)
@@ -276,11 +308,13 @@ static int compare_payloads(enum kt_payload_type type, uint64_t left, uint64_t r
         float f32;
         double f64;
     } a = {left}, b = {right};
-    int order = type == KT_PAYLOAD_F32   ? KT_COMPARE(a.f32, b.f32)
-                : type == KT_PAYLOAD_F64 ? KT_COMPARE(a.f64, b.f64)
-                : type == KT_PAYLOAD_I32 || type == KT_PAYLOAD_I64
-                    ? KT_COMPARE(a.integer, b.integer)
-                    : 0;
+    int order = 0;
+    if (type == KT_PAYLOAD_F32)
+        order = KT_COMPARE(a.f32, b.f32);
+    else if (type == KT_PAYLOAD_F64)
+        order = KT_COMPARE(a.f64, b.f64);
+    else if (type == KT_PAYLOAD_I32 || type == KT_PAYLOAD_I64)
+        order = KT_COMPARE(a.integer, b.integer);
     return order ? order : KT_COMPARE(left, right);
 }
 
@@ -289,18 +323,17 @@ static int compare_rows(const void *left, const void *right, void *context)
 {
     const struct kt_stats *stats = context;
     const struct kt_stats_row *a = left, *b = right;
-    const struct kt_site *sites = stats->trace->sites.items;
     if (a->group != b->group)
         return KT_COMPARE(a->group, b->group);
-    if (!(stats->options.by >> KT_BY_OCCURRENCE) && a->total_ns != b->total_ns)
+    if (!splits_within_warps(stats) && a->total_ns != b->total_ns)
         return KT_COMPARE(b->total_ns, a->total_ns);
-    if (sites[a->site].label != sites[b->site].label)
-        return KT_COMPARE(sites[a->site].label, sites[b->site].label);
+    if (label_of(stats, a->site) != label_of(stats, b->site))
+        return KT_COMPARE(label_of(stats, a->site), label_of(stats, b->site));
     if (a->occurrence != b->occurrence)
         return KT_COMPARE(a->occurrence, b->occurrence);
-    return a->payload_type != b->payload_type
-               ? KT_COMPARE(a->payload_type, b->payload_type)
-               : compare_payloads(a->payload_type, a->payload, b->payload);
+    if (a->payload_type != b->payload_type)
+        return KT_COMPARE(a->payload_type, b->payload_type);
+    return compare_payloads(a->payload_type, a->payload, b->payload);
 }
 
 void kt_stats_finish(struct kt_stats *stats)
@@ -319,15 +352,9 @@ void kt_stats_finish(struct kt_stats *stats)
                 stats);
     kt_map_free(&stats->index);
     kt_map_free(&stats->group_index);
-    stats->lacks_names = (stats->trace && !kt_roles_name(&stats->roles, stats->trace));
+    if (stats->trace)
+        stats->lacks_names = !kt_roles_name(&stats->roles, stats->trace);
     kt_stats_list_columns(stats);
-}
-
-bool kt_stats_of_trace(struct kt_stats *stats, const struct kt_trace *trace, struct kt_error *error)
-{
-    bool added = kt_walk_launches(trace, add_launch, stats, error);
-    kt_stats_finish(stats);
-    return added;
 }
 
 struct kt_rate kt_stats_rate(const struct kt_stats_row *row)

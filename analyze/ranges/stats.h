@@ -23,6 +23,7 @@ enum {
 /* All zeroes gives a row for each kernel and name. */
 struct kt_stats_options {
     unsigned by;            /* 1 << key, for each key */
+    bool by_site;           /* sites that share a name get a row each */
     const bool *chosen;     /* by site: which get a row. NULL for all */
     bool uncovered_rows;    /* the table ends each group with its time outside every range */
     bool probes_subtracted; /* so the table gives no share for them */
@@ -74,21 +75,16 @@ struct kt_stats {
 /* "role" or "launch,warp"; "kernel" adds nothing. */
 bool kt_stats_parse_keys(const char *text, unsigned *by, struct kt_error *error);
 
-/* `launch` is one of the trace's own. */
-bool kt_stats_add(struct kt_stats *stats, const struct kt_trace *trace,
-                  const struct kt_launch *launch, const struct kt_events *events,
-                  struct kt_error *error);
-/* Call once, after the last launch. */
+/* Fails only without memory. */
+bool kt_stats_add(struct kt_stats *stats, const struct kt_loaded_launch *loaded);
+/* Call once, after the last launch. It sorts the groups, the rows and their distributions. */
 void kt_stats_finish(struct kt_stats *stats);
-/* Adds every launch, and finishes. */
-bool kt_stats_of_trace(struct kt_stats *stats, const struct kt_trace *trace,
-                       struct kt_error *error);
 /* How a row's ticks turn into ns. */
 struct kt_rate kt_stats_rate(const struct kt_stats_row *row);
 /* A row for each of the statistics' own, in their order. If they are split by any key, the table
- * borrows its columns from them. */
+ * borrows its columns from them. Fails only without memory. */
 bool kt_stats_table(const struct kt_stats *stats, const struct kt_trace *trace,
-                    struct kt_table *table, struct kt_error *error);
+                    struct kt_table *table);
 /* Keeps the options. */
 void kt_stats_free(struct kt_stats *stats);
 

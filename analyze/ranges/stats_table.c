@@ -1,3 +1,4 @@
+/* The statistics as a table, and the names of the keys that they can be split by. */
 #include "analyze/ranges/stats.h"
 
 #include <math.h>
@@ -30,16 +31,21 @@ static const struct kt_column columns[] = {
 
 _Static_assert(KT_COUNT(columns) + KT_STATS_KEYS <= KT_STATS_MAX_COLUMNS, "room for every key");
 
+static bool is_word(const char *text, size_t length, const char *word)
+{
+    return strlen(word) == length && strncasecmp(text, word, length) == 0;
+}
+
 bool kt_stats_parse_keys(const char *text, unsigned *by, struct kt_error *error)
 {
     for (const char *word = text;; word++) {
-        size_t length = strcspn(word, ","), key = 0;
-        while (key < KT_STATS_KEYS &&
-               (strlen(key_names[key]) != length || strncasecmp(word, key_names[key], length) != 0))
+        size_t length = strcspn(word, ",");
+        size_t key = 0;
+        while (key < KT_STATS_KEYS && !is_word(word, length, key_names[key]))
             key++;
         if (key < KT_STATS_KEYS)
             *by |= 1U << key;
-        else if (length != strlen("kernel") || strncasecmp(word, "kernel", length) != 0)
+        else if (!is_word(word, length, "kernel"))
             return kt_fail(error,
                            "cannot group by '%.*s'; use kernel, launch, role, sm, block, warp, "
                            "occurrence or payload",
@@ -50,16 +56,17 @@ bool kt_stats_parse_keys(const char *text, unsigned *by, struct kt_error *error)
     }
 }
 
+/* The keys come between the kernel and the rest. */
 void kt_stats_list_columns(struct kt_stats *stats)
 {
-    stats->column_count = 0;
-    for (size_t i = 0; i < KT_COUNT(columns); i++) {
-        stats->columns[stats->column_count++] = columns[i];
-        for (size_t key = 0; i == 0 && key < KT_STATS_KEYS; key++)
-            if (stats->options.by >> key & 1)
-                stats->columns[stats->column_count++] =
-                    (struct kt_column){key_names[key], key_names[key]};
-    }
+    size_t count = 0;
+    stats->columns[count++] = columns[0];
+    for (size_t key = 0; key < KT_STATS_KEYS; key++)
+        if (stats->options.by >> key & 1)
+            stats->columns[count++] = (struct kt_column){key_names[key], key_names[key]};
+    for (size_t i = 1; i < KT_COUNT(columns); i++)
+        stats->columns[count++] = columns[i];
+    stats->column_count = count;
 }
 
 struct writer {
@@ -131,11 +138,9 @@ static void add_row(const struct writer *writer, const struct kt_stats_group *gr
     kt_table_add_real(table, kt_percent(total, lifetime_of(group)), 1);
     kt_table_add_real(table, kt_percent(self, lifetime_of(group)), 1);
     kt_table_add_distribution(table, &rate, is_range ? &row->ticks : &(struct kt_distribution){0});
-    kt_table_add_real(table,
-                      row->probe_ticks && !writer->stats->options.probes_subtracted
-                          ? kt_percent((double)KT_MIN(row->probe_ticks, row->ticks.total), total)
-                          : NAN,
-                      1);
+    double probes = (double)KT_MIN(row->probe_ticks, row->ticks.total);
+    bool shows_probes = row->probe_ticks && !writer->stats->options.probes_subtracted;
+    kt_table_add_real(table, shows_probes ? kt_percent(probes, total) : NAN, 1);
     add_ending(writer, group, row);
 }
 
@@ -156,23 +161,33 @@ static void add_uncovered_row(const struct writer *writer, const struct kt_stats
     add_ending(writer, group, NULL);
 }
 
-bool kt_stats_table(const struct kt_stats *stats, const struct kt_trace *trace,
-                    struct kt_table *table, struct kt_error *error)
+/* Returns an array to free with the events that each kernel lost, or NULL without memory. */
+static int64_t *count_lost_events(const struct kt_trace *trace)
 {
-    *table = (struct kt_table){.columns = stats->options.by ? stats->columns : columns,
-                               .column_count =
-                                   stats->options.by ? stats->column_count : KT_COUNT(columns)};
-    struct writer writer = {table, stats, trace, calloc(trace->kernels.count + 1, sizeof(int64_t))};
-    if (!writer.lost_events || stats->lacks_names) {
-        free(writer.lost_events);
-        return kt_fail_memory(error);
-    }
+    int64_t *lost_events = calloc(trace->kernels.count + 1, sizeof *lost_events);
+    if (!lost_events)
+        return NULL;
     kt_array_each (launch, &trace->launches) {
-        int64_t *lost = &writer.lost_events[launch->kernel];
-        *lost = launch->losses_unknown || *lost == KT_UNKNOWN
-                    ? KT_UNKNOWN
-                    : (int64_t)((uint64_t)*lost + launch->lost_events);
+        int64_t *lost = &lost_events[launch->kernel];
+        if (launch->losses_unknown)
+            *lost = KT_UNKNOWN;
+        else if (*lost != KT_UNKNOWN)
+            *lost = (int64_t)((uint64_t)*lost + launch->lost_events);
     }
+    return lost_events;
+}
+
+bool kt_stats_table(const struct kt_stats *stats, const struct kt_trace *trace,
+                    struct kt_table *table)
+{
+    *table = (struct kt_table){.columns = columns, .column_count = KT_COUNT(columns)};
+    if (stats->options.by)
+        *table = (struct kt_table){.columns = stats->columns, .column_count = stats->column_count};
+    if (stats->lacks_names)
+        return false;
+    struct writer writer = {table, stats, trace, count_lost_events(trace)};
+    if (!writer.lost_events)
+        return false;
     size_t row = 0;
     for (size_t i = 0; i < stats->groups.count; i++) {
         const struct kt_stats_group *group = &stats->groups.items[i];
@@ -182,5 +197,5 @@ bool kt_stats_table(const struct kt_stats *stats, const struct kt_trace *trace,
             add_uncovered_row(&writer, group);
     }
     free(writer.lost_events);
-    return kt_table_check(table, error);
+    return !table->texts.failed;
 }

@@ -1,3 +1,6 @@
+/* Warps are gathered into blocks, and blocks into SMs. Each SM's blocks become steps, +1 at a start
+ * and -1 at an end, whose running sum is its residency. The same sweep over the SMs' busy stretches
+ * gives the number of busy SMs over time, and with it the tail. */
 #include "analyze/schedule/schedule.h"
 
 #include "analyze/walk.h"
@@ -29,12 +32,13 @@ static bool add_block(struct kt_schedule *schedule, const struct kt_events *even
             block.end_ns = kt_events_ns(events, warp->clock, warp->end);
             block.last_warp = (uint32_t)(warp - warps);
         }
-        block.is_clipped = block.is_clipped || warp->flags & KT_WARP_CLIPPED;
-        schedule->is_whole =
-            schedule->is_whole && kt_warp_has_lifetime(warp) && block.sm != KT_NONE;
+        if (warp->flags & KT_WARP_CLIPPED)
+            block.is_clipped = schedule->is_clipped = true;
+        if (!kt_warp_has_lifetime(warp) || block.sm == KT_NONE)
+            schedule->is_whole = false;
     }
     block.ticks = end_tick - start_tick;
-    schedule->is_clipped = schedule->is_clipped || block.is_clipped;
+
     schedule->rate.ticks += block.ticks;
     schedule->rate.ns += block.end_ns - block.start_ns;
     schedule->start_ns =
@@ -86,8 +90,9 @@ static int compare_steps(const void *left, const void *right)
 
 static bool add_stretch(kt_schedule_steps *steps, double start_ns, double end_ns)
 {
-    return kt_array_push(steps, (struct kt_schedule_step){start_ns, 1}) &&
-           kt_array_push(steps, (struct kt_schedule_step){end_ns, -1});
+    if (!kt_array_push(steps, (struct kt_schedule_step){start_ns, 1}))
+        return false;
+    return kt_array_push(steps, (struct kt_schedule_step){end_ns, -1});
 }
 
 /* Turns changes of one into the count that holds from each moment on. */
@@ -98,8 +103,10 @@ static void accumulate(kt_schedule_steps *steps)
     kt_array_sort(steps, compare_steps);
     for (size_t i = 0; i < steps->count; i++) {
         count += steps->items[i].count;
-        if ((i + 1 == steps->count || steps->items[i + 1].ns > steps->items[i].ns) &&
-            count != (kept ? steps->items[kept - 1].count : 0))
+        bool is_last_at_its_time =
+            i + 1 == steps->count || steps->items[i + 1].ns > steps->items[i].ns;
+        int32_t count_before = kept ? steps->items[kept - 1].count : 0;
+        if (is_last_at_its_time && count != count_before)
             steps->items[kept++] = (struct kt_schedule_step){steps->items[i].ns, count};
     }
     steps->count = kept;
@@ -124,11 +131,14 @@ static bool list_sms(struct kt_schedule *schedule)
             break;
         bool is_new =
             !schedule->sms.count || schedule->sms.items[schedule->sms.count - 1].sm != block->sm;
-        struct kt_schedule_sm fresh = {.sm = block->sm,
-                                       .first_block = (uint32_t)(block - schedule->blocks.items),
-                                       .start_ns = block->start_ns};
-        if (is_new && !kt_array_push(&schedule->sms, fresh))
-            return false;
+        if (is_new) {
+            struct kt_schedule_sm fresh = {.sm = block->sm,
+                                           .first_block =
+                                               (uint32_t)(block - schedule->blocks.items),
+                                           .start_ns = block->start_ns};
+            if (!kt_array_push(&schedule->sms, fresh))
+                return false;
+        }
         struct kt_schedule_sm *sm = &schedule->sms.items[schedule->sms.count - 1];
         sm->block_count++;
         sm->block_ns += block->end_ns - block->start_ns;
@@ -153,27 +163,35 @@ static bool measure_sm(struct kt_schedule_sm *sm, const kt_schedule_steps *steps
     return true;
 }
 
+/* `busy` counts the busy SMs over time. */
+static void measure_tail(struct kt_schedule *schedule, const kt_schedule_steps *busy)
+{
+    int32_t most = 0;
+    kt_array_each (step, busy)
+        most = KT_MAX(most, step->count);
+    for (size_t i = busy->count; i-- > 0 && 2 * busy->items[i].count < most;)
+        schedule->tail_ns = schedule->end_ns - busy->items[i].ns;
+}
+
 static bool measure_sms(struct kt_schedule *schedule)
 {
     kt_schedule_steps steps = {0}, busy = {0};
-    bool measured = list_sms(schedule);
     double busy_ns = 0;
+    bool measured = false;
     kt_array_each (sm, &schedule->sms) {
-        measured =
-            measured && kt_schedule_steps_of(schedule, sm, &steps) && measure_sm(sm, &steps, &busy);
+        if (!kt_schedule_steps_of(schedule, sm, &steps))
+            goto release;
+        if (!measure_sm(sm, &steps, &busy))
+            goto release;
         schedule->peak_blocks = KT_MAX(schedule->peak_blocks, sm->peak_blocks);
         busy_ns += sm->busy_ns;
     }
     accumulate(&busy);
-    int32_t most = 0;
-    kt_array_each (step, &busy)
-        most = KT_MAX(most, step->count);
-    for (size_t i = busy.count; i-- > 0 && 2 * busy.items[i].count < most;)
-        schedule->tail_ns = schedule->end_ns - busy.items[i].ns;
-    schedule->idle_share =
-        fmax(0, 1 - busy_ns / (schedule->sm_count * (schedule->end_ns - schedule->start_ns)));
-    if (!schedule->sm_count)
-        schedule->idle_share = NAN;
+    measure_tail(schedule, &busy);
+    double available_ns = schedule->sm_count * (schedule->end_ns - schedule->start_ns);
+    schedule->idle_share = schedule->sm_count ? fmax(0, 1 - busy_ns / available_ns) : NAN;
+    measured = true;
+release:
     kt_array_free(&steps);
     kt_array_free(&busy);
     return measured;
@@ -190,38 +208,54 @@ static bool count_waves(struct kt_schedule *schedule)
     schedule->waves = (double)schedule->blocks.count / (double)room;
     schedule->last_wave_blocks = (uint32_t)((schedule->blocks.count - 1) % room + 1);
     kt_array_sort(&schedule->blocks, by_start);
-    for (size_t i = schedule->blocks.count - schedule->last_wave_blocks; i < schedule->blocks.count;
-         i++)
-        counted = counted && kt_map_set(&sms, schedule->blocks.items[i].sm, 0);
+    size_t first_of_last_wave = schedule->blocks.count - schedule->last_wave_blocks;
+    for (size_t i = first_of_last_wave; counted && i < schedule->blocks.count; i++)
+        counted = kt_map_set(&sms, schedule->blocks.items[i].sm, 0);
     kt_array_sort(&schedule->blocks, by_sm);
     schedule->last_wave_sms = (uint32_t)sms.count;
     kt_map_free(&sms);
     return counted;
 }
 
-bool kt_schedule_build(struct kt_schedule *schedule, const struct kt_trace *trace,
-                       const struct kt_launch *launch, const struct kt_events *events,
-                       struct kt_error *error)
+static bool has_every_warp(const struct kt_schedule *schedule,
+                           const struct kt_loaded_launch *loaded)
 {
+    const uint32_t *block = loaded->launch->block;
+    uint64_t threads = (uint64_t)block[0] * block[1] * block[2];
+    uint64_t warps = schedule->grid_blocks * ((threads + 31) / 32);
+    return schedule->blocks.count && schedule->blocks.count == schedule->grid_blocks &&
+           loaded->events->warps.count >= warps;
+}
+
+bool kt_schedule_build(struct kt_schedule *schedule, const struct kt_loaded_launch *loaded)
+{
+    const struct kt_launch *launch = loaded->launch;
+    const struct kt_events *events = loaded->events;
     *schedule = (struct kt_schedule){.blocks = schedule->blocks, .sms = schedule->sms};
     schedule->blocks.count = schedule->sms.count = 0;
-    uint64_t threads = (uint64_t)launch->block[0] * launch->block[1] * launch->block[2];
     schedule->rate.unit = launch->unit;
     schedule->grid_blocks = (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2];
-    schedule->sm_count = (uint32_t)KT_MAX(trace->devices.items[launch->device].sm_count, 0);
+    schedule->sm_count = (uint32_t)KT_MAX(loaded->trace->devices.items[launch->device].sm_count, 0);
     schedule->is_whole = !launch->missing_warps && launch->unit != KT_TICKS_CYCLES_ONLY;
+
     for (uint32_t first = 0, end; first < events->warps.count; first = end) {
         end = kt_block_end(events, first);
-        if (events->warps.items[first].block != KT_NONE && !add_block(schedule, events, first, end))
-            return kt_fail_memory(error);
+        if (events->warps.items[first].block == KT_NONE)
+            continue;
+        if (!add_block(schedule, events, first, end))
+            return false;
     }
-    schedule->is_whole = schedule->is_whole && schedule->blocks.count &&
-                         schedule->blocks.count == schedule->grid_blocks &&
-                         events->warps.count >= schedule->grid_blocks * ((threads + 31) / 32);
+    if (!has_every_warp(schedule, loaded))
+        schedule->is_whole = false;
     if (!schedule->blocks.count)
         return true;
+
     find_stragglers(schedule);
-    return (measure_sms(schedule) && count_waves(schedule)) || kt_fail_memory(error);
+    if (!list_sms(schedule))
+        return false;
+    if (!measure_sms(schedule))
+        return false;
+    return count_waves(schedule);
 }
 
 void kt_schedule_residency(const struct kt_schedule *schedule, const struct kt_schedule_sm *sm,

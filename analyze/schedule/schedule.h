@@ -53,10 +53,8 @@ struct kt_schedule_step {
 
 typedef KT_ARRAY(struct kt_schedule_step) kt_schedule_steps;
 
-/* Replaces the contents of `schedule`. */
-bool kt_schedule_build(struct kt_schedule *schedule, const struct kt_trace *trace,
-                       const struct kt_launch *launch, const struct kt_events *events,
-                       struct kt_error *error);
+/* Replaces the contents of `schedule`. Fails only without memory. */
+bool kt_schedule_build(struct kt_schedule *schedule, const struct kt_loaded_launch *loaded);
 /* Replaces the contents of `steps`. Fails only without memory. */
 bool kt_schedule_steps_of(const struct kt_schedule *schedule, const struct kt_schedule_sm *sm,
                           kt_schedule_steps *steps);
@@ -66,14 +64,3 @@ void kt_schedule_residency(const struct kt_schedule *schedule, const struct kt_s
 /* Appends sentences on blocks, waves and the tail; none if no SM is known. */
 void kt_schedule_describe(const struct kt_schedule *schedule, struct kt_buffer *text);
 void kt_schedule_free(struct kt_schedule *schedule);
-
-enum kt_schedule_rows {
-    KT_SCHEDULE_LAUNCHES,
-    KT_SCHEDULE_SMS,
-    KT_SCHEDULE_BLOCKS,
-    KT_SCHEDULE_RESIDENCY /* one for each stretch of time in which an SM's blocks stay the same */
-};
-
-/* Loads every launch. */
-bool kt_schedule_table(const struct kt_trace *trace, enum kt_schedule_rows rows,
-                       struct kt_table *table, struct kt_error *error);

@@ -13,7 +13,9 @@ static struct kt_barrier_row *find_row(struct kt_barriers *barriers, const struc
         at = (uint32_t)barriers->rows.count;
         struct kt_barrier_row row = {
             .kernel = launch->kernel, .site = site, .rate.unit = launch->unit};
-        if (!kt_array_push(&barriers->rows, row) || !kt_map_set(&barriers->index, key, at))
+        if (!kt_array_push(&barriers->rows, row))
+            return NULL;
+        if (!kt_map_set(&barriers->index, key, at))
             return NULL;
     }
     return &barriers->rows.items[at];
@@ -22,6 +24,7 @@ static struct kt_barrier_row *find_row(struct kt_barriers *barriers, const struc
 static bool add_meeting(void *barriers, const struct kt_loaded_launch *loaded,
                         const struct kt_meeting *meeting)
 {
+    /* If one warp left before the last had come, they were not waiting for each other. */
     if (meeting->last > meeting->first_leave)
         return true;
     const struct kt_warp *warp = meeting->last_warp;
@@ -40,9 +43,10 @@ static bool add_meeting(void *barriers, const struct kt_loaded_launch *loaded,
     return kt_distribution_add(&row->spread, spread);
 }
 
-bool kt_barriers_add(void *barriers, const struct kt_loaded_launch *loaded)
+bool kt_barriers_add(struct kt_barriers *barriers, const struct kt_loaded_launch *loaded,
+                     const bool *waits)
 {
-    return kt_walk_meetings(loaded, ((struct kt_barriers *)barriers)->waits, add_meeting, barriers);
+    return kt_walk_meetings(loaded, waits, add_meeting, barriers);
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -77,48 +81,4 @@ void kt_barriers_free(struct kt_barriers *barriers)
         kt_distribution_free(&row->spread);
     kt_array_free(&barriers->rows);
     kt_map_free(&barriers->index);
-}
-
-static const struct kt_column columns[] = {
-    {"kernel", "kernel"},
-    {"name", "name"},
-    {"count", "count"},
-    {"last_warp", "last warp"},
-    {"last_percent", "last%"},
-    KT_TIME_COLUMNS("mean_late", "late by"),
-    KT_TIME_COLUMNS("p50_spread", "spread p50"),
-    KT_TIME_COLUMNS("max_spread", "max"),
-    KT_TIME_COLUMNS("held", "others held"),
-    {"source", "source"},
-};
-
-static void add_row(struct kt_table *table, const struct kt_trace *trace,
-                    const struct kt_barrier_row *row)
-{
-    uint32_t warp = kt_barrier_last_warp(row);
-    double count = (double)row->spread.count;
-    kt_table_add_text(table, trace->kernels.items[row->kernel].name);
-    kt_table_add_text(table, trace->sites.items[row->site].name);
-    kt_table_add_count(table, (int64_t)row->spread.count);
-    kt_table_add_index(table, warp);
-    kt_table_add_real(table,
-                      warp == KT_NONE ? NAN : kt_percent((double)row->times_last[warp], count), 1);
-    kt_table_add_time(table, &row->rate, row->lead_ticks / count);
-    kt_table_add_time(table, &row->rate, (double)kt_distribution_percentile(&row->spread, 50));
-    kt_table_add_time(table, &row->rate, (double)row->spread.max);
-    kt_table_add_time(table, &row->rate, row->held_ticks);
-    kt_table_add_place(table, trace, row->site);
-}
-
-bool kt_barrier_table(const struct kt_trace *trace, const bool *waits, struct kt_table *table,
-                      struct kt_error *error)
-{
-    *table = (struct kt_table){.columns = columns, .column_count = KT_COUNT(columns)};
-    struct kt_barriers barriers = {.waits = waits};
-    bool made = kt_walk_launches(trace, kt_barriers_add, &barriers, error);
-    kt_barriers_finish(&barriers);
-    kt_array_each (row, &barriers.rows)
-        add_row(table, trace, row);
-    kt_barriers_free(&barriers);
-    return made && kt_table_check(table, error);
 }

@@ -20,21 +20,17 @@ struct kt_barrier_row {
     struct kt_instance widest; /* the first warp's wait, in the meeting of the widest spread */
 };
 
-/* Set `waits`, which says of each site whether it is one; the rest starts as zeroes. */
+/* All zeroes is empty. */
 struct kt_barriers {
-    const bool *waits;
     KT_ARRAY(struct kt_barrier_row) rows;
     struct kt_map index;
 };
 
-/* A kt_launch_visitor. */
-bool kt_barriers_add(void *barriers, const struct kt_loaded_launch *loaded);
+/* `waits` says of each site whether it is one. Fails only without memory. */
+bool kt_barriers_add(struct kt_barriers *barriers, const struct kt_loaded_launch *loaded,
+                     const bool *waits);
 /* Call once, after the last launch. Rows then come by kernel, those that hold most first. */
 void kt_barriers_finish(struct kt_barriers *barriers);
 /* The index in its block of the warp that is last most often; KT_NONE if none ever is. */
 uint32_t kt_barrier_last_warp(const struct kt_barrier_row *row);
 void kt_barriers_free(struct kt_barriers *barriers);
-
-/* Loads every launch. */
-bool kt_barrier_table(const struct kt_trace *trace, const bool *waits, struct kt_table *table,
-                      struct kt_error *error);

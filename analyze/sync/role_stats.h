@@ -16,27 +16,24 @@ struct kt_role_row {
     uint64_t warps;
     uint64_t lifetime, waiting; /* in ticks; waits that overlap count once */
     bool lacks_lifetime;
-    uint64_t blocks,
-        blocks_last;     /* of known lifetimes that it ran in; that one of its warps ended */
-    double finish_ticks; /* summed over those blocks: from their start to its last warp's end */
+    uint64_t blocks;      /* those that it ran in, if all their lifetimes are known */
+    uint64_t blocks_last; /* those of them in which one of its warps ended last */
+    double finish_ticks;  /* summed over those blocks: from their start to its last warp's end */
     KT_ARRAY(struct kt_role_wait) waits;
     double block_end; /* in the block at hand, or -INFINITY */
 };
 
-/* Set `waits`, which says of each site whether it is one; the rest starts as zeroes. */
+/* All zeroes is empty. */
 struct kt_role_stats {
-    const bool *waits;
     struct kt_roles roles;
     KT_ARRAY(struct kt_role_row) rows; /* one for each of the roles */
-    KT_ARRAY(uint32_t) block_roles;
+    KT_ARRAY(uint32_t) block_roles;    /* those seen in the block at hand */
 };
 
-/* A kt_launch_visitor. After the last launch, name the roles with kt_roles_name. */
-bool kt_role_stats_add(void *stats, const struct kt_loaded_launch *loaded);
+/* `waits` says of each site whether it is one. Fails only without memory. After the last launch,
+ * name the roles with kt_roles_name. */
+bool kt_role_stats_add(struct kt_role_stats *stats, const struct kt_loaded_launch *loaded,
+                       const bool *waits);
 /* The wait that takes most of a role's time, or NULL. */
 const struct kt_role_wait *kt_role_main_wait(const struct kt_role_row *row);
 void kt_role_stats_free(struct kt_role_stats *stats);
-
-/* Loads every launch. */
-bool kt_role_table(const struct kt_trace *trace, const bool *waits, struct kt_table *table,
-                   struct kt_error *error);

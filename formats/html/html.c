@@ -1,11 +1,12 @@
+/* The page is page.html, the style, one JSON object with all the data, and then the scripts that
+ * draw it. This file writes the frame and what the data says of the trace as a whole. */
 #include "formats/html/html.h"
 
-#include "analyze/findings/notices.h"
 #include "analyze/findings/overview.h"
 #include "analyze/raster/palette.h"
 #include "base/embed.h"
-#include "base/json_writer.h"
 #include "formats/html/page.h"
+#include "formats/json_notices.h"
 
 #include <string.h>
 
@@ -36,106 +37,140 @@ enum {
     MAX_SOURCE_BYTES = 1 << 20
 };
 
-static bool write_heading(const struct kt_trace *trace, FILE *out, struct kt_error *error)
+static void put_heading(struct kt_html_page *page)
 {
-    struct kt_buffer line = {0};
-    kt_strings notices = {0};
-    bool written = kt_notices(trace, &notices, error);
-    const struct kt_launch *main_launch =
-        trace->launches.count ? &trace->launches.items[kt_overview_main_launch(trace)] : NULL;
-    kt_html_write_text(
-        out, "title", main_launch ? trace->kernels.items[main_launch->kernel].name : "No launches");
-    kt_overview_of_trace(trace, &line);
-    kt_html_write_text(out, "overview", kt_buffer_text(&line));
-    fputs("\"notices\":[", out);
-    kt_array_each (notice, &notices) {
-        fputs(notice > notices.items ? "," : "", out);
-        kt_text_write_json(out, *notice);
+    const struct kt_trace *trace = page->trace;
+    const char *title = "No launches";
+    if (trace->launches.count) {
+        const struct kt_launch *launch = &trace->launches.items[kt_overview_main_launch(trace)];
+        title = trace->kernels.items[launch->kernel].name;
     }
-    fputs("],\n\"kernels\":[", out);
-    kt_array_each (kernel, &trace->kernels) {
-        fputs(kernel > trace->kernels.items ? "," : "", out);
-        kt_text_write_json(out, kernel->name);
+    kt_json_put_string(&page->json, "title", title);
+    struct kt_buffer overview = {0};
+    kt_overview_of_trace(trace, &overview);
+    kt_html_put_buffer(page, "overview", &overview);
+}
+
+static void put_kernels(struct kt_json_writer *json, const struct kt_trace *trace)
+{
+    kt_json_open_array(json, "kernels");
+    kt_array_each (kernel, &trace->kernels)
+        kt_json_put_string(json, NULL, kernel->name);
+    kt_json_close_array(json);
+}
+
+static void put_palette(struct kt_json_writer *json)
+{
+    kt_json_open_array(json, "palette");
+    for (size_t i = 0; i < KT_PALETTE_SIZE; i++) {
+        kt_json_open_object(json, NULL);
+        kt_json_put_string(json, "colour", kt_palette[i].css);
+        kt_json_put_boolean(json, "dark", kt_palette[i].dark);
+        kt_json_close_object(json);
     }
-    fputs("],\n\"palette\":[", out);
-    for (size_t i = 0; i < KT_PALETTE_SIZE; i++)
-        fprintf(out, "%s{\"colour\":\"%s\",\"dark\":%d}", i ? "," : "", kt_palette[i].css,
-                kt_palette[i].dark);
-    fputs("],\n", out);
-    written = written && (!line.failed || kt_fail_memory(error));
-    kt_buffer_free(&line);
-    kt_strings_free(&notices);
-    return written;
+    kt_json_close_array(json);
 }
 
 /* The text is the trace's own. A path in a trace never leads to a file of this machine. */
-static void write_file(const struct kt_trace *trace, const char *path, size_t *room, FILE *out)
+static void put_file(struct kt_html_page *page, const char *path, size_t *room)
 {
-    const char *text = kt_trace_file_text(trace, path);
-    bool fits = text && strlen(text) <= *room;
-    *room -= fits ? strlen(text) : 0;
-    fputc('{', out);
-    kt_html_write_text(out, "path", path);
-    kt_html_write_text(out, "note",
-                       fits   ? ""
-                       : text ? "The text of this file is left out, to keep the page small."
-                              : "The trace does not hold the text of this file.");
-    fputs("\"text\":", out);
-    kt_text_write_json(out, fits ? text : "");
-    fputc('}', out);
+    const char *text = kt_trace_file_text(page->trace, path);
+    const char *note = "";
+    if (!text) {
+        note = "The trace does not hold the text of this file.";
+        text = "";
+    } else if (strlen(text) > *room) {
+        note = "The text of this file is left out, to keep the page small.";
+        text = "";
+    }
+    *room -= strlen(text);
+    kt_json_break_line(&page->json, 0);
+    kt_json_open_object(&page->json, NULL);
+    kt_json_put_string(&page->json, "path", path);
+    kt_json_put_string(&page->json, "note", note);
+    kt_json_put_string(&page->json, "text", text);
+    kt_json_close_object(&page->json);
 }
 
-/* Lists the files that sites name, and maps the hash of each one's path to its place. */
-static bool write_files(const struct kt_trace *trace, struct kt_map *files, FILE *out)
+/* Lists the files that sites name, and maps the hash of each one's path to its place in the list.
+ */
+static void put_files(struct kt_html_page *page, struct kt_map *files)
 {
     size_t room = MAX_SOURCE_BYTES;
-    fputs("\"files\":[", out);
-    kt_array_each (site, &trace->sites) {
+    kt_json_open_array(&page->json, "files");
+    kt_array_each (site, &page->trace->sites) {
         uint64_t key = kt_hash_text(site->file, 0);
         if (!*site->file || !site->line || kt_map_get(files, key) != KT_NONE)
             continue;
-        fputs(files->count ? ",\n" : "", out);
-        write_file(trace, site->file, &room, out);
+        put_file(page, site->file, &room);
         if (!kt_map_set(files, key, (uint32_t)files->count))
-            return false;
+            page->failed = true;
     }
-    fputs("],\n", out);
-    return true;
+    kt_json_close_array(&page->json);
 }
 
-static bool write_sites(const struct kt_trace *trace, FILE *out, struct kt_error *error)
+static void put_sites(struct kt_html_page *page, const struct kt_map *files)
 {
-    struct kt_map files = {0};
-    uint32_t *places = kt_palette_assign(trace);
-    bool written = places && write_files(trace, &files, out);
-    fputs("\"sites\":[", out);
-    for (size_t i = 0; written && i < trace->sites.count; i++) {
-        const struct kt_site *site = &trace->sites.items[i];
-        fputs(i ? ",{" : "{", out);
-        kt_html_write_text(out, "name", site->name);
-        kt_html_write_text(out, "kind", kt_site_kind_name(site->kind));
-        kt_html_write_text(out, "place", kt_site_place(site).text);
-        kt_html_write_index(out, "file",
-                            site->line ? kt_map_get(&files, kt_hash_text(site->file, 0)) : KT_NONE);
-        fprintf(out, "\"line\":%u,\"label\":%u,\"hue\":%u,\"payload\":%d}", site->line, site->label,
-                places[i] % KT_PALETTE_SIZE, site->payload_type != KT_PAYLOAD_NONE);
+    struct kt_json_writer *json = &page->json;
+    uint32_t *places = kt_palette_assign(page->trace);
+    if (!places) {
+        page->failed = true;
+        return;
     }
-    fputs("],\n", out);
+    kt_json_open_array(json, "sites");
+    for (size_t i = 0; i < page->trace->sites.count; i++) {
+        const struct kt_site *site = &page->trace->sites.items[i];
+        uint32_t file = site->line ? kt_map_get(files, kt_hash_text(site->file, 0)) : KT_NONE;
+        kt_json_open_object(json, NULL);
+        kt_json_put_string(json, "name", site->name);
+        kt_json_put_string(json, "kind", kt_site_kind_name(site->kind));
+        kt_json_put_string(json, "place", kt_site_place(site).text);
+        kt_html_put_index(json, "file", file);
+        kt_json_put_unsigned(json, "line", site->line);
+        kt_json_put_unsigned(json, "label", site->label);
+        kt_json_put_unsigned(json, "hue", places[i] % KT_PALETTE_SIZE);
+        kt_json_put_boolean(json, "payload", site->payload_type != KT_PAYLOAD_NONE);
+        kt_json_close_object(json);
+    }
+    kt_json_close_array(json);
     free(places);
+}
+
+static bool write_data(struct kt_html_page *page, struct kt_error *error)
+{
+    kt_json_open_object(&page->json, NULL);
+    put_heading(page);
+    if (!kt_json_put_notices(&page->json, page->trace, error))
+        return false;
+    put_kernels(&page->json, page->trace);
+    put_palette(&page->json);
+
+    struct kt_map files = {0};
+    put_files(page, &files);
+    put_sites(page, &files);
     kt_map_free(&files);
-    return written || kt_fail_memory(error);
+
+    if (!kt_html_write_figures(page, error))
+        return false;
+    if (!kt_html_write_launches(page, error))
+        return false;
+    kt_json_close_object(&page->json);
+    if (page->failed)
+        return kt_fail_memory(error);
+    return true;
 }
 
 bool kt_html_write(const struct kt_trace *trace, FILE *out, struct kt_error *error)
 {
-    struct kt_html_page page = {.trace = trace, .out = out};
-    fprintf(out, "%s<style>\n%s</style>\n<script id=\"data\" type=\"application/json\">{",
-            page_body, page_style);
-    bool written = write_heading(trace, out, error) && write_sites(trace, out, error) &&
-                   kt_html_write_figures(&page, error) && kt_html_write_launches(&page, error) &&
-                   (!page.failed || kt_fail_memory(error));
+    struct kt_html_page page = {.trace = trace};
+    fprintf(out, "%s<style>\n%s</style>\n<script id=\"data\" type=\"application/json\">", page_body,
+            page_style);
+    kt_json_begin(&page.json, out, KT_JSON_COMPACT);
+    bool written = write_data(&page, error);
+    if (!kt_json_end(&page.json, error))
+        written = false;
     kt_array_free(&page.links);
-    fputs("}</script>\n", out);
+    fputs("</script>\n", out);
     for (size_t i = 0; i < KT_COUNT(scripts); i++)
         fprintf(out, "<script>\n%s</script>\n", scripts[i]);
     return written;

@@ -1,4 +1,9 @@
-/* Chooses the launches whose timelines the page has room for, and writes them. */
+/* Chooses the launches whose timelines the page has room for, and writes them.
+ *
+ * Room is counted twice: in weight, which is the spans that the browser must hold, and in bytes. It
+ * goes first to the launch that the page opens on, then in equal parts to the last launch of each
+ * other kernel, then to the rest. Each chosen launch is written to memory at once, since only then
+ * is its size known. At the end they go into the page in the trace's order. */
 #include "analyze/findings/overview.h"
 #include "base/progress.h"
 #include "formats/html/packing.h"
@@ -17,6 +22,7 @@ enum {
     LEAST_BYTES = 20000
 };
 
+/* A chosen launch. */
 struct entry {
     size_t launch;
     char *json;
@@ -34,7 +40,7 @@ struct selection {
     struct kt_progress progress;
 };
 
-static void write_base64(FILE *out, const uint8_t *bytes, size_t size)
+static void append_base64(struct kt_buffer *text, const uint8_t *bytes, size_t size)
 {
     static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
     for (size_t at = 0; at < size; at += 3) {
@@ -42,12 +48,23 @@ static void write_base64(FILE *out, const uint8_t *bytes, size_t size)
         uint32_t group = 0;
         for (size_t i = 0; i < count; i++)
             group |= (uint32_t)bytes[at + i] << (16 - 8 * i);
-        for (size_t i = 0; i < 4; i++)
-            fputc_unlocked(i <= count ? digits[group >> (18 - 6 * i) & 63] : '=', out);
+        char four[4] = {'=', '=', '=', '='};
+        for (size_t i = 0; i <= count; i++)
+            four[i] = digits[group >> (18 - 6 * i) & 63];
+        kt_buffer_append(text, four, sizeof four);
     }
 }
 
-static bool write_title(FILE *out, const struct kt_trace *trace, size_t index)
+/* Writes the text and frees it. Returns false if memory ran out while it was made. */
+static bool put_text(struct kt_json_writer *json, const char *key, struct kt_buffer *text)
+{
+    kt_json_put_string(json, key, kt_buffer_text(text));
+    bool whole = !text->failed;
+    kt_buffer_free(text);
+    return whole;
+}
+
+static bool put_title(struct kt_json_writer *json, const struct kt_trace *trace, size_t index)
 {
     const struct kt_launch *launch = &trace->launches.items[index];
     const struct kt_device *device = &trace->devices.items[launch->device];
@@ -62,10 +79,7 @@ static bool write_title(FILE *out, const struct kt_trace *trace, size_t index)
         kt_buffer_printf(&title, ", GPU %" PRId64, device->ordinal);
     kt_buffer_printf(&title, ": %s, ", trace->kernels.items[launch->kernel].name);
     kt_overview_of_launch(launch, &title);
-    kt_html_write_text(out, "title", kt_buffer_text(&title));
-    bool written = !title.failed;
-    kt_buffer_free(&title);
-    return written;
+    return put_text(json, "title", &title);
 }
 
 static bool is_thinned(const struct selection *selection)
@@ -73,31 +87,36 @@ static bool is_thinned(const struct selection *selection)
     return selection->packed.cut || selection->packed.warps < selection->events.warps.count;
 }
 
-static void write_timeline(FILE *out, const struct selection *selection)
+static bool put_timeline(struct kt_json_writer *json, const struct selection *selection)
 {
     const struct kt_html_packed *packed = &selection->packed;
-    fputs("\"thinned\":\"", out);
+    struct kt_buffer thinned = {0};
     if (is_thinned(selection))
-        fprintf(
-            out, "This timeline is thinned to %s: %s of %s warps, %s of %s ranges and marks.",
+        kt_buffer_printf(
+            &thinned, "This timeline is thinned to %s: %s of %s warps, %s of %s ranges and marks.",
             packed->cut ? "the beginning of its first block" : "a sample of whole blocks",
             kt_text_count(packed->warps).text, kt_text_count(selection->events.warps.count).text,
             kt_text_count(packed->spans).text, kt_text_count(selection->events.spans.count).text);
-    fprintf(out,
-            "\",\"timeline\":{\"warps\":%" PRIu64 ",\"spans\":%" PRIu64
-            ",\"nsPerTick\":%.17g,\"bytes\":\"",
-            packed->warps, packed->spans, packed->ns_per_tick);
-    write_base64(out, packed->bytes.bytes, packed->bytes.size);
-    fputs("\"}", out);
+    if (!put_text(json, "thinned", &thinned))
+        return false;
+
+    struct kt_buffer base64 = {0};
+    append_base64(&base64, packed->bytes.bytes, packed->bytes.size);
+    kt_json_open_object(json, "timeline");
+    kt_json_put_unsigned(json, "warps", packed->warps);
+    kt_json_put_unsigned(json, "spans", packed->spans);
+    kt_json_put_real(json, "nsPerTick", packed->ns_per_tick, 17);
+    bool written = put_text(json, "bytes", &base64);
+    kt_json_close_object(json);
+    return written;
 }
 
-/* How well spans deflate is known only afterwards. */
-static bool pack_within(struct selection *selection, const struct kt_launch *launch,
-                        uint64_t weight, uint64_t bytes, struct kt_error *error)
+/* How well spans deflate is known only afterwards, so this packs fewer until they fit. */
+static bool pack_within(struct selection *selection, const struct kt_loaded_launch *loaded,
+                        uint64_t weight, uint64_t bytes)
 {
     struct kt_html_packed *packed = &selection->packed;
-    while (
-        kt_html_pack(packed, selection->page->trace, launch, &selection->events, weight, error)) {
+    while (kt_html_pack(packed, loaded, weight)) {
         uint64_t size = packed->bytes.size / 3 * 4;
         if (size <= bytes || packed->weight <= LEAST_WEIGHT)
             return true;
@@ -106,6 +125,7 @@ static bool pack_within(struct selection *selection, const struct kt_launch *lau
     return false;
 }
 
+/* Finds where the links into the launch that was just packed lead in the page. */
 static void resolve_links(struct selection *selection, size_t launch)
 {
     const struct kt_html_packed *packed = &selection->packed;
@@ -115,31 +135,56 @@ static void resolve_links(struct selection *selection, size_t launch)
             continue;
         /* Zero, for what is left out, becomes KT_NONE. */
         link->in_page.warp = packed->warp_places[wanted.warp] - 1;
-        if (wanted.span != KT_NONE &&
-            (link->in_page.span = packed->span_places[wanted.span] - 1) == KT_NONE)
+        if (wanted.span == KT_NONE)
+            continue;
+        link->in_page.span = packed->span_places[wanted.span] - 1;
+        if (link->in_page.span == KT_NONE)
             link->in_page.warp = KT_NONE;
     }
 }
 
+static bool put_launch(struct kt_json_writer *json, const struct selection *selection,
+                       const struct kt_loaded_launch *loaded, size_t index)
+{
+    kt_json_open_object(json, NULL);
+    kt_json_put_boolean(json, "hasCycles", loaded->launch->unit != KT_TICKS_NS);
+    kt_json_put_boolean(json, "hasNs", loaded->launch->unit != KT_TICKS_CYCLES_ONLY);
+    if (!put_title(json, loaded->trace, index))
+        return false;
+    if (!kt_html_write_heat(json, loaded))
+        return false;
+    if (!put_timeline(json, selection))
+        return false;
+    kt_json_close_object(json);
+    return true;
+}
+
+/* Fills the entry's JSON, within this much weight and about this many bytes. */
 static bool write_launch(struct selection *selection, struct entry *entry, uint64_t weight,
                          uint64_t bytes, struct kt_error *error)
 {
     const struct kt_trace *trace = selection->page->trace;
-    const struct kt_launch *launch = &trace->launches.items[entry->launch];
+    struct kt_loaded_launch loaded = {trace, &trace->launches.items[entry->launch],
+                                      &selection->events};
+    if (!kt_trace_load(trace, entry->launch, &selection->events, error))
+        return false;
+    if (!pack_within(selection, &loaded, weight, bytes))
+        return kt_fail_memory(error);
     FILE *out = open_memstream(&entry->json, &entry->size);
     if (!out)
         return kt_fail_memory(error);
-    fprintf(out, "{\"hasCycles\":%d,\"hasNs\":%d,", launch->unit != KT_TICKS_NS,
-            launch->unit != KT_TICKS_CYCLES_ONLY);
-    bool written = (write_title(out, trace, entry->launch) || kt_fail_memory(error)) &&
-                   kt_trace_load(trace, entry->launch, &selection->events, error) &&
-                   kt_html_write_heat(out, trace, launch, &selection->events, error) &&
-                   pack_within(selection, launch, weight, bytes, error);
-    if (written)
-        write_timeline(out, selection);
-    fputc('}', out);
-    bool whole = !ferror(out);
-    return (fclose(out) == 0 && whole) ? written : kt_fail_memory(error);
+
+    struct kt_json_writer json;
+    kt_json_begin(&json, out, KT_JSON_COMPACT);
+    bool whole = put_launch(&json, selection, &loaded, entry->launch);
+    bool well_formed = kt_json_end(&json, error);
+    if (ferror(out))
+        whole = false;
+    if (fclose(out) != 0)
+        whole = false;
+    if (!whole)
+        return kt_fail_memory(error);
+    return well_formed;
 }
 
 static bool add_launch(struct selection *selection, size_t launch, uint64_t weight, uint64_t bytes,
@@ -179,20 +224,24 @@ static bool add_last_launches(struct selection *selection, struct kt_error *erro
     const struct kt_trace *trace = selection->page->trace;
     struct kt_map seen = {0};
     size_t lasts[MAX_LAUNCHES], count = 0;
-    bool added = true;
-    for (size_t i = trace->launches.count; added && count < MAX_LAUNCHES && i-- > 0;) {
+    for (size_t i = trace->launches.count; count < MAX_LAUNCHES && i-- > 0;) {
         const struct kt_launch *launch = &trace->launches.items[i];
         uint64_t key = (uint64_t)launch->kernel << 32 | launch->device;
         if (kt_map_get(&seen, key) == KT_NONE && !is_chosen(selection, i))
             lasts[count++] = i;
-        added = kt_map_set(&seen, key, 0) || kt_fail_memory(error);
+        if (!kt_map_set(&seen, key, 0)) {
+            kt_map_free(&seen);
+            return kt_fail_memory(error);
+        }
     }
     kt_map_free(&seen);
-    for (size_t i = 0; added && i < count && has_room(selection, LEAST_WEIGHT); i++)
-        added = add_launch(selection, lasts[i],
-                           KT_MAX(selection->weight_left / (count - i), (uint64_t)LEAST_WEIGHT),
-                           selection->bytes_left / (count - i), error);
-    return added;
+    for (size_t i = 0; i < count && has_room(selection, LEAST_WEIGHT); i++) {
+        uint64_t weight = KT_MAX(selection->weight_left / (count - i), (uint64_t)LEAST_WEIGHT);
+        uint64_t bytes = selection->bytes_left / (count - i);
+        if (!add_launch(selection, lasts[i], weight, bytes, error))
+            return false;
+    }
+    return true;
 }
 
 /* Then the others, the latest first, while they fit whole. */
@@ -202,8 +251,9 @@ static bool add_other_launches(struct selection *selection, struct kt_error *err
     for (size_t i = trace->launches.count; i-- > 0;) {
         const struct kt_launch *launch = &trace->launches.items[i];
         uint64_t weight = launch->span_count + launch->warp_count * KT_HTML_WARP_WEIGHT;
-        if (has_room(selection, weight) && !is_chosen(selection, i) &&
-            !add_launch(selection, i, weight, selection->bytes_left, error))
+        if (!has_room(selection, weight) || is_chosen(selection, i))
+            continue;
+        if (!add_launch(selection, i, weight, selection->bytes_left, error))
             return false;
     }
     return true;
@@ -222,7 +272,7 @@ static uint32_t place_of(const struct selection *selection, size_t launch)
     return place;
 }
 
-static void write_thinning(const struct selection *selection)
+static void put_thinning(const struct selection *selection)
 {
     const struct kt_trace *trace = selection->page->trace;
     uint64_t all = 0, kept = 0;
@@ -230,61 +280,77 @@ static void write_thinning(const struct selection *selection)
         all += launch->span_count;
     kt_array_each (entry, &selection->entries)
         kept += entry->spans;
-    fputs("\"thinning\":\"", selection->page->out);
+    struct kt_buffer text = {0};
     if (selection->thinned || selection->entries.count < trace->launches.count)
-        fprintf(selection->page->out,
-                "to keep this page small, the timeline is thinned to %s of %s ranges and marks, "
-                "in %s of %s launches; statistics and histograms count them all. Export with "
-                "--launch, --blocks or --time to choose what it shows",
-                kt_text_count(kept).text, kt_text_count(all).text,
-                kt_text_count(selection->entries.count).text,
-                kt_text_count(trace->launches.count).text);
-    fputs("\",\n", selection->page->out);
+        kt_buffer_printf(
+            &text,
+            "to keep this page small, the timeline is thinned to %s of %s ranges and marks, "
+            "in %s of %s launches; statistics and histograms count them all. Export with "
+            "--launch, --blocks or --time to choose what it shows",
+            kt_text_count(kept).text, kt_text_count(all).text,
+            kt_text_count(selection->entries.count).text,
+            kt_text_count(trace->launches.count).text);
+    kt_html_put_buffer(selection->page, "thinning", &text);
 }
 
-static void write_selection(const struct selection *selection, size_t main_launch)
+static void put_links(const struct selection *selection)
 {
-    const struct kt_html_page *page = selection->page;
-    write_thinning(selection);
-    kt_html_write_index(page->out, "mainLaunch", place_of(selection, main_launch));
-    fputs("\"links\":[", page->out);
-    kt_array_each (link, &page->links) {
-        fputs(link > page->links.items ? "," : "", page->out);
+    struct kt_json_writer *json = &selection->page->json;
+    kt_json_open_array(json, "links");
+    kt_array_each (link, &selection->page->links) {
         if (link->in_page.warp == KT_NONE) {
-            fputs("null", page->out);
+            kt_json_put_null(json, NULL);
             continue;
         }
-        fputc('{', page->out);
-        kt_html_write_index(page->out, "launch", place_of(selection, link->in_trace.launch));
-        kt_html_write_index(page->out, "span", link->in_page.span);
-        fprintf(page->out, "\"warp\":%u}", link->in_page.warp);
+        kt_json_open_object(json, NULL);
+        kt_html_put_index(json, "launch", place_of(selection, link->in_trace.launch));
+        kt_html_put_index(json, "span", link->in_page.span);
+        kt_html_put_index(json, "warp", link->in_page.warp);
+        kt_json_close_object(json);
     }
-    fputs("],\n\"launches\":[", page->out);
-    kt_array_each (entry, &selection->entries)
-        fprintf(page->out, "%s%s", entry > selection->entries.items ? ",\n" : "", entry->json);
-    fputc(']', page->out);
+    kt_json_close_array(json);
+}
+
+static void put_selection(const struct selection *selection, size_t main_launch)
+{
+    struct kt_json_writer *json = &selection->page->json;
+    put_thinning(selection);
+    kt_html_put_index(json, "mainLaunch", place_of(selection, main_launch));
+    put_links(selection);
+    kt_json_open_array(json, "launches");
+    kt_array_each (entry, &selection->entries) {
+        kt_json_break_line(json, 0);
+        kt_json_put_document(json, NULL, entry->json);
+    }
+    kt_json_close_array(json);
+}
+
+static bool choose_launches(struct selection *selection, size_t main_launch, struct kt_error *error)
+{
+    if (!selection->page->trace->launches.count)
+        return true;
+    if (!add_launch(selection, main_launch, MAX_MAIN_WEIGHT, MAX_BYTES * 9 / 10, error))
+        return false;
+    if (!add_last_launches(selection, error))
+        return false;
+    return add_other_launches(selection, error);
 }
 
 bool kt_html_write_launches(struct kt_html_page *page, struct kt_error *error)
 {
-    struct selection selection = {.page = page,
-                                  .weight_left = MAX_WEIGHT,
-                                  .bytes_left = MAX_BYTES,
-                                  .progress =
-                                      kt_progress_begin("ktrace: packing timelines", MAX_WEIGHT)};
+    struct selection selection = {.page = page, .weight_left = MAX_WEIGHT, .bytes_left = MAX_BYTES};
     size_t main_launch = page->trace->launches.count ? kt_overview_main_launch(page->trace) : 0;
-    bool written =
-        !page->trace->launches.count ||
-        (add_launch(&selection, main_launch, MAX_MAIN_WEIGHT, MAX_BYTES * 9 / 10, error) &&
-         add_last_launches(&selection, error) && add_other_launches(&selection, error));
+    selection.progress = kt_progress_begin("ktrace: packing timelines", MAX_WEIGHT);
+    bool chosen = choose_launches(&selection, main_launch, error);
     kt_progress_end(&selection.progress);
-    kt_array_sort(&selection.entries, compare_entries);
-    if (written)
-        write_selection(&selection, main_launch);
+    if (chosen) {
+        kt_array_sort(&selection.entries, compare_entries);
+        put_selection(&selection, main_launch);
+    }
     kt_array_each (entry, &selection.entries)
         free(entry->json);
     kt_array_free(&selection.entries);
     kt_events_free(&selection.events);
     kt_html_packed_free(&selection.packed);
-    return written;
+    return chosen;
 }

@@ -1,3 +1,6 @@
+/* A timeline is a few columns of varints, deflated together. Spans come warp by warp and lane by
+ * lane, so that each can be stored as its gap to the one before. Its length in ns is stored as the
+ * small difference from what its ticks predict. */
 #include "formats/html/packing.h"
 
 #include "analyze/raster/lanes.h"
@@ -93,7 +96,8 @@ static bool pack_warp(struct packer *packer, const struct kt_warp *whole, uint64
     return true;
 }
 
-/* A warp whose block is unknown stands alone. */
+/* Returns the number of warps in the block that `first` begins, and sets their weight. A warp whose
+ * block is unknown stands alone. */
 static size_t measure_block(const struct kt_events *events, size_t first, uint64_t *weight)
 {
     const struct kt_warp *warps = events->warps.items;
@@ -124,30 +128,46 @@ static bool pack_blocks(struct packer *packer, uint64_t allowance)
         count = measure_block(events, first, &weight);
         if (!first && weight > allowance) {
             count = KT_MIN(count, allowance / (2 * KT_HTML_WARP_WEIGHT));
-            return !count || pack_warps(packer, 0, count, allowance / count - KT_HTML_WARP_WEIGHT);
+            if (!count)
+                return true;
+            return pack_warps(packer, 0, count, allowance / count - KT_HTML_WARP_WEIGHT);
         }
         uint64_t spent = packer->packed->weight;
-        if ((double)spent <= share * (double)passed && spent + weight <= allowance &&
-            !pack_warps(packer, first, count, UINT64_MAX))
+        /* A block is kept whenever less than the share of what came before it was. */
+        bool is_due = (double)spent <= share * (double)passed;
+        if (!is_due || spent + weight > allowance)
+            continue;
+        if (!pack_warps(packer, first, count, UINT64_MAX))
             return false;
     }
     return true;
 }
 
+static bool deflate_into(struct kt_buffer *packed, const struct kt_buffer *plain)
+{
+    /* Higher levels take three times as long, to save a twentieth. */
+    const int level = 4;
+    uLongf size = compressBound(plain->size);
+    if (plain->failed)
+        return false;
+    if (!kt_buffer_reserve(packed, size))
+        return false;
+    if (compress2(packed->bytes, &size, plain->bytes, plain->size, level) != Z_OK)
+        return false;
+    packed->size = size;
+    return true;
+}
+
 static bool deflate_columns(struct packer *packer)
 {
-    struct kt_buffer joined = {0}, *bytes = &packer->packed->bytes;
+    struct kt_buffer joined = {0};
     for (enum column i = 0; i < COLUMNS; i++) {
         kt_buffer_varint(&joined, packer->columns[i].size);
         if (packer->columns[i].size)
             kt_buffer_append(&joined, packer->columns[i].bytes, packer->columns[i].size);
         joined.failed |= packer->columns[i].failed;
     }
-    uLongf size = compressBound(joined.size);
-    /* Higher levels take three times as long, to save a twentieth. */
-    bool deflated = !joined.failed && kt_buffer_reserve(bytes, size) &&
-                    compress2(bytes->bytes, &size, joined.bytes, joined.size, 4) == Z_OK;
-    bytes->size = deflated ? size : 0;
+    bool deflated = deflate_into(&packer->packed->bytes, &joined);
     kt_buffer_free(&joined);
     return deflated;
 }
@@ -164,21 +184,26 @@ static double estimate_ns_per_tick(const struct kt_events *events)
     return ratio > 0 && ratio < 256 ? ldexp(round(ldexp(ratio, 16)), -16) : 1;
 }
 
-bool kt_html_pack(struct kt_html_packed *packed, const struct kt_trace *trace,
-                  const struct kt_launch *launch, const struct kt_events *events,
-                  uint64_t allowance, struct kt_error *error)
+bool kt_html_pack(struct kt_html_packed *packed, const struct kt_loaded_launch *loaded,
+                  uint64_t allowance)
 {
+    const struct kt_events *events = loaded->events;
     kt_html_packed_free(packed);
     packed->ns_per_tick = estimate_ns_per_tick(events);
-    struct packer packer = {.trace = trace, .launch = launch, .events = events, .packed = packed};
     packed->warp_places = calloc(events->warps.count + 1, sizeof *packed->warp_places);
     packed->span_places = calloc(events->spans.count + 1, sizeof *packed->span_places);
-    bool done = packed->warp_places && packed->span_places && pack_blocks(&packer, allowance) &&
-                deflate_columns(&packer);
+    if (!packed->warp_places || !packed->span_places)
+        return false;
+
+    struct packer packer = {
+        .trace = loaded->trace, .launch = loaded->launch, .events = events, .packed = packed};
+    bool done = pack_blocks(&packer, allowance);
+    if (done)
+        done = deflate_columns(&packer);
     for (enum column i = 0; i < COLUMNS; i++)
         kt_buffer_free(&packer.columns[i]);
     kt_lanes_free(&packer.lanes);
-    return done || kt_fail_memory(error);
+    return done;
 }
 
 void kt_html_packed_free(struct kt_html_packed *packed)

@@ -1,7 +1,7 @@
 /* One launch's timeline, packed for the page. script/unpack.js reads it. */
 #pragma once
 
-#include "model/trace.h"
+#include "analyze/figures.h"
 
 /* A warp takes about as much room as this many spans. */
 #define KT_HTML_WARP_WEIGHT 6
@@ -18,8 +18,7 @@ struct kt_html_packed {
 };
 
 /* Keeps at most `allowance` of weight: whole blocks, evenly spread, or the beginning of the first
- * block if even that is too much. Replaces the contents of `packed`. */
-bool kt_html_pack(struct kt_html_packed *packed, const struct kt_trace *trace,
-                  const struct kt_launch *launch, const struct kt_events *events,
-                  uint64_t allowance, struct kt_error *error);
+ * block if even that is too much. Replaces the contents of `packed`. Fails only without memory. */
+bool kt_html_pack(struct kt_html_packed *packed, const struct kt_loaded_launch *loaded,
+                  uint64_t allowance);
 void kt_html_packed_free(struct kt_html_packed *packed);

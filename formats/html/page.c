@@ -1,22 +1,20 @@
 #include "formats/html/page.h"
 
-#include "base/json_writer.h"
-
-void kt_html_write_text(FILE *out, const char *name, const char *text)
+void kt_html_put_index(struct kt_json_writer *json, const char *key, uint32_t index)
 {
-    fprintf(out, "\"%s\":", name);
-    kt_text_write_json(out, text);
-    fputc(',', out);
+    kt_json_put_integer(json, key, index == KT_NONE ? -1 : (int64_t)index);
 }
 
-void kt_html_write_index(FILE *out, const char *name, uint32_t index)
+void kt_html_put_link(struct kt_html_page *page, const char *key, struct kt_instance instance)
 {
-    fprintf(out, "\"%s\":%lld,", name, index == KT_NONE ? -1 : (long long)index);
-}
-
-void kt_html_write_link(struct kt_html_page *page, const char *name, struct kt_instance instance)
-{
-    kt_html_write_index(page->out, name, (uint32_t)page->links.count);
-    if (!kt_array_push(&page->links, (struct kt_html_link){instance, {0, KT_NONE, KT_NONE}}))
+    kt_json_put_unsigned(&page->json, key, page->links.count);
+    if (!kt_array_push(&page->links, (struct kt_html_link){instance, KT_NO_INSTANCE}))
         page->failed = true;
+}
+
+void kt_html_put_buffer(struct kt_html_page *page, const char *key, struct kt_buffer *text)
+{
+    kt_json_put_string(&page->json, key, kt_buffer_text(text));
+    page->failed |= text->failed;
+    kt_buffer_free(text);
 }

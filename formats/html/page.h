@@ -1,8 +1,9 @@
-/* What the writers of the page's JSON share. Private to the HTML export. Every field and every
- * writer ends with a comma, except for the last field of an object. */
+/* What the writers of the page's JSON share. Private to the HTML export. Each writer adds members
+ * to the object that is open. */
 #pragma once
 
-#include "analyze/ranges/stats.h"
+#include "analyze/report.h"
+#include "base/json_writer.h"
 
 /* A place that a finding or a figure points to. */
 struct kt_html_link {
@@ -12,21 +13,28 @@ struct kt_html_link {
 
 struct kt_html_page {
     const struct kt_trace *trace;
-    FILE *out;
+    struct kt_json_writer json;
     KT_ARRAY(struct kt_html_link) links;
-    bool failed; /* memory ran out while links were added */
+    bool failed; /* memory ran out while links or texts were added */
 };
 
-void kt_html_write_text(FILE *out, const char *name, const char *text);
 /* KT_NONE is written as -1. */
-void kt_html_write_index(FILE *out, const char *name, uint32_t index);
+void kt_html_put_index(struct kt_json_writer *json, const char *key, uint32_t index);
 /* Adds a link, and writes its number. */
-void kt_html_write_link(struct kt_html_page *page, const char *name, struct kt_instance instance);
+void kt_html_put_link(struct kt_html_page *page, const char *key, struct kt_instance instance);
+/* Writes a text that was built up in a buffer, and frees the buffer. */
+void kt_html_put_buffer(struct kt_html_page *page, const char *key, struct kt_buffer *text);
 
-/* Findings, tables, histograms and resources. */
+/* tables.c: "columns" and "rows", of which it writes at most `max_rows`. `run`, if not NULL, has
+ * the rows' links. */
+void kt_html_put_table(struct kt_html_page *page, const struct kt_table *table,
+                       const struct kt_report_run *run, size_t max_rows);
+/* tables.c: a finished report, as "cycles" and, if it knows that unit too, as "ns". */
+void kt_html_put_report(struct kt_html_page *page, struct kt_report_run *run, size_t max_rows);
+
+/* figures.c: every report, the findings, the histograms and the resources. */
 bool kt_html_write_figures(struct kt_html_page *page, struct kt_error *error);
-/* Timelines, and the links into them; so it comes after all that adds links. */
+/* launches.c: timelines, and the links into them; so it comes after all that adds links. */
 bool kt_html_write_launches(struct kt_html_page *page, struct kt_error *error);
-/* A launch's SMs. */
-bool kt_html_write_heat(FILE *out, const struct kt_trace *trace, const struct kt_launch *launch,
-                        const struct kt_events *events, struct kt_error *error);
+/* heat.c: a launch's SMs. Fails only without memory. */
+bool kt_html_write_heat(struct kt_json_writer *json, const struct kt_loaded_launch *loaded);

@@ -174,6 +174,18 @@ class Sample(Case):
         page.press("ArrowDown")
         self.assertEqual(set(column("role")), {"producer", "consumer"})
 
+    def test_every_table_shows_its_rows_or_says_why_not(self):
+        page.press("2")
+        for table in page.value("data.tables.map(({ id }) => id)"):
+            page.value(f"update({{ table: '{table}' }})")
+            page.wait_for(f"byId('table-choice').value === '{table}'")
+            rows = page.value("byId('stats').tBodies[0].rows.length")
+            if rows:
+                self.assertEqual(column("kernel"), ["demo"] * rows)
+            else:
+                self.assert_shows("#table-note", "Nothing to list")
+        self.assertEqual(column("blocks"), ["1"] * 4)
+
     def test_histograms_and_sms(self):
         page.press("3", "/", *"wait", "Escape")
         page.hover(page.middle_of(".bin"))

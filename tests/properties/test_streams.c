@@ -130,7 +130,9 @@ static void self_times_and_gaps_add_up_to_the_lifetime(void **state)
         struct kt_stats stats = {.options.by = seed % 2 ? 1U << KT_BY_BLOCK | 1U << KT_BY_WARP : 0};
         uint64_t lifetime = 0, parts = 0;
         make_stream(seed, false);
-        assert_ok(kt_stats_of_trace(&stats, &trace, &error));
+        struct kt_loaded_launch loaded = {&trace, load_launch(0), &events};
+        assert_true(kt_stats_add(&stats, &loaded));
+        kt_stats_finish(&stats);
         kt_array_each (warp, &stream.warps)
             lifetime += warp->end - warp->start;
         kt_array_each (group, &stats.groups) {

@@ -62,11 +62,22 @@ static void sort(struct kt_table_pane *pane)
                 &(struct sorting){pane, pane->columns.items[column].source});
 }
 
+static bool is_wanted(const struct kt_table_pane *pane, const struct kt_column *column,
+                      const char *key)
+{
+    if (!column->heading)
+        return false;
+    if (pane->omitted_key && strcmp(column->key, pane->omitted_key) == 0)
+        return false;
+    return !key || strcmp(column->key, key) == 0;
+}
+
+/* Lists the column with this key; for NULL, all columns. */
 static bool add_columns(struct kt_table_pane *pane, const char *key)
 {
     const struct kt_table *table = &pane->table;
     for (size_t i = 0; i < table->column_count; i++) {
-        if (!table->columns[i].heading || (key && strcmp(key, table->columns[i].key) != 0))
+        if (!is_wanted(pane, &table->columns[i], key))
             continue;
         struct kt_pane_column column = {.source = i,
                                         .natural_width = kt_table_column_width(table, i),
@@ -104,14 +115,6 @@ bool kt_table_pane_fit(struct kt_table_pane *pane, bool prefer_ns, const char **
         *unit = chosen;
     pane->table.columns = pane->fitted.items;
     return kt_table_pane_update(pane, error);
-}
-
-size_t kt_table_pane_find_column(const struct kt_table_pane *pane, const char *key)
-{
-    size_t column = 0;
-    while (column < pane->table.column_count && strcmp(pane->table.columns[column].key, key) != 0)
-        column++;
-    return column;
 }
 
 /* The width that text columns are held to, so that as many figures as possible fit. */

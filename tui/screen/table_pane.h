@@ -17,7 +17,8 @@ struct kt_table_pane {
     /* Optional: the keys of the columns to show, ending with NULL; keys that the table lacks are
      * passed over. By default, all that have a heading. */
     const char *const *keys;
-    const char *sort_key; /* NULL keeps the table's own order */
+    const char *omitted_key; /* optional: a column not to show */
+    const char *sort_key;    /* NULL keeps the table's own order */
     bool descending;
     /* Optional: the style of a cell. Row and column are the table's. */
     struct kt_style (*style)(const void *context, size_t row, size_t column);
@@ -36,8 +37,7 @@ bool kt_table_pane_update(struct kt_table_pane *pane, struct kt_error *error);
  * are wholly unknown. `unit` may be NULL; see kt_table_fit. */
 bool kt_table_pane_fit(struct kt_table_pane *pane, bool prefer_ns, const char **unit,
                        struct kt_error *error);
-/* The table's column with this key, or their count. */
-size_t kt_table_pane_find_column(const struct kt_table_pane *pane, const char *key);
+
 /* The headings take the first row of the area. */
 void kt_table_pane_draw(struct kt_table_pane *pane, struct kt_grid *grid, struct kt_area area);
 /* Moves, sorts and finds. Returns whether the input had an answer. */

@@ -22,28 +22,27 @@ void kt_viewer_show(struct kt_viewer *viewer, struct kt_instance instance)
     kt_viewer_jump(viewer, "timeline");
 }
 
-bool kt_viewer_load(const struct kt_viewer *viewer, size_t launch, struct kt_events *events,
-                    struct kt_error *error)
+struct kt_loaded_launch kt_viewer_loaded(const struct kt_viewer *viewer)
 {
-    const struct kt_trace *trace = viewer->trace;
-    if (!kt_trace_load(trace, launch, events, error))
-        return false;
-    if (!kt_filter_events(&viewer->frame->filter.events, trace, &trace->launches.items[launch],
-                          events))
-        return kt_fail_memory(error);
-    return true;
+    return (struct kt_loaded_launch){viewer->trace, kt_viewer_launch(viewer), &viewer->events};
+}
+
+const struct kt_filter *kt_viewer_filter(const struct kt_viewer *viewer)
+{
+    return &viewer->frame->filter.events;
 }
 
 bool kt_viewer_gather(const struct kt_viewer *viewer, struct kt_stats *stats, unsigned by,
                       struct kt_error *error)
 {
+    struct kt_loaded_launch loaded = kt_viewer_loaded(viewer);
     kt_stats_free(stats);
     stats->options.by = by;
     stats->options.chosen = viewer->shown;
-    bool added =
-        kt_stats_add(stats, viewer->trace, kt_viewer_launch(viewer), &viewer->events, error);
+    if (!kt_stats_add(stats, &loaded))
+        return kt_fail_memory(error);
     kt_stats_finish(stats);
-    return added;
+    return true;
 }
 
 const struct kt_stats *kt_viewer_stats(struct kt_viewer *viewer, struct kt_error *error)

@@ -5,6 +5,7 @@
 #include "analyze/schedule/schedule.h"
 #include "analyze/sync/waits.h"
 #include "base/file.h"
+#include "model/filter.h"
 #include "tui/screen/grid.h"
 #include "tui/screen/keys.h"
 
@@ -87,9 +88,10 @@ uint8_t kt_viewer_colour(const struct kt_viewer *viewer, uint32_t site);
 /* Whether a site has the name of the selected one. */
 bool kt_viewer_selects(const struct kt_viewer *viewer, uint32_t site);
 
-/* Any launch, filtered. */
-bool kt_viewer_load(const struct kt_viewer *viewer, size_t launch, struct kt_events *events,
-                    struct kt_error *error);
+/* The loaded launch, for views with KT_TOPIC_EVENTS. */
+struct kt_loaded_launch kt_viewer_loaded(const struct kt_viewer *viewer);
+/* What was typed at the filter prompt, for a view that loads other launches itself. */
+const struct kt_filter *kt_viewer_filter(const struct kt_viewer *viewer);
 /* Replaces `stats` with those of the loaded events and the shown names, split by these keys. */
 bool kt_viewer_gather(const struct kt_viewer *viewer, struct kt_stats *stats, unsigned by,
                       struct kt_error *error);

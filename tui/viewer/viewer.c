@@ -148,10 +148,15 @@ static void go_back(struct kt_viewer *viewer)
 
 static bool load(struct kt_viewer *viewer, struct kt_error *error)
 {
-    struct kt_frame *frame = viewer->frame;
-    if (!frame->loaded)
-        frame->loaded = kt_viewer_load(viewer, viewer->launch, &viewer->events, error);
-    return frame->loaded;
+    if (viewer->frame->loaded)
+        return true;
+    if (!kt_trace_load(viewer->trace, viewer->launch, &viewer->events, error))
+        return false;
+    if (!kt_filter_events(kt_viewer_filter(viewer), viewer->trace, kt_viewer_launch(viewer),
+                          &viewer->events))
+        return kt_fail_memory(error);
+    viewer->frame->loaded = true;
+    return true;
 }
 
 static void prepare(struct kt_viewer *viewer, struct kt_tab *tab)

@@ -49,19 +49,19 @@ struct heat_map {
 };
 
 /* SM by SM, since statistics of all at once would hold every SM's distribution. */
-static bool measure_tile(const struct heat_map *map, struct tile *tile, const bool *chosen,
-                         struct kt_error *error)
+static bool measure_tile(const struct heat_map *map, struct tile *tile, const bool *chosen)
 {
     const struct kt_viewer *viewer = map->viewer;
     struct kt_stats stats = {.options = {.chosen = chosen}};
-    struct kt_events part = viewer->events;
+    struct kt_events part = viewer->events; /* borrows all, and lists one block's warps */
+    struct kt_loaded_launch loaded = {viewer->trace, kt_viewer_launch(viewer), &part};
     bool added = true;
     for (uint32_t i = 0; added && tile->ran && i < tile->ran->block_count; i++) {
         const struct kt_schedule_block *block =
             &map->schedule.blocks.items[tile->ran->first_block + i];
         part.warps.items = viewer->events.warps.items + block->first_warp;
         part.warps.count = block->warp_count;
-        added = kt_stats_add(&stats, viewer->trace, kt_viewer_launch(viewer), &part, error);
+        added = kt_stats_add(&stats, &loaded);
     }
     const struct kt_distribution *ticks = stats.rows.count ? &stats.rows.items[0].ticks : NULL;
     tile->mean_ticks = ticks && ticks->count ? (double)ticks->total / (double)ticks->count : NAN;
@@ -86,10 +86,12 @@ static bool measure_range(struct kt_viewer *viewer, struct heat_map *map, struct
     for (uint32_t i = 0; map->site != KT_NONE && i < viewer->trace->sites.count; i++)
         chosen[i] = kt_viewer_site(viewer, i)->label == kt_viewer_site(viewer, map->site)->label;
     bool added = true;
-    kt_array_each (tile, &map->tiles)
-        added = added && measure_tile(map, tile, chosen, error);
+    for (size_t i = 0; added && i < map->tiles.count; i++)
+        added = measure_tile(map, &map->tiles.items[i], chosen);
     free(chosen);
-    return added;
+    if (!added)
+        return kt_fail_memory(error);
+    return true;
 }
 
 /* Times that only place the blocks give no share of the launch. */
@@ -106,29 +108,45 @@ static void next_figure(struct heat_map *map)
     while (!is_known(map, map->figure));
 }
 
+/* Makes a tile for each SM of the GPU, and keeps the cursor on its SM. */
+static bool lay_tiles(struct heat_map *map)
+{
+    const struct kt_schedule *schedule = &map->schedule;
+    uint32_t chosen_sm = map->tiles.count ? map->first_sm + map->cursor : KT_NONE;
+    map->tiles.count = map->first_sm = map->cursor = 0;
+    if (!schedule->sms.count)
+        return true;
+    uint32_t first_used = schedule->sms.items[0].sm;
+    uint32_t last_used = schedule->sms.items[schedule->sms.count - 1].sm;
+    /* Of an unknown GPU, nothing is known outside the SMs that ran a block. */
+    if (!schedule->sm_count)
+        map->first_sm = first_used;
+    size_t count = KT_MAX(last_used + 1, KT_MIN(schedule->sm_count, MAX_SMS)) - map->first_sm;
+    if (!kt_array_resize(&map->tiles, count))
+        return false;
+    kt_array_each (sm, &schedule->sms)
+        map->tiles.items[sm->sm - map->first_sm].ran = sm;
+    if (chosen_sm - map->first_sm >= count)
+        chosen_sm = first_used;
+    map->cursor = chosen_sm - map->first_sm;
+    return true;
+}
+
 static bool prepare(struct kt_viewer *viewer, void *state, struct kt_error *error)
 {
     struct heat_map *map = state;
-    const struct kt_schedule *schedule = &map->schedule;
-    uint32_t chosen_sm = map->tiles.count ? map->first_sm + map->cursor : KT_NONE;
+    struct kt_loaded_launch loaded = kt_viewer_loaded(viewer);
     map->viewer = viewer;
-    map->tiles.count = map->totals.count = 0;
-    if (!kt_schedule_build(&map->schedule, viewer->trace, kt_viewer_launch(viewer), &viewer->events,
-                           error))
-        return false;
-    size_t count = schedule->sms.count ? schedule->sms.items[schedule->sms.count - 1].sm + 1 : 0;
-    uint32_t first_used = count ? schedule->sms.items[0].sm : 0;
-    /* Of an unknown GPU, nothing is known outside the SMs that ran a block. */
-    map->first_sm = schedule->sm_count ? 0 : first_used;
-    count = count ? KT_MAX(count, KT_MIN(schedule->sm_count, MAX_SMS)) - map->first_sm : 0;
-    if (!kt_array_resize(&map->tiles, count))
+    map->totals.count = 0;
+    if (!kt_schedule_build(&map->schedule, &loaded))
         return kt_fail_memory(error);
-    kt_array_each (sm, &schedule->sms)
-        map->tiles.items[sm->sm - map->first_sm].ran = sm;
-    map->cursor = (chosen_sm - map->first_sm < count ? chosen_sm : first_used) - map->first_sm;
+    if (!lay_tiles(map))
+        return kt_fail_memory(error);
     if (!is_known(map, map->figure))
         next_figure(map);
-    return map->figure != RANGE_LENGTH || measure_range(viewer, map, error);
+    if (map->figure == RANGE_LENGTH)
+        return measure_range(viewer, map, error);
+    return true;
 }
 
 static void follow(struct kt_viewer *viewer, void *state)

@@ -1,4 +1,5 @@
-/* The table of `ktrace stats`, for one launch or all, split by any key. */
+/* Every report of `ktrace stats`, for the launch in sight or for all. */
+#include "analyze/reports/list.h"
 #include "tui/screen/table_pane.h"
 #include "tui/viewer/view.h"
 
@@ -6,9 +7,16 @@ enum {
     SPLIT = KT_REQUEST_OWN,
     ALL_LAUNCHES,
     UNIT,
-    LONGEST
+    SHOW_INSTANCE,
+    NEXT_REPORT,
+    PREVIOUS_REPORT
 };
 
+enum {
+    SENTENCE_ROWS = 3
+};
+
+/* The last is offered only for all launches. */
 static const struct {
     const char *name;
     unsigned by;
@@ -23,179 +31,253 @@ static const struct {
     {"launch", 1 << KT_BY_LAUNCH},
 };
 
+/* The ranges have many columns, so what matters most comes first, for narrow windows. */
+/* clang-format off */
+static const char *const range_keys[] = {
+    "kernel", "launch", "role", "sm", "block", "warp", "occurrence", "payload", "name", "count",
+    "lifetime_percent", "self_percent", "mean_cycles", "mean_ns", "p50_cycles", "p50_ns",
+    "p99_cycles", "p99_ns", "max_cycles", "max_ns", "total_cycles", "total_ns", "min_cycles",
+    "min_ns", "p90_cycles", "p90_ns", "probe_percent", "source", NULL};
+/* clang-format on */
+
 struct statistics {
-    struct kt_stats stats;
-    KT_ARRAY(uint32_t) rows; /* of the statistics, for each of the table's; or KT_NONE */
-    struct kt_table_pane pane;
+    size_t report; /* in kt_reports */
     size_t split;
     bool all_launches, prefer_ns;
+    struct kt_report_run run; /* its table has moved to the pane */
+    struct kt_table_pane pane;
     const char *unit;
 };
 
-static bool gather_all(struct kt_viewer *viewer, struct kt_stats *stats, struct kt_error *error)
+static bool can_split(const struct statistics *view)
 {
-    struct kt_events events = {0};
-    bool added = true;
-    for (size_t i = 0; added && i < viewer->trace->launches.count; i++)
-        added =
-            kt_viewer_load(viewer, i, &events, error) &&
-            kt_stats_add(stats, viewer->trace, &viewer->trace->launches.items[i], &events, error);
-    kt_events_free(&events);
-    kt_stats_finish(stats);
-    return added;
+    return kt_reports[view->report]->takes & KT_REPORT_TAKES_BY;
 }
 
-/* The table has the rows of the statistics in order, and among them rows without a count. */
-static bool map_rows(struct statistics *view)
+static bool add_launches(struct kt_viewer *viewer, struct statistics *view, struct kt_error *error)
 {
-    const struct kt_table *table = &view->pane.table;
-    size_t count = kt_table_pane_find_column(&view->pane, "count");
-    view->rows.count = 0;
-    for (uint32_t row = 0, next = 0; row < kt_table_rows(table); row++)
-        if (!kt_array_push(&view->rows, kt_table_cell(table, row, count)->type == KT_CELL_UNKNOWN
-                                            ? KT_NONE
-                                            : next++))
-            return false;
-    return true;
+    if (view->all_launches)
+        return kt_report_add_all(&view->run, kt_viewer_filter(viewer), error);
+    struct kt_loaded_launch loaded = kt_viewer_loaded(viewer);
+    return kt_report_add(&view->run, &loaded, error);
+}
+
+static bool run_report(struct kt_viewer *viewer, struct statistics *view, struct kt_error *error)
+{
+    struct kt_report_options options = {
+        .chosen = viewer->shown,
+        .wait_rules = viewer->subject.wait_rules,
+        .by = splits[view->split].by,
+        .uncovered_rows = !viewer->shown,
+    };
+    kt_report_free(&view->run);
+    if (!kt_report_begin(&view->run, kt_reports[view->report], viewer->trace, &options, error))
+        return false;
+    if (!add_launches(viewer, view, error))
+        return false;
+    return kt_report_finish(&view->run, error);
 }
 
 static bool prepare(struct kt_viewer *viewer, void *state, struct kt_error *error)
 {
-    /* What matters most comes first, for narrow windows. */
-    static const char *const keys[] = {"kernel",
-                                       "launch",
-                                       "role",
-                                       "sm",
-                                       "block",
-                                       "warp",
-                                       "occurrence",
-                                       "payload",
-                                       "name",
-                                       "count",
-                                       "lifetime_percent",
-                                       "self_percent",
-                                       "mean_cycles",
-                                       "mean_ns",
-                                       "p50_cycles",
-                                       "p50_ns",
-                                       "p99_cycles",
-                                       "p99_ns",
-                                       "max_cycles",
-                                       "max_ns",
-                                       "total_cycles",
-                                       "total_ns",
-                                       "min_cycles",
-                                       "min_ns",
-                                       "p90_cycles",
-                                       "p90_ns",
-                                       "probe_percent",
-                                       "source",
-                                       NULL};
     struct statistics *view = state;
-    unsigned by = splits[view->split].by;
-    kt_table_free(&view->pane.table);
-    view->pane.keys = keys + (!view->all_launches || viewer->trace->kernels.count == 1);
-    kt_stats_free(&view->stats);
-    view->stats.options = (struct kt_stats_options){
-        .by = by, .chosen = viewer->shown, .uncovered_rows = !viewer->shown};
-    return (view->all_launches ? gather_all(viewer, &view->stats, error)
-                               : kt_viewer_gather(viewer, &view->stats, by, error)) &&
-           kt_stats_table(&view->stats, viewer->trace, &view->pane.table, error) &&
-           (map_rows(view) || kt_fail_memory(error)) &&
-           kt_table_pane_fit(&view->pane, view->prefer_ns, &view->unit, error);
+    struct kt_table_pane *pane = &view->pane;
+    kt_table_free(&pane->table);
+    if (!run_report(viewer, view, error))
+        return false;
+    pane->table = view->run.table;
+    view->run.table = (struct kt_table){0};
+    pane->keys = view->run.report == &kt_ranges_report ? range_keys : NULL;
+    /* The title above the view names the kernel already. */
+    bool has_one_kernel = !view->all_launches || viewer->trace->kernels.count == 1;
+    pane->omitted_key = has_one_kernel ? "kernel" : NULL;
+    return kt_table_pane_fit(pane, view->prefer_ns, &view->unit, error);
 }
 
-static const struct kt_stats_row *row_at(const struct statistics *view, size_t row)
+static struct kt_row_link link_at_cursor(const struct statistics *view)
 {
-    bool known = row < view->rows.count && view->rows.items[row] != KT_NONE;
-    return known ? &view->stats.rows.items[view->rows.items[row]] : NULL;
+    return kt_report_link_of(&view->run, kt_table_pane_row(&view->pane));
+}
+
+static bool is_selected(const struct kt_viewer *viewer, struct kt_row_link link)
+{
+    return link.site != KT_NONE && kt_viewer_selects(viewer, link.site);
 }
 
 static void follow(struct kt_viewer *viewer, void *state)
 {
     struct statistics *view = state;
-    const struct kt_stats_row *current = row_at(view, kt_table_pane_row(&view->pane));
-    for (size_t i = 0;
-         i < view->rows.count && !(current && kt_viewer_selects(viewer, current->site)); i++) {
-        current = row_at(view, i);
-        if (current && kt_viewer_selects(viewer, current->site))
-            kt_table_pane_select(&view->pane, i);
+    if (is_selected(viewer, link_at_cursor(view)))
+        return;
+    for (size_t row = 0; row < kt_table_rows(&view->pane.table); row++) {
+        if (is_selected(viewer, kt_report_link_of(&view->run, row))) {
+            kt_table_pane_select(&view->pane, row);
+            return;
+        }
     }
 }
 
-static void describe(const struct kt_viewer *viewer, const struct kt_stats_row *row,
-                     struct kt_grid *grid, struct kt_area area)
+static void draw_heading(const struct statistics *view, struct kt_grid *grid, struct kt_area area)
 {
-    const struct kt_site *site = kt_viewer_site(viewer, row->site);
+    const char *launches = view->all_launches ? "All launches" : "This launch";
+    int x = kt_grid_text(grid, 1, area.y, area.width, KT_FAINT, launches);
+    if (can_split(view)) {
+        x = kt_grid_printf(grid, x, area.y, area.width, KT_FAINT, ", by %s",
+                           splits[view->split].name);
+    } else {
+        x = kt_grid_text(grid, x, area.y, area.width, KT_FAINT, ": ");
+        x = kt_grid_text(grid, x, area.y, area.width, KT_BOLD, view->run.report->title);
+    }
+    if (view->unit)
+        x = kt_grid_printf(grid, x, area.y, area.width, KT_FAINT, "; times in %s", view->unit);
+    struct kt_label place = kt_text_label("report %zu of %zu: %s", view->report + 1,
+                                          kt_report_count, view->run.report->name);
+    if (x + 2 + kt_text_width(place.text) < area.width)
+        kt_grid_right(grid, area.width - 1, area.y, KT_FAINT, place.text);
+}
+
+static void draw_no_rows(const struct kt_viewer *viewer, const struct kt_report_run *run,
+                         struct kt_grid *grid, struct kt_area area)
+{
+    struct kt_area text = {1, area.y + 1, area.width - 2, area.height - 1};
+    if (kt_report_refused(run)) {
+        kt_grid_wrap(grid, text, KT_WARNING, run->refusal.message);
+    } else if (run->report->why_empty) {
+        struct kt_buffer reason = {0};
+        kt_buffer_printf(&reason, "Nothing to list: %s.", run->report->why_empty);
+        kt_grid_wrap(grid, text, KT_PLAIN, kt_buffer_text(&reason));
+        kt_buffer_free(&reason);
+    } else {
+        bool is_ranges = run->report == &kt_ranges_report;
+        kt_viewer_draw_nothing(viewer, grid, area,
+                               is_ranges ? "ranges or marks" : run->report->name);
+    }
+}
+
+/* Says what the site of the row under the cursor is. */
+static void draw_site(const struct kt_viewer *viewer, const struct statistics *view,
+                      struct kt_grid *grid, struct kt_area area)
+{
+    const struct kt_table *table = &view->pane.table;
+    struct kt_row_link link = link_at_cursor(view);
+    if (link.site == KT_NONE)
+        return;
+    const struct kt_site *site = kt_viewer_site(viewer, link.site);
     int x = kt_grid_name(grid, 1, area.y, area.width / 2, KT_BOLD, site->name);
     x = kt_grid_printf(grid, x, area.y, area.width, KT_PLAIN, "  %s%s%s",
                        kt_site_kind_name(site->kind), *site->file ? " at " : "",
                        kt_site_place(site).text);
-    if (row->unmeasured)
+
+    size_t column = kt_table_find_column(table, "unmeasured");
+    if (column == table->column_count)
+        return;
+    int64_t unmeasured = kt_table_cell(table, kt_table_pane_row(&view->pane), column)->integer;
+    if (unmeasured > 0)
         kt_grid_printf(grid, x, area.y, area.width, KT_WARNING, "  %s of unknown length left out",
-                       kt_text_count(row->unmeasured).text);
+                       kt_text_count((uint64_t)unmeasured).text);
+}
+
+/* A finding is too long for a cell, so the one under the cursor stands in full below the table. */
+static void draw_finding(const struct statistics *view, struct kt_grid *grid, struct kt_area area)
+{
+    const struct kt_table *table = &view->pane.table;
+    struct kt_label scratch;
+    const char *sentence = kt_table_show(table, kt_table_pane_row(&view->pane),
+                                         kt_table_find_column(table, "finding"), &scratch);
+    kt_grid_wrap(grid, (struct kt_area){1, area.y, area.width - 2, area.height}, KT_PLAIN,
+                 sentence);
 }
 
 static void draw(struct kt_viewer *viewer, void *state, struct kt_grid *grid, struct kt_area area)
 {
     struct statistics *view = state;
-    kt_grid_printf(grid, 1, kt_area_take_top(&area, 1).y, area.width, KT_FAINT, "%s, by %s%s%s",
-                   view->all_launches ? "All launches" : "This launch", splits[view->split].name,
-                   view->unit ? "; times in " : "", view->unit ? view->unit : "");
-    if (!view->rows.count) {
-        kt_viewer_draw_nothing(viewer, grid, area, "ranges or marks");
+    draw_heading(view, grid, kt_area_take_top(&area, 1));
+    if (view->run.note.size) {
+        int y = kt_area_take_bottom(&area, 1).y;
+        kt_grid_wrap(grid, (struct kt_area){1, y, area.width - 2, 1}, KT_WARNING,
+                     kt_buffer_text(&view->run.note));
+    }
+    if (!kt_table_rows(&view->pane.table)) {
+        draw_no_rows(viewer, &view->run, grid, area);
         return;
     }
-    struct kt_area detail = kt_area_take_bottom(&area, 1);
+    bool is_findings = view->run.report == &kt_findings_report;
+    bool has_room = area.height > 2 * SENTENCE_ROWS;
+    struct kt_area detail = kt_area_take_bottom(&area, is_findings && has_room ? SENTENCE_ROWS : 1);
     kt_table_pane_draw(&view->pane, grid, area);
-    const struct kt_stats_row *row = row_at(view, kt_table_pane_row(&view->pane));
-    if (row)
-        describe(viewer, row, grid, detail);
+    if (is_findings)
+        draw_finding(view, grid, detail);
+    else
+        draw_site(viewer, view, grid, detail);
 }
 
-static void change(struct kt_viewer *viewer, struct statistics *view, int request)
+static void choose_report(struct statistics *view, size_t report)
 {
-    view->all_launches ^= request == ALL_LAUNCHES;
-    view->prefer_ns ^= request == UNIT;
-    /* The last split is by launch. */
-    view->split = (view->split + (request == SPLIT)) % (KT_COUNT(splits) - !view->all_launches);
-    kt_viewer_refresh(viewer);
+    view->report = report % kt_report_count;
+    view->pane.sort_key = NULL;
+    view->pane.hidden = 0;
+    view->pane.scroll = (struct kt_scroll){0};
+}
+
+/* Returns whether the request was one to make another table. */
+static bool change_table(struct statistics *view, int request)
+{
+    if (request == NEXT_REPORT)
+        choose_report(view, view->report + 1);
+    else if (request == PREVIOUS_REPORT)
+        choose_report(view, view->report + kt_report_count - 1);
+    else if (request == ALL_LAUNCHES)
+        view->all_launches = !view->all_launches;
+    else if (request == UNIT)
+        view->prefer_ns = !view->prefer_ns;
+    else if (request == SPLIT && can_split(view))
+        view->split++;
+    else
+        return false;
+    view->split %= view->all_launches ? KT_COUNT(splits) : KT_COUNT(splits) - 1;
+    return true;
+}
+
+/* A histogram is of the launch in sight, which must therefore be one of the row's kernel. */
+static void show_histogram(struct kt_viewer *viewer, struct kt_row_link link)
+{
+    const struct kt_launch *launch = &viewer->trace->launches.items[link.instance.launch];
+    if (link.instance.warp != KT_NONE && launch->kernel != kt_viewer_launch(viewer)->kernel)
+        kt_viewer_set_launch(viewer, link.instance.launch);
+    kt_viewer_jump(viewer, "histogram");
 }
 
 static bool handle(struct kt_viewer *viewer, void *state, const struct kt_user_input *input)
 {
     struct statistics *view = state;
-    int request = input->request;
-    if (request == SPLIT || request == ALL_LAUNCHES || request == UNIT) {
-        change(viewer, view, request);
+    if (change_table(view, input->request)) {
+        kt_viewer_refresh(viewer);
         return true;
     }
-    if (request != KT_REQUEST_OPEN && request != LONGEST &&
-        !kt_table_pane_handle(&view->pane, input))
+    bool jumps = input->request == KT_REQUEST_OPEN || input->request == SHOW_INSTANCE;
+    if (!jumps && !kt_table_pane_handle(&view->pane, input))
         return false;
-    const struct kt_stats_row *row = row_at(view, kt_table_pane_row(&view->pane));
-    viewer->selection.site = row ? row->site : KT_NONE;
-    if (row && row->ticks.count && request == LONGEST) {
-        kt_viewer_show(viewer, row->longest);
-    } else if (row && request == KT_REQUEST_OPEN) {
-        if (row->kernel != kt_viewer_launch(viewer)->kernel && row->ticks.count)
-            kt_viewer_set_launch(viewer, row->longest.launch);
-        kt_viewer_jump(viewer, "histogram");
-    }
+    struct kt_row_link link = link_at_cursor(view);
+    viewer->selection.site = link.site;
+    if (input->request == KT_REQUEST_OPEN && link.site != KT_NONE)
+        show_histogram(viewer, link);
+    else if (jumps && link.instance.warp != KT_NONE)
+        kt_viewer_show(viewer, link.instance);
     return true;
 }
 
 static void release(void *state)
 {
     struct statistics *view = state;
-    kt_stats_free(&view->stats);
-    kt_array_free(&view->rows);
+    kt_report_free(&view->run);
     kt_table_pane_free(&view->pane);
 }
 
 static const struct kt_binding bindings[] = {
     {"<Enter>", KT_REQUEST_OPEN, "its histogram", "histogram"},
-    {"t", LONGEST, "its longest, in the timeline", "longest"},
+    {"t", SHOW_INSTANCE, "its longest, in the timeline", "longest"},
+    {"r", NEXT_REPORT, "next report", "report"},
+    {"R", PREVIOUS_REPORT, "report before", NULL},
     {"o", SPLIT, "split by role, warp, SM...", "split"},
     {"a", ALL_LAUNCHES, "this launch, or all", "all"},
     {"u", UNIT, "cycles or ns", "unit"},

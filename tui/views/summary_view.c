@@ -32,18 +32,22 @@ struct summary {
 static bool prepare(struct kt_viewer *viewer, void *state, struct kt_error *error)
 {
     struct summary *summary = state;
-    const struct kt_trace *trace = viewer->trace;
     const struct kt_wait_rules *rules = &viewer->subject.wait_rules;
+    struct kt_loaded_launch loaded = kt_viewer_loaded(viewer);
     summary->width = 0;
     summary->pane.marks_cursor_only = true;
     summary->pane.scroll = (struct kt_scroll){0};
     kt_findings_free(&summary->findings);
-    return (summary->waits || (summary->waits = kt_waits_assign(trace, rules, error))) &&
-           kt_viewer_gather(viewer, &summary->stats, 1 << KT_BY_ROLE, error) &&
-           kt_schedule_build(&summary->schedule, trace, kt_viewer_launch(viewer), &viewer->events,
-                             error) &&
-           kt_findings_of_launch(&summary->findings, trace, viewer->launch, &viewer->events, rules,
-                                 error);
+    if (!summary->waits)
+        summary->waits = kt_waits_assign(viewer->trace, rules, error);
+    if (!summary->waits)
+        return false;
+    if (!kt_viewer_gather(viewer, &summary->stats, 1 << KT_BY_ROLE, error))
+        return false;
+    if (!kt_schedule_build(&summary->schedule, &loaded))
+        return kt_fail_memory(error);
+    return kt_findings_of_launch(&summary->findings, viewer->trace, viewer->launch, &viewer->events,
+                                 rules, error);
 }
 
 static void add_heading(struct summary *summary, const char *heading, const char *remark)

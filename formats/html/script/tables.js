@@ -10,7 +10,13 @@ const matchesFilter = (texts) => texts.some((text) => text.toLowerCase().include
 
 function findTable(wanted) {
   const table = data.tables.find(({ id }) => id === wanted) || data.tables[0];
-  return state.unit === "ns" ? table.ns : table.cycles;
+  return (state.unit === "ns" && table.ns) || table.cycles;
+}
+
+// A cell that is `true` repeats the text of the one above.
+function expandRepeats({ rows }) {
+  for (let row = 1; row < rows.length; row++)
+    rows[row].cells = rows[row].cells.map((cell, column) => (cell === true ? rows[row - 1].cells[column] : cell));
 }
 
 function showCell(value, { decimals }) {
@@ -37,7 +43,7 @@ function addHeading(line, { key, heading, isText }) {
   if (state.sort === first || state.sort === second) cell.setAttribute("aria-sort", state.sort === key ? "ascending" : "descending");
 }
 
-function addRow(body, { cells, site, longest }, columns) {
+function addRow(body, { cells, site, link }, columns, linkText) {
   const line = add(body, "tr");
   columns.forEach((column, i) => {
     const text = showCell(cells[i], column), cell = add(line, "td", "", { className: column.isText ? "" : "number" });
@@ -50,21 +56,21 @@ function addRow(body, { cells, site, longest }, columns) {
       cell.style.setProperty("--part", `${cells[i]}%`);
     }
   });
-  timeline.link(add(line, "td"), longest, "show longest");
+  timeline.link(add(line, "td"), link, linkText);
 }
 
 function showStatistics() {
   if (state.tab !== "statistics") return;
-  const { columns, rows, note } = findTable(state.table);
+  const { columns, rows, note, linkText } = findTable(state.table);
   const table = byId("stats"), focused = document.activeElement.id;
   table.replaceChildren();
   const head = add(add(table, "thead"), "tr"), body = add(table, "tbody");
   for (const column of columns) addHeading(head, column);
   add(head, "th");
   const kept = rows.filter(({ cells }) => matchesFilter(["", ...cells.filter((cell) => typeof cell === "string")]));
-  for (const row of sortRows(kept, columns).slice(0, MAX_ROWS_SHOWN)) addRow(body, row, columns);
+  for (const row of sortRows(kept, columns).slice(0, MAX_ROWS_SHOWN)) addRow(body, row, columns, linkText);
   const excess = kept.length > MAX_ROWS_SHOWN ? ` Showing ${count(MAX_ROWS_SHOWN)} of ${count(kept.length)} rows: sort or filter for the others.` : "";
-  byId("table-note").textContent = kept.length ? note + excess : "No rows.";
+  byId("table-note").textContent = kept.length || !rows.length ? note + excess : "No rows.";
   if (focused.startsWith("sort-") && byId(focused)) byId(focused).focus();
 }
 
@@ -85,7 +91,9 @@ function showResources({ columns, rows, note }) {
   for (const line of note.split("\n")) add(byId("resources"), "p", line, { className: "faint" });
 }
 
+for (const { cycles, ns } of data.tables) [cycles, ns].filter(Boolean).forEach(expandRepeats);
+expandRepeats(data.resources);
 for (const { id, title } of data.tables) add(byId("table-choice"), "option", title, { value: id });
-byId("unit").hidden = data.tables[0].cycles.unit === data.tables[0].ns.unit;
+byId("unit").hidden = !data.tables[0].ns;
 showResources(data.resources);
 onUpdate(["tab", "table", "unit", "sort", "filter"], showStatistics);

@@ -42,7 +42,8 @@ static void residency_is_the_mean_over_each_step(void **state)
     struct kt_schedule schedule = {0};
     double resident[4];
     build_nine_blocks(2000);
-    assert_ok(kt_schedule_build(&schedule, &trace, load_launch(0), &events, &error));
+    struct kt_loaded_launch loaded = {&trace, load_launch(0), &events};
+    assert_true(kt_schedule_build(&schedule, &loaded));
     kt_schedule_residency(&schedule, &schedule.sms.items[0], 0, 3200, resident, KT_COUNT(resident));
     static const double expected[] = {2, 1.25, 0.5, 0};
     for (size_t i = 0; i < KT_COUNT(expected); i++)

@@ -1,6 +1,13 @@
-#include "analyze/ranges/overlap.h"
+/* How much two ranges overlap within a block: the time in which some warp of it is in the one while
+ * some warp is in the other.
+ *
+ * For each block, the ranges of one name are merged over all its warps into stretches that lie
+ * apart. Each two names' stretches are then intersected, in one sweep over both. */
+#include "analyze/report.h"
 
-#include "analyze/walk.h"
+enum {
+    MAX_NAMES = 256 /* in a block; the pairs grow with the square of this */
+};
 
 struct stretch {
     uint32_t label;
@@ -21,24 +28,25 @@ struct pair {
 };
 
 struct overlaps {
-    const bool *chosen;
+
     KT_ARRAY(struct stretch) stretches;
     KT_ARRAY(struct union_of) unions;
     KT_ARRAY(struct pair) pairs;
     struct kt_map index;
-    bool has_too_many_names;
 };
 
-static bool list_stretches(struct overlaps *overlaps, const struct kt_loaded_launch *loaded,
+static bool list_stretches(struct kt_report_run *run, const struct kt_loaded_launch *loaded,
                            const struct kt_warp *first, const struct kt_warp *end)
 {
+    struct overlaps *overlaps = run->state;
     const struct kt_events *events = loaded->events;
     overlaps->stretches.count = 0;
     for (const struct kt_warp *warp = first; warp < end; warp++) {
         kt_warp_each (span, events, warp) {
             const struct kt_site *site = &loaded->trace->sites.items[span->site];
-            if (!overlaps->chosen[span->site] || site->kind != KT_SITE_RANGE ||
-                span->flags & (KT_SPAN_UNCLOSED | KT_SPAN_UNCERTAIN))
+            if (!kt_report_shows(run, span->site) || site->kind != KT_SITE_RANGE)
+                continue;
+            if (span->flags & (KT_SPAN_UNCLOSED | KT_SPAN_UNCERTAIN))
                 continue;
             struct stretch stretch = {site->label,
                                       kt_tick_on(events, first->clock, warp, kt_span_start(span)),
@@ -56,6 +64,7 @@ static int compare_stretches(const void *left, const void *right)
     return a->label != b->label ? KT_COMPARE(a->label, b->label) : KT_COMPARE(a->start, b->start);
 }
 
+/* Merges the stretches that touch, and lists those of each name. */
 static bool unite(struct overlaps *overlaps)
 {
     struct stretch *items = overlaps->stretches.items;
@@ -105,7 +114,9 @@ static bool add_pair(struct overlaps *overlaps, const struct kt_loaded_launch *l
     uint32_t at = kt_map_get(&overlaps->index, key);
     if (at == KT_NONE) {
         at = (uint32_t)overlaps->pairs.count;
-        if (!kt_array_push(&overlaps->pairs, fresh) || !kt_map_set(&overlaps->index, key, at))
+        if (!kt_array_push(&overlaps->pairs, fresh))
+            return false;
+        if (!kt_map_set(&overlaps->index, key, at))
             return false;
     }
     struct pair *pair = &overlaps->pairs.items[at];
@@ -117,28 +128,41 @@ static bool add_pair(struct overlaps *overlaps, const struct kt_loaded_launch *l
     return true;
 }
 
-static bool add_block(struct overlaps *overlaps, const struct kt_loaded_launch *loaded,
+static bool add_block(struct kt_report_run *run, const struct kt_loaded_launch *loaded,
                       const struct kt_warp *first, const struct kt_warp *end)
 {
-    if (!list_stretches(overlaps, loaded, first, end) || !unite(overlaps))
+    struct overlaps *overlaps = run->state;
+    if (!list_stretches(run, loaded, first, end))
         return false;
-    overlaps->has_too_many_names = overlaps->unions.count > KT_OVERLAP_MAX_NAMES;
-    bool added = !overlaps->has_too_many_names;
-    for (size_t a = 0; added && a < overlaps->unions.count; a++)
-        for (size_t b = a + 1; added && b < overlaps->unions.count; b++)
-            added = add_pair(overlaps, loaded, first, &overlaps->unions.items[a],
-                             &overlaps->unions.items[b]);
-    return added;
+    if (!unite(overlaps))
+        return false;
+    const struct union_of *unions = overlaps->unions.items;
+    size_t names = overlaps->unions.count;
+    if (names > MAX_NAMES) {
+        kt_error_set(&run->refusal,
+                     "a block runs %zu different ranges, and overlap compares at most %d; choose "
+                     "some with --name",
+                     names, MAX_NAMES);
+        return true;
+    }
+    for (size_t a = 0; a < names; a++)
+        for (size_t b = a + 1; b < names; b++)
+            if (!add_pair(overlaps, loaded, first, &unions[a], &unions[b]))
+                return false;
+    return true;
 }
 
-static bool add_launch(void *overlaps, const struct kt_loaded_launch *loaded)
+static bool add_launch(struct kt_report_run *run, const struct kt_loaded_launch *loaded)
 {
     const struct kt_warp *warps = loaded->events->warps.items;
     for (uint32_t first = 0, end; first < loaded->events->warps.count; first = end) {
         end = kt_block_end(loaded->events, first);
-        if (warps[first].block != KT_NONE &&
-            !add_block(overlaps, loaded, warps + first, warps + end))
+        if (warps[first].block == KT_NONE)
+            continue;
+        if (!add_block(run, loaded, warps + first, warps + end))
             return false;
+        if (kt_report_refused(run))
+            break;
     }
     return true;
 }
@@ -176,23 +200,33 @@ static void add_row(struct kt_table *table, const struct kt_trace *trace, const 
     kt_table_add_real(table, kt_percent(pair->both_ticks, pair->second_ticks), 1);
 }
 
-bool kt_overlap_table(const struct kt_trace *trace, const bool *chosen, struct kt_table *table,
-                      struct kt_error *error)
+static bool finish(struct kt_report_run *run)
 {
-    *table = (struct kt_table){.columns = columns, .column_count = KT_COUNT(columns)};
-    struct overlaps overlaps = {.chosen = chosen};
-    bool made = kt_walk_launches(trace, add_launch, &overlaps, error);
-    if (overlaps.has_too_many_names)
-        kt_error_set(error,
-                     "a block runs %zu different ranges, and overlap compares at most %d; choose "
-                     "some with --name",
-                     overlaps.unions.count, KT_OVERLAP_MAX_NAMES);
-    kt_array_sort(&overlaps.pairs, compare_pairs);
-    kt_array_each (pair, &overlaps.pairs)
-        add_row(table, trace, pair);
-    kt_array_free(&overlaps.stretches);
-    kt_array_free(&overlaps.unions);
-    kt_array_free(&overlaps.pairs);
-    kt_map_free(&overlaps.index);
-    return made && kt_table_check(table, error);
+    struct overlaps *overlaps = run->state;
+    kt_array_sort(&overlaps->pairs, compare_pairs);
+    kt_array_each (pair, &overlaps->pairs)
+        add_row(&run->table, run->trace, pair);
+    return true;
 }
+
+static void release(void *state)
+{
+    struct overlaps *overlaps = state;
+    kt_array_free(&overlaps->stretches);
+    kt_array_free(&overlaps->unions);
+    kt_array_free(&overlaps->pairs);
+    kt_map_free(&overlaps->index);
+}
+
+const struct kt_report kt_overlap_report = {
+    .name = "overlap",
+    .title = "Overlap of ranges",
+    .why_empty = "no block runs two of the ranges",
+    .columns = columns,
+    .column_count = KT_COUNT(columns),
+    .takes = KT_REPORT_TAKES_NAME,
+    .state_size = sizeof(struct overlaps),
+    .add_launch = add_launch,
+    .finish = finish,
+    .release = release,
+};
