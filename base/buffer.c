@@ -46,6 +46,13 @@ const char *kt_buffer_text(struct kt_buffer *buffer)
     return (const char *)buffer->bytes;
 }
 
+bool kt_buffer_check(const struct kt_buffer *buffer, struct kt_error *error)
+{
+    if (buffer->failed)
+        return kt_fail_memory(error);
+    return true;
+}
+
 void kt_buffer_free(struct kt_buffer *buffer)
 {
     free(buffer->bytes);
@@ -65,7 +72,8 @@ const uint8_t *kt_reader_take(struct kt_reader *reader, uint64_t size)
 bool kt_reader_copy(struct kt_reader *reader, void *to, size_t size)
 {
     const uint8_t *from = kt_reader_take(reader, size);
-    if (from)
-        memcpy(to, from, size);
-    return from != NULL;
+    if (!from)
+        return false;
+    memcpy(to, from, size);
+    return true;
 }

@@ -13,14 +13,18 @@ struct kt_buffer {
     bool failed;
 };
 
-/* Makes room for `extra` more bytes and a NUL. */
+/* Makes room for `extra` more bytes and a NUL. Returns false if the buffer has ever failed. */
 bool kt_buffer_reserve(struct kt_buffer *buffer, size_t extra);
 void kt_buffer_append(struct kt_buffer *buffer, const void *bytes, size_t size);
 void kt_buffer_printf(struct kt_buffer *buffer, const char *format, ...) KT_PRINTF(2);
 /* The contents as a string that the buffer owns; "" after a failure. */
 const char *kt_buffer_text(struct kt_buffer *buffer);
+/* Fails if memory ran out at any time. */
+bool kt_buffer_check(const struct kt_buffer *buffer, struct kt_error *error);
+/* Leaves an empty buffer, which has not failed. */
 void kt_buffer_free(struct kt_buffer *buffer);
 
+/* Appends a number as protobuf does: seven bits a byte, the lowest first, in at most ten bytes. */
 static inline void kt_buffer_varint(struct kt_buffer *buffer, uint64_t value)
 {
     if (buffer->capacity - buffer->size <= 10 && !kt_buffer_reserve(buffer, 10))
@@ -46,7 +50,7 @@ const uint8_t *kt_reader_take(struct kt_reader *reader, uint64_t size);
 /* Copies the next `size` bytes, which need not be aligned. */
 bool kt_reader_copy(struct kt_reader *reader, void *to, size_t size);
 
-/* Returns 0 after a failure. */
+/* Reads what kt_buffer_varint wrote. Returns 0 after a failure. */
 static inline uint64_t kt_reader_varint(struct kt_reader *reader)
 {
     uint64_t value = 0;

@@ -1,3 +1,4 @@
+/* Time as the program itself spends it, for limits and progress. */
 #pragma once
 
 #include <time.h>
@@ -10,8 +11,10 @@ static inline double kt_now(void)
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
+/* A signal ends it early. */
 static inline void kt_sleep(double seconds)
 {
-    struct timespec pause = {(time_t)seconds, (long)((seconds - (double)(time_t)seconds) * 1e9)};
+    time_t whole = (time_t)seconds;
+    struct timespec pause = {.tv_sec = whole, .tv_nsec = (long)((seconds - (double)whole) * 1e9)};
     nanosleep(&pause, NULL);
 }

@@ -1,6 +1,7 @@
 #include "base/demangle.h"
 
 #include "base/buffer.h"
+#include "base/text.h"
 
 #include <pthread.h>
 #include <setjmp.h>
@@ -67,19 +68,28 @@ static void demangle_on_own_stack(struct demangling *job)
     pthread_attr_destroy(&attributes);
 }
 
+/* Under -rdc, nvcc puts a prefix before the names of static kernels. */
+static const char *skip_static_prefix(const char *symbol)
+{
+    if (!kt_text_starts_with(symbol, "__nv_static_"))
+        return symbol;
+    const char *mangled = strstr(symbol, "__Z");
+    return mangled ? mangled + 1 : symbol;
+}
+
 char *kt_demangle(const char *symbol)
 {
-    /* Under -rdc, nvcc puts a prefix before the names of static kernels. */
-    const char *mangled = strncmp(symbol, "__nv_static_", 12) == 0 ? strstr(symbol, "__Z") : NULL;
-    struct demangling job = {.symbol = mangled ? mangled + 1 : symbol};
+    struct demangling job = {.symbol = skip_static_prefix(symbol)};
     size_t size = strlen(job.symbol);
-    if (strncmp(job.symbol, "_Z", 2) != 0 || size > MAX_SYMBOL_SIZE)
+    if (!kt_text_starts_with(job.symbol, "_Z") || size > MAX_SYMBOL_SIZE)
         return strdup(symbol);
     if (size > SIZE_FOR_ANY_STACK)
         demangle_on_own_stack(&job);
     else
         demangle(&job);
-    char *name = job.name.failed ? NULL : strdup(job.done ? kt_buffer_text(&job.name) : symbol);
+    char *name = NULL;
+    if (!job.name.failed)
+        name = strdup(job.done ? kt_buffer_text(&job.name) : symbol);
     kt_buffer_free(&job.name);
     return name;
 }
@@ -97,23 +107,34 @@ static void remove_all(char *name, const char *unwanted)
     *kept = 0;
 }
 
+/* Cuts off the brackets that end the name. Brackets may nest within them. */
+static void remove_parameters(char *name)
+{
+    if (!kt_text_ends_with(name, ")"))
+        return;
+    int depth = 0;
+    for (char *at = name + strlen(name) - 1; at > name; at--) {
+        if (*at == ')')
+            depth++;
+        else if (*at == '(')
+            depth--;
+        if (!depth) {
+            *at = 0;
+            return;
+        }
+    }
+}
+
 char *kt_demangle_short(const char *symbol)
 {
     char *name = kt_demangle(symbol);
     if (!name || strcmp(name, symbol) == 0)
         return name;
     remove_all(name, "(anonymous namespace)::");
-    if (strncmp(name, "void ", 5) == 0)
-        memmove(name, name + 5, strlen(name + 5) + 1);
-    size_t at = strlen(name);
-    if (!at || name[at - 1] != ')')
-        return name;
-    for (int depth = 0; at-- > 1;) {
-        depth += (name[at] == ')') - (name[at] == '(');
-        if (!depth) {
-            name[at] = 0;
-            break;
-        }
+    if (kt_text_starts_with(name, "void ")) {
+        const char *rest = name + strlen("void ");
+        memmove(name, rest, strlen(rest) + 1);
     }
+    remove_parameters(name);
     return name;
 }

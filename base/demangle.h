@@ -1,3 +1,4 @@
+/* The symbols of kernels, as they are written in C++. */
 #pragma once
 
 /* Both return a string to free, or NULL when memory runs out. */

@@ -9,12 +9,13 @@ struct kt_error {
     char message[1024];
 };
 
+/* Replaces the message. No argument may point into it. What does not fit is cut off. */
 void kt_error_set(struct kt_error *error, const char *format, ...) KT_PRINTF(2);
 
 /* Puts "CONTEXT: " in front of the message. */
 void kt_error_prefix(struct kt_error *error, const char *format, ...) KT_PRINTF(2);
 
-/* Appends ": " and the text of errno. */
+/* As kt_error_set, and appends ": " and the text of errno. */
 void kt_error_set_errno(struct kt_error *error, const char *format, ...) KT_PRINTF(2);
 
 /* Each of these yields false, for `return kt_fail(error, ...)`. */

@@ -54,42 +54,70 @@ bool kt_file_is_directory(const char *path)
 
 bool kt_file_is_same(const char *path, const char *other)
 {
-    struct stat a, b;
-    return stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
-           a.st_ino == b.st_ino;
+    struct stat first;
+    struct stat second;
+    if (stat(path, &first) != 0 || stat(other, &second) != 0)
+        return false;
+    return first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+/* Sets the output's paths. Returns the one to write to, or NULL with errno set. */
+static const char *choose_paths(struct kt_output *output, const char *path)
+{
+    struct stat status;
+    bool exists = stat(path, &status) == 0;
+    if (exists && !S_ISREG(status.st_mode)) {
+        output->path = strdup(path);
+        return output->path;
+    }
+    /* Renaming over a link would replace the link, not the file that it names. */
+    output->path = exists ? realpath(path, NULL) : strdup(path);
+    if (!output->path)
+        return NULL;
+    output->temporary_path = kt_text_format("%s.%d.partial", output->path, (int)getpid());
+    return output->temporary_path;
+}
+
+static void free_paths(struct kt_output *output)
+{
+    free(output->path);
+    free(output->temporary_path);
+    *output = (struct kt_output){0};
 }
 
 bool kt_output_open(struct kt_output *output, const char *path, struct kt_error *error)
 {
-    struct stat status;
-    bool exists = stat(path, &status) == 0;
-    bool in_place = exists && !S_ISREG(status.st_mode);
-    /* Renaming over a link would replace the link, not the file that it names. */
-    *output = (struct kt_output){.path = exists && !in_place ? realpath(path, NULL) : strdup(path)};
-    if (output->path && !in_place)
-        output->temporary_path = kt_text_format("%s.%d.partial", output->path, (int)getpid());
-    const char *opened = in_place ? output->path : output->temporary_path;
-    output->stream = opened ? fopen(opened, "we") : NULL;
+    *output = (struct kt_output){0};
+    const char *opened = choose_paths(output, path);
+    if (opened)
+        output->stream = fopen(opened, "we");
     if (output->stream)
         return true;
     kt_error_set_errno(error, "cannot write %s", path);
-    free(output->path);
-    free(output->temporary_path);
+    free_paths(output);
     return false;
+}
+
+/* Closes the stream and gives the file its name. Returns false with errno set. */
+static bool publish(struct kt_output *output)
+{
+    bool had_error = ferror(output->stream);
+    if (fclose(output->stream) != 0 || had_error)
+        return false;
+    if (!output->temporary_path)
+        return true;
+    return rename(output->temporary_path, output->path) == 0;
 }
 
 bool kt_output_close(struct kt_output *output, bool written, struct kt_error *error)
 {
-    bool flushed = !ferror(output->stream);
-    flushed = fclose(output->stream) == 0 && flushed;
-    if (written &&
-        (!flushed || (output->temporary_path && rename(output->temporary_path, output->path) != 0)))
+    if (!written)
+        fclose(output->stream);
+    else if (!publish(output))
         written = kt_fail_errno(error, "cannot write %s", output->path);
     if (!written && output->temporary_path)
         unlink(output->temporary_path);
-    free(output->path);
-    free(output->temporary_path);
-    *output = (struct kt_output){0};
+    free_paths(output);
     return written;
 }
 
@@ -129,13 +157,15 @@ bool kt_file_list(kt_strings *paths, const char *directory, const char *suffix,
     bool listed = true;
     for (int i = 0; i < count; i++) {
         const char *name = entries[i]->d_name;
-        if (listed && strcmp(name, ".") != 0 && strcmp(name, "..") != 0 &&
-            kt_text_ends_with(name, suffix))
+        bool is_dots = strcmp(name, ".") == 0 || strcmp(name, "..") == 0;
+        if (listed && !is_dots && kt_text_ends_with(name, suffix))
             listed = kt_strings_take(paths, kt_text_format("%s%s%s", directory, separator, name));
         free(entries[i]);
     }
     free(entries);
-    return listed || kt_fail_memory(error);
+    if (!listed)
+        return kt_fail_memory(error);
+    return true;
 }
 
 bool kt_file_make_directories(const char *path, struct kt_error *error)
@@ -144,10 +174,11 @@ bool kt_file_make_directories(const char *path, struct kt_error *error)
     if (!partial)
         return kt_fail_memory(error);
     bool made = true;
-    for (char *slash = partial; made && (slash = strchr(slash + 1, '/')); *slash = '/') {
+    for (char *slash = strchr(partial + 1, '/'); made && slash; slash = strchr(slash + 1, '/')) {
         *slash = 0;
         if (mkdir(partial, 0777) != 0 && !kt_file_is_directory(partial))
             made = kt_fail_errno(error, "cannot create the directory %s", partial);
+        *slash = '/';
     }
     free(partial);
     return made;
@@ -155,7 +186,9 @@ bool kt_file_make_directories(const char *path, struct kt_error *error)
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
 {
-    (void)status, (void)type, (void)walk;
+    (void)status;
+    (void)type;
+    (void)walk;
     remove(path);
     return 0;
 }

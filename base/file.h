@@ -12,8 +12,10 @@ struct kt_mapping {
     size_t size;
 };
 
+/* Maps a regular file, for reading. A failure leaves an empty mapping. For text, see encoding.h. */
 bool kt_file_map(struct kt_mapping *mapping, const char *path, struct kt_error *error);
 void kt_file_unmap(struct kt_mapping *mapping);
+/* These two follow links, and return false for what does not exist. */
 bool kt_file_is_directory(const char *path);
 bool kt_file_is_same(const char *path, const char *other);
 
@@ -24,6 +26,8 @@ struct kt_output {
     char *path, *temporary_path;
 };
 
+/* On success the caller writes to `stream`, need not check each write, and calls kt_output_close.
+ */
 bool kt_output_open(struct kt_output *output, const char *path, struct kt_error *error);
 /* Publishes the file if `written`, else removes it. Returns whether it was published. */
 bool kt_output_close(struct kt_output *output, bool written, struct kt_error *error);

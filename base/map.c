@@ -1,3 +1,4 @@
+/* Open addressing with linear probing. The capacity is a power of two, and at most half is used. */
 #include "base/map.h"
 
 #include <stdlib.h>
@@ -8,6 +9,7 @@ struct kt_map_slot {
     uint32_t index_plus_one; /* so that zeroed memory is empty */
 };
 
+/* The slot that has the key, or else the empty one where it belongs. */
 static struct kt_map_slot *find_slot(const struct kt_map *map, uint64_t key)
 {
     size_t at = (size_t)((key ^ key >> 29) * 0x9e3779b97f4a7c15U >> 32);
@@ -20,7 +22,10 @@ static struct kt_map_slot *find_slot(const struct kt_map *map, uint64_t key)
 
 uint32_t kt_map_get(const struct kt_map *map, uint64_t key)
 {
-    return map->count ? find_slot(map, key)->index_plus_one - 1 : KT_NONE;
+    if (!map->count)
+        return KT_NONE;
+    /* For an empty slot this wraps round to KT_NONE. */
+    return find_slot(map, key)->index_plus_one - 1;
 }
 
 static bool grow(struct kt_map *map)
@@ -42,7 +47,8 @@ bool kt_map_set(struct kt_map *map, uint64_t key, uint32_t index)
     if (map->count * 2 >= map->capacity && !grow(map))
         return false;
     struct kt_map_slot *slot = find_slot(map, key);
-    map->count += !slot->index_plus_one;
+    if (!slot->index_plus_one)
+        map->count++;
     *slot = (struct kt_map_slot){key, index + 1};
     return true;
 }

@@ -36,9 +36,7 @@ void kt_table_add_real(struct kt_table *table, double real, int decimals)
 
 bool kt_table_check(const struct kt_table *table, struct kt_error *error)
 {
-    if (table->texts.failed)
-        return kt_fail_memory(error);
-    return true;
+    return kt_buffer_check(&table->texts, error);
 }
 
 void kt_table_free(struct kt_table *table)

@@ -23,28 +23,34 @@ enum {
     QUOTED_SIZE = 800
 };
 
-static char *find_in(const char *directory, size_t length, const char *below, const char *name)
+/* Looks for DIRECTORY/BELOW/NAME in each directory of a list with colons, which may be NULL.
+ * Returns a path to free, or NULL. */
+static char *find_in(const char *list, const char *below, const char *name)
 {
-    char *path = length ? kt_text_format("%.*s%s/%s", (int)length, directory, below, name) : NULL;
-    if (path && access(path, X_OK) == 0 && !kt_file_is_directory(path))
-        return path;
-    free(path);
+    while (list && *list) {
+        size_t length = strcspn(list, ":");
+        char *path = length ? kt_text_format("%.*s%s/%s", (int)length, list, below, name) : NULL;
+        if (path && access(path, X_OK) == 0 && !kt_file_is_directory(path))
+            return path;
+        free(path);
+        list += length;
+        list += strspn(list, ":");
+    }
     return NULL;
+}
+
+/* KTRACE_NVCC for nvcc. */
+static struct kt_label variable_for(const char *name)
+{
+    struct kt_label variable = kt_text_label("KTRACE_%s", name);
+    for (char *at = variable.text; *at; at++)
+        *at = isalnum((unsigned char)*at) ? (char)toupper(*at) : '_';
+    return variable;
 }
 
 char *kt_tool_find(const char *name, struct kt_error *error)
 {
-    static const struct {
-        const char *variable, *below;
-    } places[] = {{"CUDA_HOME", "/bin"},
-                  {"CUDA_PATH", "/bin"},
-                  {"PATH", ""},
-                  {NULL, ""},
-                  {"XDG_CACHE_HOME", "/ktrace/sass-tools/bin"},
-                  {"HOME", "/.cache/ktrace/sass-tools/bin"}};
-    struct kt_label variable = kt_text_label("KTRACE_%s", name);
-    for (char *at = variable.text; *at; at++)
-        *at = isalnum((unsigned char)*at) ? (char)toupper(*at) : '_';
+    struct kt_label variable = variable_for(name);
     const char *chosen = getenv(variable.text);
     if (chosen && *chosen) {
         char *path = access(chosen, X_OK) == 0 ? strdup(chosen) : NULL;
@@ -52,14 +58,21 @@ char *kt_tool_find(const char *name, struct kt_error *error)
             kt_error_set_errno(error, "cannot run %s: %s names %s", name, variable.text, chosen);
         return path;
     }
+
+    const struct {
+        const char *list, *below;
+    } places[] = {
+        {getenv("CUDA_HOME"), "/bin"},
+        {getenv("CUDA_PATH"), "/bin"},
+        {getenv("PATH"), ""},
+        {"/usr/local/cuda", "/bin"},
+        {getenv("XDG_CACHE_HOME"), "/ktrace/sass-tools/bin"},
+        {getenv("HOME"), "/.cache/ktrace/sass-tools/bin"},
+    };
     for (size_t i = 0; i < KT_COUNT(places); i++) {
-        const char *list = places[i].variable ? getenv(places[i].variable) : "/usr/local/cuda/bin";
-        for (size_t length; list && *list; list += length + (list[length] == ':')) {
-            length = strcspn(list, ":");
-            char *path = find_in(list, length, places[i].below, name);
-            if (path)
-                return path;
-        }
+        char *path = find_in(places[i].list, places[i].below, name);
+        if (path)
+            return path;
     }
     kt_error_set(error, "cannot find %s; it comes with the CUDA toolkit: set CUDA_HOME or %s", name,
                  variable.text);
@@ -67,13 +80,22 @@ char *kt_tool_find(const char *name, struct kt_error *error)
 }
 
 /* The agent is preloaded under the driver's name, from a directory that is made for one capture. */
+static bool is_agent(const char *path, size_t length)
+{
+    return memmem(path, length, "/ktrace-", strlen("/ktrace-")) &&
+           memmem(path, length, "/libcuda", strlen("/libcuda"));
+}
+
+/* Returns the entry "LD_PRELOAD=..." to free, or NULL. */
 static char *preload_without_agent(const char *list)
 {
     struct kt_buffer kept = {0};
-    for (size_t length; *list; list += length + (list[length] != 0)) {
-        length = strcspn(list, ": ");
-        if (length && !(memmem(list, length, "/ktrace-", 8) && memmem(list, length, "/libcuda", 8)))
+    while (*list) {
+        size_t length = strcspn(list, ": ");
+        if (length && !is_agent(list, length))
             kt_buffer_printf(&kept, "%s%.*s", kept.size ? ":" : "", (int)length, list);
+        list += length;
+        list += strspn(list, ": ");
     }
     char *entry = kt_text_format("LD_PRELOAD=%s", kt_buffer_text(&kept));
     kt_buffer_free(&kept);
@@ -83,17 +105,21 @@ static char *preload_without_agent(const char *list)
 static bool copy_environment(kt_strings *copy)
 {
     for (char **entry = environ; entry && *entry; entry++) {
-        if (strncmp(*entry, "KTRACE_AGENT_DIRECTORY=", 23) == 0)
+        if (kt_text_starts_with(*entry, "KTRACE_AGENT_DIRECTORY="))
             continue;
-        bool is_preload = strncmp(*entry, "LD_PRELOAD=", 11) == 0;
-        if (!kt_strings_take(copy,
-                             is_preload ? preload_without_agent(*entry + 11) : strdup(*entry)))
+        char *kept;
+        if (kt_text_starts_with(*entry, "LD_PRELOAD="))
+            kept = preload_without_agent(*entry + strlen("LD_PRELOAD="));
+        else
+            kept = strdup(*entry);
+        if (!kt_strings_take(copy, kept))
             return false;
     }
     return kt_array_push(copy, NULL);
 }
 
-/* The tool leads a process group, so that a time limit also ends what it started. */
+/* Returns 0 or an errno. The tool leads a process group, so that a time limit also ends what it
+ * started. */
 static int spawn(pid_t *child, const char *path, const char *const *arguments, int out, int err)
 {
     kt_strings environment = {0};
@@ -111,14 +137,26 @@ static int spawn(pid_t *child, const char *path, const char *const *arguments, i
     posix_spawnattr_setsigdefault(&attributes, &all);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
                                               POSIX_SPAWN_SETPGROUP);
-    int failure = copy_environment(&environment)
-                      ? posix_spawn(child, path, &actions, &attributes, (char *const *)arguments,
-                                    environment.items)
-                      : ENOMEM;
+    int failure = ENOMEM;
+    if (copy_environment(&environment))
+        failure = posix_spawn(child, path, &actions, &attributes, (char *const *)arguments,
+                              environment.items);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     kt_strings_free(&environment);
     return failure;
+}
+
+/* Appends what a pipe holds. Returns false once there is no more to come. */
+static bool read_some(int descriptor, struct kt_buffer *buffer)
+{
+    if (!kt_buffer_reserve(buffer, READ_SIZE))
+        return false;
+    ssize_t got = read(descriptor, buffer->bytes + buffer->size, READ_SIZE);
+    if (got < 0)
+        return errno == EINTR;
+    buffer->size += (size_t)got;
+    return got > 0;
 }
 
 static void collect(int out, int err, double deadline, struct kt_tool_result *result)
@@ -128,17 +166,9 @@ static void collect(int out, int err, double deadline, struct kt_tool_result *re
     while ((pipes[0].fd >= 0 || pipes[1].fd >= 0) && kt_now() < deadline) {
         if (poll(pipes, KT_COUNT(pipes), 50) <= 0)
             continue;
-        for (size_t i = 0; i < KT_COUNT(pipes); i++) {
-            if (!pipes[i].revents)
-                continue;
-            ssize_t got = kt_buffer_reserve(buffers[i], READ_SIZE)
-                              ? read(pipes[i].fd, buffers[i]->bytes + buffers[i]->size, READ_SIZE)
-                              : 0;
-            if (got > 0)
-                buffers[i]->size += (size_t)got;
-            else if (!got || errno != EINTR)
+        for (size_t i = 0; i < KT_COUNT(pipes); i++)
+            if (pipes[i].revents && !read_some(pipes[i].fd, buffers[i]))
                 pipes[i].fd = -1;
-        }
     }
 }
 
@@ -159,11 +189,14 @@ static void reap(pid_t child, double deadline, struct kt_tool_result *result)
 static bool execute(const char *path, const char *const *arguments, double seconds,
                     struct kt_tool_result *result, struct kt_error *error)
 {
-    int out[2] = {-1, -1}, err[2] = {-1, -1};
+    int out[2] = {-1, -1};
+    int err[2] = {-1, -1};
     pid_t child = 0;
-    int failure = pipe2(out, O_CLOEXEC) != 0 || pipe2(err, O_CLOEXEC) != 0
-                      ? errno
-                      : spawn(&child, path, arguments, out[1], err[1]);
+    int failure;
+    if (pipe2(out, O_CLOEXEC) != 0 || pipe2(err, O_CLOEXEC) != 0)
+        failure = errno;
+    else
+        failure = spawn(&child, path, arguments, out[1], err[1]);
     close(out[1]);
     close(err[1]);
     double deadline = kt_now() + seconds;
@@ -173,11 +206,24 @@ static bool execute(const char *path, const char *const *arguments, double secon
     }
     close(out[0]);
     close(err[0]);
-    return !failure || kt_fail(error, "cannot run %s: %s", path, strerror(failure));
+    if (failure)
+        return kt_fail(error, "cannot run %s: %s", path, strerror(failure));
+    return true;
 }
 
-static bool judge(const char *name, double seconds, struct kt_tool_result *result,
-                  struct kt_error *error)
+/* Where to start quoting a tool's output. Warnings may come first, and would fill the message. */
+static const char *start_of_quote(const char *output)
+{
+    const char *line = strstr(output, "error");
+    if (!line || strlen(output) <= QUOTED_SIZE)
+        return output;
+    while (line > output && line[-1] != '\n')
+        line--;
+    return line;
+}
+
+static bool check_result(const char *name, double seconds, struct kt_tool_result *result,
+                         struct kt_error *error)
 {
     if (result->timed_out)
         return kt_fail(error, "%s was stopped at its time limit of %g s", name, seconds);
@@ -185,17 +231,36 @@ static bool judge(const char *name, double seconds, struct kt_tool_result *resul
         return kt_fail_memory(error);
     if (!result->status)
         return true;
-    const char *words = kt_buffer_text(result->err.size ? &result->err : &result->out);
-    /* Warnings may come first, and fill the message. */
-    const char *first_error = strlen(words) > QUOTED_SIZE ? strstr(words, "error") : NULL;
-    while (first_error && first_error > words && first_error[-1] != '\n')
-        first_error--;
-    words = first_error ? first_error : words;
+    struct kt_buffer *output = result->err.size ? &result->err : &result->out;
+    const char *words = start_of_quote(kt_buffer_text(output));
     int length = (int)strnlen(words, QUOTED_SIZE);
     while (length && isspace((unsigned char)words[length - 1]))
         length--;
     return kt_fail(error, "%s failed with status %d%s%.*s", name, result->status,
                    length ? ": " : "", length, words);
+}
+
+/* nvcc finds its toolkit from its first argument, so that has to be the whole path. */
+static bool execute_found(const char *const *arguments, double seconds,
+                          struct kt_tool_result *result, struct kt_error *error)
+{
+    size_t count = 1;
+    while (arguments[count])
+        count++;
+    char *path = kt_tool_find(arguments[0], error);
+    if (!path)
+        return false;
+    const char **words = calloc(count + 1, sizeof *words);
+    if (!words) {
+        free(path);
+        return kt_fail_memory(error);
+    }
+    memcpy(words, arguments, count * sizeof *words);
+    words[0] = path;
+    bool ran = execute(path, words, seconds, result, error);
+    free(words);
+    free(path);
+    return ran;
 }
 
 bool kt_tool_run(const char *const *arguments, double seconds, struct kt_tool_result *result,
@@ -204,19 +269,11 @@ bool kt_tool_run(const char *const *arguments, double seconds, struct kt_tool_re
     result->status = -1;
     result->timed_out = false;
     const char *slash = strrchr(arguments[0], '/');
-    char *found = slash ? NULL : kt_tool_find(arguments[0], error);
-    if (!slash && !found)
+    bool ran = slash ? execute(arguments[0], arguments, seconds, result, error)
+                     : execute_found(arguments, seconds, result, error);
+    if (!ran)
         return false;
-    /* nvcc finds its toolkit from its first argument. */
-    KT_ARRAY(const char *) words = {0};
-    bool listed = kt_array_push(&words, slash ? arguments[0] : found);
-    for (size_t i = 0; listed && arguments[i]; i++)
-        listed = kt_array_push(&words, arguments[i + 1]);
-    bool ran = listed ? execute(words.items[0], words.items, seconds, result, error)
-                      : kt_fail_memory(error);
-    kt_array_free(&words);
-    free(found);
-    return ran && judge(slash ? slash + 1 : arguments[0], seconds, result, error);
+    return check_result(slash ? slash + 1 : arguments[0], seconds, result, error);
 }
 
 void kt_tool_result_free(struct kt_tool_result *result)
@@ -238,23 +295,31 @@ static struct kt_label scratch_prefix(void)
     return kt_text_label("ktrace-%016" PRIx64 "-", kt_hash(boot, (size_t)size, space.st_ino));
 }
 
+/* Whether the path is a directory of this user's, and the process that made it is gone. */
+static bool is_abandoned(const char *path, pid_t owner)
+{
+    if (owner <= 0 || kill(owner, 0) == 0 || errno != ESRCH)
+        return false;
+    struct stat status;
+    return lstat(path, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid();
+}
+
 /* A process that is killed cannot remove its own. */
 static void remove_abandoned_scratch(const char *parent, const char *prefix)
 {
     DIR *entries = opendir(parent);
-    for (struct dirent *entry; entries && (entry = readdir(entries));) {
-        if (strncmp(entry->d_name, prefix, strlen(prefix)) != 0)
+    if (!entries)
+        return;
+    for (struct dirent *entry = readdir(entries); entry; entry = readdir(entries)) {
+        if (!kt_text_starts_with(entry->d_name, prefix))
             continue;
-        struct stat status;
         pid_t owner = (pid_t)strtol(entry->d_name + strlen(prefix), NULL, 10);
         char *path = kt_text_format("%s/%s", parent, entry->d_name);
-        if (path && owner > 0 && kill(owner, 0) != 0 && errno == ESRCH &&
-            lstat(path, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid())
+        if (path && is_abandoned(path, owner))
             kt_file_remove_tree(path);
         free(path);
     }
-    if (entries)
-        closedir(entries);
+    closedir(entries);
 }
 
 char *kt_tool_make_scratch(struct kt_error *error)
@@ -287,8 +352,13 @@ char *kt_tool_write_input(const char *directory, const char *name, const void *b
                           struct kt_error *error)
 {
     char *path = kt_text_format("%s/%s", directory, name);
-    if (path ? kt_file_write(path, bytes, size, error) : kt_fail_memory(error))
-        return path;
-    free(path);
-    return NULL;
+    if (!path) {
+        (void)kt_fail_memory(error);
+        return NULL;
+    }
+    if (!kt_file_write(path, bytes, size, error)) {
+        free(path);
+        return NULL;
+    }
+    return path;
 }

@@ -5,18 +5,26 @@
 
 #include <dlfcn.h>
 
-void *kt_toolkit_open(const char *file)
+static void *open_under(const char *home, const char *file)
 {
     static const char *const places[] = {"lib64", "lib", "extras/CUPTI/lib64"};
+    void *library = NULL;
+    for (size_t i = 0; !library && i < KT_COUNT(places); i++) {
+        char *path = kt_text_format("%s/%s/%s", home, places[i], file);
+        if (path)
+            library = dlopen(path, RTLD_LAZY);
+        free(path);
+    }
+    return library;
+}
+
+void *kt_toolkit_open(const char *file)
+{
     const char *const homes[] = {getenv("CUDA_HOME"), getenv("CUDA_PATH"), "/usr/local/cuda"};
     void *library = dlopen(file, RTLD_LAZY);
-    for (size_t home = 0; home < KT_COUNT(homes); home++) {
-        for (size_t i = 0; !library && homes[home] && *homes[home] && i < KT_COUNT(places); i++) {
-            char *path = kt_text_format("%s/%s/%s", homes[home], places[i], file);
-            library = path ? dlopen(path, RTLD_LAZY) : NULL;
-            free(path);
-        }
-    }
+    for (size_t i = 0; !library && i < KT_COUNT(homes); i++)
+        if (homes[i] && *homes[i])
+            library = open_under(homes[i], file);
     return library;
 }
 

@@ -29,16 +29,21 @@ struct kt_attribute {
     const uint8_t *payload; /* of `value` bytes, or NULL */
 };
 
+/* Returns false at the end, and for a record that is cut short, which also fails the reader. */
 static inline bool kt_attribute_next(struct kt_reader *reader, struct kt_attribute *attribute)
 {
-    const uint8_t *head = kt_reader_left(reader) ? kt_reader_take(reader, 4) : NULL;
+    if (!kt_reader_left(reader))
+        return false;
+    const uint8_t *head = kt_reader_take(reader, 4);
     if (!head)
         return false;
-    *attribute = (struct kt_attribute){
-        head[0], head[1], (uint16_t)(head[2] | (head[0] == KT_FORMAT_BYTE ? 0 : head[3] << 8)),
-        NULL};
-    return attribute->format != KT_FORMAT_PAYLOAD ||
-           (attribute->payload = kt_reader_take(reader, attribute->value));
+    *attribute = (struct kt_attribute){.format = head[0], .name = head[1], .value = head[2]};
+    if (attribute->format != KT_FORMAT_BYTE)
+        attribute->value |= (uint16_t)(head[3] << 8);
+    if (attribute->format != KT_FORMAT_PAYLOAD)
+        return true;
+    attribute->payload = kt_reader_take(reader, attribute->value);
+    return attribute->payload != NULL;
 }
 
 /* A 32-bit word of the payload; 0 past its end. */
@@ -50,4 +55,5 @@ static inline uint32_t kt_attribute_word(const struct kt_attribute *attribute, s
     return word;
 }
 
+/* The architecture of a cubin: "sm_90a". */
 struct kt_label kt_elf_arch(const struct kt_elf *elf);

@@ -8,10 +8,12 @@
 #include <archive_entry.h>
 #include <string.h>
 
+/* Returns NULL when memory runs out. */
 static kt_fatbin_entries *new_module(kt_binary_modules *modules)
 {
-    return kt_array_push(modules, (kt_fatbin_entries){0}) ? &modules->items[modules->count - 1]
-                                                          : NULL;
+    if (!kt_array_push(modules, (kt_fatbin_entries){0}))
+        return NULL;
+    return &modules->items[modules->count - 1];
 }
 
 static bool read_fatbins(struct kt_reader reader, kt_binary_modules *modules,
@@ -27,29 +29,38 @@ static bool read_fatbins(struct kt_reader reader, kt_binary_modules *modules,
     return true;
 }
 
+/* The architecture of its .target directive, or "". */
 static struct kt_label ptx_target(struct kt_image ptx)
 {
-    const uint8_t *end = ptx.bytes + ptx.size, *at = memmem(ptx.bytes, ptx.size, ".target", 7);
-    at = at ? memmem(at, (size_t)(end - at), "sm_", 3) : NULL;
-    struct kt_label arch =
-        kt_text_label("%.*s", at ? (int)KT_MIN(end - at, 10) : 0, at ? (const char *)at : "");
+    const char *end = (const char *)ptx.bytes + ptx.size;
+    const char *directive = memmem(ptx.bytes, ptx.size, ".target", strlen(".target"));
+    if (!directive)
+        return (struct kt_label){""};
+    const char *name = memmem(directive, (size_t)(end - directive), "sm_", strlen("sm_"));
+    if (!name)
+        return (struct kt_label){""};
+    struct kt_label arch = kt_text_label("%.*s", (int)KT_MIN(end - name, 10), name);
     arch.text[strspn(arch.text, "sm_0123456789af")] = 0;
     return arch;
 }
 
+/* A cubin or PTX by itself is taken for a fatbin of one entry. */
 static bool read_bare(struct kt_image image, kt_binary_modules *modules, struct kt_error *error)
 {
     struct kt_fatbin_entry entry = {.kind = image.kind,
-                                    .arch = image.kind == KT_IMAGE_PTX
-                                                ? ptx_target(image)
-                                                : kt_cubin_arch(image.bytes, image.size),
                                     .options = "",
                                     .packed = image.bytes,
                                     .packed_size = image.size,
                                     .size = image.size};
+    if (image.kind == KT_IMAGE_PTX)
+        entry.arch = ptx_target(image);
+    else
+        entry.arch = kt_cubin_arch(image.bytes, image.size);
     entry.sm = kt_arch_number(entry.arch.text);
     kt_fatbin_entries *entries = new_module(modules);
-    return (entries && kt_array_push(entries, entry)) || kt_fail_memory(error);
+    if (!entries || !kt_array_push(entries, entry))
+        return kt_fail_memory(error);
+    return true;
 }
 
 /* After a device link, the relocatable code stays in the file but is not what runs. */
@@ -58,33 +69,53 @@ static bool read_host(struct kt_image image, kt_binary_modules *modules, struct 
     struct kt_elf elf;
     bool read = kt_elf_open(&elf, image.bytes, image.size, error);
     const struct kt_section *section = kt_elf_find(&elf, ".nv_fatbin");
-    section = section ? section : kt_elf_find(&elf, "__nv_relfatbin");
-    read = read && (!section || read_fatbins(section->contents, modules, error));
+    if (!section)
+        section = kt_elf_find(&elf, "__nv_relfatbin");
+    if (read && section)
+        read = read_fatbins(section->contents, modules, error);
     kt_elf_close(&elf);
     return read;
+}
+
+static bool fail_damaged_archive(struct kt_error *error)
+{
+    return kt_fail(error, "the archive is cut short or damaged");
+}
+
+/* libarchive only finds the members. They are read in place, since modules point into them. */
+static bool read_members(struct archive *archive, struct kt_image image, kt_binary_modules *modules,
+                         struct kt_error *error)
+{
+    if (archive_read_support_format_ar(archive) != ARCHIVE_OK)
+        return kt_fail_memory(error);
+    if (archive_read_open_memory(archive, image.bytes, image.size) != ARCHIVE_OK)
+        return fail_damaged_archive(error);
+    while (true) {
+        struct archive_entry *entry;
+        int status = archive_read_next_header(archive, &entry);
+        if (status == ARCHIVE_EOF)
+            return true;
+        if (status != ARCHIVE_OK)
+            return fail_damaged_archive(error);
+        size_t offset = (size_t)archive_filter_bytes(archive, 0);
+        size_t size = (size_t)archive_entry_size(entry);
+        if (offset > image.size || size > image.size - offset)
+            return fail_damaged_archive(error);
+        struct kt_image member = kt_image_of(image.bytes + offset, size);
+        bool is_object = member.kind == KT_IMAGE_HOST && *member.bytes == ELFMAG0;
+        if (is_object && !read_host(member, modules, error))
+            return kt_fail_in(error, "%s", archive_entry_pathname(entry));
+    }
 }
 
 static bool read_archive(struct kt_image image, kt_binary_modules *modules, struct kt_error *error)
 {
     struct archive *archive = archive_read_new();
-    struct archive_entry *entry;
-    int status = archive && archive_read_support_format_ar(archive) == ARCHIVE_OK
-                     ? archive_read_open_memory(archive, image.bytes, image.size)
-                     : ARCHIVE_FATAL;
-    bool read = true;
-    while (read && status == ARCHIVE_OK &&
-           (status = archive_read_next_header(archive, &entry)) == ARCHIVE_OK) {
-        size_t offset = (size_t)archive_filter_bytes(archive, 0),
-               size = (size_t)archive_entry_size(entry);
-        if (offset > image.size || size > image.size - offset)
-            break;
-        struct kt_image member = kt_image_of(image.bytes + offset, size);
-        if (member.kind == KT_IMAGE_HOST && *member.bytes == ELFMAG0)
-            read = read_host(member, modules, error) ||
-                   kt_fail_in(error, "%s", archive_entry_pathname(entry));
-    }
+    if (!archive)
+        return kt_fail_memory(error);
+    bool read = read_members(archive, image, modules, error);
     archive_read_free(archive);
-    return read && (status == ARCHIVE_EOF || kt_fail(error, "the archive is cut short or damaged"));
+    return read;
 }
 
 bool kt_binary_read(const uint8_t *bytes, size_t size, kt_binary_modules *modules,
@@ -98,7 +129,9 @@ bool kt_binary_read(const uint8_t *bytes, size_t size, kt_binary_modules *module
     case KT_IMAGE_FATBIN:
         return read_fatbins((struct kt_reader){bytes, bytes + size, false}, modules, error);
     case KT_IMAGE_HOST:
-        return (*bytes == ELFMAG0 ? read_host : read_archive)(image, modules, error);
+        if (*bytes == ELFMAG0)
+            return read_host(image, modules, error);
+        return read_archive(image, modules, error);
     default:
         return kt_fail(error,
                        "it is not PTX, a cubin, a fatbin, an object, a library or a program");

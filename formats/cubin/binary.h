@@ -6,7 +6,7 @@
 /* Each fatbin is a module. So is a bare cubin or PTX, with one entry. They point into the bytes. */
 typedef KT_ARRAY(kt_fatbin_entries) kt_binary_modules;
 
-/* A host file without GPU code gives no modules, and is no error. */
+/* Appends the file's modules. A host file without GPU code gives no modules, and is no error. */
 bool kt_binary_read(const uint8_t *bytes, size_t size, kt_binary_modules *modules,
                     struct kt_error *error);
 void kt_binary_free(kt_binary_modules *modules);

@@ -1,11 +1,22 @@
+/* Works out the figures of `ptxas -v` from a cubin, in four steps.
+ *
+ * 1. The symbol table gives the functions. Each section of code belongs to the one at its start,
+ *    and may hold that function's callees further on.
+ * 2. The section .nv.info gives each function's registers and stack.
+ * 3. A code section's own .nv.info.NAME, .nv.shared.NAME and .nv.constantN.NAME give its barriers,
+ *    launch bounds and memory. They also mark its spill instructions, whose widths are added up.
+ * 4. The call graph adds the spills of a kernel's callees to the kernel. */
 #include "formats/cubin/cubin.h"
 
 #include "formats/cubin/attributes.h"
 
 enum {
     SYMBOL_IS_KERNEL = 0x10,
+    /* From sm_90 on, a linked cubin counts the shared memory that the system keeps for itself. */
     RESERVED_SHARED = 1024,
+    /* Old cubins keep these two in the header of the code section: in sh_flags and in sh_info. */
     OLD_BARRIERS_SHIFT = 20,
+    OLD_REGISTERS_SHIFT = 24,
     ANNOTATION_SPILL = 1,
     INSTRUCTION_SIZE = 16,
     OPCODE_STORE_LOCAL = 0x387,
@@ -13,6 +24,9 @@ enum {
     /* Bounds the work that a damaged call graph can cause. */
     MAX_CALLEES = 4096
 };
+
+/* In the place of a callee in the call graph: the list of direct calls is over. */
+#define END_OF_DIRECT_CALLS ((uint32_t)-2)
 
 /* A function's symbol. Other symbols have no name. */
 struct symbol {
@@ -40,18 +54,14 @@ struct cubin {
     bool marks_spills;
 };
 
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
+/* The data of the first section of a type, or NULL. *link is the section that it refers to. */
 static Elf_Data *data_of_type(const struct kt_elf *elf, uint32_t type, uint32_t *link)
 {
-    kt_array_each (section, &elf->sections) {
-        if (section->header.sh_type == type) {
-            *link = section->header.sh_link;
-            return elf_getdata(elf_getscn(elf->handle, (size_t)(section - elf->sections.items)),
-                               NULL);
+    for (size_t i = 0; i < elf->sections.count; i++) {
+        const GElf_Shdr *header = &elf->sections.items[i].header;
+        if (header->sh_type == type) {
+            *link = header->sh_link;
+            return elf_getdata(elf_getscn(elf->handle, i), NULL);
         }
     }
     return NULL;
@@ -81,10 +91,12 @@ static bool read_symbols(struct cubin *cubin, struct kt_error *error)
     GElf_Sym entry;
     Elf32_Word section = 0;
     for (uint32_t i = 0; gelf_getsymshndx(table, extension, (int)i, &entry, &section); i++) {
-        section = entry.st_shndx == SHN_XINDEX ? section : entry.st_shndx;
+        if (entry.st_shndx != SHN_XINDEX)
+            section = entry.st_shndx;
         struct symbol symbol = {.resources = KT_RESOURCES_UNKNOWN};
-        if (i && GELF_ST_TYPE(entry.st_info) == STT_FUNC && section < cubin->texts.count &&
-            (symbol.name = elf_strptr(cubin->elf.handle, names, entry.st_name))) {
+        if (i && GELF_ST_TYPE(entry.st_info) == STT_FUNC && section < cubin->texts.count)
+            symbol.name = elf_strptr(cubin->elf.handle, names, entry.st_name);
+        if (symbol.name) {
             symbol.section = section;
             symbol.start = entry.st_value;
             symbol.size = entry.st_size;
@@ -100,7 +112,8 @@ static bool read_symbols(struct cubin *cubin, struct kt_error *error)
 static bool read_module_attributes(struct cubin *cubin, struct kt_reader reader)
 {
     for (struct kt_attribute attribute; kt_attribute_next(&reader, &attribute);) {
-        uint32_t index = kt_attribute_word(&attribute, 0), value = kt_attribute_word(&attribute, 1);
+        uint32_t index = kt_attribute_word(&attribute, 0);
+        uint32_t value = kt_attribute_word(&attribute, 1);
         if (index >= cubin->symbols.count)
             continue;
         struct kt_resources *resources = &cubin->symbols.items[index].resources;
@@ -119,18 +132,19 @@ static bool read_module_attributes(struct cubin *cubin, struct kt_reader reader)
 static bool read_sections(struct cubin *cubin)
 {
     kt_array_each (section, &cubin->elf.sections) {
-        uint32_t index = section->header.sh_info, size = (uint32_t)section->header.sh_size;
+        uint32_t index = section->header.sh_info; /* of the code that it belongs to */
+        uint32_t size = (uint32_t)section->header.sh_size;
         if (strcmp(section->name, ".nv.info") == 0 &&
             !read_module_attributes(cubin, section->contents))
             return false;
         if (!index || index >= cubin->texts.count)
             continue;
         struct text *text = &cubin->texts.items[index];
-        if (starts_with(section->name, ".nv.info."))
+        if (kt_text_starts_with(section->name, ".nv.info."))
             text->attributes = section->contents;
-        else if (starts_with(section->name, ".nv.shared."))
+        else if (kt_text_starts_with(section->name, ".nv.shared."))
             text->shared += size;
-        else if (starts_with(section->name, ".nv.constant"))
+        else if (kt_text_starts_with(section->name, ".nv.constant"))
             text->constant += size;
     }
     return true;
@@ -150,14 +164,18 @@ static void count_spill(struct cubin *cubin, const struct text *text, uint32_t o
 {
     static const uint8_t widths[8] = {1, 1, 2, 2, 4, 8, 16, 16};
     struct kt_reader code = cubin->elf.sections.items[text - cubin->texts.items].contents;
-    const uint8_t *bytes =
-        kt_reader_take(&code, offset) ? kt_reader_take(&code, INSTRUCTION_SIZE) : NULL;
+    if (!kt_reader_take(&code, offset))
+        return;
+    const uint8_t *bytes = kt_reader_take(&code, INSTRUCTION_SIZE);
     if (!bytes)
         return;
     struct kt_resources *resources = &symbol_at(cubin, text, offset)->resources;
-    int opcode = (bytes[0] | bytes[1] << 8) & 0xfff, width = widths[bytes[9] >> 1 & 7];
-    resources->spill_stores += opcode == OPCODE_STORE_LOCAL ? width : 0;
-    resources->spill_loads += opcode == OPCODE_LOAD_LOCAL ? width : 0;
+    int opcode = (bytes[0] | bytes[1] << 8) & 0xfff; /* bits 0 to 11 */
+    int width = widths[bytes[9] >> 1 & 7];           /* bits 73 to 75 */
+    if (opcode == OPCODE_STORE_LOCAL)
+        resources->spill_stores += width;
+    else if (opcode == OPCODE_LOAD_LOCAL)
+        resources->spill_loads += width;
 }
 
 static bool read_spills(struct cubin *cubin, const struct text *text,
@@ -183,9 +201,10 @@ static bool read_text(struct cubin *cubin, const struct text *text, kt_code_offs
     resources->static_shared = (int64_t)text->shared - (has_reserve ? RESERVED_SHARED : 0);
     resources->constant = (int64_t)text->constant;
     resources->barriers = (int64_t)(section->sh_flags >> OLD_BARRIERS_SHIFT & 0x1f);
-    resources->remarks |= file->e_type == ET_REL ? KT_REMARK_NOT_LINKED : 0;
-    if (resources->registers < 0 && section->sh_info >> 24)
-        resources->registers = section->sh_info >> 24;
+    if (file->e_type == ET_REL)
+        resources->remarks |= KT_REMARK_NOT_LINKED;
+    if (resources->registers < 0 && section->sh_info >> OLD_REGISTERS_SHIFT)
+        resources->registers = section->sh_info >> OLD_REGISTERS_SHIFT;
     struct kt_reader reader = text->attributes;
     for (struct kt_attribute attribute; kt_attribute_next(&reader, &attribute);) {
         if (attribute.name == KT_ATTRIBUTE_NUM_BARRIERS)
@@ -204,7 +223,33 @@ static bool read_text(struct cubin *cubin, const struct text *text, kt_code_offs
     return !reader.failed;
 }
 
+static void set_spills(struct kt_resources *resources, int64_t bytes)
+{
+    resources->spill_stores = bytes;
+    resources->spill_loads = bytes;
+}
+
 /* Collects in `spills` those of the function called `wanted`, which may be NULL. */
+static bool read_texts(struct cubin *cubin, const char *wanted, kt_code_offsets *spills)
+{
+    kt_array_each (symbol, &cubin->symbols)
+        if (symbol->section)
+            set_spills(&symbol->resources, 0);
+    kt_array_each (text, &cubin->texts) {
+        if (!text->owner)
+            continue;
+        bool is_wanted = wanted && strcmp(cubin->symbols.items[text->owner].name, wanted) == 0;
+        if (!read_text(cubin, text, is_wanted ? spills : NULL))
+            return false;
+    }
+    /* Before CUDA 12.6 nothing is marked, and a frame may or may not hold spills. */
+    kt_array_each (symbol, &cubin->symbols)
+        if (!cubin->marks_spills && symbol->resources.stack)
+            set_spills(&symbol->resources, KT_UNKNOWN);
+    return true;
+}
+
+/* Takes the first three steps. Needs close_cubin even after a failure. */
 static bool open_cubin(struct cubin *cubin, const uint8_t *bytes, size_t size, const char *wanted,
                        kt_code_offsets *spills, struct kt_error *error)
 {
@@ -218,20 +263,9 @@ static bool open_cubin(struct cubin *cubin, const uint8_t *bytes, size_t size, c
     cubin->marks_spills = cubin->elf.header.e_ident[EI_ABIVERSION] >= KT_CUBIN_NEW_ABI;
     if (!read_symbols(cubin, error))
         return false;
-    bool whole = read_sections(cubin);
-    kt_array_each (symbol, &cubin->symbols)
-        if (symbol->section)
-            symbol->resources.spill_stores = symbol->resources.spill_loads = 0;
-    kt_array_each (text, &cubin->texts) {
-        const char *name = text->owner ? cubin->symbols.items[text->owner].name : NULL;
-        if (whole && name)
-            whole = read_text(cubin, text, wanted && strcmp(name, wanted) == 0 ? spills : NULL);
-    }
-    /* Before CUDA 12.6 nothing is marked, and a frame may or may not hold spills. */
-    kt_array_each (symbol, &cubin->symbols)
-        if (!cubin->marks_spills && symbol->resources.stack)
-            symbol->resources.spill_stores = symbol->resources.spill_loads = KT_UNKNOWN;
-    return whole || kt_fail(error, "the attributes of its cubin are damaged");
+    if (!read_sections(cubin) || !read_texts(cubin, wanted, spills))
+        return kt_fail(error, "the attributes of its cubin are damaged");
+    return true;
 }
 
 static void close_cubin(struct cubin *cubin)
@@ -243,11 +277,13 @@ static void close_cubin(struct cubin *cubin)
 
 static void add_callee(struct kt_resources *kernel, const struct kt_resources *callee)
 {
-    bool known = kernel->callee_spill_stores >= 0 && callee->spill_stores >= 0;
-    kernel->callee_spill_stores =
-        known ? kernel->callee_spill_stores + callee->spill_stores : KT_UNKNOWN;
-    kernel->callee_spill_loads =
-        known ? kernel->callee_spill_loads + callee->spill_loads : KT_UNKNOWN;
+    if (kernel->callee_spill_stores >= 0 && callee->spill_stores >= 0) {
+        kernel->callee_spill_stores += callee->spill_stores;
+        kernel->callee_spill_loads += callee->spill_loads;
+    } else {
+        kernel->callee_spill_stores = KT_UNKNOWN;
+        kernel->callee_spill_loads = KT_UNKNOWN;
+    }
 }
 
 /* Callees lie within their kernel's section or, after separate compilation, in their own. The call
@@ -256,21 +292,29 @@ static void sum_callees(struct cubin *cubin, struct kt_reader graph, uint32_t ke
 {
     struct symbol *symbols = cubin->symbols.items;
     struct kt_resources *total = &symbols[kernel].resources;
-    uint32_t queue[MAX_CALLEES], queued = 0;
-    total->callee_spill_stores = total->callee_spill_loads = 0;
-    symbols[queue[queued++] = kernel].visitor = kernel;
+    total->callee_spill_stores = 0;
+    total->callee_spill_loads = 0;
+
+    uint32_t queue[MAX_CALLEES];
+    uint32_t queued = 0;
+    queue[queued++] = kernel;
+    symbols[kernel].visitor = kernel;
     for (uint32_t next = 0; next < queued; next++) {
         uint32_t inner = cubin->texts.items[symbols[queue[next]].section].first_inner;
         for (; inner; inner = symbols[inner].next_inner)
             add_callee(total, &symbols[inner].resources);
         struct kt_reader reader = graph;
-        for (uint32_t call[2]; kt_reader_copy(&reader, call, sizeof call) && call[1] != -2U;) {
-            struct symbol *callee = call[1] < cubin->symbols.count ? &symbols[call[1]] : NULL;
-            if (call[0] != queue[next] || !callee || callee->visitor == kernel || callee->start ||
-                queued == MAX_CALLEES)
+        struct {
+            uint32_t caller, callee;
+        } call;
+        while (kt_reader_copy(&reader, &call, sizeof call) && call.callee != END_OF_DIRECT_CALLS) {
+            if (call.caller != queue[next] || call.callee >= cubin->symbols.count)
+                continue;
+            struct symbol *callee = &symbols[call.callee];
+            if (callee->visitor == kernel || callee->start || queued == MAX_CALLEES)
                 continue;
             callee->visitor = kernel;
-            queue[queued++] = call[1];
+            queue[queued++] = call.callee;
             /* What a linked cubin leaves undefined is the driver's, such as vprintf. */
             if (callee->section || cubin->elf.header.e_type == ET_REL)
                 add_callee(total, &callee->resources);
@@ -299,24 +343,42 @@ static bool add_function(const struct cubin *cubin, const struct symbol *symbol,
     return true;
 }
 
+/* Appends the function that owns a section of code, and the callees that lie in it. */
+static bool add_functions_of(struct cubin *cubin, const struct text *text, struct kt_reader graph,
+                             kt_functions *functions)
+{
+    const struct symbol *symbols = cubin->symbols.items;
+    const struct symbol *owner = &symbols[text->owner];
+    uint32_t caller = KT_NONE;
+    if (owner->is_kernel) {
+        caller = (uint32_t)functions->count;
+        sum_callees(cubin, graph, text->owner);
+    }
+    if (!add_function(cubin, owner, KT_NONE, functions))
+        return false;
+    for (uint32_t i = text->first_inner; i; i = symbols[i].next_inner)
+        if (!add_function(cubin, &symbols[i], caller, functions))
+            return false;
+    return true;
+}
+
+static bool add_functions(struct cubin *cubin, kt_functions *functions, struct kt_error *error)
+{
+    const struct kt_section *section = kt_elf_find(&cubin->elf, ".nv.callgraph");
+    struct kt_reader graph = section ? section->contents : (struct kt_reader){0};
+    kt_array_each (text, &cubin->texts)
+        if (text->owner && !add_functions_of(cubin, text, graph, functions))
+            return kt_fail_memory(error);
+    return true;
+}
+
 bool kt_cubin_read(const uint8_t *bytes, size_t size, kt_functions *functions,
                    struct kt_error *error)
 {
     struct cubin cubin = {0};
     bool read = open_cubin(&cubin, bytes, size, NULL, NULL, error);
-    const struct kt_section *graph = kt_elf_find(&cubin.elf, ".nv.callgraph");
-    kt_array_each (text, &cubin.texts) {
-        if (!read || !text->owner)
-            continue;
-        const struct symbol *symbols = cubin.symbols.items, *owner = &symbols[text->owner];
-        uint32_t caller = owner->is_kernel ? (uint32_t)functions->count : KT_NONE;
-        if (owner->is_kernel)
-            sum_callees(&cubin, graph ? graph->contents : (struct kt_reader){0}, text->owner);
-        bool added = add_function(&cubin, owner, KT_NONE, functions);
-        for (uint32_t i = text->first_inner; added && i; i = symbols[i].next_inner)
-            added = add_function(&cubin, &symbols[i], caller, functions);
-        read = added || kt_fail_memory(error);
-    }
+    if (read)
+        read = add_functions(&cubin, functions, error);
     close_cubin(&cubin);
     return read;
 }
@@ -331,5 +393,7 @@ bool kt_cubin_locate(const uint8_t *bytes, size_t size, const char *symbol, uint
         if (opened && text->owner && strcmp(cubin.symbols.items[text->owner].name, symbol) == 0)
             *number = text->owner;
     close_cubin(&cubin);
-    return opened && (*number || kt_fail(error, "the cubin has no function %s", symbol));
+    if (opened && !*number)
+        return kt_fail(error, "the cubin has no function %s", symbol);
+    return opened;
 }

@@ -9,7 +9,8 @@ bool kt_cubin_read(const uint8_t *bytes, size_t size, kt_functions *functions,
 
 typedef KT_ARRAY(uint32_t) kt_code_offsets;
 
-/* Finds a kernel's number in the symbol table, and its spill and refill instructions. */
+/* Finds a kernel's number in the symbol table. Unless `spills` is NULL, it appends the offsets of
+ * the kernel's spill and refill instructions. */
 bool kt_cubin_locate(const uint8_t *bytes, size_t size, const char *symbol, uint32_t *number,
                      kt_code_offsets *spills, struct kt_error *error);
 

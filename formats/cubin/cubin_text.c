@@ -15,14 +15,19 @@ struct toolkit_note {
     uint32_t version, file_at, tool_at, release_at, build_at, options_at;
 };
 
+/* The options that ptxas recorded. The reader has failed if there are none. */
 static struct kt_reader find_options(const struct kt_elf *elf)
 {
+    const struct kt_reader none = {.failed = true};
     const struct kt_section *section = kt_elf_find(elf, ".note.nv.tkinfo");
-    struct kt_reader reader = section ? section->contents : (struct kt_reader){0};
+    if (!section)
+        return none;
+    struct kt_reader reader = section->contents;
     struct toolkit_note note;
-    if (!section || !kt_reader_copy(&reader, &note, sizeof note) ||
-        !kt_reader_take(&reader, note.options_at))
-        return (struct kt_reader){(const uint8_t *)"", (const uint8_t *)"", true};
+    if (!kt_reader_copy(&reader, &note, sizeof note))
+        return none;
+    if (!kt_reader_take(&reader, note.options_at))
+        return none;
     reader.end = reader.at + strnlen((const char *)reader.at, kt_reader_left(&reader));
     return reader;
 }
@@ -52,8 +57,9 @@ struct kt_label kt_cubin_arch(const uint8_t *bytes, size_t size)
 {
     struct kt_elf elf;
     struct kt_error ignored;
-    struct kt_label arch =
-        kt_elf_open(&elf, bytes, size, &ignored) ? kt_elf_arch(&elf) : (struct kt_label){""};
+    struct kt_label arch = {""};
+    if (kt_elf_open(&elf, bytes, size, &ignored))
+        arch = kt_elf_arch(&elf);
     kt_elf_close(&elf);
     return arch;
 }
@@ -67,7 +73,9 @@ bool kt_cubin_read_options(const uint8_t *bytes, size_t size, struct kt_buffer *
     if (!text.failed)
         kt_buffer_append(options, text.at, kt_reader_left(&text));
     kt_elf_close(&elf);
-    return opened && (!options->failed || kt_fail_memory(error));
+    if (!opened)
+        return false;
+    return kt_buffer_check(options, error);
 }
 
 bool kt_cubin_read_ptx(const uint8_t *bytes, size_t size, const char *section,
@@ -77,11 +85,15 @@ bool kt_cubin_read_ptx(const uint8_t *bytes, size_t size, const char *section,
     bool opened = kt_elf_open(&elf, bytes, size, error);
     size_t start = ptx->size;
     kt_array_each (each, &elf.sections)
-        if (strncmp(each->name, KT_CUBIN_PTX_SECTION, strlen(KT_CUBIN_PTX_SECTION)) == 0 &&
+        if (kt_text_starts_with(each->name, KT_CUBIN_PTX_SECTION) &&
             (!section || strcmp(each->name, section) == 0))
             kt_buffer_append(ptx, each->contents.at, kt_reader_left(&each->contents));
+    /* The section ends its lines with NULs. */
     for (size_t i = start; i < ptx->size; i++)
-        ptx->bytes[i] = ptx->bytes[i] ? ptx->bytes[i] : '\n';
+        if (!ptx->bytes[i])
+            ptx->bytes[i] = '\n';
     kt_elf_close(&elf);
-    return opened && (!ptx->failed || kt_fail_memory(error));
+    if (!opened)
+        return false;
+    return kt_buffer_check(ptx, error);
 }

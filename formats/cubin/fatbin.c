@@ -1,3 +1,6 @@
+/* NVIDIA does not document the format. A fatbin is a header and then its entries, each a header of
+ * its own and a cubin or PTX, which may be packed. Each header states its own size, so fields that
+ * later versions add are skipped. */
 #include "formats/cubin/fatbin.h"
 
 #include <limits.h>
@@ -39,31 +42,55 @@ static void find_options(struct kt_fatbin_entry *entry, const uint8_t *start,
     }
 }
 
+static enum kt_image_kind kind_of(const struct entry_header *header)
+{
+    if (header->kind == KIND_PTX)
+        return KT_IMAGE_PTX;
+    if (header->kind == KIND_CUBIN)
+        return KT_IMAGE_CUBIN;
+    return KT_IMAGE_OTHER;
+}
+
+static const char *arch_suffix(const struct entry_header *header)
+{
+    if (header->flags & FLAG_THIS_ARCH_ONLY)
+        return "a";
+    if (header->flags & FLAG_THIS_FAMILY_ONLY)
+        return "f";
+    return "";
+}
+
+/* Returns false if the entry is damaged. */
 static bool read_entry(struct kt_reader *reader, struct kt_fatbin_entry *entry)
 {
     const uint8_t *start = reader->at;
     struct entry_header header;
-    if (!kt_reader_copy(reader, &header, sizeof header) || header.header_size < sizeof header ||
-        !kt_reader_take(reader, header.header_size - sizeof header))
+    if (!kt_reader_copy(reader, &header, sizeof header) || header.header_size < sizeof header)
         return false;
-    const char *suffix = header.flags & FLAG_THIS_ARCH_ONLY     ? "a"
-                         : header.flags & FLAG_THIS_FAMILY_ONLY ? "f"
-                                                                : "";
-    *entry = (struct kt_fatbin_entry){.kind = header.kind == KIND_PTX     ? KT_IMAGE_PTX
-                                              : header.kind == KIND_CUBIN ? KT_IMAGE_CUBIN
-                                                                          : KT_IMAGE_OTHER,
-                                      .sm = header.sm,
-                                      .arch = kt_text_label("sm_%u%s", header.sm, suffix),
-                                      .options = "",
-                                      .packing = header.flags & FLAG_ZSTD  ? KT_PACKED_ZSTD
-                                                 : header.flags & FLAG_LZ4 ? KT_PACKED_LZ4
-                                                                           : KT_PACKED_NOT,
-                                      .packed = kt_reader_take(reader, header.padded_size)};
-    entry->packed_size = entry->packing ? header.packed_size : header.padded_size;
-    entry->size = entry->packing ? header.size : header.padded_size;
+    if (!kt_reader_take(reader, header.header_size - sizeof header))
+        return false;
+    const uint8_t *contents = kt_reader_take(reader, header.padded_size);
+    if (!contents)
+        return false;
+
+    *entry = (struct kt_fatbin_entry){
+        .kind = kind_of(&header),
+        .sm = header.sm,
+        .arch = kt_text_label("sm_%u%s", header.sm, arch_suffix(&header)),
+        .options = "",
+        .packing = KT_PACKED_NOT,
+        .packed = contents,
+        .packed_size = header.padded_size,
+        .size = header.padded_size,
+    };
+    if (header.flags & (FLAG_ZSTD | FLAG_LZ4)) {
+        entry->packing = header.flags & FLAG_ZSTD ? KT_PACKED_ZSTD : KT_PACKED_LZ4;
+        entry->packed_size = header.packed_size;
+        entry->size = header.size;
+    }
     if (entry->kind == KT_IMAGE_PTX)
         find_options(entry, start, &header);
-    return entry->packed && entry->packed_size <= header.padded_size;
+    return entry->packed_size <= header.padded_size;
 }
 
 bool kt_fatbin_read(struct kt_reader *reader, kt_fatbin_entries *entries, struct kt_error *error)
@@ -72,12 +99,12 @@ bool kt_fatbin_read(struct kt_reader *reader, kt_fatbin_entries *entries, struct
     if (!kt_reader_copy(reader, &header, sizeof header) || header.magic != KT_FATBIN_MAGIC ||
         header.header_size < sizeof header)
         return kt_fail(error, "it has no fatbin where one should start");
-    const uint8_t *start = kt_reader_take(reader, header.header_size - sizeof header)
-                               ? kt_reader_take(reader, header.size)
-                               : NULL;
-    if (!start)
+    const uint8_t *rest_of_header = kt_reader_take(reader, header.header_size - sizeof header);
+    const uint8_t *start = kt_reader_take(reader, header.size);
+    if (!rest_of_header || !start)
         return kt_fail(error, "its fatbin is cut short");
-    for (struct kt_reader body = {start, start + header.size, false}; kt_reader_left(&body);) {
+    struct kt_reader body = {start, start + header.size, false};
+    while (kt_reader_left(&body)) {
         struct kt_fatbin_entry entry;
         if (!read_entry(&body, &entry))
             return kt_fail(error, "its fatbin is damaged");
@@ -131,14 +158,23 @@ static bool runs_on(const struct kt_fatbin_entry *entry, uint32_t sm)
     return entry->sm <= sm && (any_later || entry->sm / 10 == sm / 10);
 }
 
+/* Of two entries for one GPU, sm_90a is the closer fit than sm_90. */
+static bool is_closer_fit(const struct kt_fatbin_entry *entry, const struct kt_fatbin_entry *other)
+{
+    if (entry->sm != other->sm)
+        return entry->sm > other->sm;
+    return strlen(entry->arch.text) > strlen(other->arch.text);
+}
+
 const struct kt_fatbin_entry *kt_fatbin_choose(const kt_fatbin_entries *entries,
                                                enum kt_image_kind kind, uint32_t sm)
 {
     const struct kt_fatbin_entry *best = NULL;
-    kt_array_each (entry, entries)
-        if (entry->kind == kind && runs_on(entry, sm) &&
-            (!best || entry->sm > best->sm ||
-             (entry->sm == best->sm && strlen(entry->arch.text) > strlen(best->arch.text))))
+    kt_array_each (entry, entries) {
+        if (entry->kind != kind || !runs_on(entry, sm))
+            continue;
+        if (!best || is_closer_fit(entry, best))
             best = entry;
+    }
     return best;
 }

@@ -16,20 +16,27 @@ static bool starts_with(const uint8_t *at, const uint8_t *end, const char *text)
     return (size_t)(end - at) >= strlen(text) && memcmp(at, text, strlen(text)) == 0;
 }
 
+/* The end of the space or comment at `at`; NULL if none starts there, or it never ends. */
+static const uint8_t *skip_filler(const uint8_t *at, const uint8_t *end)
+{
+    const char *closer;
+    if (starts_with(at, end, "//"))
+        closer = "\n";
+    else if (starts_with(at, end, "/*"))
+        closer = "*/";
+    else
+        return isspace(*at) ? at + 1 : NULL;
+    const uint8_t *found = memmem(at + 2, (size_t)(end - at - 2), closer, strlen(closer));
+    return found ? found + strlen(closer) : NULL;
+}
+
 /* PTX starts with .version, after any comments. */
 static bool is_ptx(const uint8_t *at, const uint8_t *end)
 {
-    while (at < end && !starts_with(at, end, ".version")) {
-        const char *closer = starts_with(at, end, "//")   ? "\n"
-                             : starts_with(at, end, "/*") ? "*/"
-                                                          : NULL;
-        if (!closer && !isspace(*at))
-            return false;
-        if (closer && !(at = memmem(at + 2, (size_t)(end - at - 2), closer, strlen(closer))))
-            return false;
-        at += closer ? strlen(closer) : 1;
-    }
-    return at < end;
+    for (; at && at < end; at = skip_filler(at, end))
+        if (starts_with(at, end, ".version"))
+            return true;
+    return false;
 }
 
 static bool has_magic(const void *bytes, uint32_t magic)
@@ -53,21 +60,28 @@ struct kt_image kt_image_of(const uint8_t *bytes, size_t size)
     return image;
 }
 
+/* An ELF file does not state its size. It ends where the last of its tables and sections does. */
 static size_t elf_size(const uint8_t *bytes)
 {
     Elf64_Ehdr header;
     memcpy(&header, bytes, sizeof header);
     size_t size = KT_MAX(header.e_shoff + (size_t)header.e_shnum * header.e_shentsize,
                          header.e_phoff + (size_t)header.e_phnum * header.e_phentsize);
+    if (!header.e_shoff)
+        return size;
+
     Elf64_Shdr section;
-    for (size_t i = 0, count = header.e_shoff ? KT_MAX(header.e_shnum, 1U) : 0; i < count; i++) {
+    size_t count = header.e_shnum;
+    /* A count that is too large for the header stands in section 0. */
+    if (!count) {
+        memcpy(&section, bytes + header.e_shoff, sizeof section);
+        count = section.sh_size;
+        size = KT_MAX(size, header.e_shoff + count * header.e_shentsize);
+    }
+    for (size_t i = 1; i < count; i++) {
         memcpy(&section, bytes + header.e_shoff + i * header.e_shentsize, sizeof section);
-        if (!i && !header.e_shnum) {
-            count = section.sh_size;
-            size = KT_MAX(size, header.e_shoff + count * header.e_shentsize);
-        }
         /* NVIDIA's own section types include some that take no room in the file. */
-        if (i && section.sh_type != SHT_NOBITS && section.sh_type < SHT_LOPROC)
+        if (section.sh_type != SHT_NOBITS && section.sh_type < SHT_LOPROC)
             size = KT_MAX(size, section.sh_offset + section.sh_size);
     }
     return size;

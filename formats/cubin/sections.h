@@ -18,10 +18,10 @@ struct kt_elf {
     KT_ARRAY(struct kt_section) sections; /* by index */
 };
 
-/* Returns NULL on failure. */
+/* libelf's handle for the bytes, which it leaves as they are; or NULL. */
 Elf *kt_elf_begin(const uint8_t *bytes, size_t size);
-/* Needs kt_elf_close even after a failure. */
+/* Lists the sections, which point into the bytes. Needs kt_elf_close even after a failure. */
 bool kt_elf_open(struct kt_elf *elf, const uint8_t *bytes, size_t size, struct kt_error *error);
-/* Returns NULL if there is none. */
+/* The first section of that name, or NULL. */
 const struct kt_section *kt_elf_find(const struct kt_elf *elf, const char *name);
 void kt_elf_close(struct kt_elf *elf);

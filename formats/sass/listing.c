@@ -1,3 +1,11 @@
+/* nvdisasm prints where instructions came from as comments before them, and these hold until the
+ * next such comments:
+ *
+ *     //## File "a.cuh", line 8 inlined at "b.cu", line 30
+ *     //## File "b.cu", line 30
+ *     //## File ".nv_debug_ptx_txt", line 71
+ *
+ * The listing cuts nvdisasm's text, and the PTX, into lines in place and points into them. */
 #include "formats/sass/listing.h"
 
 #include "formats/bundle/bundle.h"
@@ -11,32 +19,50 @@ enum {
     DISASSEMBLY_SECONDS = 60
 };
 
+#define PLACE_COMMENT "//## File \""
+
+/* The end of the braces that open at `at`. */
 static const char *past_body(const char *at)
 {
-    for (size_t depth = 0; *at; at++) {
+    size_t depth = 0;
+    for (; *at; at++) {
         if (at[0] == '/' && at[1] == '/')
             at += strcspn(at, "\n") - 1;
         else if (*at == '{')
             depth++;
-        else if (*at == '}' && !--depth)
+        else if (*at == '}')
+            depth--;
+        if (!depth)
             return at + 1;
     }
     return at;
 }
 
+/* Whether the start of a line, up to a name, declares that name as a function. */
+static bool declares_function(const char *line, size_t length)
+{
+    if (memmem(line, length, "//", strlen("//")))
+        return false;
+    return memmem(line, length, ".entry", strlen(".entry")) ||
+           memmem(line, length, ".func", strlen(".func"));
+}
+
 const char *kt_ptx_find_function(const char *ptx, const char *symbol, size_t *length)
 {
-    for (const char *at = ptx; *symbol && (at = strstr(at, symbol)); at++) {
-        const char *line = at, *after = at + strlen(symbol);
-        if (at == ptx || !strchr(" \t)", at[-1]) || !strchr("( \t\r\n", *after))
+    if (!*symbol)
+        return NULL;
+    for (const char *at = strstr(ptx, symbol); at; at = strstr(at + 1, symbol)) {
+        const char *after = at + strlen(symbol);
+        bool is_whole_word = at > ptx && strchr(" \t)", at[-1]) && strchr("( \t\r\n", *after);
+        if (!is_whole_word)
             continue;
+        const char *line = at;
         while (line > ptx && line[-1] != '\n')
             line--;
-        size_t before = (size_t)(at - line);
-        after += strcspn(after, "{;");
-        if ((memmem(line, before, ".entry", 6) || memmem(line, before, ".func", 5)) &&
-            !memmem(line, before, "//", 2) && *after == '{') {
-            *length = (size_t)(past_body(after) - line);
+        /* A prototype ends in a semicolon. */
+        const char *body = after + strcspn(after, "{;");
+        if (*body == '{' && declares_function(line, (size_t)(at - line))) {
+            *length = (size_t)(past_body(body) - line);
             return line;
         }
     }
@@ -48,77 +74,120 @@ static uint32_t file_index(struct kt_listing *listing, const char *path)
     for (uint32_t i = 0; i < listing->files.count; i++)
         if (strcmp(listing->files.items[i], path) == 0)
             return i;
-    return kt_strings_take(&listing->files, strdup(path)) ? (uint32_t)listing->files.count - 1
-                                                          : KT_NONE;
+    if (!kt_strings_take(&listing->files, strdup(path)))
+        return KT_NONE;
+    return (uint32_t)listing->files.count - 1;
 }
 
 /* `//## File "a.cu", line 8 inlined at ...`. The place that it was inlined at gets the next line.
  */
-static bool read_place(struct kt_listing *listing, char *path, struct kt_sass_line *current,
-                       bool *is_fresh)
+struct parser {
+    struct kt_listing *listing;
+    struct kt_sass_line current; /* its places are those of the next instruction */
+    bool places_are_used;        /* so the next place starts a new list */
+};
+
+/* `path` is the rest of a place's comment. Returns false only when memory runs out. */
+static bool read_place(struct parser *parser, char *path)
 {
+    struct kt_listing *listing = parser->listing;
+    struct kt_sass_line *current = &parser->current;
     char *end = strstr(path, "\", line ");
     if (!end)
         return true;
     *end = 0;
     uint32_t line = (uint32_t)strtoul(end + strlen("\", line "), NULL, 10);
-    if (strncmp(path, KT_CUBIN_PTX_SECTION, strlen(KT_CUBIN_PTX_SECTION)) == 0) {
+    if (kt_text_starts_with(path, KT_CUBIN_PTX_SECTION)) {
         if (!*listing->ptx_section.text)
             listing->ptx_section = kt_text_label("%s", path);
         current->ptx_line = strcmp(path, listing->ptx_section.text) == 0 ? line : 0;
         return true;
     }
-    if (*is_fresh) {
+    if (parser->places_are_used) {
         current->first_place = (uint32_t)listing->places.count;
         current->place_count = 0;
         current->is_probe = kt_text_ends_with(path, "/ktrace_device.cuh");
-        *is_fresh = false;
+        parser->places_are_used = false;
     }
     struct kt_code_place place = {file_index(listing, path), line};
+    if (place.file == KT_NONE)
+        return false;
     current->place_count++;
-    return place.file != KT_NONE && kt_array_push(&listing->places, place);
+    return kt_array_push(&listing->places, place);
+}
+
+/* `offset` is the rest of an instruction's line, from the digits of its offset on. */
+static bool read_instruction(struct parser *parser, const char *offset)
+{
+    char *rest;
+    parser->current.offset = (uint32_t)strtoul(offset, &rest, 16);
+    parser->current.text = rest + strspn(rest, "*/ \t");
+    parser->places_are_used = true;
+    return kt_array_push(&parser->listing->sass, parser->current);
+}
+
+static bool read_label(struct parser *parser, const char *text)
+{
+    /* A function without line information would keep the places of the one before. */
+    bool starts_function = *text != '.';
+    if (starts_function)
+        parser->current = (struct kt_sass_line){0};
+    struct kt_sass_line label = {.text = text, .offset = KT_NONE};
+    return kt_array_push(&parser->listing->sass, label);
+}
+
+static bool read_line(struct parser *parser, char *line)
+{
+    char *text = line + strspn(line, " \t");
+    char *end = text + strlen(text);
+    while (end > text && (isspace((unsigned char)end[-1]) || end[-1] == ';'))
+        end--;
+    *end = 0;
+    if (kt_text_starts_with(text, PLACE_COMMENT))
+        return read_place(parser, text + strlen(PLACE_COMMENT));
+    if (kt_text_starts_with(text, "/*") && isxdigit((unsigned char)text[2]))
+        return read_instruction(parser, text + 2);
+    if (text == line && kt_text_ends_with(text, ":") && !kt_text_starts_with(text, ".text."))
+        return read_label(parser, text);
+    return true;
+}
+
+static bool is_label(const struct kt_sass_line *line)
+{
+    return line->offset == KT_NONE;
 }
 
 /* A kernel ends in a branch to itself and NOPs, which never run. */
 static void drop_padding(struct kt_listing *listing)
 {
     const struct kt_sass_line *lines = listing->sass.items;
-    size_t *count = &listing->sass.count;
-    while (*count &&
-           (lines[*count - 1].offset == KT_NONE || strcmp(lines[*count - 1].text, "NOP") == 0))
-        --*count;
-    if (*count > 1 && lines[*count - 2].offset == KT_NONE) {
-        const char *label = lines[*count - 2].text;
+    size_t count = listing->sass.count;
+    while (count && (is_label(&lines[count - 1]) || strcmp(lines[count - 1].text, "NOP") == 0))
+        count--;
+    if (count > 1 && is_label(&lines[count - 2])) {
+        const char *label = lines[count - 2].text;
         struct kt_label loop = kt_text_label("BRA `(%.*s)", (int)strlen(label) - 1, label);
-        *count -= strcmp(lines[*count - 1].text, loop.text) == 0 ? 2 : 0;
+        if (strcmp(lines[count - 1].text, loop.text) == 0)
+            count -= 2;
     }
+    listing->sass.count = count;
+}
+
+/* The text of a buffer, for strsep to cut up; NULL if it is empty. */
+static char *text_to_cut(struct kt_buffer *buffer)
+{
+    return *kt_buffer_text(buffer) ? (char *)buffer->bytes : NULL;
 }
 
 bool kt_listing_parse(struct kt_listing *listing)
 {
-    struct kt_sass_line current = {0};
-    bool is_fresh = true, parsed = true;
-    char *rest = *kt_buffer_text(&listing->sass_text) ? (char *)listing->sass_text.bytes : NULL;
-    for (char *line; parsed && (line = strsep(&rest, "\n"));) {
-        char *text = line + strspn(line, " \t"), *end = text + strlen(text);
-        while (end > text && (isspace((unsigned char)end[-1]) || end[-1] == ';'))
-            *--end = 0;
-        if (strncmp(text, "//## File \"", 11) == 0) {
-            parsed = read_place(listing, text + 11, &current, &is_fresh);
-        } else if (strncmp(text, "/*", 2) == 0 && isxdigit((unsigned char)text[2])) {
-            current.offset = (uint32_t)strtoul(text + 2, &text, 16);
-            current.text = text + strspn(text, "*/ \t");
-            is_fresh = true;
-            parsed = kt_array_push(&listing->sass, current);
-        } else if (text == line && end > text && end[-1] == ':' &&
-                   strncmp(text, ".text.", 6) != 0) {
-            /* A function without line information would keep the places of the one before. */
-            current = *text == '.' ? current : (struct kt_sass_line){0};
-            parsed = kt_array_push(&listing->sass, (struct kt_sass_line){text, .offset = KT_NONE});
-        }
-    }
+    struct parser parser = {.listing = listing, .places_are_used = true};
+    char *rest = text_to_cut(&listing->sass_text);
+    while (rest)
+        if (!read_line(&parser, strsep(&rest, "\n")))
+            return false;
     drop_padding(listing);
-    return parsed;
+    return true;
 }
 
 static bool load_sass(struct kt_listing *listing, const struct kt_buffer *cubin, const char *symbol,
@@ -137,32 +206,68 @@ static bool load_sass(struct kt_listing *listing, const struct kt_buffer *cubin,
     bool parsed = kt_listing_parse(listing);
     kt_array_each (offset, &spills)
         kt_array_each (line, &listing->sass)
-            line->is_spill |= line->offset == *offset;
+            if (line->offset == *offset)
+                line->is_spill = true;
     kt_array_free(&spills);
-    return parsed || kt_fail_memory(error);
+    if (!parsed)
+        return kt_fail_memory(error);
+    return true;
+}
+
+/* The number of the line that holds `place`, from 1. */
+static uint32_t line_number(const char *text, const char *place)
+{
+    uint32_t number = 1;
+    for (; text < place; text++)
+        if (*text == '\n')
+            number++;
+    return number;
 }
 
 /* The lines shown reach from the kernel's own to any that its instructions came from. */
-static bool split_ptx(struct kt_listing *listing, const char *symbol)
+static bool split_ptx(struct kt_listing *listing, const char *symbol, struct kt_error *error)
 {
     const char *text = kt_buffer_text(&listing->ptx_text);
+    uint32_t first = UINT32_MAX;
+    uint32_t last = 0;
     size_t length;
     const char *start = kt_ptx_find_function(text, symbol, &length);
-    uint32_t first = UINT32_MAX, last = 0, number = 1;
-    for (const char *at = text; start && at < start + length; number += *at++ == '\n') {
-        first = at == start ? number : first;
-        last = number;
+    if (start) {
+        first = line_number(text, start);
+        last = line_number(text, start + length - 1);
     }
     kt_array_each (line, &listing->sass) {
-        first = line->ptx_line ? KT_MIN(first, line->ptx_line) : first;
+        if (line->ptx_line)
+            first = KT_MIN(first, line->ptx_line);
         last = KT_MAX(last, line->ptx_line);
     }
     listing->first_ptx_line = first;
-    char *rest = *text ? (char *)listing->ptx_text.bytes : NULL, *line;
-    for (number = 1; number <= last && (line = strsep(&rest, "\n")); number++)
+
+    char *rest = text_to_cut(&listing->ptx_text);
+    for (uint32_t number = 1; rest && number <= last; number++) {
+        const char *line = strsep(&rest, "\n");
         if (number >= first && !kt_array_push(&listing->ptx, line))
-            return false;
+            return kt_fail_memory(error);
+    }
     return true;
+}
+
+/* The SASS counts its PTX lines in the cubin's own copy of the PTX, so that one is preferred. */
+static bool load_code(struct kt_listing *listing, const struct kt_module *module,
+                      const char *symbol, struct kt_buffer *cubin, struct kt_error *error)
+{
+    struct kt_buffer *ptx = &listing->ptx_text;
+    if (!kt_bundle_load_code(module, KT_CODE_CUBIN, cubin, error))
+        return false;
+    if (!kt_bundle_load_code(module, KT_CODE_PTX, ptx, error))
+        return false;
+    if (!load_sass(listing, cubin, symbol, error))
+        return false;
+    const char *section = *listing->ptx_section.text ? listing->ptx_section.text : NULL;
+    if (!cubin->size || (ptx->size && !section))
+        return true;
+    ptx->size = 0;
+    return kt_cubin_read_ptx(cubin->bytes, cubin->size, section, ptx, error);
 }
 
 bool kt_listing_load(struct kt_listing *listing, const struct kt_trace *trace,
@@ -171,17 +276,12 @@ bool kt_listing_load(struct kt_listing *listing, const struct kt_trace *trace,
     const struct kt_module *module = kt_trace_module(trace, kernel->module);
     if (!module)
         return kt_fail(error, "this trace does not hold the code of %s", kernel->name);
-    struct kt_buffer cubin = {0}, *ptx = &listing->ptx_text;
-    bool loaded = kt_bundle_load_code(module, KT_CODE_CUBIN, &cubin, error) &&
-                  kt_bundle_load_code(module, KT_CODE_PTX, ptx, error) &&
-                  load_sass(listing, &cubin, kernel->symbol, error);
-    const char *section = *listing->ptx_section.text ? listing->ptx_section.text : NULL;
-    if (loaded && cubin.size && (section || !ptx->size)) {
-        ptx->size = 0;
-        loaded = kt_cubin_read_ptx(cubin.bytes, cubin.size, section, ptx, error);
-    }
+    struct kt_buffer cubin = {0};
+    bool loaded = load_code(listing, module, kernel->symbol, &cubin, error);
     kt_buffer_free(&cubin);
-    return loaded && (split_ptx(listing, kernel->symbol) || kt_fail_memory(error));
+    if (!loaded)
+        return false;
+    return split_ptx(listing, kernel->symbol, error);
 }
 
 void kt_listing_free(struct kt_listing *listing)
@@ -208,31 +308,39 @@ bool kt_listing_is_from(const struct kt_listing *listing, const struct kt_sass_l
 
 static int compare_counts(const void *a, const void *b)
 {
-    const struct kt_opcode_count *first = a, *second = b;
-    return first->count != second->count ? KT_COMPARE(second->count, first->count)
-                                         : strcmp(first->opcode.text, second->opcode.text);
+    const struct kt_opcode_count *first = a;
+    const struct kt_opcode_count *second = b;
+    if (first->count != second->count)
+        return KT_COMPARE(second->count, first->count);
+    return strcmp(first->opcode.text, second->opcode.text);
 }
 
 static bool count_opcode(struct kt_instruction_mix *mix, const char *text)
 {
-    if (*text == '@') {
+    bool has_predicate = *text == '@';
+    if (has_predicate) {
         text += strcspn(text, " ");
         text += strspn(text, " ");
     }
     struct kt_opcode_count added = {kt_text_label("%.*s", (int)strcspn(text, ". "), text), 1};
-    kt_array_each (known, &mix->opcodes)
-        if (strcmp(known->opcode.text, added.opcode.text) == 0)
-            return ++known->count;
+    kt_array_each (known, &mix->opcodes) {
+        if (strcmp(known->opcode.text, added.opcode.text) == 0) {
+            known->count++;
+            return true;
+        }
+    }
     return kt_array_push(&mix->opcodes, added);
 }
 
 bool kt_listing_mix(const struct kt_listing *listing, const bool *chosen,
                     struct kt_instruction_mix *mix)
 {
-    mix->instructions = mix->spills = mix->probes = 0;
+    mix->instructions = 0;
+    mix->spills = 0;
+    mix->probes = 0;
     mix->opcodes.count = 0;
     kt_array_each (line, &listing->sass) {
-        if (line->offset == KT_NONE || !chosen[line - listing->sass.items])
+        if (is_label(line) || !chosen[line - listing->sass.items])
             continue;
         if (line->is_probe && !line->is_spill) {
             mix->probes++;
