@@ -1,6 +1,6 @@
+#include "kernels/harness/bench.h"
 #include "cli/harness_options.h"
 #include "cli/print.h"
-#include "kernels/harness/examination.h"
 
 #include <math.h>
 
@@ -28,12 +28,12 @@ static void print_histogram(const struct kt_timing *timing)
     }
 }
 
-static void print_for_people(const struct kt_runner *runner,
-                             const struct kt_examination *examination, const struct kt_plan *plan)
+static void print_for_people(const struct kt_runner *runner, const struct kt_bench *timed,
+                             const struct kt_plan *plan)
 {
-    const struct kt_timing *timing = &examination->answer.timing;
-    const struct kt_timing_options *options = &examination->job.timing;
-    kt_harness_print_subject(runner, examination->job.binary.configuration);
+    const struct kt_timing *timing = &timed->answer.timing;
+    const struct kt_timing_options *options = &timed->job.timing;
+    kt_harness_print_subject(runner, timed->job.binary.configuration);
     printf("\n%s sample%s%s by %s, L2 %s\n\n", kt_text_count(timing->samples).text,
            kt_text_plural(timing->samples),
            timing->launches_per_sample > 1
@@ -53,9 +53,9 @@ static void print_for_people(const struct kt_runner *runner,
         printf("memory     %.1f GB/s\n", plan->bytes / timing->median / 1e6);
     printf("SM clock   %.0f MHz (lowest %.0f, peak %.0f)\n", timing->clock_mhz,
            timing->lowest_clock_mhz, timing->peak_clock_mhz);
-    if (examination->reference.samples)
-        printf("reference  %s, %.2f times as long\n", show(examination->reference.median).text,
-               examination->reference.median / timing->median);
+    if (timed->reference.samples)
+        printf("reference  %s, %.2f times as long\n", show(timed->reference.median).text,
+               timed->reference.median / timing->median);
     putchar('\n');
     print_histogram(timing);
 }
@@ -74,21 +74,21 @@ static bool bench(struct kt_runner *runner, const struct kt_harness_request *req
                   struct kt_error *error)
 {
     const struct kt_spec *spec = &runner->spec;
-    struct kt_examination examination;
+    struct kt_bench timed;
     struct kt_table table = {0};
     struct kt_plan plan;
-    if (!kt_examine_speed(runner, &request->tune.timing, &examination, error) ||
-        !kt_answer_check(&examination.answer, spec->kernel.entry, error))
+    if (!kt_bench_run(runner, &request->tune.timing, &timed, error) ||
+        !kt_answer_check(&timed.answer, spec->kernel.entry, error))
         return false;
-    bool listed = kt_plan_make(&plan, spec, &spec->kernel, examination.job.binary.configuration,
+    bool listed = kt_plan_make(&plan, spec, &spec->kernel, timed.job.binary.configuration,
                                &runner->gpu, error) &&
-                  kt_examination_speed_table(runner, &examination, &table, error);
+                  kt_bench_table(runner, &timed, &table, error);
     if (listed && request->format == KT_TABLE_ALIGNED)
-        print_for_people(runner, &examination, &plan);
+        print_for_people(runner, &timed, &plan);
     else if (listed)
         kt_table_print(&table, request->format, stdout);
     kt_table_free(&table);
-    warn(&examination.answer.timing, &request->tune.timing);
+    warn(&timed.answer.timing, &request->tune.timing);
     return listed;
 }
 

@@ -1,6 +1,6 @@
+#include "kernels/harness/check.h"
 #include "cli/harness_options.h"
 #include "cli/print.h"
-#include "kernels/harness/examination.h"
 
 #define DEFAULT_OUTPUTS "outputs"
 
@@ -18,26 +18,26 @@ static bool check(struct kt_runner *runner, const struct kt_harness_request *req
                   struct kt_error *error)
 {
     const char *output = kt_argument(request->arguments, "output");
-    struct kt_examination examination;
-    const struct kt_answer *answer = &examination.answer;
+    struct kt_check checked;
+    const struct kt_answer *answer = &checked.answer;
     struct kt_table table;
     uint32_t repeats;
     output = output || !kt_argument(request->arguments, "once") ? output : DEFAULT_OUTPUTS;
     if (!read_repeats(request->arguments, &repeats, error) ||
-        !kt_examine_outputs(runner, repeats, output, &examination, error) ||
+        !kt_check_run(runner, repeats, output, &checked, error) ||
         (answer->status != KT_STATUS_WRONG &&
          !kt_answer_check(answer, runner->spec.kernel.entry, error)))
         return false;
-    bool listed = kt_examination_outputs_table(runner, &examination, &table, error);
+    bool listed = kt_check_table(runner, &checked, &table, error);
     if (listed && request->format == KT_TABLE_ALIGNED) {
-        kt_harness_print_subject(runner, examination.job.binary.configuration);
+        kt_harness_print_subject(runner, checked.job.binary.configuration);
         fputs("\n\n", stdout);
     }
     if (listed)
         kt_table_print(&table, request->format, stdout);
     kt_table_free(&table);
-    if (examination.why_unchecked)
-        kt_say("%s, so the values themselves were not checked", examination.why_unchecked);
+    if (checked.why_unchecked)
+        kt_say("%s, so the values themselves were not checked", checked.why_unchecked);
     if (output)
         kt_say("the outputs are in %s, as NAME.npy", output);
     return listed && kt_answer_check(answer, runner->spec.kernel.entry, error);

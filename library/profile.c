@@ -1,6 +1,7 @@
+/* ktrace_profile and ktrace_run: ktrace capture, as a function. */
 #include "capture/include/ktrace.h"
 #include "capture/launcher/capture.h"
-#include "library/sized.h"
+#include "library/options.h"
 
 #include <string.h>
 
@@ -8,6 +9,7 @@ enum {
     TAIL_LINES = 100
 };
 
+/* What a struct ktrace_result points into. That comes first, so one's address is the other's. */
 struct result {
     struct ktrace_result public;
     struct kt_capture_result capture;
@@ -20,7 +22,7 @@ static bool translate(const struct ktrace_options *given, struct kt_capture_opti
                       struct kt_error *error)
 {
     struct ktrace_options known;
-    if (!kt_sized_copy(&known, sizeof known, given, error))
+    if (!kt_options_copy(&known, sizeof known, given, error))
         return false;
     *options = (struct kt_capture_options){
         .output = known.output ? known.output : "out/",
@@ -44,27 +46,38 @@ static bool translate(const struct ktrace_options *given, struct kt_capture_opti
         .no_jit_cache = known.no_jit_cache,
         .no_sources = known.no_sources,
     };
-    return !known.exports || kt_formats_parse(known.exports, &options->exports, error);
+    if (known.exports)
+        return kt_formats_parse(known.exports, &options->exports, error);
+    return true;
 }
 
 /* One format's ending may be the end of another's. */
 static const char *format_of(const char *path)
 {
-    const struct kt_exporter *best = NULL;
-    for (const struct kt_exporter *exporter = kt_exporters; exporter->name; exporter++)
-        if (kt_text_ends_with(path, exporter->ending) &&
-            (!best || strlen(exporter->ending) > strlen(best->ending)))
-            best = exporter;
-    return best ? best->name : "";
+    const char *name = "";
+    size_t longest = 0;
+    for (const struct kt_exporter *exporter = kt_exporters; exporter->name; exporter++) {
+        size_t length = strlen(exporter->ending);
+        if (length > longest && kt_text_ends_with(path, exporter->ending)) {
+            name = exporter->name;
+            longest = length;
+        }
+    }
+    return name;
 }
 
 static const char *last_lines(struct kt_buffer *output)
 {
-    const char *text = kt_buffer_text(output), *start = text + strlen(text);
-    for (int lines = 0; start > text; start--)
-        if (start[-1] == '\n' && *start && ++lines == TAIL_LINES)
-            break;
-    return start;
+    const char *text = kt_buffer_text(output);
+    int lines = 0;
+    for (const char *start = text + strlen(text); start > text; start--) {
+        bool starts_line = start[-1] == '\n' && *start;
+        if (starts_line)
+            lines++;
+        if (lines == TAIL_LINES)
+            return start;
+    }
+    return text;
 }
 
 static bool went_well(const struct kt_capture_options *options,
@@ -80,8 +93,32 @@ static bool went_well(const struct kt_capture_options *options,
         return kt_fail(error, "%s exited with status %d", program, capture->run.status);
     if (capture->run.interrupted)
         return kt_fail(error, "%s was interrupted", program);
-    return capture->directory ||
-           kt_fail(error, "nothing was recorded: %.900s", capture->why_empty.message);
+    if (!capture->directory)
+        return kt_fail(error, "nothing was recorded: %.900s", capture->why_empty.message);
+    return true;
+}
+
+static bool profile(struct result *result, const char *const *command,
+                    const struct ktrace_options *given)
+{
+    struct kt_capture_options options;
+    if (!translate(given, &options, &result->error))
+        return false;
+    options.command = (char *const *)command;
+    options.output_tail = &result->tail;
+    if (!kt_capture(&options, &result->capture, &result->error))
+        return false;
+    return went_well(&options, &result->capture, &result->error);
+}
+
+static bool list_artifacts(struct result *result)
+{
+    kt_array_each (path, &result->capture.files) {
+        struct ktrace_artifact artifact = {.format = format_of(*path), .path = *path};
+        if (!kt_array_push(&result->artifacts, artifact))
+            return kt_fail_memory(&result->error);
+    }
+    return true;
 }
 
 struct ktrace_result *ktrace_profile(const char *const *command,
@@ -90,15 +127,10 @@ struct ktrace_result *ktrace_profile(const char *const *command,
     struct result *result = calloc(1, sizeof *result);
     if (!result)
         return NULL;
-    struct kt_capture_options plan = {0};
-    bool succeeded = translate(options, &plan, &result->error);
-    plan.command = (char *const *)command;
-    plan.output_tail = &result->tail;
-    succeeded = succeeded && kt_capture(&plan, &result->capture, &result->error) &&
-                went_well(&plan, &result->capture, &result->error);
-    kt_array_each (path, &result->capture.files)
-        if (!kt_array_push(&result->artifacts, (struct ktrace_artifact){format_of(*path), *path}))
-            succeeded = kt_fail_memory(&result->error);
+    bool succeeded = profile(result, command, options);
+    /* A program that failed may still have left a trace. */
+    if (!list_artifacts(result))
+        succeeded = false;
     result->public = (struct ktrace_result){
         .error = succeeded ? NULL : result->error.message,
         .exit_status = result->capture.run.pid ? result->capture.run.status : -1,
@@ -114,17 +146,19 @@ struct ktrace_result *ktrace_profile(const char *const *command,
 struct ktrace_result *ktrace_run(int (*function)(int argc, char **argv), int argc, char **argv,
                                  const struct ktrace_options *options)
 {
-    if (getenv(KT_DIRECTORY_VARIABLE))
+    /* The program starts itself again under capture, and that copy runs the function. */
+    bool is_the_copy = getenv(KT_DIRECTORY_VARIABLE) != NULL;
+    if (is_the_copy)
         exit(function(argc, argv));
-    char *program = realpath("/proc/self/exe", NULL);
+
     const char **command = calloc((size_t)KT_MAX(argc, 1) + 1, sizeof *command);
-    struct ktrace_result *result = NULL;
-    if (command) {
-        command[0] = program ? program : "/proc/self/exe";
-        for (int i = 1; i < argc; i++)
-            command[i] = argv[i];
-        result = ktrace_profile(command, options);
-    }
+    if (!command)
+        return NULL;
+    char *program = realpath("/proc/self/exe", NULL);
+    command[0] = program ? program : "/proc/self/exe";
+    for (int i = 1; i < argc; i++)
+        command[i] = argv[i];
+    struct ktrace_result *result = ktrace_profile(command, options);
     free(command);
     free(program);
     return result;

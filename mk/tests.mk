@@ -61,8 +61,8 @@ $(MOCK)/libcuda.so.1 $(RACING)/libcuda.so.1:
 	@$(LINK) $(SANITIZER) -shared -Wl,-soname,$(@F),-Bsymbolic -o $@ $^
 
 $(MOCK)/program: $(call objects,tests/mock/program.c) $(MOCK)/libcuda.so.1 $(BUILD)/libktrace.so
-$(RACING)/program: $(call racing,tests/mock/program.c library/brackets.c) $(RACING)/libcuda.so.1 $(BUILD)/libktrace.so
-$(RACING)/program: $(call objects,library/sized.c base/error.c)
+$(RACING)/program: $(call racing,tests/mock/program.c library/recording.c) $(RACING)/libcuda.so.1 $(BUILD)/libktrace.so
+$(RACING)/program: $(call objects,library/options.c base/error.c)
 $(MOCK)/program $(RACING)/program:
 	@$(LINK) $(SANITIZER) -o $@ $^ -Wl,-rpath,'$$ORIGIN:$$ORIGIN/..' -ldl -lpthread
 

@@ -11,6 +11,7 @@
 #define KT_WORKER_SOCKET 3
 #define KT_WORKER_ALIVE_SIZE 1 /* of a message that gives the job its whole time again */
 
+/* A kernel in a cubin on disk. */
 struct kt_binary {
     uint32_t configuration;
     bool is_reference;
@@ -32,9 +33,11 @@ struct kt_job {
     struct kt_gpu gpu;
     struct kt_binary binary; /* to write, to run, or the reference to prepare with */
 
+    /* To compile: */
     char target[16];
     bool annotated;
 
+    /* To run: */
     bool checks, times;
     uint32_t repeats;        /* further runs that must agree with the first */
     char saves_to[PATH_MAX]; /* a directory for the outputs, or "" */

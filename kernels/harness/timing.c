@@ -18,7 +18,8 @@ const struct kt_timing_options kt_timing_defaults = {
 
 uint32_t kt_timing_count(double budget_ms, double estimate_ms)
 {
-    return (uint32_t)fmin(fmax(budget_ms / fmax(estimate_ms, 1e-3), 1), KT_MAX_SAMPLES);
+    double count = budget_ms / fmax(estimate_ms, 1e-3);
+    return (uint32_t)fmin(fmax(count, 1), KT_MAX_SAMPLES);
 }
 
 static int compare_samples(const void *a, const void *b)
@@ -26,11 +27,43 @@ static int compare_samples(const void *a, const void *b)
     return KT_COMPARE(*(const double *)a, *(const double *)b);
 }
 
+/* Interpolates between the two nearest samples. */
 static double quantile(const double *sorted, size_t count, double share)
 {
     double place = share * (double)(count - 1);
-    size_t below = (size_t)place, above = KT_MIN(below + 1, count - 1);
+    size_t below = (size_t)place;
+    size_t above = KT_MIN(below + 1, count - 1);
     return sorted[below] + (sorted[above] - sorted[below]) * (place - (double)below);
+}
+
+static double mean_of(const double *samples, size_t count)
+{
+    double sum = 0;
+    for (size_t i = 0; i < count; i++)
+        sum += samples[i];
+    return sum / (double)count;
+}
+
+static double noise_of(const double *samples, size_t count, double mean)
+{
+    if (count < 2)
+        return NAN;
+    double squares = 0;
+    for (size_t i = 0; i < count; i++)
+        squares += (samples[i] - mean) * (samples[i] - mean);
+    return sqrt(squares / (double)(count - 1)) / mean;
+}
+
+static void fill_bins(struct kt_timing *timing, const double *samples, size_t count)
+{
+    double spread = timing->max - timing->min;
+    memset(timing->bins, 0, sizeof timing->bins);
+    for (size_t i = 0; i < count; i++) {
+        size_t bin = 0;
+        if (spread > 0)
+            bin = (size_t)((samples[i] - timing->min) / spread * KT_TIMING_BINS);
+        timing->bins[KT_MIN(bin, KT_TIMING_BINS - 1)]++;
+    }
 }
 
 void kt_timing_summarise(struct kt_timing *timing, double *samples, size_t count,
@@ -43,18 +76,9 @@ void kt_timing_summarise(struct kt_timing *timing, double *samples, size_t count
     timing->median = quantile(samples, count, 0.5);
     for (size_t i = 0; i < options->quantile_count; i++)
         timing->quantiles[i] = quantile(samples, count, options->quantiles[i]);
-    double sum = 0, squares = 0, spread = timing->max - timing->min;
-    for (size_t i = 0; i < count; i++)
-        sum += samples[i];
-    timing->mean = sum / (double)count;
-    memset(timing->bins, 0, sizeof timing->bins);
-    for (size_t i = 0; i < count; i++) {
-        squares += (samples[i] - timing->mean) * (samples[i] - timing->mean);
-        size_t bin =
-            spread > 0 ? (size_t)((samples[i] - timing->min) / spread * KT_TIMING_BINS) : 0;
-        timing->bins[KT_MIN(bin, KT_TIMING_BINS - 1)]++;
-    }
-    timing->noise = count > 1 ? sqrt(squares / (double)(count - 1)) / timing->mean : NAN;
+    timing->mean = mean_of(samples, count);
+    timing->noise = noise_of(samples, count, timing->mean);
+    fill_bins(timing, samples, count);
 }
 
 bool kt_timing_throttled(const struct kt_timing *timing)
@@ -64,5 +88,6 @@ bool kt_timing_throttled(const struct kt_timing *timing)
 
 bool kt_timing_is_hopeless(const struct kt_timing *timing, double cutoff)
 {
-    return timing->min * fmin(timing->lowest_clock_mhz / timing->peak_clock_mhz, 1) > cutoff;
+    double share_of_peak = fmin(timing->lowest_clock_mhz / timing->peak_clock_mhz, 1);
+    return timing->min * share_of_peak > cutoff;
 }

@@ -43,11 +43,12 @@ struct kt_timing {
     double clock_mhz, lowest_clock_mhz, peak_clock_mhz; /* NaN when unknown */
 };
 
-/* At least one, and at most KT_MAX_SAMPLES. */
+/* How many runs fit a budget: at least one, and at most KT_MAX_SAMPLES. */
 uint32_t kt_timing_count(double budget_ms, double estimate_ms);
 /* Sorts the samples, of which there is at least one, and fills in their statistics. */
 void kt_timing_summarise(struct kt_timing *timing, double *samples, size_t count,
                          const struct kt_timing_options *options);
+/* Whether the SM clock fell under 90% of its peak. */
 bool kt_timing_throttled(const struct kt_timing *timing);
 /* Whether even the fastest sample is over the cutoff, and would be at the peak clock too. */
 bool kt_timing_is_hopeless(const struct kt_timing *timing, double cutoff);

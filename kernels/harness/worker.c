@@ -74,43 +74,64 @@ static int stop(struct kt_worker *worker)
 bool kt_worker_send(struct kt_worker *worker, char *const *command, const struct kt_job *job,
                     double seconds, struct kt_error *error)
 {
-    if (!worker->pid && !start(worker, command, error))
-        return false;
+    if (!worker->pid) {
+        if (!start(worker, command, error))
+            return false;
+    }
     worker->busy = true;
     worker->seconds = seconds;
     worker->deadline = kt_now() + seconds;
+    ssize_t sent = send(worker->socket, job, sizeof *job, MSG_NOSIGNAL);
     /* A worker that has died shows when it is collected. */
-    return send(worker->socket, job, sizeof *job, MSG_NOSIGNAL) == sizeof *job || errno == EPIPE ||
-           kt_fail_errno(error, "cannot reach a worker");
+    if (sent != sizeof *job && errno != EPIPE)
+        return kt_fail_errno(error, "cannot reach a worker");
+    return true;
+}
+
+/* As recv without waiting. Each sign of life before the answer renews the deadline. */
+static ssize_t receive(struct kt_worker *worker, struct kt_answer *answer)
+{
+    for (;;) {
+        ssize_t size = recv(worker->socket, answer, sizeof *answer, MSG_DONTWAIT);
+        if (size != KT_WORKER_ALIVE_SIZE)
+            return size;
+        worker->deadline = kt_now() + worker->seconds;
+    }
+}
+
+static void answer_with_timeout(struct kt_worker *worker, struct kt_answer *answer)
+{
+    *answer = (struct kt_answer){.status = KT_STATUS_TIMEOUT};
+    kt_error_set(&answer->reason, "it did not end within %.3g s", worker->seconds);
+    stop(worker);
+}
+
+static void answer_with_crash(struct kt_worker *worker, struct kt_answer *answer)
+{
+    int status = stop(worker);
+    *answer = (struct kt_answer){.status = KT_STATUS_FAULT};
+    if (WIFSIGNALED(status))
+        kt_error_set(&answer->reason, "the worker was ended by signal %d (%s)", WTERMSIG(status),
+                     strsignal(WTERMSIG(status)));
+    else
+        kt_error_set(&answer->reason, "the worker exited with status %d", WEXITSTATUS(status));
 }
 
 bool kt_worker_collect(struct kt_worker *worker, struct kt_answer *answer)
 {
     if (!worker->busy)
         return false;
-    ssize_t size;
-    while ((size = recv(worker->socket, answer, sizeof *answer, MSG_DONTWAIT)) ==
-           KT_WORKER_ALIVE_SIZE)
-        worker->deadline = kt_now() + worker->seconds;
+    ssize_t size = receive(worker, answer);
     bool silent = size < 0 && (errno == EAGAIN || errno == EINTR);
     if (silent && kt_now() < worker->deadline)
         return false;
     worker->busy = false;
-    if (size == sizeof *answer) {
-        if (answer->status >= KT_STATUS_FAULT)
-            stop(worker);
-        return true;
-    }
-    double seconds = worker->seconds;
-    int status = stop(worker);
-    *answer = (struct kt_answer){.status = silent ? KT_STATUS_TIMEOUT : KT_STATUS_FAULT};
     if (silent)
-        kt_error_set(&answer->reason, "it did not end within %.3g s", seconds);
-    else if (WIFSIGNALED(status))
-        kt_error_set(&answer->reason, "the worker was ended by signal %d (%s)", WTERMSIG(status),
-                     strsignal(WTERMSIG(status)));
-    else
-        kt_error_set(&answer->reason, "the worker exited with status %d", WEXITSTATUS(status));
+        answer_with_timeout(worker, answer);
+    else if (size != sizeof *answer)
+        answer_with_crash(worker, answer);
+    else if (answer->status >= KT_STATUS_FAULT)
+        stop(worker);
     return true;
 }
 

@@ -14,13 +14,15 @@ struct kt_worker {
     double deadline, seconds;
 };
 
-/* Returns a path to free, or NULL. */
+/* Returns the path of ktrace-worker, to free; or fails with NULL. */
 char *kt_worker_find_program(struct kt_error *error);
-/* `command` starts the process if it is not running. */
+/* Hands over a job that may take `seconds`. `command` starts the process if it is not running. */
 bool kt_worker_send(struct kt_worker *worker, char *const *command, const struct kt_job *job,
                     double seconds, struct kt_error *error);
-/* Does not wait. Returns whether the job has ended, which it also does by a crash or a timeout. */
+/* Returns whether the job has ended, without waiting. If so there is an answer, even after a crash
+ * or a timeout. */
 bool kt_worker_collect(struct kt_worker *worker, struct kt_answer *answer);
 /* Waits a moment, or until one of the busy workers has something to say. */
 void kt_workers_wait(const struct kt_worker *workers, size_t count);
+/* Kills the processes and waits for them. Each worker can then be used anew. */
 void kt_workers_stop(struct kt_worker *workers, size_t count);

@@ -285,6 +285,11 @@ bool kt_plan_fits(const struct kt_plan *plan, const struct kt_resources *resourc
     return true;
 }
 
+uint64_t kt_plan_cluster_size(const struct kt_plan *plan)
+{
+    return (uint64_t)plan->cluster[0] * plan->cluster[1] * plan->cluster[2];
+}
+
 int kt_plan_map_type(enum kt_type type)
 {
     static const int types[KT_F64 + 1] = {

@@ -43,5 +43,10 @@ bool kt_plan_make(struct kt_plan *plan, const struct kt_spec *spec,
 bool kt_plan_fits(const struct kt_plan *plan, const struct kt_resources *resources,
                   const struct kt_gpu *gpu, struct kt_error *why_not);
 
+/* A kernel must opt in to clusters of more blocks than this. */
+#define KT_PORTABLE_CLUSTER_SIZE 8
+
+/* The blocks in a cluster; 1 without clusters. */
+uint64_t kt_plan_cluster_size(const struct kt_plan *plan);
 /* The driver's CUtensorMapDataType. Maps move bits, so a signed type may go as an unsigned one. */
 int kt_plan_map_type(enum kt_type type);

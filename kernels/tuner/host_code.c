@@ -32,13 +32,18 @@ static void write_map(const struct kt_spec *spec, const struct kt_spec_argument 
     size_t rank = map->shape.rank;
     uint64_t stride = kt_type_size(map->type);
     fprintf(out, "    CUtensorMap %s_;\n    {\n        const cuuint64_t sizes[] = {", map->name);
-    for (size_t i = rank; i--;)
-        fprintf(out, "%" PRId64 "%s", map->shape.sizes[i], i ? ", " : "}, strides[] = {");
-    for (size_t i = rank; i--;)
-        fprintf(out, "%" PRIu64 "%s", stride *= (uint64_t)map->shape.sizes[i], i ? ", " : "};\n");
-    fputs("        const cuuint32_t steps[] = {1, 1, 1, 1, 1}, box[] = {", out);
+    /* The driver lists dimensions from the innermost. */
     for (size_t i = 0; i < rank; i++)
-        fprintf(out, "%u%s", planned->box[i], i + 1 < rank ? ", " : "};\n");
+        fprintf(out, "%s%" PRId64, i ? ", " : "", map->shape.sizes[rank - 1 - i]);
+    fputs("}, strides[] = {", out);
+    for (size_t i = 0; i < rank; i++) {
+        stride *= (uint64_t)map->shape.sizes[rank - 1 - i];
+        fprintf(out, "%s%" PRIu64, i ? ", " : "", stride);
+    }
+    fputs("};\n        const cuuint32_t steps[] = {1, 1, 1, 1, 1}, box[] = {", out);
+    for (size_t i = 0; i < rank; i++)
+        fprintf(out, "%s%u", i ? ", " : "", planned->box[i]);
+    fputs("};\n", out);
     fprintf(out,
             "        TRY(cuTensorMapEncodeTiled(&%s_, (CUtensorMapDataType)%d, %zu, %s_, sizes, "
             "strides,\n"
@@ -76,7 +81,7 @@ static void write_arguments(const struct kt_spec *spec, const struct kt_plan *pl
 
 static void write_launch(const struct kt_plan *plan, const char *symbol, FILE *out)
 {
-    uint64_t cluster = (uint64_t)plan->cluster[0] * plan->cluster[1] * plan->cluster[2];
+    uint64_t cluster = kt_plan_cluster_size(plan);
     fprintf(
         out,
         "    static CUlibrary library;\n    CUkernel kernel;\n    CUfunction function;\n"
@@ -86,14 +91,17 @@ static void write_launch(const struct kt_plan *plan, const char *symbol, FILE *o
         "    TRY(cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, "
         "%u));\n",
         symbol, plan->shared);
-    if (cluster > 8)
+    if (cluster > KT_PORTABLE_CLUSTER_SIZE)
         fputs("    TRY(cuFuncSetAttribute(function, "
               "CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1));\n",
               out);
     if (cluster > 1)
-        fputs("    CUlaunchAttribute cluster = {CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION};\n", out);
-    for (size_t i = 0; cluster > 1 && i < 3; i++)
-        fprintf(out, "    cluster.value.clusterDim.%c = %u;\n", "xyz"[i], plan -> cluster[i]);
+        fprintf(out,
+                "    CUlaunchAttribute cluster = {CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION};\n"
+                "    cluster.value.clusterDim.x = %u;\n"
+                "    cluster.value.clusterDim.y = %u;\n"
+                "    cluster.value.clusterDim.z = %u;\n",
+                plan->cluster[0], plan->cluster[1], plan->cluster[2]);
     fprintf(out,
             "    CUlaunchConfig launch = {%u, %u, %u, %u, %u, %u, %u, stream, %s};\n"
             "    return cuLaunchKernelEx(&launch, function, parameters, 0);\n}\n",
@@ -106,8 +114,9 @@ bool kt_host_code_write(const struct kt_spec *spec, const struct kt_binary *bina
 {
     struct kt_plan plan;
     struct kt_mapping cubin;
-    if (!kt_plan_make(&plan, spec, &spec->kernel, binary->configuration, gpu, error) ||
-        !kt_file_map(&cubin, binary->path, error))
+    if (!kt_plan_make(&plan, spec, &spec->kernel, binary->configuration, gpu, error))
+        return false;
+    if (!kt_file_map(&cubin, binary->path, error))
         return false;
     fputs(preamble, out);
     write_image(&cubin, out);

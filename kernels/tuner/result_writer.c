@@ -68,11 +68,12 @@ static bool write_trials(struct writer *writer, FILE *out)
 
 static bool write_device_code(struct writer *writer, FILE *out)
 {
+    const struct kt_spec *spec = writer->spec;
     struct kt_buffer text = {0};
-    bool made =
-        kt_configuration_define(writer->spec, &writer->spec->kernel, writer->best->configuration,
-                                &writer->runner->gpu, &text, writer->error) &&
-        kt_sources_flatten(writer->spec->kernel.source, &text, writer->error);
+    bool made = kt_configuration_define(spec, &spec->kernel, writer->best->configuration,
+                                        &writer->runner->gpu, &text, writer->error);
+    if (made)
+        made = kt_sources_flatten(spec->kernel.source, &text, writer->error);
     fputs(kt_buffer_text(&text), out);
     kt_buffer_free(&text);
     return made;
@@ -161,108 +162,198 @@ static bool is_member(const char *path)
     return false;
 }
 
+/* Appends the entries of a directory that no search made. Without trials.jsonl, that is all. */
+static bool list_foreign(const kt_strings *entries, kt_strings *foreign, struct kt_error *error)
+{
+    bool has_trials = false;
+    kt_array_each (entry, entries)
+        if (kt_text_ends_with(*entry, "/trials.jsonl"))
+            has_trials = true;
+    kt_array_each (entry, entries) {
+        if (!has_trials || !is_member(*entry)) {
+            if (!kt_strings_take(foreign, strdup(*entry)))
+                return kt_fail_memory(error);
+        } else if (kt_file_is_directory(*entry)) {
+            if (!kt_staging_list_foreign(*entry, foreign, error))
+                return false;
+        }
+    }
+    return true;
+}
+
+static bool holds_only_a_result(const char *directory, struct kt_error *error)
+{
+    kt_strings entries = {0};
+    kt_strings foreign = {0};
+    bool is_ours = false;
+    if (!kt_file_list(&entries, directory, "", error))
+        goto out;
+    if (!list_foreign(&entries, &foreign, error))
+        goto out;
+    is_ours = foreign.count == 0;
+    if (!is_ours)
+        kt_error_set(error,
+                     "a result replaces its whole directory, and %s is not from ktrace tune; "
+                     "move it, or choose another directory with -o",
+                     foreign.items[0]);
+out:
+    kt_strings_free(&foreign);
+    kt_strings_free(&entries);
+    return is_ours;
+}
+
 bool kt_result_may_write(const char *path, struct kt_error *error)
 {
     if (!*path)
         return kt_fail(error, "the result's directory has no name");
-    if (access(path, F_OK) != 0)
-        return errno == ENOENT || kt_fail_errno(error, "cannot write %s", path);
+    if (access(path, F_OK) != 0) {
+        if (errno == ENOENT)
+            return true;
+        return kt_fail_errno(error, "cannot write %s", path);
+    }
     if (kt_file_is_same(path, "."))
         return kt_fail(error, "a result replaces its whole directory, so that cannot be the "
                               "working directory; choose another with -o");
-    kt_strings entries = {0}, foreign = {0};
-    bool may = kt_file_list(&entries, path, "", error), has_trials = false;
-    kt_array_each (entry, &entries)
-        has_trials |= kt_text_ends_with(*entry, "/trials.jsonl");
-    kt_array_each (entry, &entries) {
-        if (!has_trials || !is_member(*entry))
-            may = may && (kt_strings_take(&foreign, strdup(*entry)) || kt_fail_memory(error));
-        else if (kt_file_is_directory(*entry))
-            may = may && kt_staging_list_foreign(*entry, &foreign, error);
-    }
-    if (may && foreign.count)
-        may = kt_fail(error,
-                      "a result replaces its whole directory, and %s is not from ktrace tune; "
-                      "move it, or choose another directory with -o",
-                      foreign.items[0]);
-    kt_strings_free(&foreign);
-    kt_strings_free(&entries);
-    return may;
+    return holds_only_a_result(path, error);
 }
 
 static bool write_member(struct writer *writer, const struct member *member)
 {
-    if (!member->write || (member->write == write_reference && !writer->spec->reference.entry))
+    if (!member->write)
         return true;
-    struct kt_output output;
+    if (member->write == write_reference && !writer->spec->reference.entry)
+        return true;
     char *path = kt_text_format("%s/%s", writer->staging, member->name);
-    bool opened =
-        path ? kt_output_open(&output, path, writer->error) : kt_fail_memory(writer->error);
+    if (!path)
+        return kt_fail_memory(writer->error);
+    struct kt_output output;
+    bool opened = kt_output_open(&output, path, writer->error);
     free(path);
-    return opened && kt_output_close(&output, member->write(writer, output.stream), writer->error);
+    if (!opened)
+        return false;
+    bool written = member->write(writer, output.stream);
+    return kt_output_close(&output, written, writer->error);
 }
 
 /* The launcher is plain C, which compiles in a fraction of nvcc's time. */
+static bool compile_launcher(const char *directory, const char *toolkit, struct kt_error *error)
+{
+    char *headers = kt_text_format("-I%s/include", toolkit);
+    char *stubs = kt_text_format("-L%s/lib64/stubs", toolkit);
+    char *library = kt_text_format("%s/kernel_lib.so", directory);
+    char *source = kt_text_format("%s/host_kernel.cu", directory);
+    const char *const command[] = {"cc",    "-O1", "-shared", "-fPIC", headers,  stubs, "-o",
+                                   library, "-x",  "c",       source,  "-lcuda", NULL};
+    struct kt_tool_result result = {0};
+    bool built;
+    if (headers && stubs && library && source)
+        built = kt_tool_run(command, KT_SETUP_SECONDS, &result, error);
+    else
+        built = kt_fail_memory(error);
+    kt_tool_result_free(&result);
+    free(headers);
+    free(stubs);
+    free(library);
+    free(source);
+    return built;
+}
+
+/* A result is of use without kernel_lib.so, so a failure is only a warning. */
 static void build_library(const char *directory, struct kt_error *warning)
 {
-    char *nvcc = kt_tool_find("nvcc", warning), *real = nvcc ? realpath(nvcc, NULL) : NULL;
-    const char *home = real ? dirname(dirname(real)) : "/usr/local/cuda";
-    kt_strings words = {0};
-    struct kt_tool_result result = {0};
-    bool built = kt_strings_take(&words, kt_text_format("-I%s/include", home)) &&
-                 kt_strings_take(&words, kt_text_format("-L%s/lib64/stubs", home)) &&
-                 kt_strings_take(&words, kt_text_format("%s/kernel_lib.so", directory)) &&
-                 kt_strings_take(&words, kt_text_format("%s/host_kernel.cu", directory)) &&
-                 kt_tool_run((const char *[]){"cc", "-O1", "-shared", "-fPIC", words.items[0],
-                                              words.items[1], "-o", words.items[2], "-x", "c",
-                                              words.items[3], "-lcuda", NULL},
-                             KT_SETUP_SECONDS, &result, warning);
-    if (built)
-        *warning->message = 0;
-    else
-        kt_error_prefix(warning, "the result has no kernel_lib.so");
-    kt_tool_result_free(&result);
-    kt_strings_free(&words);
+    struct kt_error error;
+    char *nvcc = kt_tool_find("nvcc", &error);
+    char *real_nvcc = nvcc ? realpath(nvcc, NULL) : NULL;
+    const char *toolkit = real_nvcc ? dirname(dirname(real_nvcc)) : "/usr/local/cuda";
+    if (!compile_launcher(directory, toolkit, &error))
+        kt_error_set(warning, "the result has no kernel_lib.so: %s", error.message);
     free(nvcc);
-    free(real);
+    free(real_nvcc);
+}
+
+/* For file systems that cannot exchange two names. A failure puts back what was at `path`. */
+static bool swap_by_way_of(const char *aside, const char *staging, const char *path,
+                           struct kt_error *error)
+{
+    if (rename(path, aside) != 0)
+        return kt_fail_errno(error, "cannot write %s", path);
+    if (rename(staging, path) != 0) {
+        kt_error_set_errno(error, "cannot write %s", path);
+        rename(aside, path);
+        return false;
+    }
+    rename(aside, staging);
+    return true;
 }
 
 /* Leaves at `staging` whatever was at `path`. */
 static bool swap_in(const char *staging, const char *path, struct kt_error *error)
 {
-    if (rename(staging, path) == 0 ||
-        renameat2(AT_FDCWD, staging, AT_FDCWD, path, RENAME_EXCHANGE) == 0)
+    if (rename(staging, path) == 0)
         return true;
-    /* Some file systems cannot exchange. */
+    if (renameat2(AT_FDCWD, staging, AT_FDCWD, path, RENAME_EXCHANGE) == 0)
+        return true;
     char *aside = kt_text_format("%s.old", staging);
-    bool moved = aside && rename(path, aside) == 0;
-    bool swapped =
-        (moved && rename(staging, path) == 0) || kt_fail_errno(error, "cannot write %s", path);
-    if (moved)
-        rename(aside, swapped ? staging : path);
+    if (!aside)
+        return kt_fail_memory(error);
+    bool swapped = swap_by_way_of(aside, staging, path, error);
     free(aside);
     return swapped;
+}
+
+/* Follows links, so that it is the directory which is replaced, and drops closing slashes. Returns
+ * a path to free, or NULL. */
+static char *resolve_output(const char *output)
+{
+    char *path = realpath(output, NULL);
+    if (!path)
+        path = strdup(output);
+    if (!path)
+        return NULL;
+    size_t length = strlen(path);
+    while (length > 1 && path[length - 1] == '/')
+        length--;
+    path[length] = 0;
+    return path;
+}
+
+static bool write_and_swap(struct writer *writer, const char *path)
+{
+    for (size_t i = 0; i < KT_COUNT(members); i++)
+        if (!write_member(writer, &members[i]))
+            return false;
+    build_library(writer->staging, &writer->tuning->warning);
+    /* The user may have put something there during the search. */
+    if (!kt_result_may_write(path, writer->error))
+        return false;
+    return swap_in(writer->staging, path, writer->error);
 }
 
 bool kt_result_write(const struct kt_runner *runner, const struct kt_tune_options *options,
                      struct kt_tuning *tuning, const struct kt_binary *best, struct kt_error *error)
 {
-    struct writer writer = {runner, &runner->spec, options, tuning, best, NULL, error};
-    char *path = realpath(options->output, NULL);
-    path = path ? path : strdup(options->output);
-    for (size_t length = path ? strlen(path) : 0; length > 1 && path[length - 1] == '/';)
-        path[--length] = 0;
-    writer.staging = path ? kt_text_format("%s.%d.partial", path, (int)getpid()) : NULL;
-    bool made =
-        writer.staging ? kt_file_make_directories(writer.staging, error) : kt_fail_memory(error);
-    bool written = made;
-    for (size_t i = 0; i < KT_COUNT(members); i++)
-        written = written && write_member(&writer, &members[i]);
-    if (written)
-        build_library(writer.staging, &tuning->warning);
-    written = written && kt_result_may_write(path, error) && swap_in(writer.staging, path, error);
-    if (made)
-        kt_file_remove_tree(writer.staging);
+    char *path = resolve_output(options->output);
+    if (!path)
+        return kt_fail_memory(error);
+    struct writer writer = {
+        .runner = runner,
+        .spec = &runner->spec,
+        .options = options,
+        .tuning = tuning,
+        .best = best,
+        .staging = kt_text_format("%s.%d.partial", path, (int)getpid()),
+        .error = error,
+    };
+    bool written = false;
+    if (!writer.staging) {
+        kt_error_set(error, "out of memory");
+        goto out;
+    }
+    if (!kt_file_make_directories(writer.staging, error))
+        goto out;
+    written = write_and_swap(&writer, path);
+    kt_file_remove_tree(writer.staging);
+out:
     free(writer.staging);
     free(path);
     return written;

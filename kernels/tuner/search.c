@@ -1,3 +1,7 @@
+/* The exhaustive and the random search walk a list of all that is allowed, in order or shuffled.
+ * The local search climbs: it tries every neighbour of its centre, which is every configuration
+ * that differs in one parameter, and moves to the fastest. Where none is faster it ends, or starts
+ * again from the next untried configuration of the shuffled list. */
 #include "kernels/tuner/search.h"
 
 #include <math.h>
@@ -8,7 +12,7 @@ struct kt_search_point {
     enum {
         EXCLUDED,
         UNTRIED,
-        OUT,
+        PENDING,
         REPORTED
     } state;
     double latency; /* infinite unless it has been timed */
@@ -33,24 +37,33 @@ static bool consider(struct kt_search *search, uint32_t configuration, const str
     if (!kt_configuration_restrict(search->spec, configuration, gpu, &broken, error))
         return false;
     search->points[configuration] = (struct kt_search_point){broken ? EXCLUDED : UNTRIED, INFINITY};
-    return broken || kt_array_push(&search->order, configuration) || kt_fail_memory(error);
+    if (broken)
+        return true;
+    if (!kt_array_push(&search->order, configuration))
+        return kt_fail_memory(error);
+    return true;
 }
 
 bool kt_search_begin(struct kt_search *search, const struct kt_spec *spec, const struct kt_gpu *gpu,
                      enum kt_strategy strategy, uint64_t seed, struct kt_error *error)
 {
     *search = (struct kt_search){.spec = spec, .strategy = strategy};
-    if (!(search->points = calloc(spec->space.combinations, sizeof *search->points)))
+    search->points = calloc(spec->space.combinations, sizeof *search->points);
+    if (!search->points)
         return kt_fail_memory(error);
     if (!consider(search, spec->default_configuration, gpu, error))
         return false;
-    for (uint32_t i = 0; i < spec->space.combinations; i++)
-        if (i != spec->default_configuration && !consider(search, i, gpu, error))
+    for (uint32_t i = 0; i < spec->space.combinations; i++) {
+        if (i == spec->default_configuration)
+            continue;
+        if (!consider(search, i, gpu, error))
             return false;
+    }
     if (!search->order.count)
         return kt_fail(error, "%s: the restrictions allow none of the %s combinations", spec->name,
                        kt_text_count(spec->space.combinations).text);
-    search->first = search->centre = search->order.items[0];
+    search->first = search->order.items[0];
+    search->centre = search->first;
     if (strategy != KT_STRATEGY_EXHAUSTIVE)
         shuffle(search, seed);
     return true;
@@ -58,34 +71,38 @@ bool kt_search_begin(struct kt_search *search, const struct kt_spec *spec, const
 
 static uint32_t hand_out(struct kt_search *search, uint32_t configuration)
 {
-    search->points[configuration].state = OUT;
+    search->points[configuration].state = PENDING;
     return configuration;
 }
 
 static uint32_t next_in_order(struct kt_search *search)
 {
-    for (; search->cursor < search->order.count; search->cursor++)
-        if (search->points[search->order.items[search->cursor]].state == UNTRIED)
-            return hand_out(search, search->order.items[search->cursor]);
+    for (; search->cursor < search->order.count; search->cursor++) {
+        uint32_t configuration = search->order.items[search->cursor];
+        if (search->points[configuration].state == UNTRIED)
+            return hand_out(search, configuration);
+    }
     return KT_NONE;
 }
 
-/* Neighbours differ in one parameter. Returns one that is untried, or KT_NONE and the best so far.
- */
-static uint32_t survey(const struct kt_search *search, uint32_t *best, bool *waiting)
+/* Returns an untried neighbour of the centre. If there is none it returns KT_NONE, with the fastest
+ * in `best`, and whether any is pending in `waiting`. */
+static uint32_t scan_neighbours(const struct kt_search *search, uint32_t *best, bool *waiting)
 {
-    const struct kt_spec *spec = search->spec;
-    for (size_t i = 0; i < spec->space.parameter_count; i++) {
-        size_t stride = spec->space.parameters[i].stride;
-        size_t lowest =
-            search->centre - kt_configuration_index(&spec->space, search->centre, i) * stride;
-        for (size_t place = 0; place < spec->space.parameters[i].values->children.count; place++) {
-            uint32_t neighbour = (uint32_t)(lowest + place * stride);
+    const struct kt_search_space *space = &search->spec->space;
+    for (size_t i = 0; i < space->parameter_count; i++) {
+        const struct kt_parameter *parameter = &space->parameters[i];
+        size_t own_index = kt_configuration_index(space, search->centre, i);
+        size_t lowest = search->centre - own_index * parameter->stride;
+        for (size_t index = 0; index < parameter->values->children.count; index++) {
+            uint32_t neighbour = (uint32_t)(lowest + index * parameter->stride);
             const struct kt_search_point *point = &search->points[neighbour];
             if (point->state == UNTRIED)
                 return neighbour;
-            *waiting |= point->state == OUT;
-            *best = point->latency < search->points[*best].latency ? neighbour : *best;
+            if (point->state == PENDING)
+                *waiting = true;
+            if (point->latency < search->points[*best].latency)
+                *best = neighbour;
         }
     }
     return KT_NONE;
@@ -98,7 +115,7 @@ static uint32_t next_nearby(struct kt_search *search)
     for (;;) {
         uint32_t best = search->centre;
         bool waiting = false;
-        uint32_t untried = survey(search, &best, &waiting);
+        uint32_t untried = scan_neighbours(search, &best, &waiting);
         if (untried != KT_NONE)
             return hand_out(search, untried);
         if (waiting)
@@ -108,8 +125,11 @@ static uint32_t next_nearby(struct kt_search *search)
         search->centre = best;
     }
     bool found_any = isfinite(search->points[search->centre].latency);
-    uint32_t elsewhere = search->restarts || !found_any ? next_in_order(search) : KT_NONE;
-    search->centre = elsewhere == KT_NONE ? search->centre : elsewhere;
+    if (found_any && !search->restarts)
+        return KT_NONE;
+    uint32_t elsewhere = next_in_order(search);
+    if (elsewhere != KT_NONE)
+        search->centre = elsewhere;
     return elsewhere;
 }
 
@@ -120,7 +140,7 @@ uint32_t kt_search_next(struct kt_search *search)
 
 void kt_search_report(struct kt_search *search, uint32_t configuration, double latency)
 {
-    bool is_earlier = search->points[configuration].state != OUT;
+    bool is_earlier = search->points[configuration].state != PENDING;
     search->points[configuration] =
         (struct kt_search_point){REPORTED, isnan(latency) ? INFINITY : latency};
     if (is_earlier && latency < search->points[search->centre].latency)

@@ -1,7 +1,7 @@
 /* Searches a spec's configurations for the fastest that is right. */
 #pragma once
 
-#include "kernels/tuner/journal.h"
+#include "kernels/tuner/cache.h"
 #include "kernels/tuner/search.h"
 
 /* Timing stops early for a configuration that takes over so many times as long as the best. */
@@ -21,15 +21,17 @@ struct kt_tune_options {
 
 struct kt_tuning {
     struct kt_trials trials;
-    size_t allowed, cached;
-    uint32_t first; /* the configuration that others are measured against */
-    struct kt_label key;
+    size_t allowed;      /* configurations, by the restrictions */
+    size_t cached;       /* trials that came from the cache */
+    uint32_t first;      /* the configuration that others are measured against */
+    struct kt_label key; /* of the cache */
     char compilers[512];
     double search_seconds;
     struct kt_error warning; /* about the result, which was written all the same; or "" */
 };
 
-/* Fails if no configuration works. `tuning` holds the trials even then, and must be freed. */
+/* Searches, and writes the result if the options name a directory. Fails if no configuration works.
+ * `tuning` holds the trials even after a failure, and must be freed. */
 bool kt_tune(struct kt_runner *runner, const struct kt_tune_options *options,
              struct kt_tuning *tuning, struct kt_error *error);
 void kt_tuning_free(struct kt_tuning *tuning);

@@ -23,6 +23,7 @@ static struct {
     CUPTI_CALLS(KT_API_FIELD)
 } cupti;
 
+/* CUPTI's callbacks take no context. */
 static struct {
     const char *symbol;
     double *durations;
@@ -45,19 +46,29 @@ static void CUPTIAPI lend_buffer(uint8_t **buffer, size_t *size, size_t *most_re
     *most_records = 0;
 }
 
+static void take_record(const CUpti_Activity *record)
+{
+    if (record->kind != CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
+        return;
+    if (collection.count >= collection.wanted)
+        return;
+    /* Later versions of the record begin with the same fields. */
+    const CUpti_ActivityKernel9 *kernel = (const CUpti_ActivityKernel9 *)record;
+    bool is_timed = kernel->start && kernel->end >= kernel->start;
+    bool is_ours = kernel->name && strcmp(kernel->name, collection.symbol) == 0;
+    if (is_timed && is_ours)
+        collection.durations[collection.count++] = (double)(kernel->end - kernel->start) / 1e6;
+}
+
 static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size,
                                  size_t filled)
 {
-    (void)context, (void)stream, (void)size;
-    for (CUpti_Activity *record = NULL;
-         cupti.cuptiActivityGetNextRecord(buffer, filled, &record) == CUPTI_SUCCESS;) {
-        /* Later versions of the record begin with the same fields. */
-        const CUpti_ActivityKernel9 *kernel = (const CUpti_ActivityKernel9 *)record;
-        if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL &&
-            collection.count < collection.wanted && kernel->start && kernel->end >= kernel->start &&
-            kernel->name && strcmp(kernel->name, collection.symbol) == 0)
-            collection.durations[collection.count++] = (double)(kernel->end - kernel->start) / 1e6;
-    }
+    (void)context;
+    (void)stream;
+    (void)size;
+    CUpti_Activity *record = NULL;
+    while (cupti.cuptiActivityGetNextRecord(buffer, filled, &record) == CUPTI_SUCCESS)
+        take_record(record);
     free(buffer);
 }
 
@@ -71,8 +82,10 @@ bool kt_activity_load(struct kt_error *error)
     if (!library)
         return kt_fail(error,
                        "CUPTI (libcupti.so) did not load; set CUDA_HOME, or use --backend event");
-    return loaded = kt_api_bind(library, "CUPTI", names, &cupti, error) &&
-                    check(cupti.cuptiActivityRegisterCallbacks(lend_buffer, take_buffer), error);
+    if (!kt_api_bind(library, "CUPTI", names, &cupti, error))
+        return false;
+    loaded = check(cupti.cuptiActivityRegisterCallbacks(lend_buffer, take_buffer), error);
+    return loaded;
 }
 
 bool kt_activity_begin(const char *symbol, double *durations, size_t count, struct kt_error *error)
@@ -84,14 +97,22 @@ bool kt_activity_begin(const char *symbol, double *durations, size_t count, stru
     return check(cupti.cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL), error);
 }
 
+static bool finish_collection(struct kt_error *error)
+{
+    if (!check(cupti.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED), error))
+        return false;
+    if (!check(cupti.cuptiActivityDisable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL), error))
+        return false;
+    if (collection.count != collection.wanted)
+        return kt_fail(error, "CUPTI reported %zu of %zu launches; try --backend event",
+                       collection.count, collection.wanted);
+    return true;
+}
+
 bool kt_activity_end(struct kt_error *error)
 {
-    bool ended = check(cupti.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED), error) &&
-                 check(cupti.cuptiActivityDisable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL), error) &&
-                 (collection.count == collection.wanted ||
-                  kt_fail(error, "CUPTI reported %zu of %zu launches; try --backend event",
-                          collection.count, collection.wanted));
-    collection.wanted = 0;
+    bool ended = finish_collection(error);
+    collection.wanted = 0; /* a late record must not reach the caller's array */
     return ended;
 }
 
@@ -104,7 +125,9 @@ bool kt_activity_load(struct kt_error *error)
 
 bool kt_activity_begin(const char *symbol, double *durations, size_t count, struct kt_error *error)
 {
-    (void)symbol, (void)durations, (void)count;
+    (void)symbol;
+    (void)durations;
+    (void)count;
     return kt_activity_load(error);
 }
 

@@ -1,3 +1,5 @@
+/* What is compiled is a short text: a #define for each parameter, and an #include of the user's
+ * source. The cubin is then read back, to find the entry's symbol and what it uses of an SM. */
 #include "kernels/worker/compiler.h"
 
 #include "base/demangle.h"
@@ -36,6 +38,7 @@ struct build {
     const struct kt_job *job;
     struct kt_buffer source;
     kt_strings options;
+    bool lacks_memory; /* so that an option is missing */
     struct kt_answer *answer;
 };
 
@@ -48,37 +51,52 @@ static bool load_nvrtc(struct kt_error *error)
     if (!library)
         return kt_fail(error,
                        "NVRTC (libnvrtc.so) did not load; set CUDA_HOME to the CUDA toolkit");
-    Dl_info info;
-    if (!kt_api_bind(library, "NVRTC", names, &nvrtc, error) ||
-        !dladdr((void *)nvrtc.nvrtcVersion, &info))
+    if (!kt_api_bind(library, "NVRTC", names, &nvrtc, error))
         return false;
+    Dl_info info;
+    if (!dladdr((void *)nvrtc.nvrtcVersion, &info))
+        return kt_fail(error, "cannot tell which file NVRTC was loaded from");
     nvrtc.nvrtcVersion(&nvrtc_library.major, &nvrtc_library.minor);
     /* NVRTC opens this by name, which fails unless the loader knows the toolkit. */
     kt_toolkit_open(
         kt_text_label("libnvrtc-builtins.so.%d.%d", nvrtc_library.major, nvrtc_library.minor).text);
-    return (nvrtc_library.path = strdup(info.dli_fname)) || kt_fail_memory(error);
+    nvrtc_library.path = strdup(info.dli_fname);
+    if (!nvrtc_library.path)
+        return kt_fail_memory(error);
+    return true;
+}
+
+static bool name_nvrtc(struct kt_buffer *names, struct kt_error *error)
+{
+    if (!load_nvrtc(error))
+        return false;
+    /* The size tells apart the updates of one version. */
+    struct stat status = {0};
+    stat(nvrtc_library.path, &status);
+    kt_buffer_printf(names, "NVRTC %d.%d (%lld bytes)", nvrtc_library.major, nvrtc_library.minor,
+                     (long long)status.st_size);
+    return true;
+}
+
+static bool name_nvcc(struct kt_buffer *names, struct kt_error *error)
+{
+    static const char *const command[] = {"nvcc", "--version", NULL};
+    struct kt_tool_result result = {0};
+    bool ran = kt_tool_run(command, KT_SETUP_SECONDS, &result, error);
+    const char *text = kt_buffer_text(&result.out);
+    const char *release = strstr(text, "release");
+    if (release)
+        text = release;
+    kt_buffer_printf(names, "nvcc %.*s", (int)strcspn(text, "\n"), text);
+    kt_tool_result_free(&result);
+    return ran;
 }
 
 static bool name_compiler(bool is_nvcc, struct kt_buffer *names, struct kt_error *error)
 {
-    if (!is_nvcc) {
-        /* The size tells apart the updates of one version. */
-        struct stat status = {0};
-        if (!load_nvrtc(error))
-            return false;
-        stat(nvrtc_library.path, &status);
-        kt_buffer_printf(names, "NVRTC %d.%d (%lld bytes)", nvrtc_library.major,
-                         nvrtc_library.minor, (long long)status.st_size);
-        return true;
-    }
-    struct kt_tool_result result = {0};
-    bool ran =
-        kt_tool_run((const char *[]){"nvcc", "--version", NULL}, KT_SETUP_SECONDS, &result, error);
-    const char *text = kt_buffer_text(&result.out), *release = strstr(text, "release");
-    text = release ? release : text;
-    kt_buffer_printf(names, "nvcc %.*s", (int)strcspn(text, "\n"), text);
-    kt_tool_result_free(&result);
-    return ran;
+    if (is_nvcc)
+        return name_nvcc(names, error);
+    return name_nvrtc(names, error);
 }
 
 void kt_compiler_name(const struct kt_spec *spec, struct kt_answer *answer)
@@ -94,77 +112,122 @@ void kt_compiler_name(const struct kt_spec *spec, struct kt_answer *answer)
     kt_buffer_free(&names);
 }
 
-#define add_option(build, ...) kt_strings_take(&(build)->options, kt_text_format(__VA_ARGS__))
-
-static bool add_common_options(struct build *build)
+/* Takes over `option`, which is NULL if memory ran out. The build remembers that. */
+static void take_option(struct build *build, char *option)
 {
-    bool added = add_option(build, "-arch=%s", build->job->target), has_standard = false;
-    for (size_t i = 0; build->kernel->options && i < build->kernel->options->children.count; i++) {
-        const char *option = build->kernel->options->children.items[i].text;
-        has_standard |= strncmp(option + strspn(option, "-"), "std", 3) == 0;
-        added = added && add_option(build, "%s", option);
+    if (!kt_strings_take(&build->options, option))
+        build->lacks_memory = true;
+}
+
+#define add_option(build, ...) take_option(build, kt_text_format(__VA_ARGS__))
+
+static void add_common_options(struct build *build)
+{
+    bool has_standard = false;
+    add_option(build, "-arch=%s", build->job->target);
+    if (build->kernel->options) {
+        kt_array_each (option, &build->kernel->options->children) {
+            const char *name = option->text + strspn(option->text, "-");
+            if (strncmp(name, "std", 3) == 0)
+                has_standard = true;
+            add_option(build, "%s", option->text);
+        }
     }
+    if (!has_standard)
+        add_option(build, "-std=c++17");
+
     char *own_headers = kt_sources_header_directory();
-    added = added && (has_standard || add_option(build, "-std=c++17")) &&
-            (!own_headers || add_option(build, "-I%s", own_headers)) &&
-            (!build->job->annotated ||
-             (add_option(build, "-DKTRACE") && add_option(build, "-lineinfo")));
+    if (own_headers)
+        add_option(build, "-I%s", own_headers);
     free(own_headers);
-    return added;
+
+    if (build->job->annotated) {
+        add_option(build, "-DKTRACE");
+        add_option(build, "-lineinfo");
+    }
+}
+
+/* `file` lies in a toolkit's bin or lib64. This cuts its name off. */
+static void add_headers_near(struct build *build, char *file)
+{
+    const char *directory = dirname(file);
+    add_option(build, "-I%s/../include", directory);
+    add_option(build, "-I%s/../include/cccl", directory);
 }
 
 /* NVRTC knows no directory of headers, not even that of cuda_fp16.h. */
-static bool add_toolkit_headers(struct build *build)
+static void add_toolkit_headers(struct build *build)
 {
-    char *library = strdup(nvrtc_library.path),
-         *nvcc = kt_tool_find("nvcc", &(struct kt_error){""});
-    const char *homes[] = {library ? dirname(library) : NULL, nvcc ? dirname(nvcc) : NULL};
-    bool added = library;
-    for (size_t i = 0; i < KT_COUNT(homes); i++)
-        added = added && (!homes[i] || (add_option(build, "-I%s/../include", homes[i]) &&
-                                        add_option(build, "-I%s/../include/cccl", homes[i])));
+    char *library = strdup(nvrtc_library.path);
+    if (library)
+        add_headers_near(build, library);
+    else
+        build->lacks_memory = true;
     free(library);
+
+    struct kt_error ignored;
+    char *nvcc = kt_tool_find("nvcc", &ignored);
+    if (nvcc)
+        add_headers_near(build, nvcc);
     free(nvcc);
-    return added;
+}
+
+static const char *find_first_error_line(const char *log)
+{
+    const char *start = strstr(log, "error");
+    if (!start)
+        return log;
+    while (start > log && start[-1] != '\n')
+        start--;
+    return start;
 }
 
 /* Keeps the log from its first error on, since warnings could fill the message. */
 static bool fail_with_log(struct build *build, const char *log)
 {
-    const char *first = strstr(log, "error");
-    while (first && first > log && first[-1] != '\n')
-        first--;
-    first = first ? first : log;
-    int length = (int)strnlen(first, 700);
-    while (length && first[length - 1] == '\n')
+    const char *start = find_first_error_line(log);
+    int length = (int)strnlen(start, 700);
+    while (length && start[length - 1] == '\n')
         length--;
-    bool needs_nvcc = !build->kernel->uses_nvcc &&
-                      (strstr(log, "open source file") || strstr(log, "host functions"));
-    return kt_fail(
-        &build->answer->reason, "%.*s%s", length, first,
-        needs_nvcc ? "\nFor host code or standard headers, give the spec \"compiler\": \"nvcc\"."
-                   : "");
+    const char *hint = "";
+    bool needs_host_compiler = strstr(log, "open source file") || strstr(log, "host functions");
+    if (needs_host_compiler && !build->kernel->uses_nvcc)
+        hint = "\nFor host code or standard headers, give the spec \"compiler\": \"nvcc\".";
+    return kt_fail(&build->answer->reason, "%.*s%s", length, start, hint);
 }
 
-static bool take_nvrtc_result(struct build *build, nvrtcProgram program, bool compiled)
+static bool fail_with_nvrtc_log(struct build *build, nvrtcProgram program)
+{
+    size_t size = 0;
+    nvrtc.nvrtcGetProgramLogSize(program, &size);
+    char *log = calloc(size + 1, 1);
+    if (!log)
+        return kt_fail_memory(&build->answer->reason);
+    nvrtc.nvrtcGetProgramLog(program, log);
+    fail_with_log(build, log);
+    free(log);
+    return false;
+}
+
+static bool save_nvrtc_cubin(struct build *build, nvrtcProgram program)
 {
     struct kt_error *error = &build->answer->reason;
     struct kt_binary *binary = &build->answer->binary;
     const char *symbol = NULL;
-    size_t size = 0;
-    (compiled ? nvrtc.nvrtcGetCUBINSize : nvrtc.nvrtcGetProgramLogSize)(program, &size);
-    char *bytes = calloc(size + 1, 1);
-    if (!bytes)
-        return kt_fail_memory(error);
-    (compiled ? nvrtc.nvrtcGetCUBIN : nvrtc.nvrtcGetProgramLog)(program, bytes);
     nvrtc.nvrtcGetLoweredName(program, build->kernel->entry, &symbol);
     snprintf(binary->symbol, sizeof binary->symbol, "%s", symbol ? symbol : "");
-    bool taken =
-        compiled ? kt_file_write(binary->path, bytes, size, error) : fail_with_log(build, bytes);
-    if (compiled && !taken)
+
+    size_t size = 0;
+    nvrtc.nvrtcGetCUBINSize(program, &size);
+    char *cubin = calloc(size + 1, 1);
+    if (!cubin)
+        return kt_fail_memory(error);
+    nvrtc.nvrtcGetCUBIN(program, cubin);
+    bool saved = kt_file_write(binary->path, cubin, size, error);
+    free(cubin);
+    if (!saved)
         build->answer->status = KT_STATUS_BROKEN;
-    free(bytes);
-    return taken;
+    return saved;
 }
 
 /* Unlike nvcc, NVRTC takes a byte order mark for code. */
@@ -182,77 +245,141 @@ static bool create_program(struct build *build, nvrtcProgram *program)
 
 static bool run_nvrtc(struct build *build)
 {
-    nvrtcProgram program;
+    add_common_options(build);
+    add_toolkit_headers(build);
     /* From 12.9 on, NVRTC would start the driver in each process, to reach its cache. */
-    bool has_cache = nvrtc_library.major * 100 + nvrtc_library.minor >= 1209;
-    if (!add_common_options(build) || !add_toolkit_headers(build) ||
-        (has_cache && !add_option(build, "--no-cache")) || !create_program(build, &program))
+    if (nvrtc_library.major * 100 + nvrtc_library.minor >= 1209)
+        add_option(build, "--no-cache");
+    if (build->lacks_memory)
+        return kt_fail_memory(&build->answer->reason);
+
+    nvrtcProgram program;
+    if (!create_program(build, &program))
         return kt_fail_memory(&build->answer->reason);
     nvrtc.nvrtcAddNameExpression(program, build->kernel->entry);
     nvrtcResult result = nvrtc.nvrtcCompileProgram(program, (int)build->options.count,
                                                    (const char *const *)build->options.items);
-    bool built = take_nvrtc_result(build, program, result == NVRTC_SUCCESS);
+    bool built;
+    if (result == NVRTC_SUCCESS)
+        built = save_nvrtc_cubin(build, program);
+    else
+        built = fail_with_nvrtc_log(build, program);
     nvrtc.nvrtcDestroyProgram(&program);
     return built;
 }
 
-static bool run_nvcc(struct build *build)
+/* Writes the source beside the cubin's place. Returns its path to free, or fails with NULL. */
+static char *write_nvcc_input(struct build *build)
 {
-    struct kt_error *error = &build->answer->reason;
-    struct kt_tool_result result = {0};
-    char cubin[PATH_MAX];
-    memcpy(cubin, build->answer->binary.path, sizeof cubin);
     /* Taking its address makes nvcc instantiate a template. */
     kt_buffer_printf(&build->source, "void *ktrace_entry = (void *)%s;\n", build->kernel->entry);
-    char *name = strrchr(cubin, '/');
-    *name++ = 0;
-    char *path = kt_tool_write_input(cubin, kt_text_label("%s.cu", name).text, build->source.bytes,
-                                     build->source.size, error);
-    bool built =
-        path && add_option(build, "nvcc") && add_option(build, "-cubin") &&
-        add_option(build, "-o") && add_option(build, "%s", build->answer->binary.path) &&
-        add_option(build, "%s", path) && add_common_options(build) &&
-        kt_array_push(&build->options, NULL) &&
-        kt_tool_run((const char *const *)build->options.items, KT_SETUP_SECONDS, &result, error);
+    char directory[PATH_MAX];
+    memcpy(directory, build->answer->binary.path, sizeof directory);
+    char *slash = strrchr(directory, '/');
+    struct kt_label name = kt_text_label("%s.cu", slash + 1);
+    *slash = 0;
+    return kt_tool_write_input(directory, name.text, build->source.bytes, build->source.size,
+                               &build->answer->reason);
+}
+
+static bool call_nvcc(struct build *build, const char *input, struct kt_tool_result *result)
+{
+    struct kt_error *error = &build->answer->reason;
+    add_option(build, "nvcc");
+    add_option(build, "-cubin");
+    add_option(build, "-o");
+    add_option(build, "%s", build->answer->binary.path);
+    add_option(build, "%s", input);
+    add_common_options(build);
+    if (build->lacks_memory)
+        return kt_fail_memory(error);
+    if (!kt_array_push(&build->options, NULL))
+        return kt_fail_memory(error);
+    return kt_tool_run((const char *const *)build->options.items, KT_SETUP_SECONDS, result, error);
+}
+
+static bool run_nvcc(struct build *build)
+{
+    char *input = write_nvcc_input(build);
+    if (!input) {
+        build->answer->status = KT_STATUS_BROKEN;
+        return false;
+    }
+    struct kt_tool_result result = {0};
+    bool built = call_nvcc(build, input, &result);
     if (!built && result.status > 0)
         fail_with_log(build, kt_buffer_text(result.err.size ? &result.err : &result.out));
     else if (!built && !result.timed_out)
         build->answer->status = KT_STATUS_BROKEN;
-    if (path)
-        unlink(path);
-    free(path);
+    unlink(input);
+    free(input);
     kt_tool_result_free(&result);
     return built;
 }
 
-/* 2 if the symbol is the entry, 1 if only template arguments differ, else 0. */
-static int likeness(const char *symbol, const char *entry)
+enum likeness {
+    UNLIKE,
+    OTHER_TEMPLATE_ARGUMENTS, /* as they are spelt: the entry may say <TILE> for <64> */
+    SAME_NAME
+};
+
+/* Compares a symbol's demangled name with the spec's entry, leaving out spaces. */
+static enum likeness compare_names(const char *symbol, const char *entry)
 {
-    char *name = kt_demangle_short(symbol);
-    const char *a = name ? name : symbol, *b = entry;
-    bool in_template = false;
-    for (; *(a += strspn(a, " ")) == *(b += strspn(b, " ")) && *a; a++, b++)
-        in_template |= *a == '<';
-    int score = *a == *b ? 2 : in_template;
-    free(name);
-    return score;
+    char *demangled = kt_demangle_short(symbol);
+    const char *name = demangled ? demangled : symbol;
+    enum likeness likeness = UNLIKE;
+    for (;; name++, entry++) {
+        name += strspn(name, " ");
+        entry += strspn(entry, " ");
+        if (*name != *entry)
+            break;
+        if (!*name) {
+            likeness = SAME_NAME;
+            break;
+        }
+        if (*name == '<')
+            likeness = OTHER_TEMPLATE_ARGUMENTS;
+    }
+    free(demangled);
+    return likeness;
 }
 
+/* Returns the one kernel that is most like the entry, or fails with NULL. */
+static const struct kt_function *find_by_name(const struct build *build,
+                                              const kt_functions *functions)
+{
+    const struct kt_function *found = NULL;
+    enum likeness best = UNLIKE;
+    bool tied = false;
+    kt_array_each (function, functions) {
+        if (!function->is_kernel)
+            continue;
+        enum likeness likeness = compare_names(function->symbol, build->kernel->entry);
+        if (likeness > best) {
+            found = function;
+            best = likeness;
+            tied = false;
+        } else if (likeness == best) {
+            tied = true;
+        }
+    }
+    if (found && !tied)
+        return found;
+    kt_error_set(&build->answer->reason, "%s kernel of %s is called %s",
+                 found ? "more than one" : "no", build->kernel->source, build->kernel->entry);
+    return NULL;
+}
+
+/* NVRTC has told the entry's symbol, and nvcc has not. */
 static bool find_entry(struct build *build, const kt_functions *functions)
 {
     struct kt_binary *binary = &build->answer->binary;
     const struct kt_function *found = kt_functions_find(functions, binary->symbol);
-    int best = found ? 3 : 0;
-    bool tied = false;
-    kt_array_each (function, functions) {
-        int score = function->is_kernel ? likeness(function->symbol, build->kernel->entry) : 0;
-        tied = score > best ? false : tied || score == best;
-        found = score > best ? function : found;
-        best = KT_MAX(best, score);
-    }
-    if (!found || tied)
-        return kt_fail(&build->answer->reason, "%s kernel of %s is called %s",
-                       found ? "more than one" : "no", build->kernel->source, build->kernel->entry);
+    if (!found)
+        found = find_by_name(build, functions);
+    if (!found)
+        return false;
     snprintf(binary->symbol, sizeof binary->symbol, "%s", found->symbol);
     binary->resources = found->resources;
     return true;
@@ -260,14 +387,26 @@ static bool find_entry(struct build *build, const kt_functions *functions)
 
 static bool read_binary(struct build *build)
 {
+    struct kt_error *error = &build->answer->reason;
     struct kt_mapping cubin;
+    if (!kt_file_map(&cubin, build->answer->binary.path, error))
+        return false;
     kt_functions functions = {0};
-    bool found = kt_file_map(&cubin, build->answer->binary.path, &build->answer->reason) &&
-                 kt_cubin_read(cubin.bytes, cubin.size, &functions, &build->answer->reason) &&
-                 find_entry(build, &functions);
+    bool found = kt_cubin_read(cubin.bytes, cubin.size, &functions, error);
+    if (found)
+        found = find_entry(build, &functions);
     kt_functions_free(&functions);
     kt_file_unmap(&cubin);
     return found;
+}
+
+static bool compile(struct build *build)
+{
+    kt_buffer_printf(&build->source, "#include \"%s\"\n", build->kernel->source);
+    bool compiled = build->kernel->uses_nvcc ? run_nvcc(build) : run_nvrtc(build);
+    if (!compiled)
+        return false;
+    return read_binary(build);
 }
 
 void kt_compiler_build(const struct kt_spec *spec, const struct kt_job *job,
@@ -277,14 +416,17 @@ void kt_compiler_build(const struct kt_spec *spec, const struct kt_job *job,
                           .job = job,
                           .answer = answer};
     answer->binary = job->binary;
-    answer->status = KT_STATUS_BROKEN;
-    if (!build.kernel->uses_nvcc && !load_nvrtc(&answer->reason))
-        return;
+    if (!build.kernel->uses_nvcc) {
+        if (!load_nvrtc(&answer->reason)) {
+            answer->status = KT_STATUS_BROKEN;
+            return;
+        }
+    }
+    /* A step that fails through no fault of the source sets another status. */
     answer->status = KT_STATUS_COMPILE_ERROR;
     if (kt_configuration_define(spec, build.kernel, job->binary.configuration, &job->gpu,
                                 &build.source, &answer->reason)) {
-        kt_buffer_printf(&build.source, "#include \"%s\"\n", build.kernel->source);
-        if ((build.kernel->uses_nvcc ? run_nvcc(&build) : run_nvrtc(&build)) && read_binary(&build))
+        if (compile(&build))
             answer->status = KT_STATUS_COMPILED;
         else
             kt_sources_blame_encoding(build.kernel, &answer->reason);

@@ -1,3 +1,18 @@
+/* How a kernel is timed:
+ *
+ * 1. Find the inputs that the kernel overwrites. Those are restored before every launch.
+ * 2. Estimate the time of one sample, which turns the budgets into counts.
+ * 3. With a cutoff, take a few samples, and stop if the kernel is clearly too slow.
+ * 4. Warm up, then sample. With a bound on the noise, go on until that is met.
+ *
+ * Samples are queued in batches, and the host waits only at the end of a batch. One sample is
+ *
+ *     restore the inputs, flush L2, START, the kernel, END
+ *
+ * where START and END are events, unless CUPTI times the kernel. The work before START keeps the
+ * GPU busy until the host has queued the rest, so the host's delay is not timed. Where no long
+ * flush does that, a kernel that spins takes its place. The same kernel runs now and then between
+ * samples to read the SM clock, by counting cycles against the GPU's timer. */
 #include "kernels/worker/timer.h"
 
 #include "base/clock.h"
@@ -11,6 +26,7 @@ enum {
     CLOCK_INTERVAL = 32, /* samples between readings of the clock */
     ESTIMATE_RUNS = 5,
     SCREENING_SAMPLES = 10,
+    NOISE_SAMPLES = 10,   /* the fewest whose noise is trusted */
     LONG_FLUSH_MIB = 128, /* takes longer than queueing a sample does */
     GRAPH_LAUNCHES = 100
 };
@@ -45,84 +61,121 @@ struct reading {
 };
 
 enum {
-    MAX_READINGS = BATCH / CLOCK_INTERVAL + 1
+    MAX_READINGS = BATCH / CLOCK_INTERVAL + 1,
+    UNUSED_READING = MAX_READINGS /* where a spin stores that only keeps the GPU busy */
+};
+
+enum sample_event {
+    START,
+    END
 };
 
 /* Kept from one kernel to the next. */
 static struct {
     CUfunction spin;
-    CUdeviceptr readings, flushed;
+    CUdeviceptr readings, flush_buffer;
     uint32_t flush_mib;
     CUevent events[BATCH][2];
     size_t event_pairs;
 } tools;
 
 struct timer {
-    struct kt_rig *rig;
-    struct kt_loaded *kernel;
+    struct kt_workload *workload;
+    struct kt_loaded_kernel *kernel;
     const struct kt_timing_options *options;
     struct kt_timing *timing;
-    bool overwritten[KT_MAX_ARGUMENTS], restores;
-    CUgraphExec graph;
+    bool overwritten[KT_MAX_ARGUMENTS];
+    bool restores;     /* whether any input is overwritten */
+    CUgraphExec graph; /* NULL unless the backend is cudagraph */
     KT_ARRAY(double) samples;
     double clock_sum;
     size_t clock_count;
     struct kt_error *error;
 };
 
-bool kt_timer_prepare(const struct kt_timing_options *options, struct kt_error *error)
+static bool load_spin(struct kt_error *error)
 {
     CUmodule module;
-    if (!tools.spin &&
-        !(KT_CALL(error, cuModuleLoadData, &module, spin_ptx) &&
-          KT_CALL(error, cuModuleGetFunction, &tools.spin, module, "ktrace_spin") &&
-          KT_CALL(error, cuMemAlloc, &tools.readings, (MAX_READINGS + 1) * sizeof(struct reading))))
+    if (tools.spin)
+        return true;
+    if (!KT_CALL(error, cuModuleLoadData, &module, spin_ptx))
         return false;
-    if (!options->hot && tools.flush_mib < options->flush_mib) {
-        if (tools.flushed)
-            kt_cuda.cuMemFree(tools.flushed);
-        if (!KT_CALL(error, cuMemAlloc, &tools.flushed, (size_t)options->flush_mib << 20))
-            return kt_fail_in(error, "the buffer that flushes L2 (--flush-size)");
-        tools.flush_mib = options->flush_mib;
-    }
-    return options->backend != KT_BACKEND_CUPTI || kt_activity_load(error);
+    if (!KT_CALL(error, cuModuleGetFunction, &tools.spin, module, "ktrace_spin"))
+        return false;
+    return KT_CALL(error, cuMemAlloc, &tools.readings, (MAX_READINGS + 1) * sizeof(struct reading));
+}
+
+static bool reserve_flush_buffer(const struct kt_timing_options *options, struct kt_error *error)
+{
+    if (options->hot || tools.flush_mib >= options->flush_mib)
+        return true;
+    if (tools.flush_buffer)
+        kt_cuda.cuMemFree(tools.flush_buffer);
+    if (!KT_CALL(error, cuMemAlloc, &tools.flush_buffer, (size_t)options->flush_mib << 20))
+        return kt_fail_in(error, "the buffer that flushes L2 (--flush-size)");
+    tools.flush_mib = options->flush_mib;
+    return true;
+}
+
+bool kt_timer_prepare(const struct kt_timing_options *options, struct kt_error *error)
+{
+    if (!load_spin(error))
+        return false;
+    if (!reserve_flush_buffer(options, error))
+        return false;
+    if (options->backend == KT_BACKEND_CUPTI)
+        return kt_activity_load(error);
+    return true;
 }
 
 static bool make_events(size_t pairs, struct kt_error *error)
 {
-    for (; tools.event_pairs < pairs; tools.event_pairs++)
-        for (size_t i = 0; i < 2; i++)
-            if (!KT_CALL(error, cuEventCreate, &tools.events[tools.event_pairs][i],
-                         CU_EVENT_DEFAULT))
-                return false;
+    for (; tools.event_pairs < pairs; tools.event_pairs++) {
+        CUevent *pair = tools.events[tools.event_pairs];
+        if (!KT_CALL(error, cuEventCreate, &pair[START], CU_EVENT_DEFAULT))
+            return false;
+        if (!KT_CALL(error, cuEventCreate, &pair[END], CU_EVENT_DEFAULT))
+            return false;
+    }
     return true;
+}
+
+/* Keeps a copy of an input on the GPU, from which it can be restored in stream order. */
+static bool keep_original(struct kt_workload_tensor *tensor, struct kt_error *error)
+{
+    size_t size = kt_tensor_size(&tensor->input);
+    if (!tensor->original) {
+        if (!KT_CALL(error, cuMemAlloc, &tensor->original, size))
+            return false;
+    }
+    return KT_CALL(error, cuMemcpyHtoD, tensor->original, tensor->input.bytes, size);
 }
 
 /* Only the inputs that the first run changed are restored for each sample. */
 static bool find_overwritten(struct timer *timer)
 {
-    struct kt_rig *rig = timer->rig;
-    struct kt_error *error = timer->error;
-    bool found = true;
-    for (size_t i = 0; found && i < rig->spec->argument_count; i++) {
-        struct kt_rig_tensor *tensor = &rig->tensors[i];
-        size_t size = kt_tensor_size(&tensor->input);
-        found = kt_rig_find_change(rig, i, &timer->overwritten[i], error);
-        timer->restores |= timer->overwritten[i];
-        if (timer->overwritten[i])
-            found = (tensor->original || KT_CALL(error, cuMemAlloc, &tensor->original, size)) &&
-                    KT_CALL(error, cuMemcpyHtoD, tensor->original, tensor->input.bytes, size);
+    struct kt_workload *workload = timer->workload;
+    for (size_t i = 0; i < workload->spec->argument_count; i++) {
+        if (!kt_workload_find_change(workload, i, &timer->overwritten[i], timer->error))
+            return false;
+        if (!timer->overwritten[i])
+            continue;
+        timer->restores = true;
+        if (!keep_original(&workload->tensors[i], timer->error))
+            return false;
     }
-    return found;
+    return true;
 }
 
-static bool restore(const struct timer *timer)
+static bool restore_inputs(const struct timer *timer)
 {
-    for (size_t i = 0; timer->restores && i < timer->rig->spec->argument_count; i++) {
-        const struct kt_rig_tensor *tensor = &timer->rig->tensors[i];
-        if (timer->overwritten[i] &&
-            !KT_CALL(timer->error, cuMemcpyDtoDAsync, tensor->address, tensor->original,
-                     kt_tensor_size(&tensor->input), timer->rig->stream))
+    const struct kt_workload *workload = timer->workload;
+    for (size_t i = 0; i < workload->spec->argument_count; i++) {
+        const struct kt_workload_tensor *tensor = &workload->tensors[i];
+        if (!timer->overwritten[i])
+            continue;
+        if (!KT_CALL(timer->error, cuMemcpyDtoDAsync, tensor->address, tensor->original,
+                     kt_tensor_size(&tensor->input), workload->stream))
             return false;
     }
     return true;
@@ -131,49 +184,86 @@ static bool restore(const struct timer *timer)
 static bool spin(const struct timer *timer, size_t reading)
 {
     CUdeviceptr address = tools.readings + reading * sizeof(struct reading);
+    void *parameters[] = {&address};
     return KT_CALL(timer->error, cuLaunchKernel, tools.spin, 1, 1, 1, 1, 1, 1, 0,
-                   timer->rig->stream, (void *[]){&address}, NULL);
+                   timer->workload->stream, parameters, NULL);
 }
 
-/* What comes before a sample keeps the GPU busy until the sample is queued, so that the host's
- * delay is not timed. The flush comes last: anything after it would be back in L2. */
-static bool precede(const struct timer *timer)
+/* Queues what comes before START. The flush comes last: anything after it would be back in L2. */
+static bool set_up_sample(const struct timer *timer)
 {
     const struct kt_timing_options *options = timer->options;
-    return restore(timer) &&
-           ((!options->hot && options->flush_mib >= LONG_FLUSH_MIB) || spin(timer, MAX_READINGS)) &&
-           (options->hot || KT_CALL(timer->error, cuMemsetD32Async, tools.flushed, 0,
-                                    (size_t)options->flush_mib << 18, timer->rig->stream));
+    if (!restore_inputs(timer))
+        return false;
+    if (options->hot || options->flush_mib < LONG_FLUSH_MIB) {
+        if (!spin(timer, UNUSED_READING))
+            return false;
+    }
+    if (options->hot)
+        return true;
+    size_t words = ((size_t)options->flush_mib << 20) / sizeof(uint32_t);
+    return KT_CALL(timer->error, cuMemsetD32Async, tools.flush_buffer, 0, words,
+                   timer->workload->stream);
 }
 
 static bool launch(const struct timer *timer)
 {
-    return timer->graph ? KT_CALL(timer->error, cuGraphLaunch, timer->graph, timer->rig->stream)
-                        : kt_rig_launch(timer->rig, timer->kernel, timer->error);
+    if (timer->graph)
+        return KT_CALL(timer->error, cuGraphLaunch, timer->graph, timer->workload->stream);
+    return kt_kernel_launch(timer->workload, timer->kernel, timer->error);
 }
 
-static bool mark(const struct timer *timer, size_t pair, size_t end)
+static bool warm_up(const struct timer *timer, uint32_t launches)
 {
-    return KT_CALL(timer->error, cuEventRecord, tools.events[pair][end], timer->rig->stream);
+    for (uint32_t i = 0; i < launches; i++) {
+        if (!restore_inputs(timer))
+            return false;
+        if (!launch(timer))
+            return false;
+    }
+    return true;
 }
 
-static bool elapsed(const struct timer *timer, size_t pair, double *ms)
+static bool synchronize(const struct timer *timer)
 {
-    float between = 0;
-    bool known = KT_CALL(timer->error, cuEventElapsedTime, &between, tools.events[pair][0],
-                         tools.events[pair][1]);
+    return kt_workload_synchronize(timer->workload, timer->error);
+}
+
+static bool record_event(const struct timer *timer, size_t pair, enum sample_event which)
+{
+    return KT_CALL(timer->error, cuEventRecord, tools.events[pair][which], timer->workload->stream);
+}
+
+static bool read_elapsed(const struct timer *timer, size_t pair, double *ms)
+{
+    float between;
+    if (!KT_CALL(timer->error, cuEventElapsedTime, &between, tools.events[pair][START],
+                 tools.events[pair][END]))
+        return false;
     *ms = between;
-    return known;
+    return true;
 }
 
-/* Of a sample with what precedes it, since budgets are of the time that passes. */
+/* The mean time of a launch with its setting up, since budgets are of the time that passes. */
 static bool time_runs(const struct timer *timer, uint32_t runs, double *ms)
 {
-    bool queued = make_events(1, timer->error) && precede(timer) && mark(timer, 0, 0);
-    for (size_t i = 0; i < runs; i++)
-        queued = queued && precede(timer) && launch(timer);
-    if (!queued || !mark(timer, 0, 1) || !kt_rig_finish(timer->rig, timer->error) ||
-        !elapsed(timer, 0, ms))
+    if (!make_events(1, timer->error))
+        return false;
+    if (!set_up_sample(timer))
+        return false;
+    if (!record_event(timer, 0, START))
+        return false;
+    for (size_t i = 0; i < runs; i++) {
+        if (!set_up_sample(timer))
+            return false;
+        if (!launch(timer))
+            return false;
+    }
+    if (!record_event(timer, 0, END))
+        return false;
+    if (!synchronize(timer))
+        return false;
+    if (!read_elapsed(timer, 0, ms))
         return false;
     *ms /= runs;
     return true;
@@ -182,31 +272,50 @@ static bool time_runs(const struct timer *timer, uint32_t runs, double *ms)
 /* One run says enough of a kernel that takes the whole budget. */
 static bool estimate(const struct timer *timer, double *ms)
 {
-    return time_runs(timer, 1, ms) &&
-           (*ms > timer->options->rep_ms || time_runs(timer, ESTIMATE_RUNS, ms));
+    if (!time_runs(timer, 1, ms))
+        return false;
+    if (*ms > timer->options->rep_ms)
+        return true;
+    return time_runs(timer, ESTIMATE_RUNS, ms);
 }
 
-/* Launches share a graph only if nothing has to happen between them. */
-static bool make_graph(struct timer *timer, double *estimate_ms)
+/* The capture is ended even after a failure, or the stream would stay in it. */
+static bool capture_launches(const struct timer *timer, uint32_t launches, CUgraph *graph)
 {
-    CUgraph graph = NULL;
-    uint32_t launches =
-        timer->options->hot && !timer->restores
-            ? KT_MIN(kt_timing_count(timer->options->rep_ms / 10, *estimate_ms), GRAPH_LAUNCHES)
-            : 1;
-    if (!KT_CALL(timer->error, cuStreamBeginCapture, timer->rig->stream,
-                 CU_STREAM_CAPTURE_MODE_THREAD_LOCAL))
+    CUstream stream = timer->workload->stream;
+    if (!KT_CALL(timer->error, cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL))
         return false;
-    bool made = true;
-    for (uint32_t i = 0; made && i < launches; i++)
-        made = launch(timer);
-    CUresult ended = kt_cuda.cuStreamEndCapture(timer->rig->stream, &graph);
-    made = made && kt_cuda_check(ended, "cuStreamEndCapture", timer->error) &&
-           KT_CALL(timer->error, cuGraphInstantiate, &timer->graph, graph, 0);
+    bool queued = true;
+    for (uint32_t i = 0; queued && i < launches; i++)
+        queued = launch(timer);
+    CUresult ended = kt_cuda.cuStreamEndCapture(stream, graph);
+    if (!queued)
+        return false;
+    return kt_cuda_check(ended, "cuStreamEndCapture", timer->error);
+}
+
+/* From here on a sample launches a graph, so the estimate is made anew. */
+static bool switch_to_graph(struct timer *timer, double *estimate_ms)
+{
+    /* Launches share a graph only if nothing has to happen between them. */
+    uint32_t launches = 1;
+    if (timer->options->hot && !timer->restores) {
+        uint32_t fitting = kt_timing_count(timer->options->rep_ms / 10, *estimate_ms);
+        launches = KT_MIN(fitting, GRAPH_LAUNCHES);
+    }
+    timer->timing->launches_per_sample = launches;
+
+    CUgraph graph = NULL;
+    bool made = capture_launches(timer, launches, &graph);
+    if (made)
+        made = KT_CALL(timer->error, cuGraphInstantiate, &timer->graph, graph, 0);
     if (graph)
         kt_cuda.cuGraphDestroy(graph);
-    timer->timing->launches_per_sample = launches;
-    return made && restore(timer) && launch(timer) && estimate(timer, estimate_ms);
+    if (!made)
+        return false;
+    if (!warm_up(timer, 1))
+        return false;
+    return estimate(timer, estimate_ms);
 }
 
 static bool read_clock(struct timer *timer, size_t count)
@@ -214,45 +323,98 @@ static bool read_clock(struct timer *timer, size_t count)
     struct reading readings[MAX_READINGS];
     if (!KT_CALL(timer->error, cuMemcpyDtoH, readings, tools.readings, count * sizeof *readings))
         return false;
-    for (size_t i = 0; i < count; i++, timer->clock_count++) {
+    for (size_t i = 0; i < count; i++) {
         double mhz = 1e3 * (double)readings[i].cycles / (double)readings[i].ns;
         timer->clock_sum += mhz;
+        timer->clock_count++;
         timer->timing->lowest_clock_mhz = fmin(timer->timing->lowest_clock_mhz, mhz);
+    }
+    return true;
+}
+
+static bool queue_sample(const struct timer *timer, size_t pair)
+{
+    if (!set_up_sample(timer))
+        return false;
+    if (timer->options->backend == KT_BACKEND_CUPTI)
+        return launch(timer);
+    if (!record_event(timer, pair, START))
+        return false;
+    if (!launch(timer))
+        return false;
+    return record_event(timer, pair, END);
+}
+
+/* Queues the samples and waits for them. The clock is read after the last, and at intervals before
+ * it; `readings` counts those. */
+static bool run_batch(const struct timer *timer, size_t count, size_t *readings)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (!queue_sample(timer, i))
+            return false;
+        size_t left = count - 1 - i;
+        if (left % CLOCK_INTERVAL != 0)
+            continue;
+        if (!spin(timer, *readings))
+            return false;
+        ++*readings;
+    }
+    return synchronize(timer);
+}
+
+static bool sample_by_cupti(const struct timer *timer, double *samples, size_t count,
+                            size_t *readings)
+{
+    /* Launches of the warm-up must not be taken for samples. */
+    if (!synchronize(timer))
+        return false;
+    if (!kt_activity_begin(timer->kernel->symbol, samples, count, timer->error))
+        return false;
+    if (!run_batch(timer, count, readings)) {
+        struct kt_error ignored;
+        kt_activity_end(&ignored);
+        return false;
+    }
+    return kt_activity_end(timer->error);
+}
+
+static bool sample_by_events(const struct timer *timer, double *samples, size_t count,
+                             size_t *readings)
+{
+    if (!run_batch(timer, count, readings))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        if (!read_elapsed(timer, i, &samples[i]))
+            return false;
+        samples[i] /= timer->timing->launches_per_sample;
     }
     return true;
 }
 
 static bool sample_batch(struct timer *timer, size_t count)
 {
-    size_t first = timer->samples.count, readings = 0;
+    size_t first = timer->samples.count;
     if (!kt_array_resize(&timer->samples, first + count))
         return kt_fail_memory(timer->error);
     double *samples = timer->samples.items + first;
-    bool uses_cupti = timer->options->backend == KT_BACKEND_CUPTI;
-    if (uses_cupti && !(kt_rig_finish(timer->rig, timer->error) &&
-                        kt_activity_begin(timer->kernel->symbol, samples, count, timer->error)))
+    size_t readings = 0;
+    bool taken;
+    if (timer->options->backend == KT_BACKEND_CUPTI)
+        taken = sample_by_cupti(timer, samples, count, &readings);
+    else
+        taken = sample_by_events(timer, samples, count, &readings);
+    if (!taken)
         return false;
-    bool taken = true;
-    for (size_t i = 0; taken && i < count; i++)
-        taken = precede(timer) && (uses_cupti || mark(timer, i, 0)) && launch(timer) &&
-                (uses_cupti || mark(timer, i, 1)) &&
-                ((count - 1 - i) % CLOCK_INTERVAL || spin(timer, readings++));
-    taken = taken && kt_rig_finish(timer->rig, timer->error);
-    if (uses_cupti)
-        taken = kt_activity_end(taken ? timer->error : &(struct kt_error){""}) && taken;
-    for (size_t i = 0; taken && !uses_cupti && i < count; i++) {
-        taken = elapsed(timer, i, &samples[i]);
-        samples[i] /= timer->timing->launches_per_sample;
-    }
-    return taken && read_clock(timer, readings);
+    return read_clock(timer, readings);
 }
 
+/* Takes `count` more samples, and sums up all that there are. */
 static bool sample(struct timer *timer, size_t count)
 {
-    for (size_t left = count; left; left -= KT_MIN(left, BATCH)) {
-        if (left < count)
-            timer->rig->renew_timeout();
-        if (!sample_batch(timer, KT_MIN(left, BATCH)))
+    for (size_t taken = 0; taken < count; taken += BATCH) {
+        if (taken)
+            timer->workload->renew_timeout();
+        if (!sample_batch(timer, KT_MIN(count - taken, BATCH)))
             return false;
     }
     kt_timing_summarise(timer->timing, timer->samples.items, timer->samples.count, timer->options);
@@ -268,49 +430,82 @@ static bool screen(struct timer *timer)
         return false;
     timing->stopped_early = kt_timing_is_hopeless(timing, timer->options->cutoff);
     if (!timing->stopped_early) {
-        timer->samples.count = timer->clock_count = 0;
+        timer->samples.count = 0;
+        timer->clock_count = 0;
         timer->clock_sum = 0;
         timing->lowest_clock_mhz = NAN;
     }
     return true;
 }
 
+/* Takes rounds of `count` samples until the noise is low enough, or time or room runs out. */
+static bool sample_until_steady(struct timer *timer, size_t count)
+{
+    const struct kt_timing_options *options = timer->options;
+    const struct kt_timing *timing = timer->timing;
+    double deadline = kt_now() + options->max_noise_ms / 1e3;
+    while (timing->samples < NOISE_SAMPLES || timing->noise > options->max_noise) {
+        if (kt_now() >= deadline || timing->samples + count > KT_MAX_SAMPLES)
+            break;
+        if (!sample(timer, count))
+            return false;
+    }
+    return true;
+}
+
+/* The count that the user gave, or else as many as the budget holds. */
+static uint32_t choose_count(uint32_t given, double budget_ms, double estimate_ms)
+{
+    return given ? given : kt_timing_count(budget_ms, estimate_ms);
+}
+
 static bool measure(struct timer *timer)
 {
     const struct kt_timing_options *options = timer->options;
     struct kt_timing *timing = timer->timing;
-    double estimate_ms;
-    if (!find_overwritten(timer) || !estimate(timer, &estimate_ms) ||
-        (options->backend == KT_BACKEND_CUDAGRAPH && !make_graph(timer, &estimate_ms)))
+    if (!find_overwritten(timer))
         return false;
-    size_t count = options->sample_count ? options->sample_count
-                                         : kt_timing_count(options->rep_ms, estimate_ms);
-    bool measured = make_events(KT_MIN(count, BATCH), timer->error) &&
-                    (options->cutoff <= 0 || count <= SCREENING_SAMPLES || screen(timer));
-    if (timing->stopped_early)
-        return true;
-    timing->warmups = options->warmup_count ? options->warmup_count
-                                            : kt_timing_count(options->warmup_ms, estimate_ms);
-    for (uint32_t i = 0; measured && i < timing->warmups; i++)
-        measured = restore(timer) && launch(timer);
-    measured = measured && sample(timer, count);
-    double deadline = kt_now() + options->max_noise_ms / 1e3;
-    while (measured && options->max_noise > 0 &&
-           (timing->samples < 10 || timing->noise > options->max_noise) && kt_now() < deadline &&
-           timing->samples + count <= KT_MAX_SAMPLES)
-        measured = sample(timer, count);
-    return measured;
+
+    double estimate_ms;
+    if (!estimate(timer, &estimate_ms))
+        return false;
+    if (options->backend == KT_BACKEND_CUDAGRAPH) {
+        if (!switch_to_graph(timer, &estimate_ms))
+            return false;
+    }
+    size_t count = choose_count(options->sample_count, options->rep_ms, estimate_ms);
+    if (!make_events(KT_MIN(count, BATCH), timer->error))
+        return false;
+
+    if (options->cutoff > 0 && count > SCREENING_SAMPLES) {
+        if (!screen(timer))
+            return false;
+        if (timing->stopped_early)
+            return true;
+    }
+
+    timing->warmups = choose_count(options->warmup_count, options->warmup_ms, estimate_ms);
+    if (!warm_up(timer, timing->warmups))
+        return false;
+    if (!sample(timer, count))
+        return false;
+    if (options->max_noise > 0)
+        return sample_until_steady(timer, count);
+    return true;
 }
 
-bool kt_timer_run(struct kt_rig *rig, struct kt_loaded *kernel,
+bool kt_timer_run(struct kt_workload *workload, struct kt_loaded_kernel *kernel,
                   const struct kt_timing_options *options, struct kt_timing *timing,
                   struct kt_error *error)
 {
-    struct timer timer = {
-        .rig = rig, .kernel = kernel, .options = options, .timing = timing, .error = error};
+    struct timer timer = {.workload = workload,
+                          .kernel = kernel,
+                          .options = options,
+                          .timing = timing,
+                          .error = error};
     *timing = (struct kt_timing){.launches_per_sample = 1,
                                  .lowest_clock_mhz = NAN,
-                                 .peak_clock_mhz = rig->peak_clock_khz / 1e3};
+                                 .peak_clock_mhz = workload->peak_clock_khz / 1e3};
     bool measured = measure(&timer);
     if (timer.graph)
         kt_cuda.cuGraphExecDestroy(timer.graph);

@@ -1,7 +1,9 @@
+/* Switches recording on and off from inside the traced program. The mode itself lives in the agent,
+ * which is there only under ktrace capture; without it these functions do nothing. */
 #include "capture/agent/control.h"
 #include "capture/include/ktrace.h"
 #include "capture/include/ktrace_layout.h"
-#include "library/sized.h"
+#include "library/options.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -21,11 +23,20 @@ static void find_agent(void)
     agent = (__typeof__(agent))dlsym(RTLD_DEFAULT, "ktrace_agent_change_mode");
 }
 
+/* Sets the bits of the mode that `mask` selects. Returns the mode from before, or -1 without an
+ * agent. */
 static int change_mode(unsigned mask, unsigned bits)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, find_agent);
-    return agent ? agent(mask, bits) : -1;
+    if (!agent)
+        return -1;
+    return agent(mask, bits);
+}
+
+static int read_mode(void)
+{
+    return change_mode(0, 0);
 }
 
 void ktrace_enable(void)
@@ -39,7 +50,8 @@ void ktrace_enable(void)
 void ktrace_disable(void)
 {
     pthread_mutex_lock(&lock);
-    depth -= depth > 0;
+    if (depth > 0)
+        depth--;
     if (!depth)
         change_mode(KTRACE_MODE_PAUSED, KTRACE_MODE_PAUSED);
     pthread_mutex_unlock(&lock);
@@ -47,27 +59,45 @@ void ktrace_disable(void)
 
 bool ktrace_is_enabled(void)
 {
-    int mode = change_mode(0, 0);
+    int mode = read_mode();
     return mode >= 0 && !(mode & KTRACE_MODE_PAUSED);
+}
+
+static bool read_options(struct ktrace_session_options *known,
+                         const struct ktrace_session_options *given)
+{
+    struct kt_error ignored;
+    if (!kt_options_copy(known, sizeof *known, given, &ignored))
+        return false;
+    return known->payloads <= KTRACE_OFF && known->recording <= KTRACE_OFF;
 }
 
 struct ktrace_session *ktrace_session_begin(const struct ktrace_session_options *options)
 {
     struct ktrace_session_options known;
-    struct kt_error ignored;
-    if (!kt_sized_copy(&known, sizeof known, options, &ignored) || known.payloads > KTRACE_OFF ||
-        known.recording > KTRACE_OFF) {
+    if (!read_options(&known, options)) {
         errno = EINVAL;
         return NULL;
     }
-    struct ktrace_session *session = change_mode(0, 0) < 0 ? NULL : malloc(sizeof *session);
+    if (read_mode() < 0)
+        return NULL;
+    struct ktrace_session *session = malloc(sizeof *session);
     if (!session)
         return NULL;
-    unsigned mask = KTRACE_MODE_PAUSED | (known.payloads ? KTRACE_MODE_NO_PAYLOADS : 0);
-    unsigned bits = (known.recording == KTRACE_OFF ? KTRACE_MODE_PAUSED : 0) |
-                    (known.payloads == KTRACE_OFF ? KTRACE_MODE_NO_PAYLOADS : 0);
+
+    /* A session always decides whether to record, and about payloads only if it says so. */
+    unsigned mask = KTRACE_MODE_PAUSED;
+    unsigned bits = 0;
+    if (known.recording == KTRACE_OFF)
+        bits |= KTRACE_MODE_PAUSED;
+    if (known.payloads)
+        mask |= KTRACE_MODE_NO_PAYLOADS;
+    if (known.payloads == KTRACE_OFF)
+        bits |= KTRACE_MODE_NO_PAYLOADS;
+
     pthread_mutex_lock(&lock);
-    *session = (struct ktrace_session){(unsigned)change_mode(mask, bits), depth};
+    session->mode = (unsigned)change_mode(mask, bits);
+    session->depth = depth;
     depth = known.recording == KTRACE_OFF ? 0 : depth + 1;
     pthread_mutex_unlock(&lock);
     return session;

@@ -1,4 +1,4 @@
-#include "library/sized.h"
+#include "library/options.h"
 
 #include "base/array.h"
 
@@ -8,7 +8,7 @@ enum {
     LARGEST_STRUCT = 4096
 };
 
-bool kt_sized_copy(void *options, size_t size, const void *given, struct kt_error *error)
+bool kt_options_copy(void *options, size_t size, const void *given, struct kt_error *error)
 {
     memset(options, 0, size);
     if (!given)
