@@ -42,7 +42,7 @@ void kt_tour_pass(struct kt_tour *tour, const struct kt_warp *warp)
 
 static int compare_sources(const struct kt_activity *a, const struct kt_activity *b)
 {
-    bool a_is_thread = a->kind == KT_ACTIVITY_NVTX, b_is_thread = b->kind == KT_ACTIVITY_NVTX;
+    bool a_is_thread = kt_activity_is_on_thread(a), b_is_thread = kt_activity_is_on_thread(b);
     if (a->device != b->device)
         return KT_COMPARE(a->device, b->device);
     return a_is_thread != b_is_thread ? KT_COMPARE(b_is_thread, a_is_thread)
@@ -97,7 +97,7 @@ struct kt_label kt_tour_activity_track(const struct kt_trace *trace,
                                        const struct kt_activity *activity)
 {
     int64_t gpu = trace->devices.items[activity->device].ordinal;
-    if (activity->kind == KT_ACTIVITY_NVTX)
+    if (kt_activity_is_on_thread(activity))
         return kt_text_label("thread %" PRIu64, activity->track);
     return gpu < 0 ? kt_text_label("stream %" PRIu64, activity->track)
                    : kt_text_label("GPU %" PRId64 " stream %" PRIu64, gpu, activity->track);

@@ -13,6 +13,13 @@ bench-parts: bench-stats
 bench-stats: all $(BUILD)/tests/bench/synthetic_trace
 	python3 tests/bench/stats.py $(BUILD)
 
+# From spool to bundle, on synthetic spools.
+
+.PHONY: bench-packing
+bench-parts: bench-packing
+bench-packing: $(BUILD)/tests/bench/packing
+	@work=$$(mktemp -d) && trap 'rm -rf "$$work"' EXIT && $< "$$work"
+
 # The import of a 500 MB file, and the exports. It takes 3 GB of memory, for Python.
 
 .PHONY: bench-formats

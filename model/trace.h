@@ -185,6 +185,12 @@ struct kt_activity {
     uint64_t bytes;           /* copied or set */
 };
 
+/* Whether its track is a thread of the host, not a stream. */
+static inline bool kt_activity_is_on_thread(const struct kt_activity *activity)
+{
+    return activity->kind == KT_ACTIVITY_NVTX || activity->kind == KT_ACTIVITY_HOLD;
+}
+
 /* A source file that holds annotations, as it was at the capture. */
 struct kt_file {
     const char *path; /* as sites spell it */

@@ -1,12 +1,10 @@
 #include "analyze/findings/notices.h"
 
+#include "analyze/findings/capture_notices.h"
+
 #include <string.h>
 
 #define ADD(notices, ...) kt_strings_take(notices, kt_text_format(__VA_ARGS__))
-
-enum {
-    MAX_NAME = 60 /* a template's name may fill a screen, and hide what is said of it */
-};
 
 static const struct {
     const char *noun, *fault;
@@ -67,12 +65,17 @@ static bool add_launch_notices(const struct kt_trace *trace, kt_strings *notices
     return added;
 }
 
-static bool add_drops(const struct kt_kernel *kernel, uint64_t count, const char *cause,
-                      kt_strings *notices)
+static bool add_cancelled(const struct kt_trace *trace, kt_strings *notices)
 {
-    return !count || ADD(notices, "dropped %s launch%s of %.*s%s: %s", kt_text_count(count).text,
-                         count == 1 ? "" : "es", MAX_NAME, kernel->name,
-                         strlen(kernel->name) > MAX_NAME ? "..." : "", cause);
+    uint64_t warps = 0;
+    kt_array_each (launch, &trace->launches)
+        warps += launch->cancelled_warps;
+    if (!warps)
+        return true;
+    return ADD(notices,
+               "%s warp%s never started, in blocks that the kernel itself cancelled, as with "
+               "clusterlaunchcontrol.try_cancel; that is no fault",
+               kt_text_count(warps).text, kt_text_plural(warps));
 }
 
 static bool spans_gpus(const struct kt_trace *trace)
@@ -136,17 +139,9 @@ bool kt_notices(const struct kt_trace *trace, kt_strings *notices, struct kt_err
         if (added && *process->incomplete)
             added = ADD(notices, "incomplete (process %lld): %s", (long long)process->pid,
                         process->incomplete);
-    kt_array_each (kernel, &trace->kernels)
-        added =
-            added &&
-            add_drops(
-                kernel, kernel->dropped_busy,
-                "the buffer was full; raise --buffer-size, or record less with --kernel or --count",
-                notices) &&
-            add_drops(kernel, kernel->dropped_large,
-                      "too many warps for the buffer; raise --buffer-size, or sample with --blocks",
-                      notices);
+    added = added && kt_notice_drops(trace, notices);
     added = added && add_launch_notices(trace, notices);
+    added = added && kt_notice_holds(trace, notices);
     kt_array_each (process, &trace->processes)
         for (const char *line = process->notes; added && *line;
              line += strcspn(line, "\n"), line += *line == '\n')
@@ -154,6 +149,8 @@ bool kt_notices(const struct kt_trace *trace, kt_strings *notices, struct kt_err
     if (added && spans_gpus(trace))
         added = ADD(notices, "each GPU has its own timer, and ktrace does not align them: compare "
                              "durations across GPUs, not instants");
+    added = added && add_cancelled(trace, notices);
+    added = added && kt_notice_overhead(trace, notices);
     const char *said = "";
     kt_array_each (process, &trace->processes) {
         if (added && *process->sampling && strcmp(process->sampling, said) != 0) {

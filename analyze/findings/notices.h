@@ -6,5 +6,5 @@
 
 #define KT_SAMPLED_WITH "sampled with "
 
-/* Appends one sentence per loss or fault, the gravest first; none for a whole, clean capture. */
+/* Appends one sentence for each kind of loss, fault or cost of capturing, the gravest first. */
 bool kt_notices(const struct kt_trace *trace, kt_strings *notices, struct kt_error *error);

@@ -217,14 +217,17 @@ static bool count_waves(struct kt_schedule *schedule)
     return counted;
 }
 
+/* Blocks that the kernel cancelled never ran, so the schedule is whole without them. */
 static bool has_every_warp(const struct kt_schedule *schedule,
                            const struct kt_loaded_launch *loaded)
 {
     const uint32_t *block = loaded->launch->block;
     uint64_t threads = (uint64_t)block[0] * block[1] * block[2];
-    uint64_t warps = schedule->grid_blocks * ((threads + 31) / 32);
-    return schedule->blocks.count && schedule->blocks.count == schedule->grid_blocks &&
-           loaded->events->warps.count >= warps;
+    uint64_t block_warps = (threads + 31) / 32;
+    uint64_t cancelled = block_warps ? loaded->launch->cancelled_warps / block_warps : 0;
+    uint64_t blocks = schedule->blocks.count;
+    return blocks && blocks + cancelled == schedule->grid_blocks &&
+           loaded->events->warps.count >= blocks * block_warps;
 }
 
 bool kt_schedule_build(struct kt_schedule *schedule, const struct kt_loaded_launch *loaded)

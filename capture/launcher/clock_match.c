@@ -31,9 +31,11 @@ static int by_time(const void *a, const void *b)
     return KT_COMPARE(((const struct bound *)a)->host_ns, ((const struct bound *)b)->host_ns);
 }
 
+/* A kernel may record only the low half of its grid id. */
 static uint64_t key_of(const char *symbol, uint64_t grid_id)
 {
-    return kt_hash(&grid_id, sizeof grid_id, kt_hash_text(symbol, 0));
+    uint32_t low = (uint32_t)grid_id;
+    return kt_hash(&low, sizeof low, kt_hash_text(symbol, 0));
 }
 
 static bool list_runs(const struct kt_trace *trace, uint32_t ordinal,

@@ -45,6 +45,7 @@ static const struct kt_json_rule rules[] = {
     [NUMBERS + KT_CHROME_EVENT_COUNT] = NUMBER_ARGUMENT("event_count"),
     [NUMBERS + KT_CHROME_CYCLES_ONLY] = NUMBER_ARGUMENT("durations_are_cycles"),
     [NUMBERS + KT_CHROME_CLIPPED] = NUMBER_ARGUMENT("clipped"),
+    [NUMBERS + KT_CHROME_HELD_THREAD] = NUMBER_ARGUMENT("held_thread"),
 };
 /* clang-format on */
 

@@ -136,6 +136,30 @@ static bool end_span(struct kt_chrome_builder *builder, struct kt_chrome_track *
     return true;
 }
 
+/* Only a hold says something that the rest of the file does not. */
+static bool add_own_event(struct kt_chrome_builder *builder, const struct kt_chrome_event *event,
+                          struct kt_error *error)
+{
+    int64_t thread = event->numbers[KT_CHROME_HELD_THREAD];
+    if (thread < 0)
+        return true;
+    if (!event->has_time || !event->has_duration || event->time < 0 || event->duration < 0)
+        return kt_fail(error, "a hold needs a \"ts\" and a \"dur\" that are not negative");
+    struct kt_activity hold = {
+        .kind = KT_ACTIVITY_HOLD, .name = KT_HOLD_NAME, .track = (uint64_t)thread};
+    if (!to_ticks(builder, event->time, &hold.start_ns, error))
+        return false;
+    if (!to_ticks(builder, event->time + event->duration, &hold.end_ns, error))
+        return false;
+    hold.device = kt_import_device(builder->import, 0, error);
+    if (hold.device == KT_NONE)
+        return false;
+    if (!kt_trace_add_activity(builder->import->trace, hold))
+        return kt_fail_memory(error);
+    builder->import->activities++;
+    return true;
+}
+
 bool kt_chrome_add(struct kt_chrome_builder *builder, struct kt_chrome_event *event,
                    struct kt_error *error)
 {
@@ -143,7 +167,7 @@ bool kt_chrome_add(struct kt_chrome_builder *builder, struct kt_chrome_event *ev
         return kt_chrome_read_metadata(builder, event, error);
     if (builder->dialect == KT_CHROME_KTRACE &&
         strcmp(kt_chrome_text(event, KT_CHROME_CATEGORY), KT_CHROME_OWN_CATEGORY) == 0)
-        return true;
+        return add_own_event(builder, event, error);
     if (!strchr("XBEiIR", event->phase)) {
         builder->skipped++;
         return true;

@@ -223,6 +223,16 @@ static bool write_notices(struct writer *writer, struct kt_error *error)
     return listed;
 }
 
+/* Of the activities, only holds are read back: without them a gap would pass for the program's. */
+static void write_hold(struct writer *writer, const struct kt_activity *hold)
+{
+    begin_event(writer, hold->start_ns, hold->end_ns);
+    fprintf(writer->tour.out,
+            "\"" KT_HOLD_NAME "\",\"cat\":\"" KT_CHROME_OWN_CATEGORY
+            "\",\"args\":{\"held_thread\":%" PRIu64 "}}",
+            hold->track);
+}
+
 static bool write_activities(struct writer *writer)
 {
     const struct kt_trace *trace = writer->tour.trace;
@@ -241,7 +251,10 @@ static bool write_activities(struct writer *writer)
             begin_thread(writer, kt_tour_activity_track(trace, activity).text);
             fputs("}}", writer->tour.out);
         }
-        write_own_event(writer, activity->name, activity->start_ns, activity->end_ns);
+        if (activity->kind == KT_ACTIVITY_HOLD)
+            write_hold(writer, activity);
+        else
+            write_own_event(writer, activity->name, activity->start_ns, activity->end_ns);
     }
     kt_array_free(&placed);
     return listed;

@@ -23,6 +23,7 @@ KT_EMBED(source_script, "formats/html/script/source.js");
 KT_EMBED(tables_script, "formats/html/script/tables.js");
 KT_EMBED(histograms_script, "formats/html/script/histograms.js");
 KT_EMBED(heat_script, "formats/html/script/heat.js");
+KT_EMBED(holds_script, "formats/html/script/holds.js");
 KT_EMBED(page_script, "formats/html/script/page.js");
 KT_EMBED(keys_script, "formats/html/script/keys.js");
 
@@ -30,7 +31,7 @@ KT_EMBED(keys_script, "formats/html/script/keys.js");
 static const char *const scripts[] = {
     common_script,   state_script,   unpack_script, rows_script,   paint_script,
     timeline_script, pointer_script, source_script, tables_script, histograms_script,
-    heat_script,     page_script,    keys_script,
+    heat_script,     holds_script,   page_script,   keys_script,
 };
 
 enum {
@@ -144,6 +145,7 @@ static bool write_data(struct kt_html_page *page, struct kt_error *error)
         return false;
     put_kernels(&page->json, page->trace);
     put_palette(&page->json);
+    kt_html_put_holds(&page->json, page->trace);
 
     struct kt_map files = {0};
     put_files(page, &files);

@@ -74,6 +74,9 @@ static bool keep_notes(struct kt_import *import, size_t first_launch, struct kt_
     kt_strings known = {0};
     own.launches.items = first_launch ? own.launches.items + first_launch : own.launches.items;
     own.launches.count -= first_launch;
+    if (import->activities)
+        own.activities.items += own.activities.count - import->activities;
+    own.activities.count = import->activities;
     bool listed = !import->notes.count || kt_notices(&own, &known, error);
     import->text.size = 0;
     kt_array_each (note, &import->notes)

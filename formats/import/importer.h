@@ -20,6 +20,7 @@ struct kt_import {
     struct kt_buffer text; /* scratch */
     struct kt_map devices;
     uint64_t reversed_spans;
+    size_t activities; /* how many of the trace's, the last, are of this file */
 };
 
 struct kt_importer {

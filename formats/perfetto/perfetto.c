@@ -333,7 +333,7 @@ static bool write_activities(struct writer *writer)
         if (!i || item->track != item[-1].track)
             kt_packets_track(&writer->packets,
                              (struct kt_perfetto_track){writer->first_root + device->process,
-                                                        activity->kind != KT_ACTIVITY_NVTX,
+                                                        !kt_activity_is_on_thread(activity),
                                                         name.text, .slice_count = 1});
         struct kt_slice slice = {
             .name = activity->name,

@@ -41,9 +41,9 @@ static void add_run(uint64_t grid_id, int64_t start_ns, bool recorded)
                                     .end_ns = start_ns + 11000},
         SYMBOL);
     if (recorded)
-        assert_true(kt_array_push(
-            &trace.launches,
-            (struct kt_launch){.grid_id = grid_id, .start_ns = start_ns, .duration_ns = 10000}));
+        assert_true(kt_array_push(&trace.launches, (struct kt_launch){.grid_id = (uint32_t)grid_id,
+                                                                      .start_ns = start_ns,
+                                                                      .duration_ns = 10000}));
 }
 
 static const char *read_bytes(size_t size)
@@ -65,7 +65,7 @@ static void drift_between_the_clocks_is_followed(void **state)
 {
     begin();
     add_run(1, SECOND, true);
-    add_run(2, 100 * SECOND, true);
+    add_run(UINT64_C(1) << 32 | 2, 100 * SECOND, true);
     add((struct kt_timeline_record){.kind = KT_TIMELINE_MEMCPY,
                                     .device = 1,
                                     .track = 7,

@@ -275,6 +275,17 @@ class Odd(Case):
         self.assert_shows("#detail", "no launch")
 
 
+class Held(Case):
+    def test_a_hold_is_drawn_beside_the_launches(self):
+        self.open("held")
+        self.assert_shows("#holds", "held by ktrace", "4.00 µs")
+        drawn = page.value("""[...byId("holds").querySelectorAll("canvas")].map((canvas) => {
+            const pixels = canvas.getContext("2d").getImageData(0, 0, canvas.width, 1).data;
+            return [100, 400, 700].map((x) => pixels[4 * x + 3]);
+        })""")
+        self.assertEqual(drawn, [[255, 0, 0], [0, 0, 255]])
+
+
 class Large(Case):
     def test_a_million_ranges_are_all_there(self):
         self.open("million")

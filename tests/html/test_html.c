@@ -69,7 +69,13 @@ static void the_page_answers_clicks_and_keys(void **state)
     export_page(build_done("bare"), "bare");
     build_trace();
     export_page(build_done("empty"), "empty");
-    browse("Sample Recorded Odd");
+    build_trace();
+    build_launch("k", 1, 32);
+    build_warp(0, 0, 0, 0, 2000, NULL);
+    struct kt_activity hold = {KT_ACTIVITY_HOLD, KT_HOLD_NAME, 0, 9, 2000, 4000, 0};
+    assert_true(kt_trace_add_activity(&trace, hold));
+    export_page(build_done("held"), "held");
+    browse("Sample Recorded Odd Held");
 }
 
 static void build_loops(uint32_t blocks, uint32_t turns, bool with_payloads)

@@ -25,7 +25,7 @@ static uint32_t find_track(struct kt_host_strip *strip, struct kt_host_track wan
 {
     kt_array_each (track, &strip->tracks)
         if (track->is_thread == wanted.is_thread && track->number == wanted.number &&
-            track->depth == wanted.depth)
+            track->depth == wanted.depth && track->is_holds == wanted.is_holds)
             return (uint32_t)(track - strip->tracks.items);
     return strip->tracks.count < MAX_TRACKS && kt_array_push(&strip->tracks, wanted)
                ? (uint32_t)strip->tracks.count - 1
@@ -37,9 +37,16 @@ static void assign_tracks(struct kt_host_strip *strip, const struct kt_trace *tr
     int64_t busy_until[MAX_TRACKS];
     for (size_t i = 0; i < MAX_TRACKS; i++)
         busy_until[i] = INT64_MIN;
+    /* Holds come first, so that their row is never among those that do not fit. */
+    kt_array_each (item, &strip->items)
+        if (trace->activities.items[item->activity].kind == KT_ACTIVITY_HOLD)
+            item->track = find_track(strip, (struct kt_host_track){.is_holds = true});
     kt_array_each (item, &strip->items) {
         const struct kt_activity *activity = &trace->activities.items[item->activity];
-        struct kt_host_track track = {activity->kind == KT_ACTIVITY_NVTX, activity->track, 0};
+        if (activity->kind == KT_ACTIVITY_HOLD)
+            continue;
+        struct kt_host_track track = {.is_thread = kt_activity_is_on_thread(activity),
+                                      .number = activity->track};
         while ((item->track = find_track(strip, track)) != KT_NONE && track.is_thread &&
                busy_until[item->track] > activity->start_ns && track.depth + 1 < MAX_NESTING)
             track.depth++;
@@ -156,6 +163,10 @@ void kt_host_strip_draw(const struct kt_host_strip *strip, const struct kt_viewe
                        trace->kernels.items[launch->kernel].name);
     for (int i = 0; i < KT_MIN(area.height, (int)strip->tracks.count); i++) {
         const struct kt_host_track *track = &strip->tracks.items[i];
+        if (track->is_holds) {
+            kt_grid_text(grid, 1, area.y + i, GUTTER - 2, KT_INK(KT_COLOUR_WARNING), KT_HOLD_NAME);
+            continue;
+        }
         kt_grid_printf(grid, 1, area.y + i, GUTTER - 2, track->depth ? KT_FAINT : KT_PLAIN,
                        "%s %llu", track->is_thread ? "thread" : "stream",
                        (unsigned long long)track->number);

@@ -1,11 +1,12 @@
 /* What one GPU and its host were doing around a launch: a row for the traced launches, and one for
- * each stream and thread whose activity was captured. */
+ * each stream and thread whose activity was captured, and one for ktrace's holds. */
 #pragma once
 
 #include "tui/viewer/view.h"
 
 struct kt_host_track {
     bool is_thread;
+    bool is_holds; /* the one row that the holds of all threads share */
     uint64_t number;
     uint32_t depth; /* of nested NVTX ranges */
 };

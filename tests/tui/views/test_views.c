@@ -114,6 +114,17 @@ static void launches_sit_on_the_host_timeline(void **state)
     assert_contains(screen_of(path, "6k<Enter>"), "launch 0 of 0-1");
 }
 
+static void holds_have_a_row_beside_the_launches(void **state)
+{
+    build_trace();
+    build_launch("k", 1, 32);
+    build_warp(0, 0, 0, 0, 8000, NULL);
+    struct kt_activity hold = {KT_ACTIVITY_HOLD, KT_HOLD_NAME, 0, 99, 4000, 9000, 0};
+    assert_true(kt_trace_add_activity(&trace, hold));
+    const char *row = line_with(screen_of(build_done("held"), "6"), "▏held by ktrace___");
+    assert_contains(row, " held by ktrace                    ");
+}
+
 static void resources_are_listed(void **state)
 {
     assert_contains(line_with(after("7"), ">demo"), "sm_90    40");
@@ -241,8 +252,8 @@ int main(void)
         TEST(the_first_screen_has_findings_shares_and_losses),
         TEST(the_summary_leads_to_other_kernels), TEST(stats_split_sort_and_change_unit),
         TEST(bins_and_outliers_lead_to_their_instances), TEST(the_heat_map_shows_each_figure),
-        TEST(launches_sit_on_the_host_timeline), TEST(resources_are_listed),
-        TEST(the_diff_opens_first_and_leads_to_the_range),
+        TEST(launches_sit_on_the_host_timeline), TEST(holds_have_a_row_beside_the_launches),
+        TEST(resources_are_listed), TEST(the_diff_opens_first_and_leads_to_the_range),
         TEST(the_selection_and_the_filter_carry_across_views),
         TEST(what_a_trace_lacks_is_not_shown), TEST(rules_that_could_not_judge_are_owned_up_to),
         TEST(clipped_ranges_leave_no_share_to_the_others),
