@@ -1,3 +1,7 @@
+/* A dump has two halves. The first depends on the input: it compiles a source, unpacks a binary's
+ * code for one architecture, or loads what a capture kept. Each module then has PTX, a cubin or
+ * both, and PTX without a cubin is assembled. The second half is the same for all: it reads the
+ * functions of each cubin, drops the modules that are not wanted, and disassembles the rest. */
 #include "kernels/inspect/dump.h"
 
 #include "base/demangle.h"
@@ -8,35 +12,44 @@
 
 #include <string.h>
 
-static bool names(const char *name, const char *wanted)
+/* Whether `wanted` is the name, less any leading namespaces and perhaps its template arguments. */
+static bool matches_name(const char *name, const char *wanted)
 {
-    size_t length = strlen(wanted), head = strcspn(name, "<");
-    for (const char *at = name; at && at <= name + head;
-         at = (at = strstr(at, "::")) ? at + 2 : NULL)
+    size_t length = strlen(wanted);
+    const char *arguments = name + strcspn(name, "<");
+    const char *at = name;
+    while (at <= arguments) {
         if (strncmp(at, wanted, length) == 0 && (!at[length] || at[length] == '<'))
             return true;
+        const char *separator = strstr(at, "::");
+        if (!separator)
+            break;
+        at = separator + 2;
+    }
     return false;
 }
 
 bool kt_function_is_called(const char *symbol, const char *wanted)
 {
-    char *name = kt_demangle_short(symbol), *signature = kt_demangle(symbol);
-    bool is_called = strcmp(symbol, wanted) == 0 || (name && names(name, wanted)) ||
-                     (signature && strcmp(signature, wanted) == 0);
+    if (strcmp(symbol, wanted) == 0)
+        return true;
+    char *name = kt_demangle_short(symbol);
+    char *signature = kt_demangle(symbol);
+    bool by_name = name && matches_name(name, wanted);
+    bool by_signature = signature && strcmp(signature, wanted) == 0;
     free(name);
     free(signature);
-    return is_called;
+    return by_name || by_signature;
 }
 
-bool kt_dump_record(struct kt_dump *dump, enum kt_stage stage, bool done,
+void kt_dump_record(struct kt_dump *dump, enum kt_stage stage, bool done,
                     const struct kt_error *error)
 {
-    if (dump->stages[stage].state != KT_STAGE_FAILED) {
-        dump->stages[stage].state = done ? KT_STAGE_DONE : KT_STAGE_FAILED;
-        if (!done)
-            dump->stages[stage].error = *error;
-    }
-    return done;
+    if (dump->stages[stage].state == KT_STAGE_FAILED)
+        return;
+    dump->stages[stage].state = done ? KT_STAGE_DONE : KT_STAGE_FAILED;
+    if (!done)
+        dump->stages[stage].error = *error;
 }
 
 bool kt_dump_is_ok(const struct kt_dump *dump)
@@ -47,24 +60,37 @@ bool kt_dump_is_ok(const struct kt_dump *dump)
     return true;
 }
 
+/* A callee's row under one kernel keeps its own figures. */
+static void fill_from_log(struct kt_function *function, const kt_functions *logged)
+{
+    if (!function->is_kernel && function->caller != KT_NONE)
+        return;
+    kt_array_each (entry, logged)
+        if (strcmp(entry->symbol, function->symbol) == 0)
+            kt_resources_fill(&function->resources, &entry->resources);
+}
+
 /* The cubin has the figures; only the log has ptxas's notes. */
-static bool read_functions(const struct kt_built *built, bool is_assembled, kt_functions *functions,
-                           struct kt_error *error)
+static bool read_functions(const struct kt_compiled *built, bool is_assembled,
+                           kt_functions *functions, struct kt_error *error)
 {
     kt_functions logged = {0};
     size_t first = functions->count;
-    bool read = kt_cubin_read(built->cubin.bytes, built->cubin.size, functions, error) &&
-                kt_ptxas_log_read(built->log.bytes, built->log.size, &logged, error);
+    bool read = kt_cubin_read(built->cubin.bytes, built->cubin.size, functions, error);
+    if (read)
+        read = kt_ptxas_log_read(built->log.bytes, built->log.size, &logged, error);
     for (size_t i = first; i < functions->count; i++) {
-        struct kt_function *function = &functions->items[i];
-        kt_array_each (said, &logged)
-            if (strcmp(said->symbol, function->symbol) == 0 &&
-                (function->is_kernel || function->caller == KT_NONE))
-                kt_resources_fill(&function->resources, &said->resources);
-        function->resources.remarks |= is_assembled ? KT_REMARK_ASSEMBLED : 0;
+        fill_from_log(&functions->items[i], &logged);
+        if (is_assembled)
+            functions->items[i].resources.remarks |= KT_REMARK_ASSEMBLED;
     }
     kt_functions_free(&logged);
     return read;
+}
+
+static bool has_kernel_in_ptx(struct kt_compiled *built)
+{
+    return strstr(kt_buffer_text(&built->ptx), ".entry") != NULL;
 }
 
 static struct kt_dump_module *new_module(struct kt_dump *dump, struct kt_error *error)
@@ -78,7 +104,8 @@ static struct kt_dump_module *new_module(struct kt_dump *dump, struct kt_error *
 static void choose_arch(struct kt_dump *dump, const char *asked)
 {
     dump->arch = asked ? kt_text_label("%s", asked) : kt_local_arch();
-    if ((dump->arch_is_fallback = !*dump->arch.text))
+    dump->arch_is_fallback = !*dump->arch.text;
+    if (dump->arch_is_fallback)
         dump->arch = (struct kt_label){KT_DEFAULT_ARCH};
 }
 
@@ -93,7 +120,9 @@ static bool from_source(struct kt_dump *dump, const struct kt_code_input *input,
     dump->source = (const char *)input->bytes;
     dump->source_size = input->size;
     bool compiled = kt_compile_source(input, &compiler, &module->built, &failure);
-    if (kt_dump_record(dump, KT_STAGE_PTX, compiled || module->built.ptx.size, &failure))
+    bool has_ptx = compiled || module->built.ptx.size;
+    kt_dump_record(dump, KT_STAGE_PTX, has_ptx, &failure);
+    if (has_ptx)
         kt_dump_record(dump, KT_STAGE_CUBIN, compiled, &failure);
     return true;
 }
@@ -101,49 +130,76 @@ static bool from_source(struct kt_dump *dump, const struct kt_code_input *input,
 static void assemble(struct kt_dump *dump, struct kt_dump_module *module,
                      const struct kt_fatbin_entry *recorded, struct kt_compiler_options compiler)
 {
+    if (module->built.cubin.size || !has_kernel_in_ptx(&module->built))
+        return;
     struct kt_error failure;
     compiler.arch = dump->arch.text;
-    if (!module->built.cubin.size && strstr(kt_buffer_text(&module->built.ptx), ".entry"))
-        kt_dump_record(dump, KT_STAGE_CUBIN,
-                       kt_assemble_ptx(recorded, &compiler, &module->built, &failure), &failure);
+    bool assembled = kt_assemble_ptx(recorded, &compiler, &module->built, &failure);
+    kt_dump_record(dump, KT_STAGE_CUBIN, assembled, &failure);
 }
 
+/* Whether the input is one cubin or one PTX file, in no container. */
 static bool is_bare(const struct kt_code_input *input)
 {
-    return input->modules.count == 1 && input->modules.items[0].count == 1 &&
-           input->modules.items[0].items[0].packed == input->bytes;
+    if (input->modules.count != 1 || input->modules.items[0].count != 1)
+        return false;
+    return input->modules.items[0].items[0].packed == input->bytes;
+}
+
+/* An entry of a binary, as a choice for the architecture to dump. */
+struct candidate {
+    const struct kt_fatbin_entry *entry;
+    bool is_cubin;
+    bool runs; /* on the GPU here, as the best of its kind in its module */
+};
+
+/* A cubin beats PTX, then what runs here, then the newer, then sm_90a beats sm_90. */
+static bool is_better(const struct candidate *a, const struct candidate *b)
+{
+    if (a->is_cubin != b->is_cubin)
+        return a->is_cubin;
+    if (a->runs != b->runs)
+        return a->runs;
+    if (a->entry->sm != b->entry->sm)
+        return a->entry->sm > b->entry->sm;
+    return strlen(a->entry->arch.text) > strlen(b->entry->arch.text);
 }
 
 /* Without --arch, a binary gives the cubin that would run here, else its newest code. */
 static void adapt_arch(struct kt_dump *dump, const kt_binary_modules *modules)
 {
-    const struct kt_fatbin_entry *best = NULL;
-    uint32_t sm = kt_arch_number(dump->arch.text), best_rank = 0;
+    uint32_t sm = kt_arch_number(dump->arch.text);
+    struct candidate best = {0};
     kt_array_each (entries, modules) {
         kt_array_each (entry, entries) {
-            bool is_cubin = entry->kind == KT_IMAGE_CUBIN;
-            bool runs = entry == kt_fatbin_choose(entries, entry->kind, sm);
-            uint32_t rank = (uint32_t)is_cubin << 31 | (uint32_t)runs << 30 |
-                            (entry->sm & 0xffff) << 8 | (uint32_t)strlen(entry->arch.text);
-            if (entry->kind != KT_IMAGE_OTHER && rank > best_rank) {
-                best = entry;
-                best_rank = rank;
-            }
+            if (entry->kind == KT_IMAGE_OTHER)
+                continue;
+            struct candidate candidate = {
+                .entry = entry,
+                .is_cubin = entry->kind == KT_IMAGE_CUBIN,
+                .runs = entry == kt_fatbin_choose(entries, entry->kind, sm),
+            };
+            if (!best.entry || is_better(&candidate, &best))
+                best = candidate;
         }
     }
-    bool suits_gpu = !dump->arch_is_fallback && best_rank >> 30 == 1;
-    if (best && *best->arch.text && !suits_gpu)
-        dump->arch = best->arch;
+    /* The driver would compile such PTX for the GPU here, so that architecture stays. */
+    bool is_ptx_for_this_gpu = !dump->arch_is_fallback && !best.is_cubin && best.runs;
+    if (best.entry && *best.entry->arch.text && !is_ptx_for_this_gpu)
+        dump->arch = best.entry->arch;
     dump->arch_is_fallback = false;
 }
 
+/* Of the cubins with the architecture's number, the one with its very name is preferred. */
 static const struct kt_fatbin_entry *find_cubin(const kt_fatbin_entries *entries, const char *arch)
 {
     const struct kt_fatbin_entry *found = NULL;
-    kt_array_each (entry, entries)
-        if (entry->kind == KT_IMAGE_CUBIN && entry->sm == kt_arch_number(arch) &&
-            (!found || strcmp(entry->arch.text, arch) == 0))
+    kt_array_each (entry, entries) {
+        if (entry->kind != KT_IMAGE_CUBIN || entry->sm != kt_arch_number(arch))
+            continue;
+        if (!found || strcmp(entry->arch.text, arch) == 0)
             found = entry;
+    }
     return found;
 }
 
@@ -151,11 +207,15 @@ static void fail_arch(struct kt_dump *dump, const struct kt_code_input *input)
 {
     struct kt_buffer held = {0};
     struct kt_error failure;
-    kt_array_each (entries, &input->modules)
-        kt_array_each (entry, entries)
-            if (!strstr(kt_buffer_text(&held), kt_text_label(" %s,", entry->arch.text).text))
-                kt_buffer_printf(&held, " %s,", entry->arch.text);
-    if (strcmp(kt_buffer_text(&held), " ,") == 0)
+    kt_array_each (entries, &input->modules) {
+        kt_array_each (entry, entries) {
+            struct kt_label item = kt_text_label(" %s,", entry->arch.text);
+            if (!strstr(kt_buffer_text(&held), item.text))
+                kt_buffer_printf(&held, "%s", item.text);
+        }
+    }
+    bool names_no_arch = strcmp(kt_buffer_text(&held), " ,") == 0;
+    if (names_no_arch)
         kt_error_set(&failure, "%s is cut short or damaged; build or copy it again", input->name);
     else
         kt_error_set(&failure, "%s has code for%.400s but none for %s", input->name,
@@ -164,115 +224,171 @@ static void fail_arch(struct kt_dump *dump, const struct kt_code_input *input)
     kt_buffer_free(&held);
 }
 
+static void unpack(struct kt_dump *dump, enum kt_stage stage, const struct kt_fatbin_entry *entry,
+                   struct kt_buffer *code)
+{
+    struct kt_error failure;
+    bool unpacked = kt_fatbin_unpack(entry, code, &failure);
+    kt_dump_record(dump, stage, unpacked, &failure);
+}
+
+/* Adds nothing if the module has no code for the architecture. */
+static bool add_binary_module(struct kt_dump *dump, const kt_fatbin_entries *entries, bool bare,
+                              const struct kt_compiler_options *compiler, struct kt_error *error)
+{
+    uint32_t sm = kt_arch_number(dump->arch.text);
+    const struct kt_fatbin_entry *cubin = find_cubin(entries, dump->arch.text);
+    const struct kt_fatbin_entry *ptx = kt_fatbin_choose(entries, KT_IMAGE_PTX, sm);
+    /* ptxas can say best why bare PTX does not suit. */
+    if (bare && entries->items->kind == KT_IMAGE_PTX)
+        ptx = entries->items;
+    if (!cubin && !ptx)
+        return true;
+
+    struct kt_dump_module *module = new_module(dump, error);
+    if (!module)
+        return false;
+    if (ptx)
+        unpack(dump, KT_STAGE_PTX, ptx, &module->built.ptx);
+    if (cubin) {
+        unpack(dump, KT_STAGE_CUBIN, cubin, &module->built.cubin);
+        if (*cubin->arch.text)
+            dump->arch = cubin->arch;
+    } else {
+        module->is_assembled = !bare;
+        assemble(dump, module, ptx, *compiler);
+    }
+    return true;
+}
+
 static bool from_binary(struct kt_dump *dump, const struct kt_code_input *input,
                         const struct kt_compiler_options *compiler, struct kt_error *error)
 {
-    struct kt_error failure;
     if (!compiler->arch)
         adapt_arch(dump, &input->modules);
-    kt_array_each (entries, &input->modules) {
-        const struct kt_fatbin_entry *cubin = find_cubin(entries, dump->arch.text),
-                                     *ptx = kt_fatbin_choose(entries, KT_IMAGE_PTX,
-                                                             kt_arch_number(dump->arch.text));
-        /* ptxas can say best why bare PTX does not suit. */
-        if (is_bare(input) && entries->items->kind == KT_IMAGE_PTX)
-            ptx = entries->items;
-        if (!cubin && !ptx)
-            continue;
-        struct kt_dump_module *module = new_module(dump, error);
-        if (!module)
+    kt_array_each (entries, &input->modules)
+        if (!add_binary_module(dump, entries, is_bare(input), compiler, error))
             return false;
-        if (ptx)
-            kt_dump_record(dump, KT_STAGE_PTX, kt_fatbin_unpack(ptx, &module->built.ptx, &failure),
-                           &failure);
-        if (cubin) {
-            kt_dump_record(dump, KT_STAGE_CUBIN,
-                           kt_fatbin_unpack(cubin, &module->built.cubin, &failure), &failure);
-            dump->arch = *cubin->arch.text ? cubin->arch : dump->arch;
-        } else {
-            module->is_assembled = !is_bare(input);
-            assemble(dump, module, ptx, *compiler);
-        }
-    }
     if (!dump->modules.count)
         fail_arch(dump, input);
     return true;
 }
 
+/* The architecture on which a module's kernels ran, or NULL if none did. */
+static const char *find_arch_of(const struct kt_trace *trace, const struct kt_module *kept)
+{
+    const char *arch = NULL;
+    kt_array_each (kernel, &trace->kernels)
+        if (kernel->module == kept->id)
+            arch = kernel->arch;
+    return arch;
+}
+
+static bool add_captured_module(struct kt_dump *dump, const struct kt_module *kept,
+                                const char *arch, const struct kt_compiler_options *compiler,
+                                struct kt_error *error)
+{
+    struct kt_dump_module *module = new_module(dump, error);
+    if (!module)
+        return false;
+    struct kt_compiled *built = &module->built;
+    struct kt_error failure;
+    dump->arch = kt_text_label("%s", arch);
+    if (kept->code[KT_CODE_PTX].size) {
+        bool loaded = kt_bundle_load_code(kept, KT_CODE_PTX, &built->ptx, &failure);
+        kt_dump_record(dump, KT_STAGE_PTX, loaded, &failure);
+    }
+    if (kept->code[KT_CODE_CUBIN].size) {
+        bool loaded = kt_bundle_load_code(kept, KT_CODE_CUBIN, &built->cubin, &failure);
+        kt_dump_record(dump, KT_STAGE_CUBIN, loaded, &failure);
+        return true;
+    }
+    /* PTX for sm_90a does not assemble for sm_90. */
+    struct kt_label specific = kt_text_label(".target %sa", arch);
+    if (strstr(kt_buffer_text(&built->ptx), specific.text))
+        dump->arch = kt_text_label("%sa", arch);
+    module->is_assembled = true;
+    assemble(dump, module, NULL, *compiler);
+    return true;
+}
+
+/* The last .cu file of the capture, or else its first file. */
+static void choose_source(struct kt_dump *dump, const struct kt_trace *trace)
+{
+    kt_array_each (file, &trace->files) {
+        if (dump->source && !kt_text_ends_with(file->path, ".cu"))
+            continue;
+        dump->source = file->text;
+        dump->source_size = strlen(file->text);
+    }
+}
+
 static bool from_capture(struct kt_dump *dump, const struct kt_code_input *input,
                          const struct kt_compiler_options *compiler, struct kt_error *error)
 {
-    const struct kt_trace *trace = &input->trace;
-    struct kt_error failure;
+    const char *asked = compiler->arch;
     dump->arch_is_fallback = false;
-    kt_array_each (kept, &trace->modules) {
-        const struct kt_kernel *user = NULL;
-        kt_array_each (kernel, &trace->kernels)
-            user = kernel->module == kept->id ? kernel : user;
-        if (!user ||
-            (compiler->arch && kt_arch_number(compiler->arch) != kt_arch_number(user->arch)))
+    kt_array_each (kept, &input->trace.modules) {
+        const char *arch = find_arch_of(&input->trace, kept);
+        if (!arch || (asked && kt_arch_number(asked) != kt_arch_number(arch)))
             continue;
-        struct kt_dump_module *module = new_module(dump, error);
-        if (!module)
+        if (!add_captured_module(dump, kept, arch, compiler, error))
             return false;
-        struct kt_built *built = &module->built;
-        dump->arch = kt_text_label("%s", user->arch);
-        if (kept->code[KT_CODE_PTX].size)
-            kt_dump_record(dump, KT_STAGE_PTX,
-                           kt_bundle_load_code(kept, KT_CODE_PTX, &built->ptx, &failure), &failure);
-        if (kept->code[KT_CODE_CUBIN].size) {
-            kt_dump_record(dump, KT_STAGE_CUBIN,
-                           kt_bundle_load_code(kept, KT_CODE_CUBIN, &built->cubin, &failure),
-                           &failure);
-            continue;
-        }
-        struct kt_label specific = kt_text_label(".target %sa", user->arch);
-        if (strstr(kt_buffer_text(&built->ptx), specific.text))
-            dump->arch = kt_text_label("%sa", user->arch);
-        module->is_assembled = true;
-        assemble(dump, module, NULL, *compiler);
     }
-    kt_array_each (file, &trace->files)
-        if (!dump->source || kt_text_ends_with(file->path, ".cu"))
-            dump->source_size = strlen(dump->source = file->text);
-    return dump->modules.count ||
-           kt_fail(error, "%s holds no code%s%s; give the program that was captured instead",
-                   input->name, compiler->arch ? " for " : "",
-                   compiler->arch ? compiler->arch : "");
+    choose_source(dump, &input->trace);
+    if (!dump->modules.count)
+        return kt_fail(error, "%s holds no code%s%s; give the program that was captured instead",
+                       input->name, asked ? " for " : "", asked ? asked : "");
+    return true;
+}
+
+static bool gather_modules(struct kt_dump *dump, const struct kt_code_input *input,
+                           const struct kt_compiler_options *compiler, struct kt_error *error)
+{
+    if (input->kind == KT_INPUT_SOURCE)
+        return from_source(dump, input, *compiler, error);
+    if (input->kind == KT_INPUT_BINARY)
+        return from_binary(dump, input, compiler, error);
+    return from_capture(dump, input, compiler, error);
 }
 
 static void free_module(struct kt_dump_module *module)
 {
-    kt_built_free(&module->built);
+    kt_compiled_free(&module->built);
     kt_buffer_free(&module->sass);
     kt_functions_free(&module->functions);
 }
 
 static bool is_wanted(const struct kt_function *function, const char *wanted)
 {
-    return !wanted ||
-           (function->caller == KT_NONE && kt_function_is_called(function->symbol, wanted));
+    if (!wanted)
+        return true;
+    return function->caller == KT_NONE && kt_function_is_called(function->symbol, wanted);
 }
 
-static size_t count_wanted(const struct kt_dump_module *module, const char *wanted)
+static bool has_wanted(const struct kt_dump_module *module, const char *wanted)
 {
-    size_t count = 0;
     kt_array_each (function, &module->functions)
-        count += is_wanted(function, wanted);
-    return count;
+        if (is_wanted(function, wanted))
+            return true;
+    return false;
 }
 
-/* A program has modules without functions, and most have none of the wanted name. */
+/* A program has modules without functions, and most have none of the wanted name. If no module has
+ * any, all stay and this returns false. */
 static bool drop_unwanted(struct kt_dump *dump, const char *wanted)
 {
-    size_t total = 0, kept = 0;
+    bool found = false;
     kt_array_each (module, &dump->modules)
-        total += count_wanted(module, wanted);
-    if (!total)
+        if (has_wanted(module, wanted))
+            found = true;
+    if (!found)
         return false;
+
+    size_t kept = 0;
     kt_array_each (module, &dump->modules) {
-        if (count_wanted(module, wanted) || (!wanted && !module->built.cubin.size &&
-                                             strstr(kt_buffer_text(&module->built.ptx), ".entry")))
+        bool did_not_assemble = !module->built.cubin.size && has_kernel_in_ptx(&module->built);
+        if (has_wanted(module, wanted) || (did_not_assemble && !wanted))
             dump->modules.items[kept++] = *module;
         else
             free_module(module);
@@ -299,43 +415,73 @@ static void fail_function(struct kt_dump *dump, const struct kt_dump_options *op
     kt_buffer_free(&known);
 }
 
+/* `symbol` is NULL for the whole module. */
+static bool disassemble_one(struct kt_dump *dump, struct kt_dump_module *module, const char *symbol,
+                            const struct kt_compiler_options *compiler)
+{
+    struct kt_error failure;
+    bool done = kt_disassemble(&module->built.cubin, symbol,
+                               compiler->line_info ? KT_SASS_SOURCE_LINES : KT_SASS_NO_LINES,
+                               compiler->seconds, &module->sass, &failure);
+    kt_dump_record(dump, KT_STAGE_SASS, done, &failure);
+    return done;
+}
+
 static void disassemble(struct kt_dump *dump, struct kt_dump_module *module,
                         const struct kt_dump_options *options)
 {
-    struct kt_error failure;
+    if (!options->function) {
+        if (module->functions.count)
+            disassemble_one(dump, module, NULL, &options->compiler);
+        return;
+    }
     kt_array_each (function, &module->functions) {
         if (!is_wanted(function, options->function))
             continue;
-        bool done =
-            kt_disassemble(&module->built.cubin, options->function ? function->symbol : NULL,
-                           options->compiler.line_info ? KT_SASS_SOURCE_LINES : KT_SASS_NO_LINES,
-                           options->compiler.seconds, &module->sass, &failure);
-        if (!kt_dump_record(dump, KT_STAGE_SASS, done, &failure) || !options->function)
+        if (!disassemble_one(dump, module, function->symbol, &options->compiler))
             return;
     }
 }
 
+static void read_cubin(struct kt_dump *dump, struct kt_dump_module *module)
+{
+    struct kt_compiled *built = &module->built;
+    struct kt_error failure;
+    bool read = read_functions(built, module->is_assembled, &module->functions, &failure);
+    kt_dump_record(dump, KT_STAGE_RESOURCES, read, &failure);
+    if (built->ptx.size)
+        return;
+    /* A cubin with line information has its PTX inside. */
+    read = kt_cubin_read_ptx(built->cubin.bytes, built->cubin.size, NULL, &built->ptx, &failure);
+    if (read && built->ptx.size)
+        kt_dump_record(dump, KT_STAGE_PTX, true, &failure);
+}
+
 static void inspect(struct kt_dump *dump, const struct kt_dump_options *options)
 {
-    struct kt_error failure;
-    kt_array_each (module, &dump->modules) {
-        struct kt_built *built = &module->built;
-        if (!built->cubin.size)
-            continue;
-        kt_dump_record(dump, KT_STAGE_RESOURCES,
-                       read_functions(built, module->is_assembled, &module->functions, &failure),
-                       &failure);
-        if (!built->ptx.size &&
-            kt_cubin_read_ptx(built->cubin.bytes, built->cubin.size, NULL, &built->ptx, &failure) &&
-            built->ptx.size)
-            kt_dump_record(dump, KT_STAGE_PTX, true, &failure);
-    }
-    if (!drop_unwanted(dump, options->function) && options->function &&
-        dump->stages[KT_STAGE_RESOURCES].state == KT_STAGE_DONE)
-        fail_function(dump, options);
     kt_array_each (module, &dump->modules)
-        if (options->sass)
-            disassemble(dump, module, options);
+        if (module->built.cubin.size)
+            read_cubin(dump, module);
+    bool found = drop_unwanted(dump, options->function);
+    if (!found && options->function && dump->stages[KT_STAGE_RESOURCES].state == KT_STAGE_DONE)
+        fail_function(dump, options);
+    if (!options->sass)
+        return;
+    kt_array_each (module, &dump->modules)
+        disassemble(dump, module, options);
+}
+
+/* Says why each stage up to `last` that has not run did not. */
+static void explain_skipped_stages(struct kt_dump *dump, enum kt_stage last)
+{
+    bool after_failure = false;
+    for (enum kt_stage stage = 0; stage <= last; stage++) {
+        enum kt_stage_state *state = &dump->stages[stage].state;
+        if (*state == KT_STAGE_NOT_ASKED)
+            *state = after_failure ? KT_STAGE_NOT_REACHED : KT_STAGE_NOT_IN_INPUT;
+        if (*state == KT_STAGE_FAILED)
+            after_failure = true;
+    }
 }
 
 static bool fail_no_code(const struct kt_code_input *input, struct kt_error *error)
@@ -356,18 +502,10 @@ bool kt_dump_run(struct kt_dump *dump, const struct kt_code_input *input,
     if (input->kind == KT_INPUT_BINARY && !input->modules.count)
         return fail_no_code(input, error);
     choose_arch(dump, options->compiler.arch);
-    if (!(input->kind == KT_INPUT_SOURCE   ? from_source(dump, input, options->compiler, error)
-          : input->kind == KT_INPUT_BINARY ? from_binary(dump, input, &options->compiler, error)
-                                           : from_capture(dump, input, &options->compiler, error)))
+    if (!gather_modules(dump, input, &options->compiler, error))
         return false;
     inspect(dump, options);
-    bool stopped = false;
-    for (enum kt_stage stage = 0; stage < (options->sass ? KT_STAGE_FILES : KT_STAGE_SASS);
-         stage++) {
-        if (dump->stages[stage].state == KT_STAGE_NOT_ASKED)
-            dump->stages[stage].state = stopped ? KT_STAGE_NOT_REACHED : KT_STAGE_NOT_IN_INPUT;
-        stopped |= dump->stages[stage].state == KT_STAGE_FAILED;
-    }
+    explain_skipped_stages(dump, options->sass ? KT_STAGE_SASS : KT_STAGE_RESOURCES);
     return true;
 }
 
@@ -379,49 +517,89 @@ void kt_dump_free(struct kt_dump *dump)
     kt_strings_free(&dump->paths);
 }
 
+/* `built` is left for the caller to free, here and below. */
+static bool read_cubin_entry(const struct kt_fatbin_entry *entry, struct kt_compiled *built,
+                             kt_functions *functions, struct kt_error *error)
+{
+    if (!kt_fatbin_unpack(entry, &built->cubin, error))
+        return false;
+    return read_functions(built, false, functions, error);
+}
+
+static bool read_ptx_entry(const struct kt_fatbin_entry *entry, bool bare,
+                           struct kt_compiler_options compiler, struct kt_compiled *built,
+                           kt_functions *functions, struct kt_error *error)
+{
+    if (!kt_fatbin_unpack(entry, &built->ptx, error))
+        return false;
+    if (!has_kernel_in_ptx(built))
+        return true;
+    if (!compiler.arch)
+        compiler.arch = entry->arch.text;
+    if (!kt_assemble_ptx(entry, &compiler, built, error))
+        return false;
+    return read_functions(built, !bare, functions, error);
+}
+
 /* PTX is assembled only for a module that has no machine code. */
 static bool read_module(const kt_fatbin_entries *entries, bool bare,
-                        struct kt_compiler_options compiler, kt_functions *functions,
+                        const struct kt_compiler_options *compiler, kt_functions *functions,
                         struct kt_error *error)
 {
-    enum kt_image_kind wanted = KT_IMAGE_PTX;
-    const char *asked = compiler.arch;
-    bool read = true;
+    bool has_cubin = false;
     kt_array_each (entry, entries)
-        wanted = entry->kind == KT_IMAGE_CUBIN ? KT_IMAGE_CUBIN : wanted;
+        if (entry->kind == KT_IMAGE_CUBIN)
+            has_cubin = true;
     kt_array_each (entry, entries) {
-        struct kt_built built = {0};
-        bool is_ptx = wanted == KT_IMAGE_PTX;
-        if (!read || entry->kind != wanted)
-            continue;
-        compiler.arch = asked ? asked : entry->arch.text;
-        read = kt_fatbin_unpack(entry, is_ptx ? &built.ptx : &built.cubin, error);
-        if (read && (!is_ptx || strstr(kt_buffer_text(&built.ptx), ".entry")))
-            read = (!is_ptx || kt_assemble_ptx(entry, &compiler, &built, error)) &&
-                   read_functions(&built, is_ptx && !bare, functions, error);
-        kt_built_free(&built);
+        struct kt_compiled built = {0};
+        bool read = true;
+        if (entry->kind == KT_IMAGE_CUBIN)
+            read = read_cubin_entry(entry, &built, functions, error);
+        else if (entry->kind == KT_IMAGE_PTX && !has_cubin)
+            read = read_ptx_entry(entry, bare, *compiler, &built, functions, error);
+        kt_compiled_free(&built);
+        if (!read)
+            return false;
     }
+    return true;
+}
+
+static bool read_source(const struct kt_code_input *input, struct kt_compiler_options compiler,
+                        kt_functions *functions, struct kt_error *error)
+{
+    struct kt_label local;
+    if (!compiler.arch) {
+        local = kt_local_arch();
+        compiler.arch = *local.text ? local.text : KT_DEFAULT_ARCH;
+    }
+    struct kt_compiled built = {0};
+    bool read = kt_compile_source(input, &compiler, &built, error);
+    if (read)
+        read = read_functions(&built, false, functions, error);
+    kt_compiled_free(&built);
     return read;
+}
+
+static bool read_input(const struct kt_code_input *input, const struct kt_compiler_options *options,
+                       kt_functions *functions, struct kt_error *error)
+{
+    if (input->kind == KT_INPUT_TEXT)
+        return kt_ptxas_log_read(input->bytes, input->size, functions, error);
+    if (input->kind == KT_INPUT_SOURCE)
+        return read_source(input, *options, functions, error);
+    kt_array_each (entries, &input->modules)
+        if (!read_module(entries, is_bare(input), options, functions, error))
+            return false;
+    return true;
 }
 
 bool kt_dump_functions(const struct kt_code_input *input, const struct kt_compiler_options *options,
                        kt_functions *functions, struct kt_error *error)
 {
-    bool read = true;
-    if (input->kind == KT_INPUT_TEXT) {
-        read = kt_ptxas_log_read(input->bytes, input->size, functions, error);
-    } else if (input->kind == KT_INPUT_SOURCE) {
-        struct kt_built built = {0};
-        struct kt_compiler_options compiler = *options;
-        struct kt_label local = options->arch ? (struct kt_label){""} : kt_local_arch();
-        compiler.arch = options->arch ? options->arch : *local.text ? local.text : KT_DEFAULT_ARCH;
-        read = kt_compile_source(input, &compiler, &built, error) &&
-               read_functions(&built, false, functions, error);
-        kt_built_free(&built);
-    } else if (!input->modules.count) {
+    bool is_text = input->kind == KT_INPUT_TEXT || input->kind == KT_INPUT_SOURCE;
+    if (!is_text && !input->modules.count)
         return fail_no_code(input, error);
-    }
-    kt_array_each (entries, &input->modules)
-        read = read && read_module(entries, is_bare(input), *options, functions, error);
-    return read || kt_fail_in(error, "%s", input->name);
+    if (!read_input(input, options, functions, error))
+        return kt_fail_in(error, "%s", input->name);
+    return true;
 }

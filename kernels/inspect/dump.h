@@ -30,7 +30,7 @@ struct kt_dump_options {
 
 /* A program or a capture may have several. */
 struct kt_dump_module {
-    struct kt_built built;
+    struct kt_compiled built;
     struct kt_buffer sass;
     kt_functions functions;
     bool is_assembled; /* here, from the PTX of something built elsewhere */
@@ -50,17 +50,20 @@ struct kt_dump {
     } stages[KT_STAGES];
 };
 
-/* Fails only if the input holds no code at all. */
+/* Fills in the modules, and the state of each stage. It fails only if the input holds no code at
+ * all; the dump must be freed even then. */
 bool kt_dump_run(struct kt_dump *dump, const struct kt_code_input *input,
                  const struct kt_dump_options *options, struct kt_error *error);
-/* Notes how a stage went, and returns `done`. A failure is never overwritten. */
-bool kt_dump_record(struct kt_dump *dump, enum kt_stage stage, bool done,
+/* Notes how a stage went. `error` is read only if it failed. A failure is never overwritten. */
+void kt_dump_record(struct kt_dump *dump, enum kt_stage stage, bool done,
                     const struct kt_error *error);
+/* Whether no stage failed. */
 bool kt_dump_is_ok(const struct kt_dump *dump);
 void kt_dump_free(struct kt_dump *dump);
 
 /* Appends the functions of a log, of source, or of a binary for all of its architectures. */
 bool kt_dump_functions(const struct kt_code_input *input, const struct kt_compiler_options *options,
                        kt_functions *functions, struct kt_error *error);
-/* `wanted` is a symbol, or a demangled name with or without its namespaces and arguments. */
+/* Whether `wanted` is the symbol, or its demangled name with or without namespaces and arguments.
+ */
 bool kt_function_is_called(const char *symbol, const char *wanted);

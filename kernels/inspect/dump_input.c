@@ -93,9 +93,8 @@ bool kt_code_input_open(struct kt_code_input *input, const char *path, struct kt
     *input = (struct kt_code_input){.path = path, .name = is_stdin ? "the standard input" : path};
     if (!is_stdin && kt_file_is_directory(path)) {
         input->kind = KT_INPUT_CAPTURE;
-        return kt_trace_open_with(&input->trace, path,
-                                  &(struct kt_open_options){.open_raw_records = kt_salvage_open},
-                                  error);
+        struct kt_open_options options = {.open_raw_records = kt_salvage_open};
+        return kt_trace_open_with(&input->trace, path, &options, error);
     }
     struct stat status;
     if (!is_stdin && stat(path, &status) != 0)

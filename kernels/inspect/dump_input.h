@@ -26,6 +26,7 @@ struct kt_code_input {
     struct kt_buffer streamed;
 };
 
-/* "-" is the standard input. Needs kt_code_input_close even after a failure. */
+/* Reads a file, a capture's directory or, for "-", the standard input, and tells its kind. The
+ * input must be closed even if this fails. */
 bool kt_code_input_open(struct kt_code_input *input, const char *path, struct kt_error *error);
 void kt_code_input_close(struct kt_code_input *input);

@@ -21,8 +21,26 @@ struct destination {
 
 static char *path_of(const struct destination *to, const char *ending)
 {
-    return kt_text_format("%s%s%s%s", to->directory,
-                          kt_text_ends_with(to->directory, "/") ? "" : "/", to->name, ending);
+    const char *slash = kt_text_ends_with(to->directory, "/") ? "" : "/";
+    return kt_text_format("%s%s%s%s", to->directory, slash, to->name, ending);
+}
+
+static bool list_path(struct kt_dump *dump, const char *path, struct kt_error *error)
+{
+    if (!kt_strings_take(&dump->paths, strdup(path)))
+        return kt_fail_memory(error);
+    return true;
+}
+
+/* A file that is the input itself is listed, and left as it is. */
+static bool write_file(const struct destination *to, const char *path, const void *bytes,
+                       size_t size, struct kt_error *error)
+{
+    if (!kt_file_is_same(path, to->input->path)) {
+        if (!kt_file_write(path, bytes, size, error))
+            return false;
+    }
+    return list_path(to->dump, path, error);
 }
 
 static void write_part(const struct destination *to, const char *ending, const void *bytes,
@@ -30,11 +48,7 @@ static void write_part(const struct destination *to, const char *ending, const v
 {
     struct kt_error failure;
     char *path = path_of(to, ending);
-    bool written =
-        path ? kt_file_is_same(path, to->input->path) || kt_file_write(path, bytes, size, &failure)
-             : kt_fail_memory(&failure);
-    written =
-        written && (kt_strings_take(&to->dump->paths, strdup(path)) || kt_fail_memory(&failure));
+    bool written = path ? write_file(to, path, bytes, size, &failure) : kt_fail_memory(&failure);
     kt_dump_record(to->dump, KT_STAGE_FILES, written, &failure);
     free(path);
 }
@@ -49,72 +63,119 @@ static bool holds(const struct kt_mapping *file, const void *bytes, size_t size)
     return file->size == size && memcmp(file->bytes, bytes, size) == 0;
 }
 
-static bool vouches_for(const char *receipt, const struct kt_mapping *copy)
+static bool has_fingerprint(const char *fingerprint_path, const struct kt_mapping *copy)
 {
     struct kt_mapping file;
+    struct kt_error ignored;
+    if (!kt_file_map(&file, fingerprint_path, &ignored))
+        return false;
     struct kt_label expected = fingerprint(copy->bytes, copy->size);
-    bool matches = kt_file_map(&file, receipt, &(struct kt_error){""}) &&
-                   holds(&file, expected.text, strlen(expected.text));
+    bool matches = holds(&file, expected.text, strlen(expected.text));
     kt_file_unmap(&file);
     return matches;
 }
 
+/* What is at the place of NAME.cu. */
+enum old_source {
+    ABSENT,
+    THE_SAME,
+    UNEDITED_COPY, /* from an earlier dump */
+    OTHER
+};
+
+static enum old_source classify_old_source(const struct kt_dump *dump, const char *path,
+                                           const char *fingerprint_path)
+{
+    if (access(path, F_OK) != 0)
+        return ABSENT;
+    struct kt_text_file old;
+    struct kt_error ignored;
+    enum old_source kind = OTHER;
+    if (kt_text_file_open(&old, path, &ignored)) {
+        struct kt_mapping text = {old.bytes, old.size};
+        if (holds(&text, dump->source, dump->source_size))
+            kind = THE_SAME;
+        else if (has_fingerprint(fingerprint_path, &old.mapping))
+            kind = UNEDITED_COPY;
+    }
+    kt_text_file_close(&old);
+    return kind;
+}
+
 /* The rest can be made again, but a NAME.cu may be somebody's work. A hidden file beside a copy has
  * its fingerprint, and only a copy that still matches is replaced, by a new dump of source. */
-static void write_source(const struct destination *to)
+static bool copy_source(const struct destination *to, const char *path,
+                        const char *fingerprint_path, struct kt_error *error)
 {
     struct kt_dump *dump = to->dump;
-    struct kt_text_file old = {0};
+    enum old_source old = classify_old_source(dump, path, fingerprint_path);
+    if (old == THE_SAME)
+        return list_path(dump, path, error);
+    bool may_replace = old == UNEDITED_COPY && to->input->kind == KT_INPUT_SOURCE;
+    if (old != ABSENT && !may_replace)
+        return kt_fail(error, "%s holds other source, and was left; choose another --name or -o",
+                       path);
+    if (!write_file(to, path, dump->source, dump->source_size, error))
+        return false;
+    struct kt_label made = fingerprint(dump->source, dump->source_size);
+    struct kt_error ignored;
+    (void)kt_file_write(fingerprint_path, made.text, strlen(made.text), &ignored);
+    return true;
+}
+
+static void write_source(const struct destination *to)
+{
+    char *path = path_of(to, ".cu");
+    char *fingerprint_path = kt_text_format("%s/.%s.cu.ktrace-copy", to->directory, to->name);
     struct kt_error failure;
-    char *path = path_of(to, ".cu"),
-         *receipt = kt_text_format("%s/.%s.cu.ktrace-copy", to->directory, to->name);
-    bool exists = path && access(path, F_OK) == 0;
-    bool is_read = exists && kt_text_file_open(&old, path, &failure);
-    struct kt_mapping old_text = {old.bytes, old.size};
-    bool is_same = is_read && holds(&old_text, dump->source, dump->source_size);
-    bool is_own_copy = is_read && !is_same && receipt && vouches_for(receipt, &old.mapping);
-    kt_text_file_close(&old);
-    if (is_same) {
-        kt_dump_record(dump, KT_STAGE_FILES,
-                       kt_strings_take(&dump->paths, strdup(path)) || kt_fail_memory(&failure),
-                       &failure);
-    } else if (!exists || (to->input->kind == KT_INPUT_SOURCE && is_own_copy)) {
-        write_part(to, ".cu", dump->source, dump->source_size);
-        struct kt_label made = fingerprint(dump->source, dump->source_size);
-        if (receipt)
-            (void)kt_file_write(receipt, made.text, strlen(made.text), &failure);
-    } else {
-        kt_error_set(&failure, "%s holds other source, and was left; choose another --name or -o",
-                     path);
-        kt_dump_record(dump, KT_STAGE_FILES, false, &failure);
-    }
+    bool written;
+    if (path && fingerprint_path)
+        written = copy_source(to, path, fingerprint_path, &failure);
+    else
+        written = kt_fail_memory(&failure);
+    kt_dump_record(to->dump, KT_STAGE_FILES, written, &failure);
     free(path);
-    free(receipt);
+    free(fingerprint_path);
+}
+
+static void write_module(const struct destination *to, size_t index)
+{
+    const struct kt_dump_module *module = &to->dump->modules.items[index];
+    const struct {
+        const char *ending;
+        const struct kt_buffer *contents;
+    } parts[] = {
+        {".ptx", &module->built.ptx},
+        {".cubin", &module->built.cubin},
+        {".sass", &module->sass},
+        {".ptxas.log", &module->built.log},
+    };
+    struct kt_label number = {""};
+    if (to->dump->modules.count > 1)
+        number = kt_text_label(".%zu", index + 1);
+    for (size_t i = 0; i < KT_COUNT(parts); i++) {
+        if (!parts[i].contents->size)
+            continue;
+        struct kt_label ending = kt_text_label("%s%s", number.text, parts[i].ending);
+        write_part(to, ending.text, parts[i].contents->bytes, parts[i].contents->size);
+    }
 }
 
 void kt_dump_write(struct kt_dump *dump, const struct kt_code_input *input, const char *directory,
                    const char *name)
 {
-    static const char *const endings[] = {".ptx", ".cubin", ".sass", ".ptxas.log"};
-    struct destination to = {dump, input, directory, name};
+    struct destination to = {.dump = dump, .input = input, .directory = directory, .name = name};
     struct kt_error failure;
-    if (!kt_dump_record(dump, KT_STAGE_FILES, kt_file_make_directories(directory, &failure),
-                        &failure))
+    bool has_directory = kt_file_make_directories(directory, &failure);
+    kt_dump_record(dump, KT_STAGE_FILES, has_directory, &failure);
+    if (!has_directory)
         return;
     if (dump->source)
         write_source(&to);
-    for (size_t i = 0;
-         dump->stages[KT_STAGE_FILES].state == KT_STAGE_DONE && i < dump->modules.count; i++) {
-        const struct kt_dump_module *module = &dump->modules.items[i];
-        const struct kt_buffer *parts[] = {&module->built.ptx, &module->built.cubin, &module->sass,
-                                           &module->built.log};
-        for (size_t part = 0; part < KT_COUNT(parts); part++) {
-            struct kt_label ending = dump->modules.count > 1
-                                         ? kt_text_label(".%zu%s", i + 1, endings[part])
-                                         : kt_text_label("%s", endings[part]);
-            if (parts[part]->size)
-                write_part(&to, ending.text, parts[part]->bytes, parts[part]->size);
-        }
+    for (size_t i = 0; i < dump->modules.count; i++) {
+        if (dump->stages[KT_STAGE_FILES].state != KT_STAGE_DONE)
+            return;
+        write_module(&to, i);
     }
 }
 
@@ -123,27 +184,45 @@ bool kt_dump_rows(const struct kt_dump *dump, const char *function, kt_resource_
     kt_array_each (module, &dump->modules)
         if (!kt_resource_rows_of_functions(rows, &module->functions, NULL))
             return false;
+    if (!function)
+        return true;
     size_t kept = 0;
-    kt_array_each (row, rows)
-        if (function && kt_function_is_called(row->caller ? row->caller : row->symbol, function))
+    kt_array_each (row, rows) {
+        const char *owner = row->caller ? row->caller : row->symbol;
+        if (kt_function_is_called(owner, function))
             rows->items[kept++] = *row;
-    rows->count = kept ? kept : rows->count;
+    }
+    if (kept)
+        rows->count = kept;
     return true;
+}
+
+/* Returns whether the module's PTX has any function of that name. */
+static bool append_functions(const struct kt_dump_module *module, const char *ptx, const char *name,
+                             struct kt_buffer *text)
+{
+    bool found = false;
+    kt_array_each (function, &module->functions) {
+        if (!kt_function_is_called(function->symbol, name))
+            continue;
+        size_t length;
+        const char *start = kt_ptx_find_function(ptx, function->symbol, &length);
+        if (!start)
+            continue;
+        kt_buffer_printf(text, "%.*s\n", (int)length, start);
+        found = true;
+    }
+    return found;
 }
 
 void kt_dump_ptx(const struct kt_dump *dump, const char *function, struct kt_buffer *text)
 {
     kt_array_each (module, &dump->modules) {
         const char *ptx = kt_buffer_text(&module->built.ptx);
-        size_t before = text->size, length;
-        kt_array_each (each, &module->functions) {
-            const char *start = function && kt_function_is_called(each->symbol, function)
-                                    ? kt_ptx_find_function(ptx, each->symbol, &length)
-                                    : NULL;
-            if (start)
-                kt_buffer_printf(text, "%.*s\n", (int)length, start);
-        }
-        if (text->size == before)
+        bool found = false;
+        if (function)
+            found = append_functions(module, ptx, function, text);
+        if (!found)
             kt_buffer_printf(text, "%s", ptx);
     }
 }

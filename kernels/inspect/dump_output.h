@@ -4,6 +4,7 @@
 #include "analyze/code/resources.h"
 #include "kernels/inspect/dump.h"
 
+/* Such as "ptx", as in messages and in the JSON. */
 const char *kt_stage_name(enum kt_stage stage);
 
 /* Writes DIRECTORY/NAME.cu and the rest, and records that as a stage. With several modules the
@@ -11,12 +12,14 @@ const char *kt_stage_name(enum kt_stage stage);
 void kt_dump_write(struct kt_dump *dump, const struct kt_code_input *input, const char *directory,
                    const char *name);
 
-/* The functions called `function`, and their callees; all if that is NULL or names none. */
+/* Makes rows of the functions called `function`, and of their callees; of all if that is NULL or
+ * names none. Returns false only when memory runs out. */
 bool kt_dump_rows(const struct kt_dump *dump, const char *function, kt_resource_rows *rows);
 /* Appends the PTX, or only that of the functions called `function`. */
 void kt_dump_ptx(const struct kt_dump *dump, const char *function, struct kt_buffer *text);
+/* Appends the SASS of every module. */
 void kt_dump_sass(const struct kt_dump *dump, struct kt_buffer *text);
 
-/* `ptx` and `sass` are null in the result where they are empty. */
+/* Prints the object of docs/inspection.md. `ptx` and `sass` are null in it where they are empty. */
 bool kt_dump_print_json(const struct kt_dump *dump, const kt_resource_rows *rows, const char *ptx,
                         const char *sass, FILE *out, struct kt_error *error);

@@ -32,38 +32,63 @@ struct command {
     bool failed;
 };
 
-#define ADD(command, ...)                                                                          \
-    ((command)->failed |= !kt_strings_take(&(command)->words, kt_text_format(__VA_ARGS__)))
+/* Takes over `word`, which is NULL if memory ran out. */
+static void take_word(struct command *command, char *word)
+{
+    if (!kt_strings_take(&command->words, word))
+        command->failed = true;
+}
 
+#define ADD(command, ...) take_word(command, kt_text_format(__VA_ARGS__))
+
+/* Adds the user's flags, runs the command, and appends all that it prints to `log`. */
 static bool run(struct command *command, const struct kt_compiler_options *options,
                 struct kt_buffer *log, struct kt_error *error)
 {
-    struct kt_tool_result result = {0};
     for (char *const *flag = options->flags; flag && *flag; flag++)
         ADD(command, "%s", *flag);
-    bool ran = !command->failed && kt_array_push(&command->words, NULL)
-                   ? kt_tool_run((const char *const *)command->words.items, options->seconds,
-                                 &result, error)
-                   : kt_fail_memory(error);
+    if (command->failed)
+        return kt_fail_memory(error);
+    if (!kt_array_push(&command->words, NULL))
+        return kt_fail_memory(error);
+
+    struct kt_tool_result result = {0};
+    const char *const *words = (const char *const *)command->words.items;
+    bool ran = kt_tool_run(words, options->seconds, &result, error);
     kt_buffer_append(log, result.out.bytes, result.out.size);
     kt_buffer_append(log, result.err.bytes, result.err.size);
     kt_tool_result_free(&result);
     return ran;
 }
 
-/* Reads the first file in a directory that has this ending. */
+static void append_file(const char *path, struct kt_buffer *contents)
+{
+    struct kt_mapping file;
+    struct kt_error ignored;
+    if (!kt_file_map(&file, path, &ignored))
+        return;
+    kt_buffer_append(contents, file.bytes, file.size);
+    kt_file_unmap(&file);
+}
+
+/* Reads the first file in a directory that has this ending. Returns whether it got anything. */
 static bool collect(const char *directory, const char *ending, struct kt_buffer *contents)
 {
     kt_strings paths = {0};
-    struct kt_mapping file;
     struct kt_error ignored;
-    if (kt_file_list(&paths, directory, ending, &ignored) && paths.count &&
-        kt_file_map(&file, paths.items[0], &ignored)) {
-        kt_buffer_append(contents, file.bytes, file.size);
-        kt_file_unmap(&file);
-    }
+    bool listed = kt_file_list(&paths, directory, ending, &ignored);
+    if (listed && paths.count)
+        append_file(paths.items[0], contents);
     kt_strings_free(&paths);
     return contents->size && !contents->failed;
+}
+
+static bool collect_cubin(const char *scratch, const char *tool, struct kt_buffer *cubin,
+                          struct kt_error *error)
+{
+    if (!collect(scratch, ".result", cubin))
+        return kt_fail(error, "%s wrote no cubin; check the flags after --", tool);
+    return true;
 }
 
 static void add_own_headers(struct command *command)
@@ -74,39 +99,45 @@ static void add_own_headers(struct command *command)
     free(directory);
 }
 
-/* A source that nvcc cannot safely be pointed at is compiled from a copy, with a link to its
- * directory for what it includes. */
+/* Lets a copy of the source find its includes, through a link whose name is safe. */
+static void link_includes(struct command *command, const char *directory, const char *scratch)
+{
+    char *link = kt_text_format("%s/beside", scratch);
+    if (!link)
+        return;
+    if (symlink(directory, link) == 0)
+        ADD(command, "-I%s", link);
+    free(link);
+}
+
+/* A source that nvcc cannot safely be pointed at is compiled from a copy. */
 static bool add_source(struct command *command, const struct kt_code_input *source,
                        const char *scratch, struct kt_error *error)
 {
     char *path = source->is_mapped ? realpath(source->path, NULL) : NULL;
     if (path && !strpbrk(path, SHELL_CHARACTERS)) {
-        ADD(command, "%s", path);
-        free(path);
+        take_word(command, path);
         return true;
     }
-    char *link = kt_text_format("%s/beside", scratch);
     if (path)
         *basename(path) = 0;
-    if (link && symlink(path ? path : "/proc/self/cwd", link) == 0)
-        ADD(command, "-I%s", link);
-    free(link);
+    link_includes(command, path ? path : "/proc/self/cwd", scratch);
     free(path);
-    path = kt_tool_write_input(scratch, "source.cu", source->bytes, source->size, error);
-    return path && (kt_strings_take(&command->words, path) || kt_fail_memory(error));
-}
 
-static bool check_arch(const char *arch, struct kt_error *error)
-{
-    return !strpbrk(arch, SHELL_CHARACTERS " ;,") ||
-           kt_fail(error, "'%s' is not an architecture, such as sm_90a", arch);
+    char *copy = kt_tool_write_input(scratch, "source.cu", source->bytes, source->size, error);
+    if (!copy)
+        return false;
+    take_word(command, copy);
+    return true;
 }
 
 bool kt_compile_source(const struct kt_code_input *source,
-                       const struct kt_compiler_options *options, struct kt_built *built,
+                       const struct kt_compiler_options *options, struct kt_compiled *built,
                        struct kt_error *error)
 {
-    char *scratch = check_arch(options->arch, error) ? kt_tool_make_scratch(error) : NULL;
+    if (strpbrk(options->arch, SHELL_CHARACTERS " ;,"))
+        return kt_fail(error, "'%s' is not an architecture, such as sm_90a", options->arch);
+    char *scratch = kt_tool_make_scratch(error);
     if (!scratch)
         return false;
     struct command command = {0};
@@ -121,18 +152,20 @@ bool kt_compile_source(const struct kt_code_input *source,
     if (options->line_info)
         ADD(&command, "--generate-line-info");
     add_own_headers(&command);
-    bool compiled =
-        add_source(&command, source, scratch, error) && run(&command, options, &built->log, error);
+    bool compiled = add_source(&command, source, scratch, error);
+    if (compiled)
+        compiled = run(&command, options, &built->log, error);
+    /* There is PTX even if only ptxas failed. */
     collect(scratch, ".ptx", &built->ptx);
-    compiled = compiled && (collect(scratch, ".result", &built->cubin) ||
-                            kt_fail(error, "nvcc wrote no cubin; check the flags after --"));
+    if (compiled)
+        compiled = collect_cubin(scratch, "nvcc", &built->cubin, error);
     kt_strings_free(&command.words);
     kt_tool_remove_scratch(scratch);
     return compiled;
 }
 
-/* They come from a file, so none may name another file to read or write. */
-static void add_recorded_options(struct command *command, const struct kt_fatbin_entry *recorded)
+/* Recorded options come from a file, so none may name another file to read or write. */
+static bool is_harmless_option(const char *word)
 {
     static const char *const allowed[] = {"-maxrregcount",
                                           "--maxrregcount",
@@ -151,29 +184,40 @@ static void add_recorded_options(struct command *command, const struct kt_fatbin
                                           "-regUsageLevel",
                                           "--register-usage-level",
                                           "--allow-expensive-optimizations"};
-    char *text = strndup(recorded->options, recorded->options_size), *rest = text;
+    for (size_t i = 0; i < KT_COUNT(allowed); i++)
+        if (strncmp(word, allowed[i], strlen(allowed[i])) == 0)
+            return true;
+    return strcmp(word, "-c") == 0;
+}
+
+/* Adds the harmless options, each with the values that follow it. */
+static void add_recorded_options(struct command *command, const struct kt_fatbin_entry *recorded)
+{
+    char *text = strndup(recorded->options, recorded->options_size);
+    if (!text) {
+        command->failed = true;
+        return;
+    }
+    char *rest = text;
     bool wanted = false;
-    command->failed |= !text;
-    for (char *word; (word = strsep(&rest, " "));) {
-        if (*word == '-') {
-            wanted = strcmp(word, "-c") == 0;
-            for (size_t i = 0; i < KT_COUNT(allowed); i++)
-                wanted |= strncmp(word, allowed[i], strlen(allowed[i])) == 0;
-        }
+    while (rest) {
+        char *word = strsep(&rest, " ");
+        if (*word == '-')
+            wanted = is_harmless_option(word);
         if (wanted && *word && !strpbrk(word, "/."))
             ADD(command, "%s", word);
     }
     free(text);
 }
 
-bool kt_assemble_ptx(const struct kt_fatbin_entry *recorded,
-                     const struct kt_compiler_options *options, struct kt_built *built,
-                     struct kt_error *error)
+static bool run_ptxas(const struct kt_fatbin_entry *recorded,
+                      const struct kt_compiler_options *options, const char *scratch,
+                      struct kt_compiled *built, struct kt_error *error)
 {
     const char *text = kt_buffer_text(&built->ptx);
-    char *scratch = kt_tool_make_scratch(error);
-    char *path =
-        scratch ? kt_tool_write_input(scratch, "input.ptx", text, strlen(text), error) : NULL;
+    char *input = kt_tool_write_input(scratch, "input.ptx", text, strlen(text), error);
+    if (!input)
+        return false;
     struct command command = {0};
     ADD(&command, "ptxas");
     ADD(&command, "--verbose");
@@ -182,20 +226,28 @@ bool kt_assemble_ptx(const struct kt_fatbin_entry *recorded,
         ADD(&command, "--generate-line-info");
     if (recorded)
         add_recorded_options(&command, recorded);
-    if (path) {
-        ADD(&command, "--output-file=%s/built.result", scratch);
-        ADD(&command, "%s", path);
-    }
-    bool assembled = path && run(&command, options, &built->log, error) &&
-                     (collect(scratch, ".result", &built->cubin) ||
-                      kt_fail(error, "ptxas wrote no cubin; check the flags after --"));
+    ADD(&command, "--output-file=%s/built.result", scratch);
+    take_word(&command, input);
+    bool ran = run(&command, options, &built->log, error);
     kt_strings_free(&command.words);
-    free(path);
+    return ran;
+}
+
+bool kt_assemble_ptx(const struct kt_fatbin_entry *recorded,
+                     const struct kt_compiler_options *options, struct kt_compiled *built,
+                     struct kt_error *error)
+{
+    char *scratch = kt_tool_make_scratch(error);
+    if (!scratch)
+        return false;
+    bool assembled = run_ptxas(recorded, options, scratch, built, error);
+    if (assembled)
+        assembled = collect_cubin(scratch, "ptxas", &built->cubin, error);
     kt_tool_remove_scratch(scratch);
     return assembled;
 }
 
-void kt_built_free(struct kt_built *built)
+void kt_compiled_free(struct kt_compiled *built)
 {
     kt_buffer_free(&built->ptx);
     kt_buffer_free(&built->cubin);

@@ -16,16 +16,18 @@ struct kt_compiler_options {
     double seconds;
 };
 
-struct kt_built {
+/* What a compiler made and printed. All zeroes is empty. */
+struct kt_compiled {
     struct kt_buffer ptx, cubin, log;
 };
 
-/* After a failure, `built` holds what came before it. */
+/* Runs nvcc, for PTX and a cubin. After a failure, `built` holds what came before it. */
 bool kt_compile_source(const struct kt_code_input *source,
-                       const struct kt_compiler_options *options, struct kt_built *built,
+                       const struct kt_compiler_options *options, struct kt_compiled *built,
                        struct kt_error *error);
-/* From built->ptx. `recorded` is the entry that it came from, for its options, or NULL. */
+/* Runs ptxas on built->ptx, for a cubin. `recorded` is the entry that the PTX came from, for its
+ * options; or NULL. */
 bool kt_assemble_ptx(const struct kt_fatbin_entry *recorded,
-                     const struct kt_compiler_options *options, struct kt_built *built,
+                     const struct kt_compiler_options *options, struct kt_compiled *built,
                      struct kt_error *error);
-void kt_built_free(struct kt_built *built);
+void kt_compiled_free(struct kt_compiled *built);

@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "kernels/spec/spec.h"
 
-/* That of ktrace.cuh: a path to free, or NULL. */
+/* Returns the directory of ktrace.cuh, as a path to free; or NULL. */
 char *kt_sources_header_directory(void);
 
 /* Appends the source and the headers that it includes, apart from the compiler's own. */
