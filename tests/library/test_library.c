@@ -6,7 +6,8 @@ static struct ktrace_result *result;
 
 static void profile(const char *script, struct ktrace_options options)
 {
-    options.size = options.size ? options.size : sizeof options;
+    if (!options.size)
+        options.size = sizeof options;
     options.output = scratch_path("out");
     ktrace_result_free(result);
     result = ktrace_profile((const char *[]){"sh", "-c", script, NULL}, &options);
@@ -74,7 +75,7 @@ static void a_program_can_run_itself_under_capture(void **state)
     assert_contains(run_ok("$MOCK rerun $SCRATCH/second fail").out, "exited with status 3");
 }
 
-static void brackets_nest(void **state)
+static void enables_and_disables_nest(void **state)
 {
     use_mock_driver();
     const char *steps = "$MOCK state 0 enable enable state 1 disable state 2 disable state 3 "
@@ -103,6 +104,6 @@ int main(void)
     return RUN_TESTS(TEST(a_profile_gives_its_paths_by_format),
                      TEST(a_failure_gives_the_status_and_the_last_lines),
                      TEST(options_of_other_versions_are_read_by_their_size),
-                     TEST(a_program_can_run_itself_under_capture), TEST(brackets_nest),
+                     TEST(a_program_can_run_itself_under_capture), TEST(enables_and_disables_nest),
                      TEST(a_session_restores_what_it_changed));
 }

@@ -56,7 +56,8 @@ static struct {
 
 static const char *setting(const char *name, const char *otherwise)
 {
-    return getenv(name) ? getenv(name) : otherwise;
+    const char *value = getenv(name);
+    return value ? value : otherwise;
 }
 
 static void execute(const struct launch *launch)
@@ -64,7 +65,10 @@ static void execute(const struct launch *launch)
     int behaviour = launch->behaviour;
     /* An input that was not restored makes the kernel look fast. */
     bool has_work = behaviour != CLEARS_INPUT || launch->x[0] != 0;
-    gpu.ms += ((has_work ? launch->cost_us : 0) + (gpu.is_hot ? 0 : COLD_US)) / 1e3;
+    int us = has_work ? launch->cost_us : 0;
+    if (!gpu.is_hot)
+        us += COLD_US;
+    gpu.ms += us / 1e3;
     gpu.is_hot = true;
     for (int i = 0; i < launch->count - (behaviour == LEAVES_ONE_OUT); i++)
         launch->y[i] = 2 * launch->x[i] + (float)(behaviour == WRONG && i >= 7);
@@ -93,10 +97,12 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, voi
         usleep(100000);
     if (launch.behaviour == REFUSED)
         return CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES;
-    if (gpu.is_capturing)
-        gpu.graph = launch, gpu.graph_size++;
-    else
+    if (gpu.is_capturing) {
+        gpu.graph = launch;
+        gpu.graph_size++;
+    } else {
         execute(&launch);
+    }
     return CUDA_SUCCESS;
 }
 
@@ -115,7 +121,8 @@ CUresult cuLaunchKernel(CUfunction function, unsigned x, unsigned y, unsigned z,
 CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, size_t *size)
 {
     *size = index < 2 ? 8 : 4;
-    return index < (function->is_reference ? 3 : 5) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+    size_t count = function->is_reference ? 3 : 5;
+    return index < count ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name)
@@ -138,17 +145,29 @@ CUresult cuModuleLoad(CUmodule *module, const char *path)
 
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device)
 {
-    *value = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR            ? 9
-             : attribute == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT              ? 4
-             : attribute == CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN ? 65536
-             : attribute == CU_DEVICE_ATTRIBUTE_CLOCK_RATE                        ? 2000000
-                                                                                  : 0;
+    switch (attribute) {
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR:
+        *value = 9;
+        break;
+    case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT:
+        *value = 4;
+        break;
+    case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN:
+        *value = 65536;
+        break;
+    case CU_DEVICE_ATTRIBUTE_CLOCK_RATE:
+        *value = 2000000;
+        break;
+    default:
+        *value = 0;
+    }
     return CUDA_SUCCESS;
 }
 
 CUresult cuMemsetD32Async(CUdeviceptr to, unsigned value, size_t count, CUstream stream)
 {
-    gpu.is_hot &= count * 4 < FLUSH_MIB << 20;
+    if (count * 4 >= FLUSH_MIB << 20)
+        gpu.is_hot = false;
     gpu.ms += (double)count * 4 / 3e9;
     return gpu.fault;
 }
@@ -166,6 +185,7 @@ CUresult cuGraphLaunch(CUgraphExec graph, CUstream stream)
     return gpu.fault;
 }
 
+/* A function that does its statements, and then reports any fault so far. */
 #define CALL(signature, ...)                                                                       \
     CUresult signature                                                                             \
     {                                                                                              \
@@ -193,17 +213,24 @@ CALL(cuMemFree(CUdeviceptr address), free((void *)address))
 CALL(cuMemcpyHtoD(CUdeviceptr to, const void *from, size_t size), memcpy((void *)to, from, size))
 CALL(cuMemcpyDtoH(void *to, CUdeviceptr from, size_t size), memcpy(to, (void *)from, size))
 CALL(cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream),
-     memcpy((void *)to, (void *)from, size), gpu.is_hot = true, gpu.ms += 0.005)
+     memcpy((void *)to, (void *)from, size);
+     gpu.is_hot = true;
+     gpu.ms += 0.005)
 CALL(cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t size, CUstream stream),
      memset((void *)to, value, size))
 CALL(cuModuleLoadData(CUmodule *module, const void *image), *module = NULL)
 CALL(cuModuleUnload(CUmodule module), )
 CALL(cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value), )
 CALL(cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode),
-     gpu.is_capturing = true, gpu.graph_size = 0)
-CALL(cuStreamEndCapture(CUstream stream, CUgraph *graph), gpu.is_capturing = false, *graph = (CUgraph)&gpu)
+     gpu.is_capturing = true;
+     gpu.graph_size = 0)
+CALL(cuStreamEndCapture(CUstream stream, CUgraph *graph),
+     gpu.is_capturing = false;
+     *graph = (CUgraph)&gpu)
 CALL(cuGraphInstantiate(CUgraphExec *ready, CUgraph graph, unsigned long long flags),
-     if (getenv("MOCK_NO_GRAPHS")) return CUDA_ERROR_OUT_OF_MEMORY; *ready = (CUgraphExec)graph)
+     if (getenv("MOCK_NO_GRAPHS"))
+         return CUDA_ERROR_OUT_OF_MEMORY;
+     *ready = (CUgraphExec)graph)
 CALL(cuGraphDestroy(CUgraph graph), )
 CALL(cuGraphExecDestroy(CUgraphExec graph), )
 CALL(cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, cuuint32_t rank, void *address,

@@ -145,10 +145,18 @@ static void mismatches_are_counted_against_the_ratio(void **state)
         wanted[i] = values[i] = 100;
     struct kt_tensor output = vector(KT_F32, values, 200), expected = vector(KT_F64, wanted, 200);
     struct kt_tolerance tolerance = {0.01, 0.01, 0.01};
-    values[3] = 101, values[5] = 102, values[9] = INFINITY;
-    wanted[20] = values[20] = NAN, wanted[21] = values[21] = -INFINITY;
+    values[3] = 101;
+    values[5] = 102;
+    values[9] = INFINITY;
+    wanted[20] = NAN;
+    values[20] = NAN;
+    wanted[21] = -INFINITY;
+    values[21] = -INFINITY;
     struct kt_comparison two = kt_compare(&output, &expected, &tolerance);
-    assert_true(two.passed && two.mismatched == 2 && two.allowed == 2 && two.first_bad == 5);
+    assert_true(two.passed);
+    assert_true(two.mismatched == 2);
+    assert_true(two.allowed == 2);
+    assert_true(two.first_bad == 5);
     assert_near(two.max_absolute, 2, 0);
     assert_near(two.max_relative, 0.02, 1e-12);
     values[30] = 0;
@@ -156,7 +164,8 @@ static void mismatches_are_counted_against_the_ratio(void **state)
 
     values[30] = NAN;
     struct kt_comparison nan = kt_compare(&output, &expected, &(struct kt_tolerance){1e9, 1, 1});
-    assert_true(!nan.passed && nan.nans == 1);
+    assert_true(!nan.passed);
+    assert_true(nan.nans == 1);
 }
 
 static void every_element_loads_alike_in_bulk(void **state)
@@ -180,8 +189,10 @@ static void a_fault_is_found_at_any_place(void **state)
 {
     static float values[1100], wanted[1100];
     struct kt_tensor output = vector(KT_F32, values, 1100), expected = vector(KT_F32, wanted, 1100);
-    for (size_t i = 0; i < 1100; i++)
-        wanted[i] = 100, values[i] = i == 600 ? 101 : 100;
+    for (size_t i = 0; i < 1100; i++) {
+        wanted[i] = 100;
+        values[i] = i == 600 ? 101 : 100;
+    }
     for (size_t place = 0; place < 1100; place++) {
         if (place == 600)
             continue;
@@ -212,7 +223,9 @@ static void an_integer_is_unwritten_only_under_both_poisons(void **state)
     assert_ok(kt_poison_find(&output, true, &error));
     struct kt_comparison comparison =
         kt_compare(&output, &expected, &(struct kt_tolerance){0, 0, 1});
-    assert_true(!comparison.passed && comparison.unwritten == 1 && comparison.first_bad == 1);
+    assert_true(!comparison.passed);
+    assert_true(comparison.unwritten == 1);
+    assert_true(comparison.first_bad == 1);
     free(output.unwritten);
 }
 
@@ -253,14 +266,15 @@ static void npy_files_are_written_and_converted(void **state)
     struct kt_tensor written = vector(KT_BF16, (uint16_t[]){0x3f80, 0xc020}, 2),
                      back = vector(KT_F16, NULL, 2);
     struct kt_mapping file;
-    assert_ok(kt_npy_write(&written, scratch_path("x.npy"), &error) &&
-              kt_file_map(&file, scratch_path("x.npy"), &error));
+    assert_ok(kt_npy_write(&written, scratch_path("x.npy"), &error));
+    assert_ok(kt_file_map(&file, scratch_path("x.npy"), &error));
     assert_int_equal((file.size - 8) % 64, 0);
     assert_contains((const char *)file.bytes + 10,
                     "{'descr': '<f4', 'fortran_order': False, 'shape': (2, )}");
     kt_file_unmap(&file);
     assert_ok(kt_npy_read(&back, scratch_path("x.npy"), true, &error));
-    assert_true(back.type == KT_F16 && kt_tensor_at(&back, 1) == -2.5);
+    assert_true(back.type == KT_F16);
+    assert_true(kt_tensor_at(&back, 1) == -2.5);
     back.type = KT_I16;
     assert_false(kt_npy_read(&back, scratch_path("x.npy"), true, &error));
     assert_contains(error.message, "element [1] is -2.5, which is no i16");
@@ -271,7 +285,10 @@ static void samples_are_summarised(void **state)
 {
     struct kt_timing timing;
     kt_timing_summarise(&timing, (double[]){4, 1, 11, 2}, 4, &kt_timing_defaults);
-    assert_true(timing.min == 1 && timing.max == 11 && timing.median == 3 && timing.mean == 4.5);
+    assert_true(timing.min == 1);
+    assert_true(timing.max == 11);
+    assert_true(timing.median == 3);
+    assert_true(timing.mean == 4.5);
     assert_near(timing.quantiles[0], 1.6, 1e-9);
     assert_near(timing.quantiles[1], 6.8, 1e-9);
     assert_near(timing.noise, sqrt(61.0 / 3) / 4.5, 1e-9);

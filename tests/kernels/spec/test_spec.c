@@ -16,9 +16,10 @@ static bool parse(const char *text, const char *setting)
 {
     struct kt_node tree;
     kt_spec_free(&spec);
-    bool valid =
-        kt_node_parse(&tree, "s.json", (const uint8_t *)text, strlen(text), &error) &&
-        kt_spec_adopt(&spec, &tree, "s.json", "/specs", (const char *[]){setting, NULL}, &error);
+    const char *settings[] = {setting, NULL};
+    bool valid = kt_node_parse(&tree, "s.json", (const uint8_t *)text, strlen(text), &error);
+    if (valid)
+        valid = kt_spec_adopt(&spec, &tree, "s.json", "/specs", settings, &error);
     kt_node_free(&tree);
     return valid;
 }
@@ -106,8 +107,8 @@ static void settings_and_defaults_choose_a_configuration(void **state)
         {"T=long long", "#define A 2\n#define T long long\n#define W 16\n"}};
     for (size_t i = 0; i < KT_COUNT(cases); i++) {
         struct kt_buffer source = {0};
-        assert_ok(parse(text, cases[i][0]) &&
-                  kt_configuration_define(&spec, &spec.kernel, spec.default_configuration, &gpu,
+        assert_ok(parse(text, cases[i][0]));
+        assert_ok(kt_configuration_define(&spec, &spec.kernel, spec.default_configuration, &gpu,
                                           &source, &error));
         assert_string_equal(kt_buffer_text(&source), cases[i][1]);
         kt_buffer_free(&source);
@@ -121,8 +122,8 @@ static void strings_are_text_unless_they_spell_a_number(void **state)
     assert_ok(parse("{" KERNEL
                     ", \"parameters\": {\"A\": [\"64\"], \"T\": [\"half\"]}, \"shared\": \"T\","
                     "\"defines\": {\"W\": \"A / 2\", \"SUM\": \"T == 'half' ? 'float' : T\"}}",
-                    NULL) &&
-              kt_configuration_define(&spec, &spec.kernel, 0, &gpu, &source, &error));
+                    NULL));
+    assert_ok(kt_configuration_define(&spec, &spec.kernel, 0, &gpu, &source, &error));
     assert_contains(kt_buffer_text(&source), "#define W 32\n#define SUM float\n");
     assert_false(kt_plan_make(&plan, &spec, &spec.kernel, 0, &gpu, &error));
     assert_contains(error.message, "in \"T\": 'half' is a string");
@@ -155,15 +156,16 @@ static void the_shipped_specs_are_valid(void **state)
     assert_true(paths.count >= 15);
     kt_array_each (path, &paths) {
         kt_spec_free(&spec);
-        assert_ok(kt_spec_read(&spec, *path, NULL, &error) &&
-                  kt_plan_make(&plan, &spec, &spec.kernel, 0, &gpu, &error) &&
-                  kt_plan_fits(&plan, NULL, &gpu, &error));
+        assert_ok(kt_spec_read(&spec, *path, NULL, &error));
+        assert_ok(kt_plan_make(&plan, &spec, &spec.kernel, 0, &gpu, &error));
+        assert_ok(kt_plan_fits(&plan, NULL, &gpu, &error));
         if (!strstr(*path, "hopper_gemm"))
             continue;
         assert_memory_equal(spec.kernel.passed, ((size_t[]){2, 3, 4, 5}), 4 * sizeof(size_t));
         assert_memory_equal(spec.reference.passed, ((size_t[]){0, 1, 4, 5}), 4 * sizeof(size_t));
-        assert_true(plan.grid[0] == 132 && plan.arguments[3].box[0] == 64 &&
-                    plan.arguments[3].swizzle == 3);
+        assert_true(plan.grid[0] == 132);
+        assert_true(plan.arguments[3].box[0] == 64);
+        assert_true(plan.arguments[3].swizzle == 3);
     }
     kt_strings_free(&paths);
 }
@@ -199,25 +201,32 @@ static size_t walk(enum kt_strategy strategy, uint64_t seed, bool restarts, uint
     struct kt_search search;
     size_t count = 0, reported = 0;
     bool seen[100] = {false};
-    assert_ok(
-        parse("{" KERNEL
-              ", \"restrictions\": \"A != B\", \"defaults\": {\"B\": 5}, \"parameters\": "
-              "{\"A\": [0, 1, 2, 3, 4, 5, 6, 7, 8, 9], \"B\": [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]}}",
-              NULL) &&
-        kt_search_begin(&search, &spec, &gpu, strategy, seed, &error));
+    assert_ok(parse(
+        "{" KERNEL ", \"restrictions\": \"A != B\", \"defaults\": {\"B\": 5}, \"parameters\": "
+        "{\"A\": [0, 1, 2, 3, 4, 5, 6, 7, 8, 9], \"B\": [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]}}",
+        NULL));
+    assert_ok(kt_search_begin(&search, &spec, &gpu, strategy, seed, &error));
     search.restarts = restarts;
     do {
         if (reported < count) {
             div_t place = div((int)tried[reported], 10);
-            kt_search_report(&search, tried[reported++],
-                             place.quot == 1 ? NAN : hypot(place.quot - 7, place.rem - 3));
+            bool fails = place.quot == 1;
+            double latency = fails ? NAN : hypot(place.quot - 7, place.rem - 3);
+            kt_search_report(&search, tried[reported], latency);
+            reported++;
         }
-        for (uint32_t next; count < reported + 4 && (next = kt_search_next(&search)) != KT_NONE;) {
-            assert_true(next % 11 && !seen[next]);
-            seen[tried[count++] = next] = true;
+        while (count < reported + 4) {
+            uint32_t next = kt_search_next(&search);
+            if (next == KT_NONE)
+                break;
+            assert_true(next % 11);
+            assert_true(!seen[next]);
+            seen[next] = true;
+            tried[count++] = next;
         }
     } while (reported < count);
-    assert_true(tried[0] == 5 && seen[73]);
+    assert_true(tried[0] == 5);
+    assert_true(seen[73]);
     kt_search_free(&search);
     return count;
 }
