@@ -24,17 +24,25 @@ void kt_buffer_append(struct kt_buffer *buffer, const void *bytes, size_t size)
     buffer->size += size;
 }
 
+/* Most texts fit the room that is left, and are then formatted only once. */
 void kt_buffer_printf(struct kt_buffer *buffer, const char *format, ...)
 {
+    if (!kt_buffer_reserve(buffer, 0))
+        return;
+    size_t room = buffer->capacity - buffer->size;
     va_list arguments;
     va_start(arguments, format);
-    int length = vsnprintf(NULL, 0, format, arguments);
+    int length = vsnprintf((char *)buffer->bytes + buffer->size, room, format, arguments);
     va_end(arguments);
-    if (length <= 0 || !kt_buffer_reserve(buffer, (size_t)length))
+    if (length <= 0)
         return;
-    va_start(arguments, format);
-    vsnprintf((char *)buffer->bytes + buffer->size, (size_t)length + 1, format, arguments);
-    va_end(arguments);
+    if ((size_t)length >= room) {
+        if (!kt_buffer_reserve(buffer, (size_t)length))
+            return;
+        va_start(arguments, format);
+        vsnprintf((char *)buffer->bytes + buffer->size, (size_t)length + 1, format, arguments);
+        va_end(arguments);
+    }
     buffer->size += (size_t)length;
 }
 

@@ -1,7 +1,7 @@
 /* Turns events into spans, in the unit that the tool or the user means. */
 #include "formats/chrome/chrome.h"
 #include "formats/chrome/reading.h"
-#include "formats/words.h"
+#include "formats/unmeasured.h"
 
 #include <errno.h>
 #include <string.h>

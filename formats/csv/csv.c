@@ -1,7 +1,7 @@
 #include "formats/csv/csv.h"
 
-#include "formats/tour.h"
-#include "formats/words.h"
+#include "formats/quoted.h"
+#include "formats/rows.h"
 
 #include <inttypes.h>
 
@@ -10,7 +10,8 @@
     "cycles,payload,unmeasured,file,line,warp_lost_events\n"
 
 struct writer {
-    struct kt_tour tour;
+    FILE *out;
+    struct kt_rows rows;
     kt_strings kernels, names, files; /* as fields */
     struct kt_buffer place;           /* the fields that a warp's rows begin with */
 };
@@ -23,53 +24,45 @@ static void put_number(FILE *out, bool known, int64_t number)
     fputc(',', out);
 }
 
-static void add_number(struct kt_buffer *text, bool known, int64_t number)
+static void append_count(struct kt_buffer *text, int64_t count)
 {
-    if (known)
-        kt_buffer_printf(text, "%" PRId64, number);
+    if (count >= 0)
+        kt_buffer_printf(text, "%" PRId64, count);
     kt_buffer_append(text, ",", 1);
 }
 
-static void describe_warp(struct writer *writer, const struct kt_warp *warp)
+static void describe_warp(struct writer *writer, const struct kt_warp_row *warp)
 {
-    const struct kt_trace *trace = writer->tour.trace;
-    const struct kt_launch *launch = writer->tour.launch;
-    const struct kt_process *process =
-        &trace->processes.items[trace->devices.items[launch->device].process];
+    const struct kt_rows *rows = &writer->rows;
     struct kt_buffer *place = &writer->place;
+    const char *role = warp->role ? writer->names.items[warp->stored->role] : "";
     place->size = 0;
-    add_number(place, process->pid >= 0, process->pid);
-    add_number(place, process->rank >= 0, process->rank);
-    kt_buffer_printf(place, "%zu,%s,", writer->tour.number, writer->kernels.items[launch->kernel]);
-    add_number(place, warp->sm != KT_NO_SM, warp->sm);
-    add_number(place, warp->block != KT_NONE, warp->block);
-    kt_buffer_printf(place, "%u,%s,", warp->index,
-                     warp->role == KT_NONE ? "" : writer->names.items[warp->role]);
+    append_count(place, rows->process->pid);
+    append_count(place, rows->process->rank);
+    kt_buffer_printf(place, "%zu,%s,", rows->number, writer->kernels.items[rows->launch->kernel]);
+    append_count(place, warp->sm);
+    append_count(place, warp->block);
+    kt_buffer_printf(place, "%u,%s,", warp->index, role);
 }
 
-static void write_row(struct writer *writer, const struct kt_warp *warp, size_t index)
+static void write_row(struct writer *writer, const struct kt_warp_row *warp,
+                      const struct kt_span_row *span)
 {
-    const struct kt_tour *tour = &writer->tour;
-    const struct kt_span *span = &tour->events.spans.items[index];
-    const struct kt_site *site = &tour->trace->sites.items[span->site];
-    const char *unmeasured = kt_unmeasured_word(span);
-    bool has_length = site->kind == KT_SITE_RANGE && !unmeasured;
-    bool has_ns = tour->launch->unit != KT_TICKS_CYCLES_ONLY;
-    int64_t start = kt_tour_ns(tour, warp, kt_span_start(span)) - tour->origin_ns;
-    int64_t end = kt_tour_ns(tour, warp, kt_span_end(span)) - tour->origin_ns;
-    FILE *out = tour->out;
-    fprintf(out, "%s%s,%s,", kt_buffer_text(&writer->place), writer->names.items[span->site],
+    const struct kt_rows *rows = &writer->rows;
+    const struct kt_site *site = span->site;
+    FILE *out = writer->out;
+    bool has_duration = span->duration_ns != KT_UNKNOWN;
+    fprintf(out, "%s%s,%s,", kt_buffer_text(&writer->place), writer->names.items[span->site_index],
             kt_site_kind_name(site->kind));
-    put_number(out, !(span->flags & KT_SPAN_FREE), span->depth);
-    put_number(out, has_ns, start);
-    put_number(out, has_length && has_ns, end);
-    put_number(out, has_length && has_ns, end - start);
-    put_number(out, has_length && tour->launch->unit != KT_TICKS_NS, (int64_t)kt_span_ticks(span));
-    fprintf(out, "%s,%s,%s,",
-            kt_payload_show(site->payload_type, kt_events_payload(&tour->events, index)).text,
-            unmeasured ? unmeasured : "", writer->files.items[span->site]);
-    put_number(out, site->line, site->line);
-    if (tour->launch->losses_unknown)
+    put_number(out, span->depth != KT_UNKNOWN, span->depth);
+    put_number(out, rows->has_ns, span->start_ns - rows->origin_ns);
+    put_number(out, has_duration, span->end_ns - rows->origin_ns);
+    put_number(out, has_duration, span->duration_ns);
+    put_number(out, span->cycles != KT_UNKNOWN, span->cycles);
+    fprintf(out, "%s,%s,%s,", kt_payload_show(site->payload_type, span->payload).text,
+            span->unmeasured ? span->unmeasured : "", writer->files.items[span->site_index]);
+    put_number(out, site->line != 0, site->line);
+    if (rows->launch->losses_unknown)
         fputc('\n', out);
     else
         fprintf(out, "%" PRIu64 "\n", warp->lost_events);
@@ -78,29 +71,41 @@ static void write_row(struct writer *writer, const struct kt_warp *warp, size_t 
 static bool write_launch(void *self)
 {
     struct writer *writer = self;
-    kt_array_each (warp, &writer->tour.events.warps) {
-        describe_warp(writer, warp);
-        for (uint32_t i = 0; i < warp->span_count; i++)
-            write_row(writer, warp, (size_t)warp->first_span + i);
-        kt_tour_pass(&writer->tour, warp);
+    struct kt_rows *rows = &writer->rows;
+    for (size_t i = 0; i < rows->events.warps.count; i++) {
+        struct kt_warp_row warp = kt_warp_row(rows, i);
+        describe_warp(writer, &warp);
+        for (size_t j = warp.first_span; j < warp.end_span; j++) {
+            struct kt_span_row span = kt_span_row(rows, &warp, j);
+            write_row(writer, &warp, &span);
+        }
+        kt_rows_count_done(rows, &warp);
     }
     return !writer->place.failed;
 }
 
-static bool render_texts(struct writer *writer, const struct kt_trace *trace)
+static bool write_all(struct writer *writer, struct kt_error *error)
 {
+    const struct kt_trace *trace = writer->rows.trace;
     kt_array_each (kernel, &trace->kernels)
-        if (!kt_tour_render(&writer->kernels, kt_table_write_csv_text, kernel->name))
-            return false;
-    return kt_tour_render_sites(trace, kt_table_write_csv_text, &writer->names, &writer->files);
+        if (!kt_quoted_add(&writer->kernels, kt_table_write_csv_text, kernel->name))
+            return kt_fail_memory(error);
+    kt_array_each (site, &trace->sites) {
+        if (!kt_quoted_add(&writer->names, kt_table_write_csv_text, site->name))
+            return kt_fail_memory(error);
+        if (!kt_quoted_add(&writer->files, kt_table_write_csv_text, site->file))
+            return kt_fail_memory(error);
+    }
+    fputs(HEADER, writer->out);
+    return kt_rows_write_launches(&writer->rows, writer->out, write_launch, writer, error);
 }
 
 bool kt_csv_write(const struct kt_trace *trace, FILE *out, struct kt_error *error)
 {
-    struct writer writer = {.tour = kt_tour_begin(trace, out, "ktrace: writing CSV")};
-    fputs(HEADER, out);
-    bool written = (render_texts(&writer, trace) || kt_fail_memory(error)) &&
-                   kt_tour_run(&writer.tour, write_launch, &writer, error);
+    struct writer writer = {.out = out};
+    kt_rows_open(&writer.rows, trace, "ktrace: writing CSV");
+    bool written = write_all(&writer, error);
+    kt_rows_close(&writer.rows);
     kt_strings_free(&writer.kernels);
     kt_strings_free(&writer.names);
     kt_strings_free(&writer.files);

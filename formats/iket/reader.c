@@ -1,6 +1,6 @@
 #include "formats/iket/iket.h"
 #include "formats/iket/reading.h"
-#include "formats/words.h"
+#include "formats/unmeasured.h"
 
 #include <string.h>
 

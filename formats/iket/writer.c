@@ -1,9 +1,10 @@
-#include "base/json_writer.h"
+/* JSON in the schema of NVIDIA's run-iket, with the keys that docs/exports.md adds. Spans refer to
+ * their names and their warps' locations by index. The two tables that those index are gathered on
+ * the way, and written last. */
 #include "base/version.h"
 #include "formats/iket/iket.h"
-#include "formats/import/importer.h"
-#include "formats/tour.h"
-#include "formats/words.h"
+#include "formats/json_notices.h"
+#include "formats/rows.h"
 #include "model/operation.h"
 
 #include <inttypes.h>
@@ -11,21 +12,24 @@
 
 #define AUTOMATIC_COLOUR "4294967295"
 
+/* KT_NONE is unknown. */
 struct location {
     uint32_t cta[3], warp, sm;
 };
 
 struct name {
-    uint32_t index, event_id, range_id;
+    uint32_t index; /* in the string table */
+    uint32_t event_id, range_id;
 };
 
 struct writer {
-    struct kt_tour tour;
+    struct kt_json_writer json;
+    struct kt_rows rows;
     KT_ARRAY(struct name) names; /* for each site */
     KT_ARRAY(struct location) locations;
     struct kt_map location_index;
-    KT_ARRAY(uint32_t) warp_locations; /* of the launch in hand */
-    const char *comma;                 /* before the next item of the list in hand */
+    struct kt_buffer span_text;
+    KT_ARRAY(uint32_t) warp_locations; /* of the launch at hand */
 };
 
 static bool has_own_name(const struct kt_trace *trace, const struct kt_site *site)
@@ -46,35 +50,84 @@ static bool number_names(struct writer *writer, const struct kt_trace *trace)
 {
     uint32_t count = 0;
     kt_array_each (site, &trace->sites) {
-        struct name name = {count, count + 1 + (count + 1 >= KT_IKET_POP_EVENT),
-                            hash_name(site->name)};
+        /* Event ids count from 1, and pass over the one that means a pop. */
+        uint32_t event_id = count + 1 < KT_IKET_POP_EVENT ? count + 1 : count + 2;
+        struct name name = {count, event_id, hash_name(site->name)};
         if (site->label < writer->names.count)
             name = writer->names.items[site->label];
-        count += has_own_name(trace, site);
+        if (has_own_name(trace, site))
+            count++;
         if (!kt_array_push(&writer->names, name))
             return false;
     }
     return true;
 }
 
-static bool locate_warp(struct writer *writer, const struct kt_warp *warp)
+/* Returns the location's index, adding it if it is new; KT_NONE without memory. */
+static uint32_t find_location(struct writer *writer, struct location location)
 {
-    struct location location = {
-        {KT_NONE, 0, 0}, warp->index, warp->sm == KT_NO_SM ? KT_NONE : warp->sm};
-    if (warp->block != KT_NONE)
-        kt_block_coordinates(writer->tour.launch, warp->block, location.cta);
     uint64_t key = kt_hash(&location, sizeof location, 0);
-    uint32_t index, next = (uint32_t)writer->locations.count;
-    while ((index = kt_map_get(&writer->location_index, key)) != KT_NONE &&
-           memcmp(&writer->locations.items[index], &location, sizeof location) != 0)
-        key++;
-    return (index != KT_NONE || (kt_map_set(&writer->location_index, key, next) &&
-                                 kt_array_push(&writer->locations, location))) &&
-           kt_array_push(&writer->warp_locations, index == KT_NONE ? next : index);
+    for (;; key++) {
+        uint32_t known = kt_map_get(&writer->location_index, key);
+        if (known == KT_NONE)
+            break;
+        if (memcmp(&writer->locations.items[known], &location, sizeof location) == 0)
+            return known;
+    }
+    uint32_t added = (uint32_t)writer->locations.count;
+    if (!kt_array_push(&writer->locations, location))
+        return KT_NONE;
+    if (!kt_map_set(&writer->location_index, key, added))
+        return KT_NONE;
+    return added;
+}
+
+static bool locate_warps(struct writer *writer)
+{
+    writer->warp_locations.count = 0;
+    kt_array_each (warp, &writer->rows.events.warps) {
+        struct location location = {
+            {KT_NONE, 0, 0}, warp->index, warp->sm == KT_NO_SM ? KT_NONE : warp->sm};
+        if (warp->block != KT_NONE)
+            kt_block_coordinates(writer->rows.launch, warp->block, location.cta);
+        uint32_t index = find_location(writer, location);
+        if (index == KT_NONE)
+            return false;
+        if (!kt_array_push(&writer->warp_locations, index))
+            return false;
+    }
+    return true;
+}
+
+static void append(struct kt_buffer *text, const char *more)
+{
+    kt_buffer_append(text, more, strlen(more));
+}
+
+/* Appends `before`, and then a number. printf would take most of the export's time. */
+static void append_unsigned(struct kt_buffer *text, const char *before, uint64_t number)
+{
+    char digits[sizeof "18446744073709551615"];
+    char *end = digits + sizeof digits;
+    char *start = end;
+    do {
+        *--start = (char)('0' + number % 10);
+        number /= 10;
+    } while (number);
+    append(text, before);
+    kt_buffer_append(text, start, (size_t)(end - start));
+}
+
+static void append_time(struct kt_buffer *text, const char *before, int64_t ns)
+{
+    if (ns < 0)
+        kt_buffer_printf(text, "%s%" PRId64, before, ns);
+    else
+        append_unsigned(text, before, (uint64_t)ns);
 }
 
 /* A value is written as its bits, in the width of its type. */
-static struct kt_label show_payload(enum kt_payload_type type, uint64_t bits)
+static void append_payload(struct kt_buffer *text, const struct kt_span_row *span)
 {
     static const struct {
         enum kt_iket_payload_type code;
@@ -85,189 +138,253 @@ static struct kt_label show_payload(enum kt_payload_type type, uint64_t bits)
         [KT_PAYLOAD_F32] = {KT_IKET_F32, true},      [KT_PAYLOAD_F64] = {KT_IKET_F64, false},
         [KT_PAYLOAD_POINTER] = {KT_IKET_U64, false},
     };
+    enum kt_payload_type type = span->site->payload_type;
     if (type == KT_PAYLOAD_NONE)
-        return (struct kt_label){""};
-    return kt_text_label("\"payloadType\":%d,\"payloadVal\":%" PRIu64 ",", forms[type].code,
-                         forms[type].is_narrow ? (uint32_t)bits : bits);
+        return;
+    uint64_t value = forms[type].is_narrow ? (uint32_t)span->payload : span->payload;
+    append_unsigned(text, ",\"payloadType\":", forms[type].code);
+    append_unsigned(text, ",\"payloadVal\":", value);
 }
 
-static void write_range(struct writer *writer, const struct kt_warp *warp, uint32_t location,
-                        const struct kt_span *span, const char *payload)
+/* Its two events are a push and a pop, or a token's start and end. */
+static void spell_range(struct kt_buffer *text, const struct kt_span_row *span,
+                        const struct name *name, uint32_t location)
 {
-    const struct kt_tour *tour = &writer->tour;
-    const struct name *name = &writer->names.items[span->site];
-    bool is_token = span->flags & KT_SPAN_FREE;
-    int64_t start = kt_tour_ns(tour, warp, kt_span_start(span));
-    int64_t end = kt_tour_ns(tour, warp, kt_span_end(span));
-    if (tour->launch->unit != KT_TICKS_NS && !(span->flags & KT_SPAN_UNMEASURED))
-        fprintf(tour->out, "\"cycles\":%" PRIu64 ",", kt_span_ticks(span));
-    fprintf(
-        tour->out,
-        "\"endTs\":%" PRId64 ",\"internalEvents\":[{\"eventId\":%u,%s\"timestamp\":%" PRId64
-        "},{\"eventId\":%u,%s\"timestamp\":%" PRId64 "}],%s\"rangeColor\":" AUTOMATIC_COLOUR
-        ",\"rangeId\":%u,\"rangeNameIdx\":%u,\"rangeScope\":0,\"rangeType\":%d,\"startTs\":%" PRId64
-        ",\"warpLocIdxs\":[%u,%u]",
-        end, name->event_id, payload, start, is_token ? name->event_id : KT_IKET_POP_EVENT,
-        is_token ? payload : "", end, payload, name->range_id, name->index,
-        is_token ? KT_IKET_TOKEN_RANGE : KT_IKET_PUSHED_RANGE, start, location, location);
+    if (span->cycles != KT_UNKNOWN) {
+        append_unsigned(text, "\"cycles\":", (uint64_t)span->cycles);
+        append(text, ",");
+    }
+    append_time(text, "\"endTs\":", span->end_ns);
+
+    append_unsigned(text, ",\"internalEvents\":[{\"eventId\":", name->event_id);
+    append_payload(text, span);
+    append_time(text, ",\"timestamp\":", span->start_ns);
+    append_unsigned(text, "},{\"eventId\":", span->is_free ? name->event_id : KT_IKET_POP_EVENT);
+    if (span->is_free)
+        append_payload(text, span);
+    append_time(text, ",\"timestamp\":", span->end_ns);
+    append(text, "}]");
+
+    append_payload(text, span);
+    append(text, ",\"rangeColor\":" AUTOMATIC_COLOUR);
+    append_unsigned(text, ",\"rangeId\":", name->range_id);
+    append_unsigned(text, ",\"rangeNameIdx\":", name->index);
+    append(text, ",\"rangeScope\":0");
+    append_unsigned(text,
+                    ",\"rangeType\":", span->is_free ? KT_IKET_TOKEN_RANGE : KT_IKET_PUSHED_RANGE);
+    append_time(text, ",\"startTs\":", span->start_ns);
+    append_unsigned(text, ",\"warpLocIdxs\":[", location);
+    append_unsigned(text, ",", location);
+    append(text, "]");
 }
 
-static void write_span(struct writer *writer, const struct kt_warp *warp, size_t index)
+static void spell_marker(struct kt_buffer *text, const struct kt_span_row *span,
+                         const struct name *name, uint32_t location)
 {
-    const struct kt_tour *tour = &writer->tour;
-    const struct kt_span *span = &tour->events.spans.items[index];
-    const struct kt_site *site = &tour->trace->sites.items[span->site];
-    uint32_t location = writer->warp_locations.items[warp - tour->events.warps.items];
-    struct kt_label payload =
-        show_payload(site->payload_type, kt_events_payload(&tour->events, index));
-    fprintf(tour->out, "%s{", writer->comma);
-    writer->comma = ",";
-    if (site->kind == KT_SITE_RANGE)
-        write_range(writer, warp, location, span, payload.text);
+    append(text, "\"color\":" AUTOMATIC_COLOUR);
+    append_unsigned(text, ",\"locIdx\":", location);
+    append_unsigned(text, ",\"markerNameIdx\":", name->index);
+    append_payload(text, span);
+    append_time(text, ",\"timestamp\":", span->start_ns);
+}
+
+/* A span holds no user's text, and is spelt out here: passing its keys through the generator made
+ * the whole export take 1.8 times as long. */
+static void put_span(struct writer *writer, const struct kt_span_row *span, uint32_t location)
+{
+    struct kt_buffer *text = &writer->span_text;
+    const struct name *name = &writer->names.items[span->site_index];
+    text->size = 0;
+    append(text, "{");
+    if (span->is_range)
+        spell_range(text, span, name, location);
     else
-        fprintf(tour->out,
-                "\"color\":" AUTOMATIC_COLOUR
-                ",\"locIdx\":%u,\"markerNameIdx\":%u,%s\"timestamp\":%" PRId64,
-                location, writer->names.items[span->site].index, payload.text,
-                kt_tour_ns(tour, warp, kt_span_start(span)));
-    if (span->flags & KT_SPAN_UNMEASURED)
-        fprintf(tour->out, ",\"unmeasured\":\"%s\"", kt_unmeasured_word(span));
-    fprintf(tour->out, ",\"siteIdx\":%u}", (unsigned)span->site);
+        spell_marker(text, span, name, location);
+    if (span->unmeasured)
+        kt_buffer_printf(text, ",\"unmeasured\":\"%s\"", span->unmeasured);
+    append_unsigned(text, ",\"siteIdx\":", span->site_index);
+    append(text, "}");
+    kt_json_put_document(&writer->json, NULL, kt_buffer_text(text));
+}
+
+static bool belongs_in_list(const struct kt_rows *rows, size_t index, enum kt_site_kind kind,
+                            bool measured)
+{
+    const struct kt_span *span = &rows->events.spans.items[index];
+    bool is_measured = !(span->flags & KT_SPAN_UNMEASURED);
+    return rows->trace->sites.items[span->site].kind == kind && is_measured == measured;
 }
 
 /* What was not measured has lists of its own, or scripts would add it up with the rest. */
-static void write_spans(struct writer *writer, const char *key, enum kt_site_kind kind,
-                        bool measured)
+static void put_spans(struct writer *writer, const char *key, enum kt_site_kind kind, bool measured)
 {
-    struct kt_tour *tour = &writer->tour;
-    fprintf(tour->out, ",\"%s\":[", key);
-    writer->comma = "";
-    kt_array_each (warp, &tour->events.warps) {
-        for (size_t i = warp->first_span; i < (size_t)warp->first_span + warp->span_count; i++) {
-            const struct kt_span *span = &tour->events.spans.items[i];
-            if (tour->trace->sites.items[span->site].kind == kind &&
-                !(span->flags & KT_SPAN_UNMEASURED) == measured)
-                write_span(writer, warp, i);
+    struct kt_rows *rows = &writer->rows;
+    kt_json_open_array(&writer->json, key);
+    for (size_t i = 0; i < rows->events.warps.count; i++) {
+        struct kt_warp_row warp = kt_warp_row(rows, i);
+        for (size_t j = warp.first_span; j < warp.end_span; j++) {
+            if (!belongs_in_list(rows, j, kind, measured))
+                continue;
+            struct kt_span_row span = kt_span_row(rows, &warp, j);
+            put_span(writer, &span, writer->warp_locations.items[i]);
         }
+        /* This list takes most of the time. */
         if (kind == KT_SITE_RANGE && measured)
-            kt_tour_pass(tour, warp);
+            kt_rows_count_done(rows, &warp);
     }
-    fputc(']', tour->out);
+    kt_json_close_array(&writer->json);
 }
 
-static void write_lifetimes(struct writer *writer)
+static void put_lifetimes(struct writer *writer)
 {
-    const struct kt_tour *tour = &writer->tour;
-    FILE *out = tour->out;
-    fputs(",\"warpLifetimes\":[", out);
-    kt_array_each (warp, &tour->events.warps) {
-        ptrdiff_t at = warp - tour->events.warps.items;
-        fprintf(out, "%s{\"endTs\":%" PRId64 ",\"locIdx\":%u,\"startTs\":%" PRId64, at ? "," : "",
-                kt_tour_ns(tour, warp, warp->end), writer->warp_locations.items[at],
-                kt_tour_ns(tour, warp, warp->start));
-        if (warp->flags & (KT_WARP_NO_LIFETIME | KT_WARP_UNCERTAIN))
-            fputs(",\"onlyOfEvents\":true", out);
-        if (warp->flags & KT_WARP_CLIPPED)
-            fputs(",\"clipped\":true", out);
-        if (warp->lost_events)
-            fprintf(out, ",\"lostEvents\":%" PRIu64 ",\"keptUntilTs\":%" PRId64, warp->lost_events,
-                    kt_tour_ns(tour, warp, warp->kept_until));
-        if (warp->role != KT_NONE) {
-            fputs(",\"role\":", out);
-            kt_text_write_json(out, tour->trace->sites.items[warp->role].name);
+    struct kt_json_writer *json = &writer->json;
+    kt_json_open_array(json, "warpLifetimes");
+    for (size_t i = 0; i < writer->rows.events.warps.count; i++) {
+        struct kt_warp_row warp = kt_warp_row(&writer->rows, i);
+        kt_json_open_object(json, NULL);
+        kt_json_put_integer(json, "endTs", warp.end_ns);
+        kt_json_put_unsigned(json, "locIdx", writer->warp_locations.items[i]);
+        kt_json_put_integer(json, "startTs", warp.start_ns);
+        if (!warp.has_lifetime)
+            kt_json_put_boolean(json, "onlyOfEvents", true);
+        if (warp.is_clipped)
+            kt_json_put_boolean(json, "clipped", true);
+        if (warp.lost_events) {
+            kt_json_put_unsigned(json, "lostEvents", warp.lost_events);
+            kt_json_put_integer(json, "keptUntilTs", warp.kept_until_ns);
         }
-        fputc('}', out);
+        if (warp.role)
+            kt_json_put_string(json, "role", warp.role);
+        kt_json_close_object(json);
     }
-    fputc(']', out);
+    kt_json_close_array(json);
 }
 
-static void write_launch_facts(const struct kt_tour *tour)
+static void put_launch_facts(struct kt_json_writer *json, const struct kt_rows *rows)
 {
-    const struct kt_launch *launch = tour->launch;
-    FILE *out = tour->out;
-    fprintf(
-        out,
-        "%s{\"blockDimX\":%u,\"blockDimY\":%u,\"blockDimZ\":%u,\"contextId\":%u,\"gridDimX\":%u,"
-        "\"gridDimY\":%u,\"gridDimZ\":%u,\"gridId\":%" PRIu64 ",\"kernelName\":",
-        launch > tour->trace->launches.items ? "," : "", launch->block[0], launch->block[1],
-        launch->block[2], launch->device + 1, launch->grid[0], launch->grid[1], launch->grid[2],
-        launch->grid_id);
-    kt_text_write_json(out, tour->trace->kernels.items[launch->kernel].symbol);
-    fprintf(out, ",\"eventCount\":%" PRIu64, launch->event_count);
-    if (!launch->losses_unknown)
-        fprintf(out, ",\"lostEvents\":%" PRIu64 ",\"missingWarps\":%" PRIu64, launch->lost_events,
-                launch->missing_warps);
-    if (kt_tour_is_sampled(tour))
-        fprintf(out, ",\"launchStartTs\":%" PRId64 ",\"launchEndTs\":%" PRId64, launch->start_ns,
-                launch->start_ns + launch->duration_ns);
+    const struct kt_launch *launch = rows->launch;
+    kt_json_put_unsigned(json, "blockDimX", launch->block[0]);
+    kt_json_put_unsigned(json, "blockDimY", launch->block[1]);
+    kt_json_put_unsigned(json, "blockDimZ", launch->block[2]);
+    kt_json_put_unsigned(json, "contextId", launch->device + 1);
+    kt_json_put_unsigned(json, "gridDimX", launch->grid[0]);
+    kt_json_put_unsigned(json, "gridDimY", launch->grid[1]);
+    kt_json_put_unsigned(json, "gridDimZ", launch->grid[2]);
+    kt_json_put_unsigned(json, "gridId", launch->grid_id);
+    kt_json_put_string(json, "kernelName", rows->kernel->symbol);
+    kt_json_put_unsigned(json, "eventCount", launch->event_count);
+    if (!launch->losses_unknown) {
+        kt_json_put_unsigned(json, "lostEvents", launch->lost_events);
+        kt_json_put_unsigned(json, "missingWarps", launch->missing_warps);
+    }
+    if (rows->is_sampled) {
+        kt_json_put_integer(json, "launchStartTs", launch->start_ns);
+        kt_json_put_integer(json, "launchEndTs", launch->start_ns + launch->duration_ns);
+    }
     if (launch->clock_khz > 0)
-        fprintf(out, ",\"clockKhz\":%" PRId64, launch->clock_khz);
-    if (launch->unit == KT_TICKS_CYCLES_ONLY)
-        fputs(",\"durationsAreCycles\":true", out);
+        kt_json_put_integer(json, "clockKhz", launch->clock_khz);
+    if (!rows->has_ns)
+        kt_json_put_boolean(json, "durationsAreCycles", true);
 }
 
-static bool write_launch(void *self)
+static bool put_launch(void *self)
 {
     struct writer *writer = self;
-    writer->warp_locations.count = 0;
-    kt_array_each (warp, &writer->tour.events.warps)
-        if (!locate_warp(writer, warp))
-            return false;
-    write_launch_facts(&writer->tour);
-    write_spans(writer, "markers", KT_SITE_MARK, true);
-    write_spans(writer, "ranges", KT_SITE_RANGE, true);
-    write_spans(writer, "unmeasuredMarkers", KT_SITE_MARK, false);
-    write_spans(writer, "unmeasuredRanges", KT_SITE_RANGE, false);
-    write_lifetimes(writer);
-    fputc('}', writer->tour.out);
+    if (!locate_warps(writer))
+        return false;
+    kt_json_open_object(&writer->json, NULL);
+    put_launch_facts(&writer->json, &writer->rows);
+    put_spans(writer, "markers", KT_SITE_MARK, true);
+    put_spans(writer, "ranges", KT_SITE_RANGE, true);
+    put_spans(writer, "unmeasuredMarkers", KT_SITE_MARK, false);
+    put_spans(writer, "unmeasuredRanges", KT_SITE_RANGE, false);
+    put_lifetimes(writer);
+    kt_json_close_object(&writer->json);
+    return !writer->span_text.failed;
+}
+
+/* It comes first, so that the file starts with KT_IKET_SIGNATURE. */
+static bool put_own_header(struct kt_json_writer *json, const struct kt_trace *trace,
+                           struct kt_error *error)
+{
+    kt_json_open_object(json, "ktrace");
+    kt_json_put_string(json, "version", KT_VERSION);
+    kt_json_open_array(json, "sites");
+    kt_array_each (site, &trace->sites) {
+        kt_json_open_object(json, NULL);
+        kt_json_put_string(json, "file", site->file);
+        kt_json_put_unsigned(json, "line", site->line);
+        kt_json_put_boolean(json, "wait", kt_operation_blocks(site->operation));
+        kt_json_close_object(json);
+    }
+    kt_json_close_array(json);
+    if (!kt_json_put_notices(json, trace, error))
+        return false;
+    kt_json_close_object(json);
     return true;
 }
 
-static bool write_extras(const struct kt_trace *trace, FILE *out, struct kt_error *error)
+/* What is unknown is -1, as run-iket itself writes for the topology. */
+static void put_place(struct kt_json_writer *json, const char *key, uint32_t place)
 {
-    fputs(KT_IKET_SIGNATURE "{\"version\":\"" KT_VERSION "\",\"sites\":[", out);
-    kt_array_each (site, &trace->sites) {
-        fputs(site > trace->sites.items ? ",{\"file\":" : "{\"file\":", out);
-        kt_text_write_json(out, site->file);
-        fprintf(out, ",\"line\":%u,\"wait\":%s}", site->line,
-                kt_operation_blocks(site->operation) ? "true" : "false");
-    }
-    fputs("],", out);
-    bool written = kt_tour_write_json_notices(trace, out, error);
-    fputs("},", out);
-    return written;
+    kt_json_put_integer(json, key, place == KT_NONE ? -1 : (int64_t)place);
 }
 
-/* What is unknown is -1, as run-iket itself writes for the topology. */
-static void write_tables(const struct writer *writer, const struct kt_trace *trace, FILE *out)
+static void put_tables(struct writer *writer, const struct kt_trace *trace)
 {
-    fputs(",\"locationTable\":[", out);
-    kt_array_each (at, &writer->locations)
-        fprintf(out,
-                "%s{\"ctaId\":[%lld,%u,%u],\"gpcId\":-1,\"smId\":%d,\"tpcId\":-1,\"warpId\":%u}",
-                at > writer->locations.items ? "," : "",
-                at->cta[0] == KT_NONE ? -1 : (long long)at->cta[0], at->cta[1], at->cta[2],
-                (int)at->sm, at->warp);
-    fputs("],\"stringTable\":[", out);
-    kt_array_each (site, &trace->sites) {
-        if (has_own_name(trace, site)) {
-            fputs(writer->names.items[site->label].index ? "," : "", out);
-            kt_text_write_json(out, site->name);
-        }
+    struct kt_json_writer *json = &writer->json;
+    kt_json_open_array(json, "locationTable");
+    kt_array_each (location, &writer->locations) {
+        kt_json_open_object(json, NULL);
+        kt_json_open_array(json, "ctaId");
+        for (int axis = 0; axis < 3; axis++)
+            put_place(json, NULL, location->cta[axis]);
+        kt_json_close_array(json);
+        put_place(json, "gpcId", KT_NONE);
+        put_place(json, "smId", location->sm);
+        put_place(json, "tpcId", KT_NONE);
+        kt_json_put_unsigned(json, "warpId", location->warp);
+        kt_json_close_object(json);
     }
-    fputs("]}\n", out);
+    kt_json_close_array(json);
+
+    kt_json_open_array(json, "stringTable");
+    kt_array_each (site, &trace->sites)
+        if (has_own_name(trace, site))
+            kt_json_put_string(json, NULL, site->name);
+    kt_json_close_array(json);
+}
+
+static bool put_document(struct writer *writer, FILE *out, struct kt_error *error)
+{
+    struct kt_json_writer *json = &writer->json;
+    const struct kt_trace *trace = writer->rows.trace;
+    if (!number_names(writer, trace))
+        return kt_fail_memory(error);
+    kt_json_open_object(json, NULL);
+    if (!put_own_header(json, trace, error))
+        return false;
+    kt_json_open_object(json, "graphLaunches");
+    kt_json_close_object(json);
+    kt_json_open_array(json, "launches");
+    if (!kt_rows_write_launches(&writer->rows, out, put_launch, writer, error))
+        return false;
+    kt_json_close_array(json);
+    put_tables(writer, trace);
+    kt_json_close_object(json);
+    return true;
 }
 
 bool kt_iket_write(const struct kt_trace *trace, FILE *out, struct kt_error *error)
 {
-    struct writer writer = {.tour = kt_tour_begin(trace, out, "ktrace: writing JSON")};
-    bool written =
-        (number_names(&writer, trace) || kt_fail_memory(error)) && write_extras(trace, out, error);
-    fputs("\"graphLaunches\":{},\"launches\":[", out);
-    written = written && kt_tour_run(&writer.tour, write_launch, &writer, error);
-    fputc(']', out);
-    if (written)
-        write_tables(&writer, trace, out);
+    struct writer writer = {0};
+    kt_rows_open(&writer.rows, trace, "ktrace: writing JSON");
+    kt_json_begin(&writer.json, out, KT_JSON_COMPACT);
+    bool written = put_document(&writer, out, error);
+    if (!kt_json_end_line(&writer.json, error))
+        written = false;
+    kt_rows_close(&writer.rows);
+    kt_buffer_free(&writer.span_text);
     kt_array_free(&writer.names);
     kt_array_free(&writer.locations);
     kt_array_free(&writer.warp_locations);

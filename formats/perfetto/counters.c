@@ -19,6 +19,7 @@ void kt_counter_begin(struct kt_counter *counter, uint64_t start, uint64_t end, 
     memset(counter->whole, 0, (steps + 2) * sizeof *counter->whole);
 }
 
+/* An edge counts for the rest of its own step, and in whole from the next step on. */
 static void add_edge(struct kt_counter *counter, uint64_t time, double change)
 {
     uint64_t passed = KT_MAX(time, counter->start) - counter->start;
@@ -42,6 +43,7 @@ void kt_counter_write(const struct kt_counter *counter, struct kt_packets *packe
         double mean = open + counter->partial[i] / (double)counter->step;
         mean = round(mean * PARTS_OF_A_WARP) / PARTS_OF_A_WARP;
         if (mean != written)
-            kt_packets_count(packets, counter->start + i * counter->step, written = mean);
+            kt_packets_count(packets, counter->start + i * counter->step, mean);
+        written = mean;
     }
 }

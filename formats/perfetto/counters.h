@@ -18,6 +18,7 @@ struct kt_counter {
 /* The more spans a launch has, the more steps it is given. */
 void kt_counter_begin(struct kt_counter *counter, uint64_t start, uint64_t end,
                       uint64_t span_count);
+/* Adds an interval. What lies outside the counter's time is left out. */
 void kt_counter_add(struct kt_counter *counter, uint64_t start, uint64_t end);
 /* Writes to the track in hand. */
 void kt_counter_write(const struct kt_counter *counter, struct kt_packets *packets);

@@ -1,3 +1,7 @@
+/* Each packet is filled in as protobuf-c's structs, packed and written at once. Perfetto keeps
+ * names and the time of the last event for each sequence of packets, so a site's name and source
+ * line are sent once to each sequence that uses them ("interned"), and events refer to them by
+ * number. */
 #include "formats/perfetto/packets.h"
 
 #include "formats/perfetto/perfetto.pb-c.h"
@@ -64,11 +68,10 @@ static void write_packet(struct kt_packets *packets, Kt__Perfetto__Packet *packe
     bytes->size = 0;
     kt_buffer_varint(bytes, 1 << 3 | 2);
     kt_buffer_varint(bytes, size);
-    if (kt_buffer_reserve(bytes, size))
-        fwrite_unlocked(bytes->bytes, 1,
-                        bytes->size +
-                            kt__perfetto__packet__pack(packet, bytes->bytes + bytes->size),
-                        packets->out);
+    if (!kt_buffer_reserve(bytes, size))
+        return;
+    bytes->size += kt__perfetto__packet__pack(packet, bytes->bytes + bytes->size);
+    fwrite_unlocked(bytes->bytes, 1, bytes->size, packets->out);
 }
 
 static void intern_argument_names(struct kt_packets *packets)
@@ -77,7 +80,8 @@ static void intern_argument_names(struct kt_packets *packets)
     Kt__Perfetto__Interned interned = KT__PERFETTO__INTERNED__INIT;
     Kt__Perfetto__Name names[KT_ARGUMENT_NAMES_END], *list[KT_ARGUMENT_NAMES_END];
     for (size_t id = 1; id < KT_ARGUMENT_NAMES_END; id++) {
-        kt__perfetto__name__init(list[interned.n_annotation_names++] = &names[id]);
+        kt__perfetto__name__init(&names[id]);
+        list[interned.n_annotation_names++] = &names[id];
         names[id].iid = id;
         names[id].text = (char *)argument_names[id];
     }
@@ -108,12 +112,13 @@ static void choose_sequence(struct kt_packets *packets, uint64_t slice_count)
         intern_argument_names(packets);
     }
     packets->time = 0;
-    packets->sequence =
-        slice_count < OWN_SEQUENCE_SLICES ? SHARED_SEQUENCE : ++packets->sequence_count;
-    if (packets->sequence != SHARED_SEQUENCE) {
-        intern_argument_names(packets);
-        start_delta_clock(packets);
+    if (slice_count < OWN_SEQUENCE_SLICES) {
+        packets->sequence = SHARED_SEQUENCE;
+        return;
     }
+    packets->sequence = ++packets->sequence_count;
+    intern_argument_names(packets);
+    start_delta_clock(packets);
 }
 
 uint64_t kt_packets_track(struct kt_packets *packets, struct kt_perfetto_track given)
@@ -156,9 +161,11 @@ static void write_event(struct kt_packets *packets, uint64_t time, Kt__Perfetto_
 static void intern_site(struct kt_packets *packets, uint32_t index)
 {
     struct kt_interning *known = &packets->interned.items[index];
-    if (packets->sequence == SHARED_SEQUENCE ? known->shared : known->sequence == packets->sequence)
+    bool is_shared = packets->sequence == SHARED_SEQUENCE;
+    bool is_interned = is_shared ? known->shared : known->sequence == packets->sequence;
+    if (is_interned)
         return;
-    known->shared = known->shared || packets->sequence == SHARED_SEQUENCE;
+    known->shared |= is_shared;
     known->sequence = packets->sequence;
     const struct kt_site *site = &packets->trace->sites.items[index];
     Kt__Perfetto__Packet packet = KT__PERFETTO__PACKET__INIT;
@@ -218,8 +225,10 @@ void kt_packets_begin(struct kt_packets *packets, uint64_t time, const struct kt
         event.has_name_iid = true;
         event.has_source_iid = *packets->trace->sites.items[slice->site].file != 0;
     }
-    for (size_t i = 0; i < slice->argument_count; i++)
-        annotate(packets, &slice->arguments[i], list[i] = &annotations[i]);
+    for (size_t i = 0; i < slice->argument_count; i++) {
+        annotate(packets, &slice->arguments[i], &annotations[i]);
+        list[i] = &annotations[i];
+    }
     event.n_annotations = slice->argument_count;
     event.annotations = list;
     event.type = slice->is_instant ? INSTANT : BEGIN;

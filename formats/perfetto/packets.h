@@ -57,8 +57,11 @@ struct kt_perfetto_track {
 
 /* Takes the track in hand, and returns its id. Ids count up by one. */
 uint64_t kt_packets_track(struct kt_packets *packets, struct kt_perfetto_track track);
+/* Begins a slice, or writes an instant, which needs no end. */
 void kt_packets_begin(struct kt_packets *packets, uint64_t time, const struct kt_slice *slice);
+/* Ends the innermost open slice. */
 void kt_packets_end(struct kt_packets *packets, uint64_t time);
+/* Sets a counter track's value from this time on. */
 void kt_packets_count(struct kt_packets *packets, uint64_t time, double value);
-/* Returns false if memory ever ran out. */
+/* Frees the encoder. Returns false if memory ever ran out. */
 bool kt_packets_finish(struct kt_packets *packets);

@@ -1,10 +1,12 @@
+/* Lays a trace out as Perfetto's tracks; packets.c encodes them. The tree of tracks is process,
+ * launch, SM, block and warp, or with `by_role` process, launch, role and warp. A track is written
+ * whole before the next begins. Times count from the start of the trace, in ns or in cycles. */
 #include "formats/perfetto/perfetto.h"
 
 #include "analyze/findings/notices.h"
 #include "analyze/sync/waits.h"
 #include "formats/perfetto/counters.h"
-#include "formats/tour.h"
-#include "formats/words.h"
+#include "formats/tracks.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -15,7 +17,7 @@ enum {
 };
 
 struct writer {
-    struct kt_tour tour;
+    struct kt_rows rows;
     struct kt_export_options options;
     struct kt_packets packets;
     bool *is_wait;                   /* for each site */
@@ -37,15 +39,17 @@ static uint64_t scale(double ns, double rate)
 /* `ns` is on a device's timer. */
 static uint64_t place(const struct writer *writer, int64_t ns)
 {
-    uint64_t passed =
-        (uint64_t)KT_MAX(ns, writer->tour.origin_ns) - (uint64_t)writer->tour.origin_ns;
+    int64_t origin_ns = writer->rows.origin_ns;
+    uint64_t passed = (uint64_t)KT_MAX(ns, origin_ns) - (uint64_t)origin_ns;
     return writer->options.cycles ? scale((double)passed, writer->cycles_per_ns) : passed;
 }
 
+/* The time in the file of one of a warp's ticks. */
 static uint64_t time_of(const struct writer *writer, const struct kt_warp *warp, uint64_t tick)
 {
-    return writer->options.cycles ? writer->clock_starts.items[warp->clock] + tick
-                                  : place(writer, kt_tour_ns(&writer->tour, warp, tick));
+    if (writer->options.cycles)
+        return writer->clock_starts.items[warp->clock] + tick;
+    return place(writer, kt_rows_ns(&writer->rows, warp, tick));
 }
 
 static double clock_rate(const struct kt_launch *launch)
@@ -55,11 +59,11 @@ static double clock_rate(const struct kt_launch *launch)
 
 static bool place_clocks(struct writer *writer)
 {
-    const struct kt_tour *tour = &writer->tour;
+    const struct kt_rows *rows = &writer->rows;
     writer->clock_starts.count = 0;
-    for (uint32_t clock = 0; clock < tour->events.clocks.count; clock++) {
-        uint64_t start = place(writer, tour->launch->start_ns) +
-                         scale(kt_events_ns(&tour->events, clock, 0), clock_rate(tour->launch));
+    for (uint32_t clock = 0; clock < rows->events.clocks.count; clock++) {
+        uint64_t start = place(writer, rows->launch->start_ns) +
+                         scale(kt_events_ns(&rows->events, clock, 0), clock_rate(rows->launch));
         if (!kt_array_push(&writer->clock_starts, start))
             return false;
     }
@@ -73,73 +77,100 @@ static void write_own_slice(struct writer *writer, struct kt_slice slice, uint64
     kt_packets_end(&writer->packets, end);
 }
 
-static void begin_span(struct writer *writer, const struct kt_warp *warp, size_t index)
+static void add_argument(struct kt_slice *slice, struct kt_slice_argument argument)
 {
-    const struct kt_tour *tour = &writer->tour;
-    const struct kt_span *span = &tour->events.spans.items[index];
-    const struct kt_site *site = &tour->trace->sites.items[span->site];
-    struct kt_slice slice = {.site = span->site, .is_instant = site->kind == KT_SITE_MARK};
-    if (span->flags & KT_SPAN_UNMEASURED)
-        slice.arguments[slice.argument_count++] = (struct kt_slice_argument){
-            KT_ARGUMENT_UNMEASURED, KT_PAYLOAD_NONE, 0, kt_unmeasured_word(span)};
-    else if (!slice.is_instant && tour->launch->unit != KT_TICKS_NS)
-        slice.arguments[slice.argument_count++] = (struct kt_slice_argument){
-            KT_ARGUMENT_CYCLES, KT_PAYLOAD_U64, kt_span_ticks(span), NULL};
-    if (site->payload_type != KT_PAYLOAD_NONE)
-        slice.arguments[slice.argument_count++] = (struct kt_slice_argument){
-            KT_ARGUMENT_PAYLOAD, site->payload_type, kt_events_payload(&tour->events, index), NULL};
-    kt_packets_begin(&writer->packets, time_of(writer, warp, kt_span_start(span)), &slice);
+    slice->arguments[slice->argument_count++] = argument;
 }
 
-/* Order is decided in ticks, before rounding can make ties. */
-static void write_nested(struct writer *writer, const struct kt_warp *warp)
+/* Begins a span's slice, and returns the time at which it ends. */
+static uint64_t begin_span(struct writer *writer, const struct kt_warp_row *warp, size_t index)
 {
-    const struct kt_tour *tour = &writer->tour;
-    const struct kt_span *open[KT_MAX_DEPTH + 1];
-    size_t depth = 0;
-    for (size_t i = warp->first_span; i < (size_t)warp->first_span + warp->span_count; i++) {
-        const struct kt_span *span = &tour->events.spans.items[i];
-        if (kt_tour_is_free_range(tour, i))
-            continue;
-        while (depth &&
-               (open[depth - 1]->depth >= span->depth ||
-                kt_span_end(open[depth - 1]) < kt_span_start(span)) &&
-               (kt_span_end(open[depth - 1]) <= kt_span_start(span) || depth > KT_MAX_DEPTH))
-            kt_packets_end(&writer->packets, time_of(writer, warp, kt_span_end(open[--depth])));
-        begin_span(writer, warp, i);
-        if (tour->trace->sites.items[span->site].kind == KT_SITE_RANGE && depth <= KT_MAX_DEPTH)
-            open[depth++] = span;
+    struct kt_span_row span = kt_span_row(&writer->rows, warp, index);
+    enum kt_payload_type payload_type = span.site->payload_type;
+    struct kt_slice slice = {.site = span.site_index, .is_instant = !span.is_range};
+    if (span.unmeasured)
+        add_argument(&slice,
+                     (struct kt_slice_argument){KT_ARGUMENT_UNMEASURED, .text = span.unmeasured});
+    if (span.cycles != KT_UNKNOWN)
+        add_argument(&slice, (struct kt_slice_argument){KT_ARGUMENT_CYCLES, KT_PAYLOAD_U64,
+                                                        (uint64_t)span.cycles, NULL});
+    if (payload_type != KT_PAYLOAD_NONE)
+        add_argument(&slice, (struct kt_slice_argument){KT_ARGUMENT_PAYLOAD, payload_type,
+                                                        span.payload, NULL});
+
+    if (writer->options.cycles) {
+        const struct kt_span *ticks = &writer->rows.events.spans.items[index];
+        kt_packets_begin(&writer->packets, time_of(writer, warp->stored, kt_span_start(ticks)),
+                         &slice);
+        return time_of(writer, warp->stored, kt_span_end(ticks));
     }
-    while (depth)
-        kt_packets_end(&writer->packets, time_of(writer, warp, kt_span_end(open[--depth])));
+    kt_packets_begin(&writer->packets, place(writer, span.start_ns), &slice);
+    return place(writer, span.end_ns);
 }
 
-static void write_free_lane(struct writer *writer, const struct kt_warp *warp,
+/* Whether an open range is over when a span starts. If both happen at one tick, the depth decides.
+ * This goes by ticks, before rounding can make further ties. */
+static bool ends_before(const struct kt_span *open, const struct kt_span *span, bool is_stack_full)
+{
+    if (kt_span_end(open) < kt_span_start(span))
+        return true;
+    if (open->depth < span->depth)
+        return false;
+    return kt_span_end(open) == kt_span_start(span) || is_stack_full;
+}
+
+/* Writes a warp's marks and pushed ranges. */
+static void write_nested(struct writer *writer, const struct kt_warp_row *warp)
+{
+    const struct kt_rows *rows = &writer->rows;
+    const struct kt_span *open[KT_MAX_DEPTH + 1];
+    uint64_t end_times[KT_MAX_DEPTH + 1];
+    size_t depth = 0;
+    for (size_t i = warp->first_span; i < warp->end_span; i++) {
+        const struct kt_span *span = &rows->events.spans.items[i];
+        if (kt_is_free_range(rows, i))
+            continue;
+        while (depth && ends_before(open[depth - 1], span, depth > KT_MAX_DEPTH)) {
+            depth--;
+            kt_packets_end(&writer->packets, end_times[depth]);
+        }
+        uint64_t end_time = begin_span(writer, warp, i);
+        if (rows->trace->sites.items[span->site].kind == KT_SITE_RANGE && depth <= KT_MAX_DEPTH) {
+            open[depth] = span;
+            end_times[depth] = end_time;
+            depth++;
+        }
+    }
+    for (; depth; depth--)
+        kt_packets_end(&writer->packets, end_times[depth - 1]);
+}
+
+static void write_free_lane(struct writer *writer, const struct kt_warp_row *warp,
                             const struct kt_lane *lane)
 {
     for (uint32_t i = 0; i < lane->count; i++) {
-        uint32_t index = writer->lanes.spans.items[lane->first + i];
-        begin_span(writer, warp, index);
-        kt_packets_end(&writer->packets,
-                       time_of(writer, warp, kt_span_end(&writer->tour.events.spans.items[index])));
+        uint64_t end_time = begin_span(writer, warp, writer->lanes.spans.items[lane->first + i]);
+        kt_packets_end(&writer->packets, end_time);
     }
 }
 
 /* An end closes the innermost slice of its track, so ranges that cross need tracks of their own.
  * Perfetto draws siblings of one name as one track. */
-static bool write_warp(struct writer *writer, const struct kt_warp *warp, uint64_t parent)
+static bool write_warp(struct writer *writer, const struct kt_warp_row *row, uint64_t parent)
 {
-    const struct kt_tour *tour = &writer->tour;
+    const struct kt_rows *rows = &writer->rows;
+    const struct kt_warp *warp = row->stored;
     bool by_role = writer->options.by_role;
-    if (!kt_lanes_build(&writer->lanes, tour->trace, &tour->events, warp))
+    if (!kt_lanes_build(&writer->lanes, rows->trace, &rows->events, warp))
         return false;
     struct kt_perfetto_track track = {
         .parent = parent,
-        .rank = by_role ? (uint32_t)(warp - tour->events.warps.items) : warp->index,
-        .name = kt_tour_warp_name(tour, warp, by_role ? KT_TOUR_SM : KT_TOUR_WARP, &writer->name),
-        .slice_count = KT_MAX(warp->span_count, 1)};
+        .rank = by_role ? (uint32_t)(warp - rows->events.warps.items) : warp->index,
+        .name = kt_warp_track_name(rows, row, by_role, &writer->name),
+        .slice_count = KT_MAX(warp->span_count, 1),
+    };
     kt_packets_track(&writer->packets, track);
-    write_nested(writer, warp);
+    write_nested(writer, row);
     if (!warp->span_count)
         write_own_slice(writer, (struct kt_slice){.name = "ktrace: lifetime"},
                         time_of(writer, warp, warp->start), time_of(writer, warp, warp->end));
@@ -147,74 +178,88 @@ static bool write_warp(struct writer *writer, const struct kt_warp *warp, uint64
         if (lane->kind == KT_LANE_FREE) {
             track.slice_count = lane->count;
             kt_packets_track(&writer->packets, track);
-            write_free_lane(writer, warp, lane);
+            write_free_lane(writer, row, lane);
         }
     }
     if (warp->lost_events) {
         track.slice_count = 1;
         kt_packets_track(&writer->packets, track);
-        write_own_slice(writer, (struct kt_slice){.name = kt_tour_loss_name(warp).text},
+        write_own_slice(writer, (struct kt_slice){.name = kt_loss_slice_name(row).text},
                         time_of(writer, warp, warp->kept_until), time_of(writer, warp, warp->end));
     }
     return true;
 }
 
-/* The track of a warp's SM or role. Returns 0 without memory. */
-static uint64_t find_group(struct writer *writer, const struct kt_warp *warp, uint64_t launch)
+/* A track that only holds others. */
+static uint64_t write_parent_track(struct writer *writer, uint64_t parent, uint32_t rank,
+                                   const char *name)
 {
-    const struct kt_site *role =
-        warp->role == KT_NONE ? NULL : &writer->tour.trace->sites.items[warp->role];
-    bool by_role = writer->options.by_role;
-    if (!by_role && warp->sm == KT_NO_SM)
-        return launch;
-    uint32_t key = !by_role ? warp->sm : role ? role->label : KT_MAX_SITES;
+    struct kt_perfetto_track track = {
+        .parent = parent, .rank = rank, .name = name, .is_parent = true};
+    return kt_packets_track(&writer->packets, track);
+}
+
+/* The track of an SM or a role, which is written when it is first needed. 0 without memory. */
+static uint64_t group_track(struct writer *writer, uint64_t launch, uint32_t key, const char *name)
+{
     uint32_t index = kt_map_get(&writer->group_index, key);
     if (index != KT_NONE)
         return writer->groups.items[index];
-    struct kt_label sm = kt_text_label("SM %u", warp->sm);
-    uint64_t track =
-        kt_packets_track(&writer->packets, (struct kt_perfetto_track){launch, RANKS_BEFORE + key,
-                                                                      !by_role ? sm.text
-                                                                      : role   ? role->name
-                                                                               : "no role",
-                                                                      .is_parent = true});
-    return kt_map_set(&writer->group_index, key, (uint32_t)writer->groups.count) &&
-                   kt_array_push(&writer->groups, track)
-               ? track
-               : 0;
+    uint64_t track = write_parent_track(writer, launch, RANKS_BEFORE + key, name);
+    if (!kt_map_set(&writer->group_index, key, (uint32_t)writer->groups.count))
+        return 0;
+    if (!kt_array_push(&writer->groups, track))
+        return 0;
+    return track;
+}
+
+/* The track of a warp's SM or role. Returns 0 without memory. */
+static uint64_t find_group(struct writer *writer, const struct kt_warp *warp, uint64_t launch)
+{
+    if (!writer->options.by_role) {
+        if (warp->sm == KT_NO_SM)
+            return launch;
+        return group_track(writer, launch, warp->sm, kt_text_label("SM %u", warp->sm).text);
+    }
+    if (warp->role == KT_NONE)
+        return group_track(writer, launch, KT_MAX_SITES, "no role");
+    const struct kt_site *role = &writer->rows.trace->sites.items[warp->role];
+    return group_track(writer, launch, role->label, role->name);
 }
 
 static bool write_warps(struct writer *writer, uint64_t launch)
 {
-    struct kt_tour *tour = &writer->tour;
-    uint64_t block = 0;
+    struct kt_rows *rows = &writer->rows;
+    uint64_t parent = 0;
     writer->groups.count = 0;
     kt_map_free(&writer->group_index);
-    kt_array_each (warp, &tour->events.warps) {
+    for (size_t i = 0; i < rows->events.warps.count; i++) {
+        struct kt_warp_row row = kt_warp_row(rows, i);
+        const struct kt_warp *warp = row.stored;
         uint64_t group = find_group(writer, warp, launch);
-        if (writer->options.by_role || warp->block == KT_NONE) {
-            block = group;
-        } else if (!block || warp->block != warp[-1].block || warp->sm != warp[-1].sm) {
-            struct kt_label name =
-                kt_text_label("block %s", kt_block_show(tour->launch, warp->block).text);
-            block = kt_packets_track(
-                &writer->packets,
-                (struct kt_perfetto_track){group, warp->block, name.text, .is_parent = true});
-        }
-        if (!group || !write_warp(writer, warp, block))
+        if (!group)
             return false;
-        kt_tour_pass(tour, warp);
+        if (writer->options.by_role || warp->block == KT_NONE) {
+            parent = group;
+        } else if (i == 0 || warp->block != warp[-1].block || warp->sm != warp[-1].sm) {
+            struct kt_label name =
+                kt_text_label("block %s", kt_block_show(rows->launch, warp->block).text);
+            parent = write_parent_track(writer, group, warp->block, name.text);
+        }
+        if (!write_warp(writer, &row, parent))
+            return false;
+        kt_rows_count_done(rows, &row);
     }
     return true;
 }
 
-/* Waits within waits count once. A free range need not hold its warp up, and does not count. */
+/* Adds a warp's waits to the counter, and returns whether it has any. Waits within waits count
+ * once. A free range need not hold its warp up, and does not count. */
 static bool count_waits(struct writer *writer, const struct kt_warp *warp)
 {
     uint64_t counted = 0;
     bool found = false;
-    for (size_t i = warp->first_span; i < (size_t)warp->first_span + warp->span_count; i++) {
-        const struct kt_span *span = &writer->tour.events.spans.items[i];
+    kt_warp_each (span, &writer->rows.events, warp) {
         if (!writer->is_wait[span->site] || span->flags & KT_SPAN_FREE ||
             kt_span_end(span) <= counted)
             continue;
@@ -230,45 +275,51 @@ static bool count_waits(struct writer *writer, const struct kt_warp *warp)
 static void write_counter(struct writer *writer, uint64_t launch, uint32_t rank, const char *what)
 {
     const struct kt_counter *counter = &writer->counter;
-    bool in_cycles = writer->options.cycles || writer->tour.launch->unit == KT_TICKS_CYCLES_ONLY;
+    bool in_cycles = writer->options.cycles || !writer->rows.has_ns;
     struct kt_label name = kt_text_label("%s (mean over %" PRIu64 " %s)", what, counter->step,
                                          in_cycles ? "cycles" : "ns");
-    kt_packets_track(&writer->packets,
-                     (struct kt_perfetto_track){launch, rank, name.text,
-                                                counter->step_count / 2 + 1, true, false});
+    struct kt_perfetto_track track = {
+        .parent = launch,
+        .rank = rank,
+        .name = name.text,
+        .slice_count = counter->step_count / 2 + 1,
+        .is_counter = true,
+    };
+    kt_packets_track(&writer->packets, track);
     kt_counter_write(counter, &writer->packets);
 }
 
 static void write_counters(struct writer *writer, uint64_t launch, uint64_t start, uint64_t end)
 {
-    const struct kt_events *events = &writer->tour.events;
+    const struct kt_events *events = &writer->rows.events;
     bool has_lifetimes = false, has_waits = false;
     kt_counter_begin(&writer->counter, start, end, events->spans.count);
     kt_array_each (warp, &events->warps) {
         kt_counter_add(&writer->counter, time_of(writer, warp, warp->start),
                        time_of(writer, warp, warp->end));
-        has_lifetimes = has_lifetimes || !(warp->flags & KT_WARP_NO_LIFETIME);
+        if (!(warp->flags & KT_WARP_NO_LIFETIME))
+            has_lifetimes = true;
     }
     write_counter(writer, launch, 0,
                   has_lifetimes ? "resident warps" : "resident warps, by their events");
     kt_counter_begin(&writer->counter, start, end, events->spans.count);
     kt_array_each (warp, &events->warps)
-        has_waits = count_waits(writer, warp) || has_waits;
+        if (count_waits(writer, warp))
+            has_waits = true;
     if (has_waits)
         write_counter(writer, launch, 1, "waiting warps");
 }
 
 static void write_launch_slice(struct writer *writer, uint64_t start, uint64_t end)
 {
-    const struct kt_launch *launch = writer->tour.launch;
+    const struct kt_launch *launch = writer->rows.launch;
     struct kt_label grid = kt_shape_show(launch->grid), block = kt_shape_show(launch->block);
     struct kt_slice slice = {
         .name = kt_buffer_text(&writer->name),
         .arguments = {{KT_ARGUMENT_GRID, KT_PAYLOAD_NONE, 0, grid.text},
                       {KT_ARGUMENT_BLOCK, KT_PAYLOAD_NONE, 0, block.text},
                       {KT_ARGUMENT_START, KT_PAYLOAD_I64, (uint64_t)launch->start_ns, NULL},
-                      {KT_ARGUMENT_SYMBOL, KT_PAYLOAD_NONE, 0,
-                       writer->tour.trace->kernels.items[launch->kernel].symbol}},
+                      {KT_ARGUMENT_SYMBOL, KT_PAYLOAD_NONE, 0, writer->rows.kernel->symbol}},
         .argument_count = 4};
     write_own_slice(writer, slice, start, end);
 }
@@ -276,31 +327,37 @@ static void write_launch_slice(struct writer *writer, uint64_t start, uint64_t e
 static bool write_launch(void *self)
 {
     struct writer *writer = self;
-    const struct kt_tour *tour = &writer->tour;
+    const struct kt_rows *rows = &writer->rows;
     if (writer->options.cycles && !place_clocks(writer))
         return false;
-    uint64_t start = UINT64_MAX, end = place(writer, tour->launch->start_ns);
-    kt_array_each (warp, &tour->events.warps) {
+    uint64_t start = UINT64_MAX;
+    uint64_t end = place(writer, rows->launch->start_ns);
+    kt_array_each (warp, &rows->events.warps) {
         start = KT_MIN(start, time_of(writer, warp, warp->start));
         end = KT_MAX(end, time_of(writer, warp, warp->end));
     }
     start = KT_MIN(start, end);
+
     writer->name.size = 0;
-    kt_buffer_printf(&writer->name, "launch %zu: %s", tour->number,
-                     tour->trace->kernels.items[tour->launch->kernel].name);
-    uint64_t root = writer->first_root + tour->trace->devices.items[tour->launch->device].process;
-    uint64_t track =
-        kt_packets_track(&writer->packets,
-                         (struct kt_perfetto_track){root, RANKS_BEFORE + (uint32_t)tour->number,
-                                                    kt_buffer_text(&writer->name), 1, false, true});
+    kt_buffer_printf(&writer->name, "launch %zu: %s", rows->number, rows->kernel->name);
+    struct kt_perfetto_track track = {
+        .parent = writer->first_root + rows->trace->devices.items[rows->launch->device].process,
+        .rank = RANKS_BEFORE + (uint32_t)rows->number,
+        .name = kt_buffer_text(&writer->name),
+        .slice_count = 1,
+        .is_parent = true,
+    };
+    uint64_t launch = kt_packets_track(&writer->packets, track);
     write_launch_slice(writer, start, end);
-    write_counters(writer, track, start, end);
-    return write_warps(writer, track) && !writer->name.failed;
+    write_counters(writer, launch, start, end);
+    if (!write_warps(writer, launch))
+        return false;
+    return !writer->name.failed;
 }
 
 static bool write_roots(struct writer *writer)
 {
-    const struct kt_trace *trace = writer->tour.trace;
+    const struct kt_trace *trace = writer->rows.trace;
     bool *in_cycles = calloc(trace->processes.count + 1, sizeof *in_cycles);
     if (!in_cycles)
         return false;
@@ -309,12 +366,11 @@ static bool write_roots(struct writer *writer)
             in_cycles[trace->devices.items[launch->device].process] = true;
     for (uint32_t i = 0; i < trace->processes.count; i++) {
         writer->name.size = 0;
-        kt_buffer_printf(&writer->name, "%s%s", kt_tour_process_name(trace, i).text,
+        kt_buffer_printf(&writer->name, "%s%s", kt_process_track_name(trace, i).text,
                          writer->options.cycles || in_cycles[i] ? " (1 ns is 1 cycle)" : "");
-        uint64_t track = kt_packets_track(
-            &writer->packets,
-            (struct kt_perfetto_track){0, i + 1, kt_buffer_text(&writer->name), .is_parent = true});
-        writer->first_root = i ? writer->first_root : track;
+        uint64_t track = write_parent_track(writer, 0, i + 1, kt_buffer_text(&writer->name));
+        if (i == 0)
+            writer->first_root = track;
     }
     free(in_cycles);
     return true;
@@ -322,19 +378,23 @@ static bool write_roots(struct writer *writer)
 
 static bool write_activities(struct writer *writer)
 {
-    const struct kt_trace *trace = writer->tour.trace;
+    const struct kt_trace *trace = writer->rows.trace;
     kt_placed_activities placed = {0};
-    bool listed = kt_tour_place_activities(trace, &placed);
+    bool listed = kt_place_activities(trace, &placed);
     for (size_t i = 0; listed && i < placed.count; i++) {
         const struct kt_placed_activity *item = &placed.items[i];
         const struct kt_activity *activity = item->activity;
         const struct kt_device *device = &trace->devices.items[activity->device];
-        struct kt_label name = kt_tour_activity_track(trace, activity);
-        if (!i || item->track != item[-1].track)
-            kt_packets_track(&writer->packets,
-                             (struct kt_perfetto_track){writer->first_root + device->process,
-                                                        !kt_activity_is_on_thread(activity),
-                                                        name.text, .slice_count = 1});
+        if (!i || item->track != item[-1].track) {
+            struct kt_label name = kt_activity_track_name(trace, activity);
+            struct kt_perfetto_track track = {
+                .parent = writer->first_root + device->process,
+                .rank = kt_activity_is_on_thread(activity) ? 0 : 1,
+                .name = name.text,
+                .slice_count = 1,
+            };
+            kt_packets_track(&writer->packets, track);
+        }
         struct kt_slice slice = {
             .name = activity->name,
             .arguments = {{KT_ARGUMENT_BYTES, KT_PAYLOAD_U64, activity->bytes, NULL}},
@@ -350,7 +410,7 @@ static bool write_activities(struct writer *writer)
 static bool write_notices(struct writer *writer, struct kt_error *error)
 {
     kt_strings notices = {0};
-    bool listed = kt_notices(writer->tour.trace, &notices, error);
+    bool listed = kt_notices(writer->rows.trace, &notices, error);
     kt_array_each (notice, &notices) {
         kt_packets_track(&writer->packets,
                          (struct kt_perfetto_track){.name = *notice, .slice_count = 1});
@@ -363,7 +423,7 @@ static bool write_notices(struct writer *writer, struct kt_error *error)
 
 static bool check_cycles(struct writer *writer, struct kt_error *error)
 {
-    kt_array_each (launch, &writer->tour.trace->launches) {
+    kt_array_each (launch, &writer->rows.trace->launches) {
         if (writer->options.cycles && launch->unit == KT_TICKS_NS)
             return kt_fail(error, "this trace holds ns but no cycles; leave out --cycles");
         writer->cycles_per_ns = fmax(writer->cycles_per_ns, clock_rate(launch));
@@ -371,19 +431,32 @@ static bool check_cycles(struct writer *writer, struct kt_error *error)
     return true;
 }
 
+static bool write_all(struct writer *writer, FILE *out, struct kt_error *error)
+{
+    if (!check_cycles(writer, error))
+        return false;
+    writer->is_wait = kt_waits_assign(writer->rows.trace, NULL, error);
+    if (!writer->is_wait)
+        return false;
+    if (!write_notices(writer, error))
+        return false;
+    if (!write_roots(writer))
+        return kt_fail_memory(error);
+    if (!write_activities(writer))
+        return kt_fail_memory(error);
+    return kt_rows_write_launches(&writer->rows, out, write_launch, writer, error);
+}
+
 bool kt_perfetto_write(const struct kt_trace *trace, const struct kt_export_options *options,
                        FILE *out, struct kt_error *error)
 {
-    struct writer writer = {.tour = kt_tour_begin(trace, out, "ktrace: writing for Perfetto"),
-                            .options = *options,
-                            .packets = {.out = out, .trace = trace},
-                            .cycles_per_ns = 1};
-    bool written = check_cycles(&writer, error) &&
-                   (writer.is_wait = kt_waits_assign(trace, NULL, error)) &&
-                   write_notices(&writer, error) &&
-                   ((write_roots(&writer) && write_activities(&writer)) || kt_fail_memory(error)) &&
-                   kt_tour_run(&writer.tour, write_launch, &writer, error);
-    written = (kt_packets_finish(&writer.packets) || kt_fail_memory(error)) && written;
+    struct writer writer = {
+        .options = *options, .packets = {.out = out, .trace = trace}, .cycles_per_ns = 1};
+    kt_rows_open(&writer.rows, trace, "ktrace: writing for Perfetto");
+    bool written = write_all(&writer, out, error);
+    if (!kt_packets_finish(&writer.packets))
+        written = kt_fail_memory(error);
+    kt_rows_close(&writer.rows);
     free(writer.is_wait);
     kt_array_free(&writer.clock_starts);
     kt_array_free(&writer.groups);

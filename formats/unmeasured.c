@@ -1,4 +1,4 @@
-#include "formats/words.h"
+#include "formats/unmeasured.h"
 
 #include <string.h>
 
