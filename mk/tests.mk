@@ -113,3 +113,14 @@ sass-tools:
 # This test plays the agent's part around images.c.
 $(BUILD)/tests/capture/test_modules: $(call objects,capture/agent/images.c)
 $(BUILD)/tests/capture/test_modules: LIBRARIES := $(CORE) $(LIBRARIES)
+
+# test_packing runs this on more threads than the machine may have, and under ThreadSanitizer.
+$(BUILD)/tests/capture/test_packing: | $(BUILD)/tests/capture/pack_spool $(if $(findstring -fsanitize,$(CFLAGS)),,$(RACING)/pack_spool)
+
+PACKING := tests/capture/pack_spool.c base/pool.c base/array.c base/buffer.c base/map.c \
+	$(call sources,capture/spool formats/bundle)
+
+$(call racing,$(PACKING)): | $(GENERATED)
+
+$(RACING)/pack_spool: $(call racing,$(PACKING)) $(CORE)
+	@$(LINK) $(SANITIZER) -o $@ $^ $(LIBRARIES)

@@ -1,3 +1,10 @@
+/* An anchor says that a tick fell within one step of the timer. The anchors are sorted by clock and
+ * tick, and the first and last of every clock together give the launch's mean rate.
+ *
+ * If one line at that rate passes within a step of all anchors of a clock, the clock gets that
+ * line, which averages the timer's rounding away. Otherwise its rate changed, and it gets a chain
+ * of segments: each runs from an anchor to the farthest that it can reach while it still passes
+ * within a step of all between. The corners are the clock's knots. */
 #include "capture/spool/clock_fit.h"
 
 #include <math.h>
@@ -20,9 +27,14 @@ struct fit {
 static int compare_anchors(const void *left, const void *right)
 {
     const struct kt_anchor *a = left, *b = right;
-    return a->clock != b->clock ? KT_COMPARE(a->clock, b->clock) : KT_COMPARE(a->tick, b->tick);
+    if (a->clock != b->clock)
+        return KT_COMPARE(a->clock, b->clock);
+    if (a->tick != b->tick)
+        return KT_COMPARE(a->tick, b->tick);
+    return KT_COMPARE(a->ns, b->ns);
 }
 
+/* How many anchors from `first` on are of one clock. */
 static size_t run_length(const struct kt_anchors *anchors, size_t first)
 {
     size_t last = first;
@@ -38,6 +50,7 @@ static double anchor_ns(const struct fit *fit, size_t i)
     return (double)(fit->anchors[i].ns - fit->origin_ns) + fit->step / 2;
 }
 
+/* Keeps ticks rising and ns from falling, and notes the extremes of the rate. */
 static bool add_knot(struct fit *fit, const struct kt_clock *clock, uint64_t tick, double ns)
 {
     struct kt_knot knot = {tick, llrint(ns)};
@@ -59,7 +72,8 @@ static bool add_knot(struct fit *fit, const struct kt_clock *clock, uint64_t tic
  */
 static bool fits_one_line(const struct fit *fit, double *start_ns)
 {
-    double lowest = INFINITY, highest = -INFINITY;
+    double lowest = INFINITY;
+    double highest = -INFINITY;
     for (size_t i = 0; i < fit->count; i++) {
         double offset = anchor_ns(fit, i) - (double)fit->anchors[i].tick * fit->ns_per_tick;
         lowest = fmin(lowest, offset);
@@ -73,7 +87,8 @@ static bool fits_one_line(const struct fit *fit, double *start_ns)
  */
 static size_t segment_end(const struct fit *fit, size_t from)
 {
-    double low = -INFINITY, high = INFINITY;
+    double low = -INFINITY; /* the slopes that pass all so far */
+    double high = INFINITY;
     size_t end = from + 1;
     for (size_t i = from + 1; i < fit->count && low <= high; i++) {
         double ticks = fmax(1, (double)(fit->anchors[i].tick - fit->anchors[from].tick));
@@ -86,48 +101,68 @@ static size_t segment_end(const struct fit *fit, size_t from)
     return end;
 }
 
-static bool fit_clock(struct fit *fit, struct kt_clock *clock)
+/* The last knot lies a stretch past the last anchor, so that even one anchor gives a segment. */
+static bool add_knots(struct fit *fit, const struct kt_clock *clock)
 {
+    const uint64_t stretch = UINT64_C(1) << KT_STRETCH_SHIFT;
     size_t last = fit->count - 1;
-    /* A knot beyond the last anchor gives even a clock with one anchor a segment. */
-    uint64_t beyond = fit->anchors[last].tick + (1U << KT_ANCHOR_SPACING_SHIFT);
+    uint64_t beyond = fit->anchors[last].tick + stretch;
     double start_ns;
-    bool added;
-    clock->first_knot = (uint32_t)fit->events->knots.count;
     if (fits_one_line(fit, &start_ns)) {
-        added = add_knot(fit, clock, 0, start_ns) &&
-                add_knot(fit, clock, beyond, start_ns + (double)beyond * fit->ns_per_tick);
-    } else {
-        added = add_knot(fit, clock, 0,
-                         anchor_ns(fit, 0) - (double)fit->anchors[0].tick * fit->ns_per_tick);
-        for (size_t i = 0; added && i <= last; i = segment_end(fit, i))
-            added = add_knot(fit, clock, fit->anchors[i].tick, anchor_ns(fit, i));
-        added = added &&
-                add_knot(fit, clock, beyond,
-                         anchor_ns(fit, last) + (1U << KT_ANCHOR_SPACING_SHIFT) * fit->ns_per_tick);
+        if (!add_knot(fit, clock, 0, start_ns))
+            return false;
+        return add_knot(fit, clock, beyond, start_ns + (double)beyond * fit->ns_per_tick);
     }
-    for (size_t i = 0; i < last; i++)
-        fit->widest_gap = KT_MAX(fit->widest_gap, fit->anchors[i + 1].tick - fit->anchors[i].tick);
-    clock->knot_count = (uint32_t)fit->events->knots.count - clock->first_knot;
-    return added;
+    start_ns = anchor_ns(fit, 0) - (double)fit->anchors[0].tick * fit->ns_per_tick;
+    if (!add_knot(fit, clock, 0, start_ns))
+        return false;
+    for (size_t i = 0; i <= last; i = segment_end(fit, i))
+        if (!add_knot(fit, clock, fit->anchors[i].tick, anchor_ns(fit, i)))
+            return false;
+    return add_knot(fit, clock, beyond, anchor_ns(fit, last) + (double)stretch * fit->ns_per_tick);
 }
 
-/* Returns NaN for a launch too short to tell. */
+static bool fit_clocks(struct fit *fit, const struct kt_anchors *anchors)
+{
+    for (size_t first = 0; first < anchors->list.count; first += fit->count) {
+        fit->anchors = &anchors->list.items[first];
+        fit->count = run_length(anchors, first);
+        struct kt_clock *clock = &fit->events->clocks.items[fit->anchors->clock];
+        clock->first_knot = (uint32_t)fit->events->knots.count;
+        if (!add_knots(fit, clock))
+            return false;
+        clock->knot_count = (uint32_t)fit->events->knots.count - clock->first_knot;
+        for (size_t i = 1; i < fit->count; i++) {
+            uint64_t gap = fit->anchors[i].tick - fit->anchors[i - 1].tick;
+            fit->widest_gap = KT_MAX(fit->widest_gap, gap);
+        }
+    }
+    return true;
+}
+
+/* Returns ns per tick, or NaN for a launch too short to tell. */
 static double measure_rate(const struct kt_anchors *anchors, double step)
 {
-    double ticks = 0, ns = 0, longest = 0;
-    for (size_t first = 0, count; first < anchors->list.count; first += count) {
-        count = run_length(anchors, first);
-        const struct kt_anchor *a = &anchors->list.items[first], *b = a + count - 1;
-        ticks += (double)(b->tick - a->tick);
-        ns += (double)(b->ns - a->ns);
-        longest = fmax(longest, (double)(b->ns - a->ns));
+    double ticks = 0;
+    double ns = 0;
+    double longest_ns = 0;
+    for (size_t first = 0; first < anchors->list.count;) {
+        size_t end = first + run_length(anchors, first);
+        const struct kt_anchor *from = &anchors->list.items[first];
+        const struct kt_anchor *to = &anchors->list.items[end - 1];
+        ticks += (double)(to->tick - from->tick);
+        ns += (double)(to->ns - from->ns);
+        longest_ns = fmax(longest_ns, (double)(to->ns - from->ns));
+        first = end;
     }
-    return longest > STEPS_FOR_A_RATE * step && ticks > 0 && ns > 0 ? ns / ticks : NAN;
+    if (longest_ns <= STEPS_FOR_A_RATE * step || ticks <= 0 || ns <= 0)
+        return NAN;
+    return ns / ticks;
 }
 
 /* Moves the knots so that the first warp starts at 0. */
-static void set_launch_times(const struct fit *fit, struct kt_launch *launch)
+static void set_launch_times(const struct fit *fit, const struct kt_anchors *anchors,
+                             struct kt_launch *launch)
 {
     struct kt_events *events = fit->events;
     int64_t first = INT64_MAX;
@@ -136,40 +171,51 @@ static void set_launch_times(const struct fit *fit, struct kt_launch *launch)
     kt_array_each (knot, &events->knots)
         knot->ns -= first;
     launch->start_ns = fit->origin_ns + first;
-    kt_array_each (warp, &events->warps) {
-        int64_t end = kt_events_whole_ns(events, warp->clock, warp->end);
+    for (uint32_t clock = 0; clock < events->clocks.count; clock++) {
+        int64_t end = kt_events_whole_ns(events, clock, anchors->latest[clock].tick);
         launch->duration_ns = KT_MAX(launch->duration_ns, end);
     }
+}
+
+static bool fit_launch(struct kt_anchors *anchors, const struct kt_device *device,
+                       struct kt_launch *launch, struct kt_events *events)
+{
+    for (size_t clock = 0; clock < events->clocks.count; clock++)
+        if (anchors->latest[clock].tick && !kt_array_push(&anchors->list, anchors->latest[clock]))
+            return false;
+    kt_array_sort(&anchors->list, compare_anchors);
+
+    struct fit fit = {
+        .events = events,
+        .step = (double)device->timer_step_ns,
+        .origin_ns = launch->start_ns,
+    };
+    fit.ns_per_tick = measure_rate(anchors, fit.step);
+    if (isnan(fit.ns_per_tick)) {
+        fit.ns_per_tick = 1e6 / (double)KT_MAX(device->max_clock_khz, 1000);
+        launch->clock_khz = KT_UNKNOWN;
+    } else {
+        launch->clock_khz = llrint(1e6 / fit.ns_per_tick);
+    }
+    fit.slowest = fit.ns_per_tick;
+    fit.fastest = fit.ns_per_tick;
+    if (!fit_clocks(&fit, anchors))
+        return false;
+    if (anchors->list.count)
+        set_launch_times(&fit, anchors, launch);
+    /* A step from the line to an anchor, and half a step from that to the truth. */
+    launch->alignment_ns = llrint(1.5 * fit.step);
+    /* At worst the clock runs at one extreme for half of the widest gap, then at the other. */
+    launch->interpolation_ns = llrint((double)fit.widest_gap * (fit.slowest - fit.fastest) / 4);
+    return true;
 }
 
 bool kt_clock_fit(struct kt_anchors *anchors, const struct kt_device *device,
                   struct kt_launch *launch, struct kt_events *events)
 {
-    struct fit fit = {
-        .events = events, .step = (double)device->timer_step_ns, .origin_ns = launch->start_ns};
-    for (size_t clock = 0; clock < events->clocks.count; clock++) {
-        if (anchors->latest[clock].tick && !kt_array_push(&anchors->list, anchors->latest[clock]))
-            return false;
+    bool fitted = fit_launch(anchors, device, launch, events);
+    for (size_t clock = 0; clock < events->clocks.count; clock++)
         anchors->latest[clock].tick = 0;
-    }
-    kt_array_sort(&anchors->list, compare_anchors);
-    double measured = measure_rate(anchors, fit.step);
-    fit.ns_per_tick =
-        isnan(measured) ? 1e6 / (double)KT_MAX(device->max_clock_khz, 1000) : measured;
-    fit.slowest = fit.fastest = fit.ns_per_tick;
-    bool fitted = true;
-    for (size_t first = 0; fitted && first < anchors->list.count; first += fit.count) {
-        fit.anchors = &anchors->list.items[first];
-        fit.count = run_length(anchors, first);
-        fitted = fit_clock(&fit, &events->clocks.items[fit.anchors->clock]);
-    }
-    if (fitted && anchors->list.count)
-        set_launch_times(&fit, launch);
-    launch->clock_khz = isnan(measured) ? KT_UNKNOWN : llrint(1e6 / measured);
-    launch->alignment_ns = llrint(1.5 * fit.step);
-    /* The worst case: the clock runs at one extreme for half of the widest gap, then at the other.
-     */
-    launch->interpolation_ns = llrint((double)fit.widest_gap * (fit.slowest - fit.fastest) / 4);
     anchors->list.count = 0;
     anchors->launches++;
     return fitted;

@@ -1,3 +1,9 @@
+/* Each warp has a stamp from its start and one from its end. A stamp holds the SM, and 43 bits each
+ * of that SM's cycle clock and of the GPU's timer. The clocks of two SMs have nothing in common.
+ *
+ * A first pass over the warps gives each SM a clock, whose tick 0 is the earliest start on it. A
+ * second places each warp on its clock, and has warp_decoder.c pair its records into spans. Last,
+ * clock_fit.c relates every clock to the timer, from the readings of both that the warps made. */
 #include "capture/spool/decoder.h"
 
 #include "capture/spool/warp_decoder.h"
@@ -17,6 +23,7 @@ struct sm_clock {
 };
 
 struct kt_decoder {
+    const struct kt_device *device;
     struct kt_warp_decoder warps;
     struct kt_anchors anchors;
     struct sm_clock clocks[MAX_SMS];
@@ -24,9 +31,16 @@ struct kt_decoder {
     uint32_t clock_of_sm[MAX_SMS]; /* believed only where the clock names the same SM */
 };
 
-struct kt_decoder *kt_decoder_new(void)
+struct kt_decoder *kt_decoder_new(const struct kt_device_context *context,
+                                  const struct kt_device *device)
 {
-    return calloc(1, sizeof(struct kt_decoder));
+    struct kt_decoder *decoder = calloc(1, sizeof *decoder);
+    if (!decoder)
+        return NULL;
+    decoder->device = device;
+    decoder->warps.context = context;
+    decoder->warps.anchors = &decoder->anchors;
+    return decoder;
 }
 
 void kt_decoder_free(struct kt_decoder *decoder)
@@ -55,6 +69,7 @@ static uint16_t stamp_sm(const struct kt_stamp *stamp)
     return (stamp->high >> KTRACE_STAMP_SM_SHIFT) % MAX_SMS;
 }
 
+/* The whole time that ends in the stamp's bits of the timer, and is nearest to `near_ns`. */
 static int64_t stamp_ns(const struct kt_stamp *stamp, int64_t near_ns)
 {
     uint64_t timer = kt_join(stamp->timer & KT_TIMER_MASK, stamp->high >> KTRACE_STAMP_TIMER_SHIFT);
@@ -74,7 +89,7 @@ static void describe_launch(const struct kt_raw_launch *raw, struct kt_launch *l
 }
 
 /* Returns the next warp and steps over its records, or NULL if the bytes do not hold it whole. */
-static const struct kt_spool_warp *take_warp(struct kt_reader *warps)
+static inline const struct kt_spool_warp *take_warp(struct kt_reader *warps)
 {
     const struct kt_spool_warp *warp = (const void *)warps->at;
     if (kt_reader_left(warps) < sizeof *warp)
@@ -113,79 +128,92 @@ static bool survey_warps(struct kt_decoder *decoder, struct kt_reader warps, siz
     return true;
 }
 
-/* Lists the warps of a block that record, and returns how many they are. */
-static uint32_t list_chosen_warps(const struct kt_launch *launch, uint32_t mask,
-                                  uint32_t chosen[32])
+/* The warps of a block that record. */
+struct chosen_warps {
+    uint32_t count;
+    uint32_t indices[32];
+};
+
+static struct chosen_warps choose_warps(const struct kt_launch *launch, uint32_t mask)
 {
     uint64_t threads = (uint64_t)launch->block[0] * launch->block[1] * launch->block[2];
-    uint32_t count = 0;
+    struct chosen_warps chosen = {0};
     for (uint32_t warp = 0; warp < 32 && warp * 32 < threads; warp++)
         if (mask >> warp & 1)
-            chosen[count++] = warp;
-    return count;
+            chosen.indices[chosen.count++] = warp;
+    return chosen;
 }
 
-static struct kt_warp place_warp(const struct kt_decoder *decoder, const struct kt_launch *launch,
-                                 struct kt_raw_warp *raw)
+/* Sets the warp's clock and lifetime. One that moved to another SM has no lifetime to tell. */
+static void place_warp(const struct kt_decoder *decoder, const struct kt_launch *launch,
+                       struct kt_raw_warp *raw, struct kt_warp *warp)
 {
     const struct kt_spool_warp *head = raw->head;
-    struct kt_warp warp = {.sm = stamp_sm(&head->start), .role = KT_NONE};
-    warp.clock = decoder->clock_of_sm[warp.sm];
-    raw->clock_origin = decoder->clocks[warp.clock].origin;
+    warp->sm = stamp_sm(&head->start);
+    warp->clock = decoder->clock_of_sm[warp->sm];
+    raw->clock_origin = decoder->clocks[warp->clock].origin;
     raw->start_ns = stamp_ns(&head->start, launch->start_ns);
     raw->end_ns = stamp_ns(&head->end, raw->start_ns);
     int64_t start = stamp_distance(raw->clock_origin, stamp_clock(&head->start));
     int64_t lifetime = stamp_distance(stamp_clock(&head->start), stamp_clock(&head->end));
-    if (start < 0 || lifetime < 0 || stamp_sm(&head->end) != warp.sm) {
-        warp.flags = KT_WARP_UNCERTAIN;
+    if (start < 0 || lifetime < 0 || stamp_sm(&head->end) != warp->sm) {
+        warp->flags = KT_WARP_UNCERTAIN;
         lifetime = 0;
     }
-    warp.start = (uint64_t)KT_MAX(start, 0);
-    warp.end = warp.start + (uint64_t)lifetime;
-    return warp;
+    warp->start = (uint64_t)KT_MAX(start, 0);
+    warp->end = warp->start + (uint64_t)lifetime;
 }
 
-bool kt_decoder_run(struct kt_decoder *decoder, const struct kt_device_context *context,
-                    const struct kt_device *device, const struct kt_raw_launch *raw,
+/* The second pass. The events have room for the warps. Fails only without memory. */
+static bool decode_warps(struct kt_decoder *decoder, struct kt_reader warps,
+                         const struct chosen_warps *chosen)
+{
+    const struct kt_sampling *sampling = &decoder->warps.context->facts.sampling;
+    struct kt_events *events = decoder->warps.events;
+    for (const struct kt_spool_warp *head = take_warp(&warps); head; head = take_warp(&warps)) {
+        struct kt_raw_warp raw = {.head = head};
+        struct kt_warp *warp = &events->warps.items[events->warps.count++];
+        *warp = (struct kt_warp){
+            .block = sampling->block_first + head->index / chosen->count * sampling->block_step,
+            .index = chosen->indices[head->index % chosen->count],
+            .role = KT_NONE,
+        };
+        place_warp(decoder, decoder->warps.launch, &raw, warp);
+        if (!kt_warp_decode(&decoder->warps, &raw, warp))
+            return false;
+    }
+    return true;
+}
+
+bool kt_decoder_run(struct kt_decoder *decoder, const struct kt_raw_launch *raw,
                     struct kt_launch *launch, struct kt_events *events, struct kt_error *error)
 {
-    const struct kt_sampling *sampling = &context->facts.sampling;
     describe_launch(raw, launch);
-    uint32_t chosen[32];
-    uint32_t per_block = list_chosen_warps(launch, sampling->warp_mask, chosen);
+    struct chosen_warps chosen =
+        choose_warps(launch, decoder->warps.context->facts.sampling.warp_mask);
     size_t count;
     bool whole = survey_warps(decoder, raw->warps, &count);
-    if (!whole || !per_block || count > raw->head.warps)
+    if (!whole || !chosen.count || count > raw->head.warps)
         return kt_fail(error, "the record of launch %llu is damaged",
                        (unsigned long long)raw->head.number);
+
     kt_events_clear(events);
     if (!kt_array_resize(&events->clocks, decoder->clock_count))
         return kt_fail_memory(error);
     if (!kt_array_reserve(&events->warps, count))
         return kt_fail_memory(error);
-
-    decoder->warps.context = context;
     decoder->warps.head = &raw->head;
     decoder->warps.launch = launch;
     decoder->warps.events = events;
-    decoder->warps.anchors = &decoder->anchors;
-    struct kt_reader warps = raw->warps;
-    while (events->warps.count < count) {
-        struct kt_raw_warp raw_warp = {.head = take_warp(&warps)};
-        uint32_t index = raw_warp.head->index;
-        struct kt_warp warp = place_warp(decoder, launch, &raw_warp);
-        warp.block = sampling->block_first + index / per_block * sampling->block_step;
-        warp.index = chosen[index % per_block];
-        if (!kt_warp_decode(&decoder->warps, &raw_warp, &warp))
-            return kt_fail_memory(error);
-        events->warps.items[events->warps.count++] = warp;
-    }
+    if (!decode_warps(decoder, raw->warps, &chosen))
+        return kt_fail_memory(error);
+
+    uint64_t absent = raw->head.warps - count;
     launch->warp_count = count;
     launch->span_count = events->spans.count;
-    uint64_t absent = raw->head.warps - count;
     launch->cancelled_warps = KT_MIN(raw->cancelled_warps, absent);
     launch->missing_warps = absent - launch->cancelled_warps;
-    if (!kt_clock_fit(&decoder->anchors, device, launch, events))
+    if (!kt_clock_fit(&decoder->anchors, decoder->device, launch, events))
         return kt_fail_memory(error);
     return true;
 }

@@ -26,12 +26,14 @@ struct kt_raw_launch {
 
 struct kt_decoder;
 
-/* Returns NULL when memory runs out. */
-struct kt_decoder *kt_decoder_new(void);
+/* It decodes launches of this context and device, which must outlive it and stay as they are.
+ * Returns NULL when memory runs out. */
+struct kt_decoder *kt_decoder_new(const struct kt_device_context *context,
+                                  const struct kt_device *device);
 void kt_decoder_free(struct kt_decoder *decoder);
 
-/* Fills `events`, and all of `launch` but its kernel and device. Damaged records become problems
- * of the launch, not errors. */
-bool kt_decoder_run(struct kt_decoder *decoder, const struct kt_device_context *context,
-                    const struct kt_device *device, const struct kt_raw_launch *raw,
+/* Replaces the contents of `events`, and fills all of `launch` but its kernel and device. The
+ * result does not depend on earlier launches. Damaged records become problems of the launch; it
+ * fails if the warps themselves cannot be told apart, or memory runs out. */
+bool kt_decoder_run(struct kt_decoder *decoder, const struct kt_raw_launch *raw,
                     struct kt_launch *launch, struct kt_events *events, struct kt_error *error);

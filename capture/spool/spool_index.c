@@ -1,6 +1,9 @@
 #include "capture/spool/spool_index.h"
 
+#include "capture/spool/spool_file.h"
+
 #include <string.h>
+#include <sys/stat.h>
 
 /* What the latest frame of drops said of one row. */
 struct row_drops {
@@ -17,6 +20,8 @@ struct indexer {
     const char *incomplete; /* why, or "" */
     uint64_t body_offset;   /* of the frame in hand */
     uint32_t body_size;
+    struct kt_buffer body; /* without its warps */
+    struct kt_spool_file file;
 };
 
 /* A missing NUL fails the reader. */
@@ -301,20 +306,40 @@ static bool read_frame(struct indexer *indexer, uint32_t type, struct kt_reader 
     return !body.failed;
 }
 
-static bool read_frames(struct indexer *indexer, const uint8_t *bytes, size_t size,
-                        struct kt_error *error)
+static bool fetch_body(struct indexer *indexer, uint32_t type, struct kt_reader *body,
+                       struct kt_error *error)
 {
-    struct kt_frame_head head;
+    size_t size = indexer->body_size;
+    if (type == KT_FRAME_WARPS)
+        size = KT_MIN(size, sizeof(struct kt_spool_warps));
+    if (!kt_buffer_reserve(&indexer->body, size))
+        return kt_fail_memory(error);
+    uint8_t *bytes = indexer->body.bytes;
+    *body = (struct kt_reader){bytes, bytes + size, false};
+    return kt_spool_file_read(&indexer->file, indexer->body_offset, bytes, size, error);
+}
+
+/* Reads up to the last whole frame. */
+static bool read_frames(struct indexer *indexer, struct kt_error *error)
+{
+    struct stat status;
+    if (fstat(indexer->file.descriptor, &status) != 0)
+        return kt_fail_errno(error, "cannot read it");
+    uint64_t size = (uint64_t)status.st_size;
     uint64_t offset = 0;
+    struct kt_frame_head head;
     while (size - offset >= sizeof head) {
-        memcpy(&head, bytes + offset, sizeof head);
+        if (!kt_spool_file_read(&indexer->file, offset, &head, sizeof head, error))
+            return false;
         uint64_t padded_size = ((uint64_t)head.size + 7) / 8 * 8;
         indexer->body_offset = offset + sizeof head;
         indexer->body_size = head.size;
         if (padded_size > size - indexer->body_offset)
             break;
-        const uint8_t *body = bytes + indexer->body_offset;
-        if (!read_frame(indexer, head.type, (struct kt_reader){body, body + head.size, false}))
+        struct kt_reader body;
+        if (!fetch_body(indexer, head.type, &body, error))
+            return false;
+        if (!read_frame(indexer, head.type, body))
             return kt_fail(error, "cannot take in the frame at byte %llu",
                            (unsigned long long)offset);
         offset = indexer->body_offset + padded_size;
@@ -344,10 +369,20 @@ static int by_timer(const void *left, const void *right)
     return KT_COMPARE(a->head.number, b->head.number);
 }
 
+/* They mostly are, and a sort would take as much memory again. */
+static bool is_in_order(const struct kt_spool_index *index)
+{
+    for (size_t i = 1; i < index->launches.count; i++)
+        if (by_timer(&index->launches.items[i - 1], &index->launches.items[i]) > 0)
+            return false;
+    return true;
+}
+
 /* Does what needs all frames to be known. Fails only without memory. */
 static bool conclude(const struct indexer *indexer)
 {
-    kt_array_sort(&indexer->index->launches, by_timer);
+    if (!is_in_order(indexer->index))
+        kt_array_sort(&indexer->index->launches, by_timer);
     if (*indexer->incomplete)
         indexer->trace->processes.items[0].incomplete = indexer->incomplete;
     kt_array_each (drops, &indexer->drops) {
@@ -365,21 +400,23 @@ static bool conclude(const struct indexer *indexer)
     return true;
 }
 
-bool kt_spool_index_read(struct kt_spool_index *index, struct kt_trace *trace, const uint8_t *bytes,
-                         size_t size, struct kt_error *error)
+bool kt_spool_index_read(struct kt_spool_index *index, struct kt_trace *trace, int descriptor,
+                         struct kt_error *error)
 {
     struct indexer indexer = {
         .index = index,
         .trace = trace,
+        .file = {.descriptor = descriptor},
         .incomplete = "it ended before its last launches were saved",
     };
-    bool read = read_frames(&indexer, bytes, size, error);
+    bool read = read_frames(&indexer, error);
     if (read && !conclude(&indexer))
         read = kt_fail_memory(error);
     kt_map_free(&indexer.kernel_by_row);
     kt_map_free(&indexer.drops_by_row);
     kt_map_free(&indexer.launch_by_number);
     kt_array_free(&indexer.drops);
+    kt_buffer_free(&indexer.body);
     return read;
 }
 

@@ -30,6 +30,6 @@ struct kt_spool_index {
 
 /* Adds the spool's device, kernels and sites to a trace of one process, and that process if the
  * trace has none. A spool that is cut short gives its whole frames, and marks the process. */
-bool kt_spool_index_read(struct kt_spool_index *index, struct kt_trace *trace, const uint8_t *bytes,
-                         size_t size, struct kt_error *error);
+bool kt_spool_index_read(struct kt_spool_index *index, struct kt_trace *trace, int descriptor,
+                         struct kt_error *error);
 void kt_spool_index_free(struct kt_spool_index *index);

@@ -9,6 +9,8 @@ struct kt_trace_finisher {
     void *self;
 };
 
+/* Writes pidN.ktrace, or rankR-pidN.ktrace, for each process that recorded or dropped a launch, and
+ * counts them in *bundle_count. The spools stay as they are. */
 bool kt_spools_pack(const char *spool_directory, const char *bundle_directory,
                     const struct kt_trace_finisher *finisher, size_t *bundle_count,
                     struct kt_error *error);

@@ -1,7 +1,7 @@
 /* The .ktrace file; docs/format.md specifies it. */
 #pragma once
 
-#include "model/trace.h"
+#include "formats/bundle/chunk.h"
 
 #define KT_BUNDLE_SUFFIX ".ktrace"
 
@@ -23,10 +23,14 @@ bool kt_bundle_keep_code(struct kt_trace *trace, uint64_t id,
 
 struct kt_bundle_writer;
 
+/* The file appears at `path` only once it is finished. Returns NULL on failure. */
 struct kt_bundle_writer *kt_bundle_create(const char *path, struct kt_error *error);
 /* Adds the events of the trace's next launch. */
 bool kt_bundle_add(struct kt_bundle_writer *writer, const struct kt_trace *trace,
                    const struct kt_events *events, struct kt_error *error);
+/* Adds the events of its next launches, which are packed already. */
+bool kt_bundle_add_chunk(struct kt_bundle_writer *writer, const struct kt_chunk *chunk,
+                         struct kt_error *error);
 /* Writes the manifest, publishes the file and frees the writer. A NULL trace abandons the file. */
 bool kt_bundle_finish(struct kt_bundle_writer *writer, const struct kt_trace *trace,
                       struct kt_error *error);

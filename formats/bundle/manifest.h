@@ -25,8 +25,10 @@ typedef KT_ARRAY(struct kt_extent) kt_extents;
 /* From a bundle's sites to those of the trace that it was added to. */
 typedef KT_ARRAY(uint32_t) kt_site_map;
 
+/* Appends the manifest of a trace whose launches lie at `extents`. Fails only without memory. */
 bool kt_manifest_pack(const struct kt_trace *trace, const kt_extents *extents,
                       struct kt_buffer *bytes, struct kt_error *error);
-/* Adds to `trace`; its launches load from `source`. */
+/* Adds a manifest's tables to `trace`, whose new launches then load from `source`. Appends to
+ * `extents` where each launch lies, and to `sites` the trace's index of each site. */
 bool kt_manifest_unpack(const struct kt_buffer *bytes, struct kt_trace *trace, uint32_t source,
                         kt_extents *extents, kt_site_map *sites, struct kt_error *error);

@@ -35,13 +35,19 @@ bool kt_bundle_recognise(const uint8_t *bytes, size_t size)
            memcmp(bytes, KT_SIGNATURE_MEMBER, sizeof KT_SIGNATURE_MEMBER) == 0;
 }
 
+/* Bit 2 of a zstd frame's fifth byte says so. */
+static bool has_checksum(const struct member *member)
+{
+    return member->size > 4 && member->bytes[4] & 4;
+}
+
+/* Replaces the contents of `out`. */
 static bool decompress(const struct member *member, uint64_t limit, struct kt_buffer *out,
                        struct kt_error *error)
 {
-    /* Byte 4 of a frame says whether it has a checksum. */
-    uint64_t size = member->size > 4 && member->bytes[4] & 4
-                        ? ZSTD_getFrameContentSize(member->bytes, member->size)
-                        : ZSTD_CONTENTSIZE_ERROR;
+    uint64_t size = ZSTD_CONTENTSIZE_ERROR;
+    if (has_checksum(member))
+        size = ZSTD_getFrameContentSize(member->bytes, member->size);
     if (size >= ZSTD_CONTENTSIZE_ERROR)
         return kt_fail(error, "damaged: it is not a zstd frame with a size and a checksum");
     if (size > limit)
@@ -63,35 +69,50 @@ bool kt_bundle_load_code(const struct kt_module *module, enum kt_code_kind kind,
 {
     struct member member = {module->code[kind].bytes, module->code[kind].size};
     code->size = 0;
-    return !member.size || decompress(&member, MAX_CODE_SIZE, code, error) ||
-           kt_fail_in(error, "the capture's %s", KT_CODE_ENDING(kind));
+    if (member.size && !decompress(&member, MAX_CODE_SIZE, code, error))
+        return kt_fail_in(error, "the capture's %s", KT_CODE_ENDING(kind));
+    return true;
+}
+
+static bool hold_chunk(struct bundle *bundle, uint32_t chunk, struct kt_error *error)
+{
+    if (chunk >= bundle->chunks.count)
+        return kt_fail(error, "its events are missing");
+    if (chunk == bundle->chunk_held)
+        return true;
+    bundle->chunk_held = KT_NONE;
+    if (!decompress(&bundle->chunks.items[chunk], MAX_CHUNK_SIZE, &bundle->chunk, error))
+        return false;
+    bundle->chunk_held = chunk;
+    return true;
+}
+
+static bool decode_launch(struct bundle *bundle, const struct kt_launch *launch,
+                          struct kt_events *events, struct kt_error *error)
+{
+    const struct kt_extent *extent = &bundle->extents.items[launch->source_index];
+    if (!hold_chunk(bundle, extent->chunk, error))
+        return false;
+    if (extent->offset > bundle->chunk.size || extent->size > bundle->chunk.size - extent->offset)
+        return kt_fail(error, "its events lie outside their member");
+    const uint8_t *start = bundle->chunk.bytes + extent->offset;
+    struct kt_reader columns = {start, start + extent->size, false};
+    bool decoded = kt_columns_decode(columns, bundle->trace, &bundle->sites, launch, events, error);
+    /* A large launch has its member to itself, and would sit in memory twice. */
+    if (extent->size == bundle->chunk.size) {
+        kt_buffer_free(&bundle->chunk);
+        bundle->chunk_held = KT_NONE;
+    }
+    return decoded;
 }
 
 static bool load_launch(void *self, const struct kt_launch *launch, struct kt_events *events,
                         struct kt_error *error)
 {
     struct bundle *bundle = self;
-    const struct kt_extent *extent = &bundle->extents.items[launch->source_index];
-    bool loaded = extent->chunk < bundle->chunks.count || kt_fail(error, "its events are missing");
-    if (loaded && extent->chunk != bundle->chunk_held) {
-        loaded =
-            decompress(&bundle->chunks.items[extent->chunk], MAX_CHUNK_SIZE, &bundle->chunk, error);
-        bundle->chunk_held = loaded ? extent->chunk : KT_NONE;
-    }
-    if (loaded &&
-        (extent->offset > bundle->chunk.size || extent->size > bundle->chunk.size - extent->offset))
-        loaded = kt_fail(error, "its events lie outside their member");
-    if (loaded) {
-        const uint8_t *start = bundle->chunk.bytes + extent->offset;
-        loaded = kt_columns_decode((struct kt_reader){start, start + extent->size, false},
-                                   bundle->trace, &bundle->sites, launch, events, error);
-        /* A large launch has its member to itself, and would sit in memory twice. */
-        if (extent->size == bundle->chunk.size) {
-            kt_buffer_free(&bundle->chunk);
-            bundle->chunk_held = KT_NONE;
-        }
-    }
-    return loaded || kt_fail_in(error, "%s: launch %u", bundle->name, launch->source_index);
+    if (!decode_launch(bundle, launch, events, error))
+        return kt_fail_in(error, "%s: launch %u", bundle->name, launch->source_index);
+    return true;
 }
 
 static void close_bundle(void *self)
@@ -106,76 +127,118 @@ static void close_bundle(void *self)
     free(bundle);
 }
 
+/* Returns NULL without memory. */
+static struct kt_module *find_or_add_module(struct kt_trace *trace, uint64_t id)
+{
+    const struct kt_module *known = kt_trace_module(trace, id);
+    if (known)
+        return &trace->modules.items[known - trace->modules.items];
+    if (!kt_array_push(&trace->modules, (struct kt_module){.id = id}))
+        return NULL;
+    return &trace->modules.items[trace->modules.count - 1];
+}
+
 static bool add_code(struct kt_trace *trace, const char *name, struct member member)
 {
     unsigned long long id = strtoull(name + strlen("code/"), NULL, 16);
     for (enum kt_code_kind kind = 0; kind < KT_CODE_KINDS; kind++) {
         if (strcmp(name, kt_text_label(KT_CODE_MEMBER, id, KT_CODE_ENDING(kind)).text) != 0)
             continue;
-        if (!kt_trace_module(trace, id) &&
-            !kt_array_push(&trace->modules, (struct kt_module){.id = id}))
+        struct kt_module *module = find_or_add_module(trace, id);
+        if (!module)
             return false;
-        size_t index = (size_t)(kt_trace_module(trace, id) - trace->modules.items);
-        trace->modules.items[index].code[kind] = (struct kt_packed_code){member.bytes, member.size};
+        module->code[kind] = (struct kt_packed_code){member.bytes, member.size};
     }
     return true;
 }
 
-/* Members stay where they are in the file. Those of other names are left for later versions. */
+/* Members of other names are left for later versions. Fails only without memory. */
+static bool add_member(struct bundle *bundle, const char *name, struct member member)
+{
+    struct kt_label next_chunk = kt_text_label(KT_CHUNK_MEMBER, (unsigned)bundle->chunks.count);
+    if (strcmp(name, next_chunk.text) == 0)
+        return kt_array_push(&bundle->chunks, member);
+    if (kt_text_starts_with(name, "code/"))
+        return add_code(bundle->trace, name, member);
+    if (strcmp(name, KT_MANIFEST_MEMBER) == 0)
+        bundle->manifest = member;
+    return true;
+}
+
+static bool list_members(struct bundle *bundle, struct archive *archive, const uint8_t *bytes,
+                         size_t size, struct kt_error *error)
+{
+    if (archive_read_support_format_tar(archive) != ARCHIVE_OK)
+        return kt_fail_memory(error);
+    bool is_open = archive_read_open_memory(archive, bytes, size) == ARCHIVE_OK;
+    struct archive_entry *entry;
+    size_t reached = 0;
+    while (is_open && archive_read_next_header(archive, &entry) == ARCHIVE_OK) {
+        const char *name = archive_entry_pathname(entry);
+        uint64_t offset = (uint64_t)archive_filter_bytes(archive, 0);
+        uint64_t length = (uint64_t)archive_entry_size(entry);
+        if (!name || offset > size || length > size - offset)
+            break;
+        reached = offset + length;
+        if (!add_member(bundle, name, (struct member){bytes + offset, length}))
+            return kt_fail_memory(error);
+    }
+    if (!bundle->manifest.bytes)
+        return kt_fail(
+            error, "it is cut short or damaged after byte %zu, before its manifest; copy it again",
+            reached);
+    return true;
+}
+
+/* Members stay where they are in the file. */
 static bool find_members(struct bundle *bundle, const uint8_t *bytes, size_t size,
                          struct kt_error *error)
 {
+    if (!kt_bundle_recognise(bytes, size))
+        return kt_fail(error, "it is not a ktrace bundle");
     struct archive *archive = archive_read_new();
-    struct archive_entry *entry;
-    size_t reached = 0;
-    bool listed = archive && archive_read_support_format_tar(archive) == ARCHIVE_OK &&
-                  archive_read_open_memory(archive, bytes, size) == ARCHIVE_OK;
-    while (listed && archive_read_next_header(archive, &entry) == ARCHIVE_OK) {
-        const char *name = archive_entry_pathname(entry);
-        uint64_t offset = (uint64_t)archive_filter_bytes(archive, 0),
-                 length = (uint64_t)archive_entry_size(entry);
-        if (!name || offset > size || length > size - offset)
-            break;
-        struct member member = {bytes + offset, length};
-        reached = offset + length;
-        if (strcmp(name, KT_MANIFEST_MEMBER) == 0)
-            bundle->manifest = member;
-        else if (strncmp(name, "code/", strlen("code/")) == 0)
-            listed = add_code(bundle->trace, name, member);
-        else if (strcmp(name,
-                        kt_text_label(KT_CHUNK_MEMBER, (unsigned)bundle->chunks.count).text) == 0)
-            listed = kt_array_push(&bundle->chunks, member);
-    }
+    if (!archive)
+        return kt_fail_memory(error);
+    bool found = list_members(bundle, archive, bytes, size, error);
     archive_read_free(archive);
-    return bundle->manifest.bytes ||
-           kt_fail(error,
-                   "it is cut short or damaged after byte %zu, before its manifest; copy it again",
-                   reached);
+    return found;
 }
 
+/* The bundle is the trace's last source. */
+static bool read_manifest(struct bundle *bundle, struct kt_error *error)
+{
+    struct kt_trace *trace = bundle->trace;
+    struct kt_buffer manifest = {0};
+    bool read;
+    if (decompress(&bundle->manifest, MAX_MANIFEST_SIZE, &manifest, error))
+        read = kt_manifest_unpack(&manifest, trace, (uint32_t)trace->sources.count - 1,
+                                  &bundle->extents, &bundle->sites, error);
+    else
+        read = kt_fail_in(error, "its manifest");
+    kt_buffer_free(&manifest);
+    return read;
+}
+
+/* Takes over `mapping`, even if it fails. */
 static bool open_bytes(struct kt_trace *trace, struct kt_mapping mapping, const uint8_t *bytes,
                        size_t size, const char *name, struct kt_error *error)
 {
     struct bundle *bundle = calloc(1, sizeof *bundle);
-    if (!bundle ||
-        !kt_array_push(&trace->sources, (struct kt_source){load_launch, close_bundle, bundle})) {
+    struct kt_source source = {load_launch, close_bundle, bundle};
+    if (!bundle || !kt_array_push(&trace->sources, source)) {
         free(bundle);
         kt_file_unmap(&mapping);
         return kt_fail_memory(error);
     }
     *bundle = (struct bundle){
         .trace = trace, .name = strdup(name), .mapping = mapping, .chunk_held = KT_NONE};
-    struct kt_buffer manifest = {0};
-    bool opened =
-        (bundle->name || kt_fail_memory(error)) &&
-        (kt_bundle_recognise(bytes, size) || kt_fail(error, "it is not a ktrace bundle")) &&
-        find_members(bundle, bytes, size, error) &&
-        (decompress(&bundle->manifest, MAX_MANIFEST_SIZE, &manifest, error) ||
-         kt_fail_in(error, "its manifest")) &&
-        kt_manifest_unpack(&manifest, trace, (uint32_t)trace->sources.count - 1, &bundle->extents,
-                           &bundle->sites, error);
-    kt_buffer_free(&manifest);
-    return opened || kt_fail_in(error, "%s", name);
+    if (!bundle->name)
+        return kt_fail_memory(error);
+    if (!find_members(bundle, bytes, size, error))
+        return kt_fail_in(error, "%s", name);
+    if (!read_manifest(bundle, error))
+        return kt_fail_in(error, "%s", name);
+    return true;
 }
 
 bool kt_bundle_open_memory(struct kt_trace *trace, const uint8_t *bytes, size_t size,
@@ -187,6 +250,7 @@ bool kt_bundle_open_memory(struct kt_trace *trace, const uint8_t *bytes, size_t 
 bool kt_bundle_open(struct kt_trace *trace, const char *path, struct kt_error *error)
 {
     struct kt_mapping mapping;
-    return kt_file_map(&mapping, path, error) &&
-           open_bytes(trace, mapping, mapping.bytes, mapping.size, path, error);
+    if (!kt_file_map(&mapping, path, error))
+        return false;
+    return open_bytes(trace, mapping, mapping.bytes, mapping.size, path, error);
 }

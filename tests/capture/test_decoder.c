@@ -5,11 +5,8 @@
 #include "formats/bundle/bundle.h"
 #include "tests/support/scenarios.h"
 
-static bool add_to_bundle(void *writer, const struct kt_trace *read,
-                          const struct kt_events *decoded, struct kt_error *failure)
-{
-    return kt_bundle_add(writer, read, decoded, failure);
-}
+#include <fcntl.h>
+#include <unistd.h>
 
 /* Opens the result as the trace of inspect.h, unless the bytes are refused. */
 static bool decode_bytes(const uint8_t *bytes, size_t size)
@@ -18,8 +15,10 @@ static bool decode_bytes(const uint8_t *bytes, size_t size)
     const char *path = scratch_path("decoded.ktrace");
     struct kt_bundle_writer *writer = kt_bundle_create(path, &error);
     assert_ok(writer);
-    bool decoded =
-        kt_spool_read(&read, bytes, size, &(struct kt_launch_sink){add_to_bundle, writer}, &error);
+    write_file(scratch_path("spool"), bytes, size);
+    int spool = open(scratch_path("spool"), O_RDONLY);
+    bool decoded = kt_spool_read(&read, spool, writer, 0, &error);
+    close(spool);
     decoded = kt_bundle_finish(writer, decoded ? &read : NULL, &error);
     kt_trace_free(&read);
     if (decoded)

@@ -44,8 +44,8 @@ static bool is_uncertain(double first_range_ns, double unrecorded_ns)
     struct kt_device device = {.timer_step_ns = 32, .max_clock_khz = 1755000};
     struct kt_launch launch = {0};
     struct kt_events decoded = {0};
-    struct kt_decoder *decoder = kt_decoder_new();
-    assert_ok(kt_decoder_run(decoder, &context, &device, &raw, &launch, &decoded, &error));
+    struct kt_decoder *decoder = kt_decoder_new(&context, &device);
+    assert_ok(kt_decoder_run(decoder, &raw, &launch, &decoded, &error));
     assert_int_equal(decoded.spans.count, KEPT_RECORDS / 2);
     assert_int_equal(launch.lost_events, 40);
     bool uncertain = decoded.spans.items[0].flags & KT_SPAN_UNCERTAIN;

@@ -1,4 +1,5 @@
 /* The targets that give a trace. */
+#include "capture/spool/launch_reader.h"
 #include "capture/spool/spool_reader.h"
 #include "formats/bundle/bundle.h"
 #include "formats/bundle/manifest.h"
@@ -9,6 +10,8 @@
 #include <archive.h>
 #include <archive_entry.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 #include <zstd.h>
 
 /* What model/events.h promises. */
@@ -117,19 +120,48 @@ void fuzz_contents(const uint8_t *bytes, size_t size)
     free(tar);
 }
 
-static bool check_launch(void *self, const struct kt_trace *trace, const struct kt_events *events,
-                         struct kt_error *error)
+static void check_decoder(int spool)
 {
-    check_events(trace, &trace->launches.items[trace->launches.count - 1], events);
-    return true;
+    struct kt_error error;
+    struct kt_trace trace = {0};
+    struct kt_spool_index index = {0};
+    struct kt_launch_reader *reader = NULL;
+    if (kt_spool_index_read(&index, &trace, spool, &error))
+        reader = kt_launch_reader_new(&index, &trace.devices.items[index.device], spool);
+    for (size_t i = 0; reader && i < index.launches.count; i++) {
+        struct kt_launch launch = {0};
+        const struct kt_events *events =
+            kt_launch_reader_read(reader, &index.launches.items[i], &launch, &error);
+        if (events)
+            check_events(&trace, &launch, events);
+        kt_array_free(&launch.problems);
+    }
+    kt_launch_reader_free(reader);
+    kt_spool_index_free(&index);
+    kt_trace_free(&trace);
+}
+
+static void check_packing(int spool)
+{
+    struct kt_error error;
+    struct kt_trace trace = {0};
+    struct kt_bundle_writer *bundle = kt_bundle_create("/dev/null", &error);
+    fuzz_require(bundle);
+    bool read = kt_spool_read(&trace, spool, bundle, 1, &error);
+    kt_array_each (hold, &trace.activities)
+        fuzz_require(0 <= hold->start_ns && hold->start_ns <= hold->end_ns);
+    kt_bundle_finish(bundle, read ? &trace : NULL, &error);
+    kt_trace_free(&trace);
 }
 
 void fuzz_spool(const uint8_t *bytes, size_t size)
 {
-    struct kt_error error;
-    struct kt_trace trace = {0};
-    kt_spool_read(&trace, bytes, size, &(struct kt_launch_sink){check_launch, NULL}, &error);
-    kt_trace_free(&trace);
+    int spool = memfd_create("spool", MFD_CLOEXEC);
+    fuzz_require(spool >= 0);
+    fuzz_require(write(spool, bytes, size) == (ssize_t)size);
+    check_decoder(spool);
+    check_packing(spool);
+    close(spool);
 }
 
 void fuzz_import(const uint8_t *bytes, size_t size)
