@@ -18,10 +18,10 @@ static void print_histogram(const struct kt_timing *timing)
     uint32_t tallest = 1;
     for (size_t i = 0; i < KT_TIMING_BINS; i++)
         tallest = KT_MAX(tallest, timing->bins[i]);
-    for (size_t i = 0; i < (timing->max > timing->min ? KT_TIMING_BINS : 1); i++) {
-        printf("%12s %7u%s",
-               show(timing->min + (timing->max - timing->min) * (double)i / KT_TIMING_BINS).text,
-               timing->bins[i], timing->bins[i] ? " " : "");
+    size_t bins = timing->max > timing->min ? KT_TIMING_BINS : 1;
+    for (size_t i = 0; i < bins; i++) {
+        double from = timing->min + (timing->max - timing->min) * (double)i / KT_TIMING_BINS;
+        printf("%12s %7u%s", show(from).text, timing->bins[i], timing->bins[i] ? " " : "");
         for (uint32_t drawn = 0; drawn * tallest < timing->bins[i] * BAR_WIDTH; drawn++)
             putchar('#');
         putchar('\n');
@@ -34,12 +34,11 @@ static void print_for_people(const struct kt_runner *runner, const struct kt_ben
     const struct kt_timing *timing = &timed->answer.timing;
     const struct kt_timing_options *options = &timed->job.timing;
     kt_harness_print_subject(runner, timed->job.binary.configuration);
-    printf("\n%s sample%s%s by %s, L2 %s\n\n", kt_text_count(timing->samples).text,
-           kt_text_plural(timing->samples),
-           timing->launches_per_sample > 1
-               ? kt_text_label(" of %u launches", timing->launches_per_sample).text
-               : "",
-           kt_backend_names[options->backend], options->hot ? "hot" : "flushed before each");
+    printf("\n%s sample%s", kt_text_count(timing->samples).text, kt_text_plural(timing->samples));
+    if (timing->launches_per_sample > 1)
+        printf(" of %u launches", timing->launches_per_sample);
+    printf(" by %s, L2 %s\n\n", kt_backend_names[options->backend],
+           options->hot ? "hot" : "flushed before each");
     printf("median     %s\nmean       %s\nmin        %s\nmax        %s\n",
            show(timing->median).text, show(timing->mean).text, show(timing->min).text,
            show(timing->max).text);
@@ -70,34 +69,45 @@ static void warn(const struct kt_timing *timing, const struct kt_timing_options 
                100 * options->max_noise);
 }
 
+static bool print_result(const struct kt_runner *runner, struct kt_bench *timed,
+                         enum kt_table_format format, struct kt_error *error)
+{
+    const struct kt_spec *spec = &runner->spec;
+    uint32_t configuration = timed->job.binary.configuration;
+    struct kt_plan plan;
+    if (!kt_plan_make(&plan, spec, &spec->kernel, configuration, &runner->gpu, error))
+        return false;
+    if (format == KT_TABLE_ALIGNED) {
+        print_for_people(runner, timed, &plan);
+        return true;
+    }
+    struct kt_table table = {0};
+    bool printed = kt_bench_table(runner, timed, &table, error);
+    if (printed)
+        printed = kt_command_print_table(&table, format, error);
+    kt_table_free(&table);
+    return printed;
+}
+
 static bool bench(struct kt_runner *runner, const struct kt_harness_request *request,
                   struct kt_error *error)
 {
-    const struct kt_spec *spec = &runner->spec;
     struct kt_bench timed;
-    struct kt_table table = {0};
-    struct kt_plan plan;
-    if (!kt_bench_run(runner, &request->tune.timing, &timed, error) ||
-        !kt_answer_check(&timed.answer, spec->kernel.entry, error))
+    if (!kt_bench_run(runner, &request->tune.timing, &timed, error))
         return false;
-    bool listed = kt_plan_make(&plan, spec, &spec->kernel, timed.job.binary.configuration,
-                               &runner->gpu, error) &&
-                  kt_bench_table(runner, &timed, &table, error);
-    if (listed && request->format == KT_TABLE_ALIGNED)
-        print_for_people(runner, &timed, &plan);
-    else if (listed)
-        kt_table_print(&table, request->format, stdout);
-    kt_table_free(&table);
+    if (!kt_answer_check(&timed.answer, runner->spec.kernel.entry, error))
+        return false;
+    bool printed = print_result(runner, &timed, request->format, error);
     warn(&timed.answer.timing, &request->tune.timing);
-    return listed;
+    return printed;
 }
 
 static int run(const struct kt_arguments *arguments, struct kt_error *error)
 {
     struct kt_harness_request request;
-    return kt_harness_read_request(arguments, &request, error)
-               ? kt_harness_run(&request, bench, error)
-               : KT_EXIT_USAGE;
+    if (!kt_harness_read_request(arguments, &request, error))
+        return KT_EXIT_USAGE;
+    return kt_harness_run(&request, bench, error);
 }
 
 static const struct kt_option options[] = {

@@ -14,42 +14,66 @@ static bool read_repeats(const struct kt_arguments *arguments, uint32_t *repeats
     return kt_argument_count(arguments, "repeat", 0, repeats, error);
 }
 
+/* Where the outputs are to be saved, or NULL. */
+static const char *output_directory(const struct kt_arguments *arguments)
+{
+    const char *given = kt_argument(arguments, "output");
+    if (!given && kt_argument(arguments, "once"))
+        return DEFAULT_OUTPUTS;
+    return given;
+}
+
+static bool print_result(const struct kt_runner *runner, const struct kt_check *checked,
+                         enum kt_table_format format, struct kt_error *error)
+{
+    struct kt_table table;
+    bool printed = kt_check_table(runner, checked, &table, error);
+    if (printed && format == KT_TABLE_ALIGNED) {
+        kt_harness_print_subject(runner, checked->job.binary.configuration);
+        fputs("\n\n", stdout);
+    }
+    if (printed)
+        printed = kt_command_print_table(&table, format, error);
+    kt_table_free(&table);
+    return printed;
+}
+
 static bool check(struct kt_runner *runner, const struct kt_harness_request *request,
                   struct kt_error *error)
 {
-    const char *output = kt_argument(request->arguments, "output");
-    struct kt_check checked;
-    const struct kt_answer *answer = &checked.answer;
-    struct kt_table table;
+    const char *entry = runner->spec.kernel.entry;
+    const char *output = output_directory(request->arguments);
     uint32_t repeats;
-    output = output || !kt_argument(request->arguments, "once") ? output : DEFAULT_OUTPUTS;
-    if (!read_repeats(request->arguments, &repeats, error) ||
-        !kt_check_run(runner, repeats, output, &checked, error) ||
-        (answer->status != KT_STATUS_WRONG &&
-         !kt_answer_check(answer, runner->spec.kernel.entry, error)))
+    if (!read_repeats(request->arguments, &repeats, error))
         return false;
-    bool listed = kt_check_table(runner, &checked, &table, error);
-    if (listed && request->format == KT_TABLE_ALIGNED) {
-        kt_harness_print_subject(runner, checked.job.binary.configuration);
-        fputs("\n\n", stdout);
-    }
-    if (listed)
-        kt_table_print(&table, request->format, stdout);
-    kt_table_free(&table);
+    struct kt_check checked;
+    if (!kt_check_run(runner, repeats, output, &checked, error))
+        return false;
+
+    /* Wrong values are shown before they fail the check. Any other failure has none to show. */
+    const struct kt_answer *answer = &checked.answer;
+    if (answer->status != KT_STATUS_WRONG && !kt_answer_check(answer, entry, error))
+        return false;
+    bool printed = print_result(runner, &checked, request->format, error);
     if (checked.why_unchecked)
         kt_say("%s, so the values themselves were not checked", checked.why_unchecked);
     if (output)
         kt_say("the outputs are in %s, as NAME.npy", output);
-    return listed && kt_answer_check(answer, runner->spec.kernel.entry, error);
+    if (!printed)
+        return false;
+    return kt_answer_check(answer, entry, error);
 }
 
 static int run(const struct kt_arguments *arguments, struct kt_error *error)
 {
     struct kt_harness_request request;
-    return kt_harness_read_request(arguments, &request, error) &&
-                   read_repeats(arguments, &(uint32_t){0}, error)
-               ? kt_harness_run(&request, check, error)
-               : KT_EXIT_USAGE;
+    if (!kt_harness_read_request(arguments, &request, error))
+        return KT_EXIT_USAGE;
+    /* Read here too, so that a mistake is told before the GPU is opened. */
+    uint32_t repeats;
+    if (!read_repeats(arguments, &repeats, error))
+        return KT_EXIT_USAGE;
+    return kt_harness_run(&request, check, error);
 }
 
 static const struct kt_option options[] = {

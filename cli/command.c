@@ -183,6 +183,14 @@ void kt_command_print_help(const struct kt_command *command, FILE *out)
     print_option(&help_option, out);
 }
 
+bool kt_command_print_table(const struct kt_table *table, enum kt_table_format format,
+                            struct kt_error *error)
+{
+    if (!kt_table_print(table, format, stdout))
+        return kt_fail_memory(error);
+    return true;
+}
+
 const char *kt_argument(const struct kt_arguments *arguments, const char *name)
 {
     const char *value = NULL;

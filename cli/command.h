@@ -46,6 +46,9 @@ bool kt_arguments_parse(struct kt_arguments *arguments, const struct kt_command 
                         char **words, struct kt_error *error);
 void kt_arguments_free(struct kt_arguments *arguments);
 void kt_command_print_help(const struct kt_command *command, FILE *out);
+/* Prints a table on stdout as it is, in the format asked for. */
+bool kt_command_print_table(const struct kt_table *table, enum kt_table_format format,
+                            struct kt_error *error);
 
 /* The last value of an option, or NULL if it was not given. */
 const char *kt_argument(const struct kt_arguments *arguments, const char *name);

@@ -20,19 +20,25 @@ static bool read_limit(const struct kt_arguments *arguments, double *limit, stru
         return true;
     char *end;
     *limit = strtod(text, &end);
-    return (end != text && !end[*end == '%'] && isfinite(*limit) && *limit >= 0) ||
-           kt_fail(error, "--fail-above takes a percentage such as 5 or 2.5%%, not '%s'", text);
+    bool is_number = end != text && (!*end || strcmp(end, "%") == 0);
+    if (!is_number || !isfinite(*limit) || *limit < 0)
+        return kt_fail(error, "--fail-above takes a percentage such as 5 or 2.5%%, not '%s'", text);
+    return true;
 }
 
 static bool read_request(const struct kt_arguments *arguments, struct request *request,
                          struct kt_error *error)
 {
     *request = (struct request){.names = kt_argument(arguments, "name"), .fail_above = NAN};
-    return kt_argument_format(arguments, &request->format, error) &&
-           kt_argument_open_options(arguments, &request->open, error) &&
-           kt_argument_filter(arguments, &request->filter, error) &&
-           kt_pattern_check("--name", request->names, error) &&
-           read_limit(arguments, &request->fail_above, error);
+    if (!kt_argument_format(arguments, &request->format, error))
+        return false;
+    if (!kt_argument_open_options(arguments, &request->open, error))
+        return false;
+    if (!kt_argument_filter(arguments, &request->filter, error))
+        return false;
+    if (!kt_pattern_check("--name", request->names, error))
+        return false;
+    return read_limit(arguments, &request->fail_above, error);
 }
 
 static bool say_notices(const char *path, const struct kt_trace *trace, struct kt_error *error)
@@ -49,7 +55,8 @@ static void say_caveats(const struct request *request, const struct kt_diff *dif
 {
     bool is_unsure = false;
     kt_array_each (row, &diff->rows)
-        is_unsure = is_unsure || row->verdict == KT_VERDICT_UNSURE;
+        if (row->verdict == KT_VERDICT_UNSURE)
+            is_unsure = true;
     if (is_unsure)
         kt_say("unsure: one launch on each side shows no noise to judge by; capture five or more");
     if (request->filter.subtract_probes)
@@ -59,9 +66,11 @@ static void say_caveats(const struct request *request, const struct kt_diff *dif
 /* A check that compared nothing has not passed. */
 static bool check(const struct kt_diff *diff, double limit, struct kt_error *error)
 {
-    size_t compared = 0, regressed = 0;
+    size_t compared = 0;
+    size_t regressed = 0;
     kt_array_each (row, &diff->rows) {
-        compared += row->kind != KT_DIFF_RESOURCE && !isnan(row->change_percent);
+        if (row->kind != KT_DIFF_RESOURCE && !isnan(row->change_percent))
+            compared++;
         if (!kt_diff_row_regressed(row, limit))
             continue;
         regressed++;
@@ -73,8 +82,10 @@ static bool check(const struct kt_diff *diff, double limit, struct kt_error *err
     if (!compared)
         return kt_fail(error, "the traces have no time in common for --fail-above to check; choose "
                               "a kernel of each with --kernel, and ranges of both with --name");
-    return !regressed || kt_fail(error, "%zu time%s grew by more than %g%%", regressed,
-                                 kt_text_plural(regressed), limit);
+    if (regressed)
+        return kt_fail(error, "%zu time%s grew by more than %g%%", regressed,
+                       kt_text_plural(regressed), limit);
+    return true;
 }
 
 static int run(const struct kt_arguments *arguments, struct kt_error *error)
@@ -82,21 +93,34 @@ static int run(const struct kt_arguments *arguments, struct kt_error *error)
     struct request request;
     if (!read_request(arguments, &request, error))
         return KT_EXIT_USAGE;
-    char *const *paths = arguments->operands.items;
-    struct kt_trace before = {0}, after = {0};
+
+    const char *before_path = arguments->operands.items[0];
+    const char *after_path = arguments->operands.items[1];
+    struct kt_trace before = {0};
+    struct kt_trace after = {0};
     struct kt_diff diff = {0};
-    bool printed = kt_open_filtered(&before, paths[0], &request.open, &request.filter, error) &&
-                   kt_open_filtered(&after, paths[1], &request.open, &request.filter, error) &&
-                   kt_diff_build(&diff, &before, &after, request.names, error) &&
-                   kt_print_diff(&diff, request.format, error) &&
-                   say_notices(paths[0], &before, error) && say_notices(paths[1], &after, error);
-    if (printed)
-        say_caveats(&request, &diff);
-    bool passed = printed && (isnan(request.fail_above) || check(&diff, request.fail_above, error));
+    int status = KT_EXIT_FAILURE;
+    if (!kt_open_filtered(&before, before_path, &request.open, &request.filter, error))
+        goto clean_up;
+    if (!kt_open_filtered(&after, after_path, &request.open, &request.filter, error))
+        goto clean_up;
+    if (!kt_diff_build(&diff, &before, &after, request.names, error))
+        goto clean_up;
+    if (!kt_print_diff(&diff, request.format, error))
+        goto clean_up;
+    if (!say_notices(before_path, &before, error))
+        goto clean_up;
+    if (!say_notices(after_path, &after, error))
+        goto clean_up;
+    say_caveats(&request, &diff);
+    if (isnan(request.fail_above) || check(&diff, request.fail_above, error))
+        status = KT_EXIT_OK;
+
+clean_up:
     kt_diff_free(&diff);
     kt_trace_free(&before);
     kt_trace_free(&after);
-    return passed ? KT_EXIT_OK : KT_EXIT_FAILURE;
+    return status;
 }
 
 static const struct kt_option options[] = {

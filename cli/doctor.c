@@ -26,11 +26,11 @@ static bool print_table(const struct kt_diagnoses *diagnoses, enum kt_table_form
         kt_table_add_text(&table, diagnosis->found);
         kt_table_add_text(&table, *diagnosis->remedy ? diagnosis->remedy : NULL);
     }
-    bool whole = kt_table_check(&table, error);
-    if (whole)
-        kt_table_print(&table, format, stdout);
+    bool printed = kt_table_check(&table, error);
+    if (printed)
+        printed = kt_command_print_table(&table, format, error);
     kt_table_free(&table);
-    return whole;
+    return printed;
 }
 
 static int run(const struct kt_arguments *arguments, struct kt_error *error)
@@ -41,13 +41,16 @@ static int run(const struct kt_arguments *arguments, struct kt_error *error)
     struct kt_diagnoses diagnoses = {0};
     kt_doctor_check_gpus(&diagnoses);
     kt_doctor_check_software(&diagnoses);
-    bool healthy = !diagnoses.failed || kt_fail_memory(error);
+    bool healthy = true;
+    if (diagnoses.failed)
+        healthy = kt_fail_memory(error);
     if (format == KT_TABLE_ALIGNED)
         print_lines(&diagnoses);
-    else
-        healthy = print_table(&diagnoses, format, error) && healthy;
+    else if (!print_table(&diagnoses, format, error))
+        healthy = false;
     kt_array_each (diagnosis, &diagnoses.list)
-        healthy = healthy && diagnosis->health != KT_HEALTH_FAILED;
+        if (diagnosis->health == KT_HEALTH_FAILED)
+            healthy = false;
     kt_array_free(&diagnoses.list);
     return healthy ? KT_EXIT_OK : KT_EXIT_FAILURE;
 }

@@ -25,7 +25,8 @@ static bool is_on(const struct kt_arguments *arguments, const char *name)
 static bool read_request(const struct kt_arguments *arguments, struct request *request,
                          struct kt_error *error)
 {
-    const char *format = kt_argument(arguments, "format"), *name = kt_argument(arguments, "name");
+    const char *format = kt_argument(arguments, "format");
+    const char *name = kt_argument(arguments, "name");
     *request = (struct request){.options = {.sass = is_on(arguments, "sass"),
                                             .function = kt_argument(arguments, "function")},
                                 .directory = kt_argument(arguments, "output"),
@@ -45,26 +46,49 @@ static bool read_request(const struct kt_arguments *arguments, struct request *r
     return true;
 }
 
+/* Appends the symbol of each kernel once, however many architectures it was built for. */
+static bool list_distinct(const kt_functions *functions, kt_strings *names, struct kt_error *error)
+{
+    struct kt_map seen = {0};
+    bool listed = true;
+    kt_array_each (function, functions) {
+        uint64_t key = kt_hash_text(function->symbol, 0);
+        if (!function->is_kernel || kt_map_get(&seen, key) != KT_NONE)
+            continue;
+        if (!kt_map_set(&seen, key, 0) || !kt_strings_take(names, strdup(function->symbol))) {
+            listed = kt_fail_memory(error);
+            break;
+        }
+    }
+    kt_map_free(&seen);
+    return listed;
+}
+
+static bool read_functions(const struct kt_code_input *input, const struct request *request,
+                           kt_functions *functions, struct kt_error *error)
+{
+    if (input->kind != KT_INPUT_CAPTURE)
+        return kt_dump_functions(input, &request->options.compiler, functions, error);
+    kt_array_each (kernel, &input->trace.kernels)
+        if (!kt_functions_add(functions, kernel->symbol, strlen(kernel->symbol)))
+            return kt_fail_memory(error);
+    return true;
+}
+
 static bool list_kernels(const struct kt_code_input *input, const struct request *request,
                          kt_strings *names, struct kt_error *error)
 {
-    if (input->kind == KT_INPUT_SOURCE || input->kind == KT_INPUT_TEXT)
-        return kt_source_kernels(input->bytes, input->size, names) || kt_fail_memory(error);
-    kt_functions functions = {0};
-    struct kt_map seen = {0};
-    bool read = input->kind == KT_INPUT_CAPTURE ||
-                kt_dump_functions(input, &request->options.compiler, &functions, error);
-    bool listed = true;
-    kt_array_each (kernel, &input->trace.kernels)
-        listed = listed && kt_functions_add(&functions, kernel->symbol, strlen(kernel->symbol));
-    kt_array_each (function, &functions) {
-        uint64_t key = kt_hash_text(function->symbol, 0);
-        if (listed && function->is_kernel && kt_map_get(&seen, key) == KT_NONE)
-            listed = kt_map_set(&seen, key, 0) && kt_strings_take(names, strdup(function->symbol));
+    if (input->kind == KT_INPUT_SOURCE || input->kind == KT_INPUT_TEXT) {
+        if (!kt_source_kernels(input->bytes, input->size, names))
+            return kt_fail_memory(error);
+        return true;
     }
-    kt_map_free(&seen);
+    kt_functions functions = {0};
+    bool listed = read_functions(input, request, &functions, error);
+    if (listed)
+        listed = list_distinct(&functions, names, error);
     kt_functions_free(&functions);
-    return read && (listed || kt_fail_memory(error));
+    return listed;
 }
 
 static bool print_symbols_as_json(const kt_strings *names, struct kt_error *error)
@@ -113,7 +137,8 @@ static struct kt_buffer default_name(const char *path)
     size_t end = strlen(path);
     while (end && path[end - 1] == '/')
         end--;
-    const char *slash = memrchr(path, '/', end), *start = slash ? slash + 1 : path;
+    const char *slash = memrchr(path, '/', end);
+    const char *start = slash ? slash + 1 : path;
     const char *dot = memrchr(start, '.', (size_t)(path + end - start));
     size_t length = (size_t)((dot ? dot : path + end) - start);
     if (length && !strchr(".-", *start))
@@ -123,21 +148,25 @@ static struct kt_buffer default_name(const char *path)
     return name;
 }
 
-static bool print_text(const struct kt_dump *dump, const kt_resource_rows *rows,
-                       const char *const code[2], const struct kt_arguments *arguments,
+static void print_code(const char *code)
+{
+    if (!*code)
+        return;
+    kt_print_lines(stdout, code);
+    putchar('\n');
+}
+
+static bool print_text(const struct kt_dump *dump, const kt_resource_rows *rows, const char *ptx,
+                       const char *sass, const struct kt_arguments *arguments,
                        struct kt_error *error)
 {
-    for (int i = 0; i < 2; i++) {
-        kt_print_lines(stdout, code[i]);
-        fputs(*code[i] ? "\n" : "", stdout);
-    }
+    print_code(ptx);
+    print_code(sass);
     if (rows->count && !kt_print_resources(rows, arguments, KT_TABLE_ALIGNED, error))
         return false;
-    fputs(rows->count && dump->paths.count ? "\n" : "", stdout);
-    kt_array_each (path, &dump->paths) {
-        kt_text_write(stdout, *path);
+    if (rows->count && dump->paths.count)
         putchar('\n');
-    }
+    print_lines(&dump->paths);
     return true;
 }
 
@@ -161,33 +190,61 @@ static void report_stages(const struct kt_dump *dump, const struct kt_code_input
     }
 }
 
+static void write_files(struct kt_dump *dump, const struct kt_code_input *input,
+                        const struct request *request)
+{
+    struct kt_buffer fallback = default_name(input->path);
+    const char *name = request->name ? request->name : kt_buffer_text(&fallback);
+    kt_dump_write(dump, input, request->directory, name);
+    kt_buffer_free(&fallback);
+}
+
+/* The code goes into files or onto stdout, never both. */
 static bool deliver(struct kt_dump *dump, const struct kt_code_input *input,
                     const struct request *request, const struct kt_arguments *arguments,
                     struct kt_error *error)
 {
-    struct kt_buffer name = default_name(input->path), ptx = {0}, sass = {0};
+    struct kt_buffer ptx_buffer = {0};
+    struct kt_buffer sass_buffer = {0};
+    if (request->directory) {
+        write_files(dump, input, request);
+    } else {
+        if (request->shows_ptx)
+            kt_dump_ptx(dump, request->options.function, &ptx_buffer);
+        kt_dump_sass(dump, &sass_buffer);
+    }
+    const char *ptx = kt_buffer_text(&ptx_buffer);
+    const char *sass = kt_buffer_text(&sass_buffer);
+
     kt_resource_rows rows = {0};
-    if (request->directory)
-        kt_dump_write(dump, input, request->directory,
-                      request->name ? request->name : kt_buffer_text(&name));
-    if (!request->directory && request->shows_ptx)
-        kt_dump_ptx(dump, request->options.function, &ptx);
-    if (!request->directory)
-        kt_dump_sass(dump, &sass);
-    const char *code[] = {kt_buffer_text(&ptx), kt_buffer_text(&sass)};
-    bool printed =
-        (kt_dump_rows(dump, request->options.function, &rows) && !ptx.failed && !sass.failed) ||
-        kt_fail_memory(error);
-    if (printed && request->is_json)
-        printed = kt_dump_print_json(dump, &rows, code[0], code[1], stdout, error);
-    else if (printed && !request->is_quiet)
-        printed = print_text(dump, &rows, code, arguments, error);
+    bool listed = kt_dump_rows(dump, request->options.function, &rows);
+    bool printed = true;
+    if (!listed || ptx_buffer.failed || sass_buffer.failed)
+        printed = kt_fail_memory(error);
+    else if (request->is_json)
+        printed = kt_dump_print_json(dump, &rows, ptx, sass, stdout, error);
+    else if (!request->is_quiet)
+        printed = print_text(dump, &rows, ptx, sass, arguments, error);
     report_stages(dump, input, request, rows.count);
+
     kt_array_free(&rows);
-    kt_buffer_free(&name);
-    kt_buffer_free(&ptx);
-    kt_buffer_free(&sass);
+    kt_buffer_free(&ptx_buffer);
+    kt_buffer_free(&sass_buffer);
     return printed;
+}
+
+/* A stage that fails leaves the others' results to be delivered, and fails the command. */
+static bool dump_code(const struct kt_code_input *input, const struct request *request,
+                      const struct kt_arguments *arguments, struct kt_error *error)
+{
+    struct kt_dump dump = {0};
+    bool done = kt_dump_run(&dump, input, &request->options, error);
+    if (done)
+        done = deliver(&dump, input, request, arguments, error);
+    if (done)
+        done = kt_dump_is_ok(&dump);
+    kt_dump_free(&dump);
+    return done;
 }
 
 static int run(const struct kt_arguments *arguments, struct kt_error *error)
@@ -196,14 +253,11 @@ static int run(const struct kt_arguments *arguments, struct kt_error *error)
     if (!read_request(arguments, &request, error))
         return KT_EXIT_USAGE;
     struct kt_code_input input;
-    struct kt_dump dump = {0};
-    bool done =
-        kt_code_input_open(&input, arguments->operands.items[0], error) &&
-        (kt_argument(arguments, "symbols")
-             ? print_symbols(&input, &request, error)
-             : kt_dump_run(&dump, &input, &request.options, error) &&
-                   deliver(&dump, &input, &request, arguments, error) && kt_dump_is_ok(&dump));
-    kt_dump_free(&dump);
+    bool done = kt_code_input_open(&input, arguments->operands.items[0], error);
+    if (done && kt_argument(arguments, "symbols"))
+        done = print_symbols(&input, &request, error);
+    else if (done)
+        done = dump_code(&input, &request, arguments, error);
     kt_code_input_close(&input);
     return done ? KT_EXIT_OK : KT_EXIT_FAILURE;
 }

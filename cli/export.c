@@ -18,11 +18,14 @@ struct request {
     struct kt_filter_options filter;
 };
 
+/* Whether any format of a list such as "json,csv" is among `formats`. */
 static bool holds(kt_formats formats, const char *list)
 {
     kt_formats named;
     struct kt_error unused;
-    return kt_formats_parse(list, &named, &unused) && formats & named;
+    if (!kt_formats_parse(list, &named, &unused))
+        return false;
+    return (formats & named) != 0;
 }
 
 static bool read_formats(const struct kt_arguments *arguments, struct request *request,
@@ -31,13 +34,16 @@ static bool read_formats(const struct kt_arguments *arguments, struct request *r
     if (!kt_formats_parse(kt_argument(arguments, "all") ? "all" : "none", &request->formats, error))
         return false;
     for (unsigned row = 0; kt_exporters[row].name; row++)
-        request->formats |= kt_argument(arguments, kt_exporters[row].name) ? 1U << row : 0;
+        if (kt_argument(arguments, kt_exporters[row].name))
+            request->formats |= 1U << row;
+    if (!request->formats)
+        return kt_fail(
+            error,
+            "choose a format: --html, --perfetto, --json, --chrome, --csv, --bundle or --all");
     for (unsigned row = 0; kt_exporters[row].name; row++)
-        request->only = request->formats == 1U << row ? &kt_exporters[row] : request->only;
-    return request->formats ||
-           kt_fail(
-               error,
-               "choose a format: --html, --perfetto, --json, --chrome, --csv, --bundle or --all");
+        if (request->formats == 1U << row)
+            request->only = &kt_exporters[row];
+    return true;
 }
 
 static bool read_request(const struct kt_arguments *arguments, struct request *request,
@@ -61,14 +67,16 @@ static bool read_request(const struct kt_arguments *arguments, struct request *r
         return kt_fail(error, "--output needs a path");
     if (request->output && strcmp(request->output, "-") == 0 && !request->only)
         return kt_fail(error, "only one format can go to standard output");
-    return kt_argument_open_options(arguments, &request->open_options, error) &&
-           kt_argument_filter(arguments, &request->filter, error);
+    if (!kt_argument_open_options(arguments, &request->open_options, error))
+        return false;
+    return kt_argument_filter(arguments, &request->filter, error);
 }
 
+/* The bundle is the one format that cannot be written to a stream. */
 static bool has_bundle(kt_formats formats)
 {
     for (unsigned row = 0; kt_exporters[row].name; row++)
-        if (formats >> row & 1 && !kt_exporters[row].write)
+        if ((formats & 1U << row) && !kt_exporters[row].write)
             return true;
     return false;
 }
@@ -82,11 +90,12 @@ static bool check_bundle_place(const char *source, const char *output, bool is_d
         return kt_fail_memory(error);
     bool is_inside = kt_file_is_same(source, is_directory ? copy : dirname(copy));
     free(copy);
-    return !is_inside || !kt_file_is_directory(source) ||
-           kt_fail(error,
-                   "a bundle in %s would open as part of that trace; give -o another place, or "
-                   "leave it out",
-                   source);
+    if (is_inside && kt_file_is_directory(source))
+        return kt_fail(error,
+                       "a bundle in %s would open as part of that trace; give -o another place, or "
+                       "leave it out",
+                       source);
+    return true;
 }
 
 static bool write_files(const struct request *request, const struct kt_trace *trace,
@@ -103,11 +112,16 @@ static bool write_files(const struct request *request, const struct kt_trace *tr
     if (has_bundle(request->formats) &&
         !check_bundle_place(request->source, output, is_directory, error))
         return false;
-    if (is_directory)
-        return kt_file_make_directories(output, error) &&
-               kt_export_into(request->formats, trace, &request->options, output, paths, error);
-    return kt_export(request->only, trace, &request->options, output, error) &&
-           (kt_strings_take(paths, strdup(output)) || kt_fail_memory(error));
+    if (is_directory) {
+        if (!kt_file_make_directories(output, error))
+            return false;
+        return kt_export_into(request->formats, trace, &request->options, output, paths, error);
+    }
+    if (!kt_export(request->only, trace, &request->options, output, error))
+        return false;
+    if (!kt_strings_take(paths, strdup(output)))
+        return kt_fail_memory(error);
+    return true;
 }
 
 static void warn_of_size(const struct request *request, const struct kt_trace *trace)
@@ -121,25 +135,33 @@ static void warn_of_size(const struct request *request, const struct kt_trace *t
                kt_text_count(spans).text);
 }
 
+/* Lists the files that were written, also if a later one fails. */
+static bool export_trace(const struct request *request, const struct kt_trace *trace,
+                         struct kt_error *error)
+{
+    warn_of_size(request, trace);
+    kt_strings paths = {0};
+    bool written = write_files(request, trace, &paths, error);
+    kt_array_each (path, &paths)
+        puts(*path);
+    kt_strings_free(&paths);
+    if (!written)
+        return false;
+    return kt_print_notices(trace, error);
+}
+
 static int run(const struct kt_arguments *arguments, struct kt_error *error)
 {
     struct request request;
     if (!read_request(arguments, &request, error))
         return KT_EXIT_USAGE;
     struct kt_trace trace;
-    kt_strings paths = {0};
-    bool written = kt_trace_open_with(&trace, request.source, &request.open_options, error) &&
-                   (kt_filter_apply(&request.filter, &trace, error) ||
-                    kt_fail_in(error, "%s", request.source));
-    if (written)
-        warn_of_size(&request, &trace);
-    written = written && write_files(&request, &trace, &paths, error);
-    kt_array_each (path, &paths)
-        puts(*path);
-    written = written && kt_print_notices(&trace, error);
-    kt_strings_free(&paths);
+    bool done =
+        kt_open_filtered(&trace, request.source, &request.open_options, &request.filter, error);
+    if (done)
+        done = export_trace(&request, &trace, error);
     kt_trace_free(&trace);
-    return written ? KT_EXIT_OK : KT_EXIT_FAILURE;
+    return done ? KT_EXIT_OK : KT_EXIT_FAILURE;
 }
 
 static const struct kt_option options[] = {

@@ -43,16 +43,21 @@ static bool shorten_names(struct kt_table *table)
     return shortened;
 }
 
-void kt_print_known_columns(struct kt_table *table, enum kt_table_format format, bool whole_names)
+bool kt_print_known_columns(struct kt_table *table, enum kt_table_format format, bool whole_names,
+                            struct kt_error *error)
 {
+    bool shortened = false;
+    if (format == KT_TABLE_ALIGNED && !whole_names)
+        shortened = shorten_names(table);
     struct kt_column columns[MAX_COLUMNS];
-    bool shortened = format == KT_TABLE_ALIGNED && !whole_names && shorten_names(table);
-    struct kt_table shown = *table;
     kt_table_fit(table, false, INT_MAX, columns);
+    struct kt_table shown = *table;
     shown.columns = columns;
-    kt_table_print(&shown, format, stdout);
+    if (!kt_command_print_table(&shown, format, error))
+        return false;
     if (shortened)
         puts("Long names are shortened; --format tsv has them whole.");
+    return true;
 }
 
 void kt_print_lines(FILE *out, const char *text)
@@ -67,36 +72,51 @@ void kt_print_lines(FILE *out, const char *text)
     }
 }
 
+/* People see either the symbol or the name, and some columns only where they tell something. */
 static const char *heading_for(const struct kt_column *column, const struct kt_arguments *arguments)
 {
-    bool mangled = kt_argument(arguments, "no-demangle");
-    if (strcmp(column->key, "kernel") == 0 || strcmp(column->key, "name") == 0)
-        return mangled == (strcmp(column->key, "kernel") == 0) ? "kernel" : NULL;
+    bool shows_symbols = kt_argument(arguments, "no-demangle");
+    if (strcmp(column->key, "kernel") == 0)
+        return shows_symbols ? "kernel" : NULL;
+    if (strcmp(column->key, "name") == 0)
+        return shows_symbols ? NULL : "kernel";
     if (strcmp(column->key, "file") == 0 && arguments->operands.count > 1)
         return "file";
-    return strcmp(column->key, "kind") == 0 && kt_argument(arguments, "callees") ? "kind"
-                                                                                 : column->heading;
+    if (strcmp(column->key, "kind") == 0 && kt_argument(arguments, "callees"))
+        return "kind";
+    return column->heading;
+}
+
+static void print_explanations(const kt_resource_rows *rows, enum kt_table_format format)
+{
+    bool for_people = format == KT_TABLE_ALIGNED;
+    struct kt_buffer lines = {0};
+    kt_resource_rows_explain(rows, &lines);
+    if (lines.size && for_people)
+        putchar('\n');
+    fflush(stdout);
+    kt_print_lines(for_people ? stdout : stderr, kt_buffer_text(&lines));
+    kt_buffer_free(&lines);
 }
 
 bool kt_print_resources(const kt_resource_rows *rows, const struct kt_arguments *arguments,
                         enum kt_table_format format, struct kt_error *error)
 {
     struct kt_table table;
-    struct kt_column columns[MAX_COLUMNS];
-    struct kt_buffer lines = {0};
-    bool built = kt_resource_rows_table(rows, kt_argument(arguments, "callees"), &table, error);
-    for (size_t i = 0; i < table.column_count; i++)
-        columns[i] =
-            (struct kt_column){table.columns[i].key, heading_for(&table.columns[i], arguments)};
-    table.columns = columns;
-    if (built) {
-        kt_print_known_columns(&table, format, kt_argument(arguments, "demangle"));
-        kt_resource_rows_explain(rows, &lines);
-        fputs(lines.size && format == KT_TABLE_ALIGNED ? "\n" : "", stdout);
-        fflush(stdout);
-        kt_print_lines(format == KT_TABLE_ALIGNED ? stdout : stderr, kt_buffer_text(&lines));
+    if (!kt_resource_rows_table(rows, kt_argument(arguments, "callees"), &table, error)) {
+        kt_table_free(&table);
+        return false;
     }
-    kt_buffer_free(&lines);
+    struct kt_column columns[MAX_COLUMNS];
+    for (size_t i = 0; i < table.column_count; i++) {
+        columns[i] = table.columns[i];
+        columns[i].heading = heading_for(&table.columns[i], arguments);
+    }
+    table.columns = columns;
+    bool whole_names = kt_argument(arguments, "demangle");
+    bool printed = kt_print_known_columns(&table, format, whole_names, error);
     kt_table_free(&table);
-    return built;
+    if (printed)
+        print_explanations(rows, format);
+    return printed;
 }

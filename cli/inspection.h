@@ -15,7 +15,8 @@ bool kt_argument_compiler(const struct kt_arguments *arguments, struct kt_compil
                           struct kt_error *error);
 /* Prints a table for scripts whole. For people it leaves out the columns that are wholly unknown,
  * and shortens long names in the table unless `whole_names`. */
-void kt_print_known_columns(struct kt_table *table, enum kt_table_format format, bool whole_names);
+bool kt_print_known_columns(struct kt_table *table, enum kt_table_format format, bool whole_names,
+                            struct kt_error *error);
 /* Prints lines with anything that could steer a terminal replaced. */
 void kt_print_lines(FILE *out, const char *text);
 /* The table and what it needs explained; for scripts that goes to stderr. */

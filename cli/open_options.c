@@ -16,9 +16,13 @@ bool kt_argument_open_options(const struct kt_arguments *arguments, struct kt_op
     };
     const char *given = kt_argument(arguments, "time-unit");
     *options = (struct kt_open_options){.open_raw_records = kt_salvage_open};
-    for (size_t i = 0; given && i < KT_COUNT(units); i++)
-        if (strcasecmp(given, units[i].name) == 0)
+    if (!given)
+        return true;
+    for (size_t i = 0; i < KT_COUNT(units); i++) {
+        if (strcasecmp(given, units[i].name) == 0) {
             options->time_unit = units[i].unit;
-    return !given || options->time_unit ||
-           kt_fail(error, "--time-unit takes ns, us, ms or cycles, not '%s'", given);
+            return true;
+        }
+    }
+    return kt_fail(error, "--time-unit takes ns, us, ms or cycles, not '%s'", given);
 }

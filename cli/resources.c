@@ -40,21 +40,34 @@ static bool read_request(const struct kt_arguments *arguments, struct request *r
         return kt_fail(error, "give a build log, a binary or a capture, or pipe a log in");
     if (kt_argument(arguments, "compare") && arguments->operands.count != 2)
         return kt_fail(error, "--compare takes two files: the build before, and the build after");
-    return kt_argument_format(arguments, &request->format, error) &&
-           kt_argument_compiler(arguments, &request->compiler, error) &&
-           read_figure(arguments, "block-size", 1, &request->threads, error) &&
-           read_figure(arguments, "dynamic-smem", 0, &request->dynamic_shared, error) &&
-           read_figure(arguments, "max-registers", 0, &request->max_registers, error) &&
-           read_figure(arguments, "max-spills", 0, &request->max_spills, error) &&
-           (!request->sort || kt_resource_rows_sort(&(kt_resource_rows){0}, request->sort, error));
+    if (!kt_argument_format(arguments, &request->format, error))
+        return false;
+    if (!kt_argument_compiler(arguments, &request->compiler, error))
+        return false;
+    if (!read_figure(arguments, "block-size", 1, &request->threads, error))
+        return false;
+    if (!read_figure(arguments, "dynamic-smem", 0, &request->dynamic_shared, error))
+        return false;
+    if (!read_figure(arguments, "max-registers", 0, &request->max_registers, error))
+        return false;
+    if (!read_figure(arguments, "max-spills", 0, &request->max_spills, error))
+        return false;
+    if (!request->sort)
+        return true;
+    /* Sorting nothing checks the key before any file is compiled. */
+    kt_resource_rows none = {0};
+    return kt_resource_rows_sort(&none, request->sort, error);
 }
 
 static bool is_chosen(const struct kt_resource_row *row, const struct request *request)
 {
     const char *arch = request->compiler.arch;
-    return (!arch || kt_arch_number(arch) == kt_arch_number(row->arch)) &&
-           (!request->function ||
-            kt_function_is_called(row->caller ? row->caller : row->symbol, request->function));
+    if (arch && kt_arch_number(arch) != kt_arch_number(row->arch))
+        return false;
+    if (!request->function)
+        return true;
+    const char *kernel = row->caller ? row->caller : row->symbol;
+    return kt_function_is_called(kernel, request->function);
 }
 
 static bool has_resources(const struct kt_trace *trace)
@@ -91,30 +104,42 @@ static void explain_empty(const struct kt_code_input *input)
         kt_say("%s holds no kernel", input->name);
 }
 
-static bool add_rows(struct build *build, const char *path, const struct request *request,
-                     kt_resource_rows *rows, struct kt_error *error)
+/* Of the rows from `first` on, keeps those that pass --arch and --function. */
+static void keep_chosen(kt_resource_rows *rows, size_t first, const struct request *request)
 {
-    const struct kt_code_input *input = &build->input;
-    size_t first = rows->count, kept = first;
-    if (!kt_code_input_open(&build->input, path, error) ||
-        (input->kind != KT_INPUT_CAPTURE &&
-         !kt_dump_functions(input, &request->compiler, &build->functions, error)))
-        return false;
-    if (!kt_resource_rows_of_trace(rows, &input->trace, path) ||
-        !kt_resource_rows_of_functions(rows, &build->functions, path))
-        return kt_fail_memory(error);
-    if (input->trace.origin ? !has_resources(&input->trace) : rows->count == first) {
-        explain_empty(input);
-        rows->count = first;
-    }
+    size_t kept = first;
     for (size_t i = first; i < rows->count; i++) {
         kt_resource_row_launch(&rows->items[i], request->threads, request->dynamic_shared);
         if (is_chosen(&rows->items[i], request))
             rows->items[kept++] = rows->items[i];
     }
-    if (kept == first && rows->count > first)
-        kt_say("no kernel of %s passes --arch and --function", input->name);
     rows->count = kept;
+}
+
+static bool add_rows(struct build *build, const char *path, const struct request *request,
+                     kt_resource_rows *rows, struct kt_error *error)
+{
+    const struct kt_code_input *input = &build->input;
+    if (!kt_code_input_open(&build->input, path, error))
+        return false;
+    if (input->kind != KT_INPUT_CAPTURE &&
+        !kt_dump_functions(input, &request->compiler, &build->functions, error))
+        return false;
+
+    size_t first = rows->count;
+    if (!kt_resource_rows_of_trace(rows, &input->trace, path))
+        return kt_fail_memory(error);
+    if (!kt_resource_rows_of_functions(rows, &build->functions, path))
+        return kt_fail_memory(error);
+    bool is_empty = input->trace.origin ? !has_resources(&input->trace) : rows->count == first;
+    if (is_empty) {
+        explain_empty(input);
+        rows->count = first;
+        return true;
+    }
+    keep_chosen(rows, first, request);
+    if (rows->count == first)
+        kt_say("no kernel of %s passes --arch and --function", input->name);
     return true;
 }
 
@@ -124,13 +149,13 @@ static bool print_changes(const kt_resource_rows *before, const kt_resource_rows
     struct kt_table table;
     size_t unchanged;
     bool for_people = format == KT_TABLE_ALIGNED;
-    bool built = kt_resource_changes_table(before, after, for_people, &table, &unchanged, error);
-    if (built && (kt_table_rows(&table) || !for_people))
-        kt_print_known_columns(&table, format, false);
-    if (built && for_people)
+    bool done = kt_resource_changes_table(before, after, for_people, &table, &unchanged, error);
+    if (done && (kt_table_rows(&table) || !for_people))
+        done = kt_print_known_columns(&table, format, false, error);
+    if (done && for_people)
         printf("%zu kernel%s unchanged.\n", unchanged, kt_text_plural(unchanged));
     kt_table_free(&table);
-    return built;
+    return done;
 }
 
 /* A figure that is unknown cannot be shown to be within the limit, so it fails too. */
@@ -139,15 +164,21 @@ static bool is_within(const struct kt_resource_row *row, int64_t figure, int64_t
 {
     if (limit < 0 || (figure >= 0 && figure <= limit))
         return true;
-    char *name = kt_demangle_short(row->symbol);
-    kt_say("%s%s%s has %s %s, %s --%s %lld", name ? name : row->symbol, *row->arch ? " for " : "",
-           row->arch, figure < 0 ? "an unknown number of" : kt_text_count((uint64_t)figure).text,
-           unit, figure < 0 ? "so it cannot pass" : "more than", option, (long long)limit);
-    free(name);
+    char *demangled = kt_demangle_short(row->symbol);
+    const char *name = demangled ? demangled : row->symbol;
+    const char *joint = *row->arch ? " for " : "";
+    if (figure < 0)
+        kt_say("%s%s%s has an unknown number of %s, so it cannot pass --%s %lld", name, joint,
+               row->arch, unit, option, (long long)limit);
+    else
+        kt_say("%s%s%s has %s %s, more than --%s %lld", name, joint, row->arch,
+               kt_text_count((uint64_t)figure).text, unit, option, (long long)limit);
+    free(demangled);
     return false;
 }
 
-static bool passes_gates(const kt_resource_rows *rows, const struct request *request)
+/* Names every kernel that is over --max-registers or --max-spills. */
+static bool passes_limits(const kt_resource_rows *rows, const struct request *request)
 {
     bool passes = true;
     fflush(stdout);
@@ -176,15 +207,20 @@ static bool report(kt_resource_rows *before, kt_resource_rows *rows,
                    const struct kt_arguments *arguments, const struct request *request,
                    struct kt_error *error)
 {
+    if (request->sort && !kt_resource_rows_sort(rows, request->sort, error))
+        return false;
     kt_strings signatures = {0};
-    bool printed = (!request->sort || kt_resource_rows_sort(rows, request->sort, error)) &&
-                   (!kt_argument(arguments, "demangle") || demangle_symbols(rows, &signatures) ||
-                    kt_fail_memory(error)) &&
-                   (kt_argument(arguments, "compare")
-                        ? print_changes(before, rows, request->format, error)
-                        : kt_print_resources(rows, arguments, request->format, error));
+    bool printed;
+    if (kt_argument(arguments, "demangle") && !demangle_symbols(rows, &signatures))
+        printed = kt_fail_memory(error);
+    else if (kt_argument(arguments, "compare"))
+        printed = print_changes(before, rows, request->format, error);
+    else
+        printed = kt_print_resources(rows, arguments, request->format, error);
     kt_strings_free(&signatures);
-    return printed && passes_gates(rows, request);
+    if (!printed)
+        return false;
+    return passes_limits(rows, request);
 }
 
 static int run(const struct kt_arguments *arguments, struct kt_error *error)
@@ -194,20 +230,33 @@ static int run(const struct kt_arguments *arguments, struct kt_error *error)
         return KT_EXIT_USAGE;
     size_t count = KT_MAX(arguments->operands.count, 1U);
     struct build *builds = calloc(count, sizeof *builds);
-    kt_resource_rows before = {0}, rows = {0};
-    bool done = builds || kt_fail_memory(error);
-    for (size_t i = 0; done && i < count; i++)
-        done = add_rows(&builds[i], arguments->operands.count ? arguments->operands.items[i] : "-",
-                        &request, !i && kt_argument(arguments, "compare") ? &before : &rows, error);
-    done = done && rows.count && report(&before, &rows, arguments, &request, error);
-    for (size_t i = 0; builds && i < count; i++) {
+    if (!builds) {
+        (void)kt_fail_memory(error);
+        return KT_EXIT_FAILURE;
+    }
+
+    kt_resource_rows before = {0};
+    kt_resource_rows rows = {0};
+    int status = KT_EXIT_FAILURE;
+    for (size_t i = 0; i < count; i++) {
+        const char *path = arguments->operands.count ? arguments->operands.items[i] : "-";
+        bool is_before = i == 0 && kt_argument(arguments, "compare");
+        if (!add_rows(&builds[i], path, &request, is_before ? &before : &rows, error))
+            goto clean_up;
+    }
+    /* Where there are no rows, add_rows has said why. */
+    if (rows.count && report(&before, &rows, arguments, &request, error))
+        status = KT_EXIT_OK;
+
+clean_up:
+    for (size_t i = 0; i < count; i++) {
         kt_code_input_close(&builds[i].input);
         kt_functions_free(&builds[i].functions);
     }
     kt_array_free(&before);
     kt_array_free(&rows);
     free(builds);
-    return done ? KT_EXIT_OK : KT_EXIT_FAILURE;
+    return status;
 }
 
 static const struct kt_option options[] = {

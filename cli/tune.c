@@ -6,18 +6,25 @@
 #include <string.h>
 
 enum {
-    SHOWN = 10 /* of the trials that worked */
+    SHOWN_SUCCESSES = 10,
+    SHOWN_FAILURES = 2 /* of each status */
 };
 
 /* People see the fastest and some failures; the viewer has the rest. */
 static void shorten(struct kt_table *table, const struct kt_trials *trials)
 {
-    size_t kept = 0, width = table->column_count, seen[KT_STATUS_BROKEN + 1] = {0};
+    size_t width = table->column_count;
+    size_t seen[KT_STATUS_BROKEN + 1] = {0};
+    size_t kept = 0;
     for (size_t row = 0; row < trials->list.count; row++) {
         enum kt_status status = trials->list.items[row].status;
-        if (seen[status]++ < (status == KT_STATUS_OK ? SHOWN : 2))
-            memmove(&table->cells.items[kept++ * width], &table->cells.items[row * width],
-                    width * sizeof *table->cells.items);
+        size_t most = status == KT_STATUS_OK ? SHOWN_SUCCESSES : SHOWN_FAILURES;
+        if (seen[status] == most)
+            continue;
+        seen[status]++;
+        memmove(&table->cells.items[kept * width], &table->cells.items[row * width],
+                width * sizeof *table->cells.items);
+        kept++;
     }
     table->cells.count = kept * width;
 }
@@ -31,7 +38,7 @@ static bool print_trials(const struct kt_runner *runner, struct kt_tuning *tunin
     if (listed && format == KT_TABLE_ALIGNED)
         shorten(&table, &tuning->trials);
     if (listed)
-        kt_table_print(&table, format, stdout);
+        listed = kt_command_print_table(&table, format, error);
     fflush(stdout);
     kt_harness_count_trials(&tuning->trials, &counts);
     kt_say("tried %zu of %zu configurations, %zu from the cache and %zu in %.1f s: %s",
@@ -64,11 +71,17 @@ static bool capture(struct kt_runner *runner, uint32_t configuration, const char
                     const char *name, struct kt_trace *trace, struct kt_error *error)
 {
     char *path = kt_text_format("%s/%s", directory, name);
-    bool captured = (path || kt_fail_memory(error)) &&
-                    kt_trace_configuration(runner, configuration, path, error) &&
-                    kt_trace_open(trace, path, error) && kt_print_notices(trace, error);
+    if (!path)
+        return kt_fail_memory(error);
+    bool captured = kt_trace_configuration(runner, configuration, path, error);
+    if (captured)
+        captured = kt_trace_open(trace, path, error);
+    if (captured)
+        captured = kt_print_notices(trace, error);
     free(path);
-    return captured || kt_fail_in(error, "--trace");
+    if (!captured)
+        return kt_fail_in(error, "--trace");
+    return true;
 }
 
 static bool explain(struct kt_runner *runner, const struct kt_tuning *tuning, const char *directory,
@@ -79,19 +92,26 @@ static bool explain(struct kt_runner *runner, const struct kt_tuning *tuning, co
     if (!first || first->status != KT_STATUS_OK)
         return kt_fail(error, "--trace: the default configuration does not work, so there is "
                               "nothing to compare with");
-    struct kt_trace before = {0}, after = {0};
+    struct kt_trace before = {0};
+    struct kt_trace after = {0};
     struct kt_diff diff = {0};
-    bool explained =
-        capture(runner, first->configuration, directory, "trace-default", &before, error) &&
-        capture(runner, best->configuration, directory, "trace-best", &after, error) &&
-        kt_diff_build(&diff, &before, &after, NULL, error);
-    if (explained && format == KT_TABLE_ALIGNED) {
+    bool explained = false;
+    if (!capture(runner, first->configuration, directory, "trace-default", &before, error))
+        goto clean_up;
+    if (!capture(runner, best->configuration, directory, "trace-best", &after, error))
+        goto clean_up;
+    if (!kt_diff_build(&diff, &before, &after, NULL, error))
+        goto clean_up;
+    if (format == KT_TABLE_ALIGNED) {
         puts("\nFrom the default configuration to the best:\n");
         explained = kt_print_diff(&diff, format, error);
-    } else if (explained) {
+    } else {
         kt_say("compare the captures with: ktrace diff %s/trace-default %s/trace-best", directory,
                directory);
+        explained = true;
     }
+
+clean_up:
     kt_diff_free(&diff);
     kt_trace_free(&before);
     kt_trace_free(&after);
@@ -101,9 +121,10 @@ static bool explain(struct kt_runner *runner, const struct kt_tuning *tuning, co
 /* kernels/gemm.json gives gemm.tuned, in the working directory. */
 static char *default_output(const char *spec)
 {
-    const char *slash = strrchr(spec, '/'), *name = slash ? slash + 1 : spec,
-               *dot = strrchr(name, '.');
-    return kt_text_format("%.*s.tuned", dot ? (int)(dot - name) : -1, name);
+    const char *name = basename(spec);
+    const char *dot = strrchr(name, '.');
+    size_t length = dot ? (size_t)(dot - name) : strlen(name);
+    return kt_text_format("%.*s.tuned", (int)length, name);
 }
 
 static bool tune(struct kt_runner *runner, const struct kt_harness_request *request,
@@ -111,13 +132,16 @@ static bool tune(struct kt_runner *runner, const struct kt_harness_request *requ
 {
     const char *chosen = kt_argument(request->arguments, "output");
     char *output = chosen ? strdup(chosen) : default_output(runner->options.path);
-    struct kt_tune_options options = request->tune;
-    struct kt_tuning tuning;
-    if (!(options.output = output))
+    if (!output)
         return kt_fail_memory(error);
+    struct kt_tune_options options = request->tune;
+    options.output = output;
+
+    struct kt_tuning tuning;
     bool tuned = kt_tune(runner, &options, &tuning, error);
-    if (tuning.trials.list.count)
-        tuned = print_trials(runner, &tuning, request->format, error) && tuned;
+    /* A search that failed still shows what it tried. */
+    if (tuning.trials.list.count && !print_trials(runner, &tuning, request->format, error))
+        tuned = false;
     if (!tuned && *runner->options.interrupted)
         kt_error_set(error, "interrupted; the same command goes on from here");
     if (tuned && request->format == KT_TABLE_ALIGNED)
@@ -127,8 +151,8 @@ static bool tune(struct kt_runner *runner, const struct kt_harness_request *requ
         kt_say("%s", tuning.warning.message);
     if (tuned)
         kt_say("the result is in %s; see all trials with: ktrace view %s", output, output);
-    tuned = tuned && (!kt_argument(request->arguments, "trace") ||
-                      explain(runner, &tuning, output, request->format, error));
+    if (tuned && kt_argument(request->arguments, "trace"))
+        tuned = explain(runner, &tuning, output, request->format, error);
     kt_tuning_free(&tuning);
     free(output);
     return tuned;
@@ -137,9 +161,9 @@ static bool tune(struct kt_runner *runner, const struct kt_harness_request *requ
 static int run(const struct kt_arguments *arguments, struct kt_error *error)
 {
     struct kt_harness_request request;
-    return kt_harness_read_request(arguments, &request, error)
-               ? kt_harness_run(&request, tune, error)
-               : KT_EXIT_USAGE;
+    if (!kt_harness_read_request(arguments, &request, error))
+        return KT_EXIT_USAGE;
+    return kt_harness_run(&request, tune, error);
 }
 
 static const struct kt_option options[] = {

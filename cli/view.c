@@ -11,7 +11,10 @@
 static bool parse_size(const char *text, struct kt_session_options *options, struct kt_error *error)
 {
     char *end;
-    long width = strtol(text, &end, 10), height = *end == 'x' ? strtol(end + 1, &end, 10) : 0;
+    long width = strtol(text, &end, 10);
+    long height = 0;
+    if (*end == 'x')
+        height = strtol(end + 1, &end, 10);
     if (*end || width < 40 || width > 2000 || height < 10 || height > 2000)
         return kt_fail(error, "--dump takes a size from 40x10 to 2000x2000, not '%s'", text);
     options->dump_width = (int)width;
@@ -22,7 +25,8 @@ static bool parse_size(const char *text, struct kt_session_options *options, str
 static bool parse_options(const struct kt_arguments *arguments, struct kt_session_options *options,
                           struct kt_error *error)
 {
-    const char *dump = kt_argument(arguments, "dump"), *colours = kt_argument(arguments, "colors");
+    const char *dump = kt_argument(arguments, "dump");
+    const char *colours = kt_argument(arguments, "colors");
     *options = (struct kt_session_options){.keys = kt_argument(arguments, "keys"),
                                            .colours = KT_UNKNOWN,
                                            .ascii = kt_argument(arguments, "ascii"),
@@ -32,7 +36,9 @@ static bool parse_options(const struct kt_arguments *arguments, struct kt_sessio
         return kt_fail(error, "--colors takes 256, 16 or 0, not '%s'", colours);
     if (colours)
         options->colours = (int)strtol(colours, NULL, 10);
-    return (!dump || parse_size(dump, options, error)) && kt_session_check(options, error);
+    if (dump && !parse_size(dump, options, error))
+        return false;
+    return kt_session_check(options, error);
 }
 
 struct request {
@@ -43,6 +49,20 @@ struct request {
     struct kt_session_options session;
 };
 
+static bool read_request(const struct kt_arguments *arguments, struct request *request,
+                         struct kt_error *error)
+{
+    *request = (struct request){.path = kt_argument_trace(arguments),
+                                .baseline_path = kt_argument(arguments, "diff")};
+    if (!parse_options(arguments, &request->session, error))
+        return false;
+    if (!kt_argument_open_options(arguments, &request->opening, error))
+        return false;
+    if (!kt_argument_filter(arguments, &request->filter, error))
+        return false;
+    return kt_argument_waits(arguments, &request->wait_rules, error);
+}
+
 static bool has_screen(const struct request *request)
 {
     return request->session.dump_width || isatty(STDOUT_FILENO);
@@ -51,12 +71,15 @@ static bool has_screen(const struct request *request)
 static bool print_diff(const struct kt_subject *subject, struct kt_error *error)
 {
     struct kt_diff diff = {0};
-    bool printed = kt_diff_build(&diff, subject->baseline, subject->trace, NULL, error) &&
-                   kt_print_diff(&diff, KT_TABLE_ALIGNED, error) &&
-                   kt_print_notices(subject->baseline, error) &&
-                   kt_print_notices(subject->trace, error);
+    bool printed = kt_diff_build(&diff, subject->baseline, subject->trace, NULL, error);
+    if (printed)
+        printed = kt_print_diff(&diff, KT_TABLE_ALIGNED, error);
     kt_diff_free(&diff);
-    return printed;
+    if (!printed)
+        return false;
+    if (!kt_print_notices(subject->baseline, error))
+        return false;
+    return kt_print_notices(subject->trace, error);
 }
 
 static bool open_trace(struct kt_trace *trace, const char *path, const struct request *request,
@@ -65,23 +88,32 @@ static bool open_trace(struct kt_trace *trace, const char *path, const struct re
     return kt_open_filtered(trace, path, &request->opening, &request->filter, error);
 }
 
+/* Without a screen, or a launch to look at, a summary is printed in the viewer's place. */
+static bool show(const struct kt_subject *subject, const struct request *request,
+                 struct kt_error *error)
+{
+    if (has_screen(request) && subject->trace->launches.count)
+        return kt_session_run(subject, &request->session, error);
+    if (subject->baseline)
+        return print_diff(subject, error);
+    return kt_print_summary(subject->trace, &request->wait_rules, error);
+}
+
 static bool view_trace(const struct request *request, struct kt_error *error)
 {
-    struct kt_trace trace, baseline = {0};
+    struct kt_trace trace;
+    struct kt_trace baseline = {0};
     struct kt_subject subject = {.views = kt_trace_views,
                                  .trace = &trace,
                                  .baseline = request->baseline_path ? &baseline : NULL,
                                  .title = request->baseline_path,
                                  .first_view = "diff",
                                  .wait_rules = request->wait_rules};
-    bool shown =
-        open_trace(&trace, request->path, request, error) &&
-        (!subject.baseline || open_trace(&baseline, request->baseline_path, request, error));
-    if (shown && has_screen(request) && trace.launches.count)
-        shown = kt_session_run(&subject, &request->session, error);
-    else if (shown)
-        shown = subject.baseline ? print_diff(&subject, error)
-                                 : kt_print_summary(&trace, &request->wait_rules, error);
+    bool shown = open_trace(&trace, request->path, request, error);
+    if (shown && subject.baseline)
+        shown = open_trace(&baseline, request->baseline_path, request, error);
+    if (shown)
+        shown = show(&subject, request, error);
     kt_trace_free(&trace);
     kt_trace_free(&baseline);
     return shown;
@@ -89,17 +121,14 @@ static bool view_trace(const struct request *request, struct kt_error *error)
 
 static int run(const struct kt_arguments *arguments, struct kt_error *error)
 {
-    struct request request = {.path = kt_argument_trace(arguments),
-                              .baseline_path = kt_argument(arguments, "diff")};
-    if (!parse_options(arguments, &request.session, error) ||
-        !kt_argument_open_options(arguments, &request.opening, error) ||
-        !kt_argument_filter(arguments, &request.filter, error) ||
-        !kt_argument_waits(arguments, &request.wait_rules, error))
+    struct request request;
+    if (!read_request(arguments, &request, error))
         return KT_EXIT_USAGE;
-    bool shown =
-        kt_result_recognise(request.path)
-            ? kt_trials_show(request.path, has_screen(&request) ? &request.session : NULL, error)
-            : view_trace(&request, error);
+    bool shown;
+    if (kt_result_recognise(request.path))
+        shown = kt_trials_show(request.path, has_screen(&request) ? &request.session : NULL, error);
+    else
+        shown = view_trace(&request, error);
     return shown ? KT_EXIT_OK : KT_EXIT_FAILURE;
 }
 
