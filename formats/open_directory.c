@@ -12,10 +12,14 @@ static bool list_entries(kt_strings *paths, const char *directory, bool director
 {
     kt_strings entries = {0};
     bool listed = kt_file_list(&entries, directory, "", error);
-    kt_array_each (entry, &entries)
-        if (listed && *basename(*entry) != '.' && !kt_text_ends_with(*entry, ".partial") &&
-            kt_file_is_directory(*entry) == directories)
-            listed = kt_strings_take(paths, strdup(*entry)) || kt_fail_memory(error);
+    for (size_t i = 0; listed && i < entries.count; i++) {
+        const char *entry = entries.items[i];
+        bool is_unfinished = *basename(entry) == '.' || kt_text_ends_with(entry, ".partial");
+        if (is_unfinished || kt_file_is_directory(entry) != directories)
+            continue;
+        if (!kt_strings_take(paths, strdup(entry)))
+            listed = kt_fail_memory(error);
+    }
     kt_strings_free(&entries);
     return listed;
 }
@@ -33,14 +37,16 @@ static bool has_unpacked_twin(const char *path)
 static bool lies_beside_its_input(const char *path)
 {
     const char *mark = strstr(basename(path), KT_EXPORT_MARK ".");
-    char *input =
-        mark ? kt_text_format("%.*s%s", (int)(mark - path), path, mark + strlen(KT_EXPORT_MARK))
-             : NULL;
-    char *packed = input ? kt_text_format("%s.gz", input) : NULL;
-    bool found =
-        packed && (kt_file_kind(input) != KT_FILE_OTHER || kt_file_kind(packed) != KT_FILE_OTHER);
-    free(packed);
-    free(input);
+    if (!mark)
+        return false;
+    static const char *const packings[] = {"", ".gz"};
+    bool found = false;
+    for (size_t i = 0; !found && i < KT_COUNT(packings); i++) {
+        const char *ending = mark + strlen(KT_EXPORT_MARK);
+        char *input = kt_text_format("%.*s%s%s", (int)(mark - path), path, ending, packings[i]);
+        found = input && kt_file_kind(input) != KT_FILE_OTHER;
+        free(input);
+    }
     return found;
 }
 
@@ -62,20 +68,30 @@ static bool is_named_like_json_trace(const char *path, enum kt_file_kind kind)
            !has_unpacked_twin(path);
 }
 
+/* Opens a file if it is of the kind wanted. JSON that proves to be no trace is passed over. */
+static bool open_if_wanted(struct kt_opening *opening, const char *path, enum kt_file_kind wanted,
+                           struct kt_error *error)
+{
+    if (wanted != KT_FILE_FOREIGN_JSON && lies_beside_its_input(path))
+        return true;
+    enum kt_file_kind kind = kind_in_directory(path);
+    bool is_named = wanted != KT_FILE_BUNDLE && is_named_like_json_trace(path, kind);
+    bool is_wanted = kind == wanted || (kind == KT_FILE_OTHER && is_named);
+    if (!is_wanted)
+        return true;
+    if (kt_open_file(opening, path, error))
+        return true;
+    bool is_meant_as_trace = wanted == KT_FILE_BUNDLE || opening->recognised || is_named;
+    return !is_meant_as_trace;
+}
+
 static bool open_files(struct kt_opening *opening, const char *directory, enum kt_file_kind wanted,
                        struct kt_error *error)
 {
     kt_strings paths = {0};
     bool opened = list_entries(&paths, directory, false, error);
-    kt_array_each (path, &paths) {
-        if (wanted != KT_FILE_FOREIGN_JSON && lies_beside_its_input(*path))
-            continue;
-        enum kt_file_kind kind = opened ? kind_in_directory(*path) : KT_FILE_OTHER;
-        bool is_named = wanted != KT_FILE_BUNDLE && is_named_like_json_trace(*path, kind);
-        if (opened && (kind == wanted || (kind == KT_FILE_OTHER && is_named)))
-            opened = kt_open_file(opening, *path, error) ||
-                     (wanted != KT_FILE_BUNDLE && !opening->recognised && !is_named);
-    }
+    for (size_t i = 0; opened && i < paths.count; i++)
+        opened = open_if_wanted(opening, paths.items[i], wanted, error);
     kt_strings_free(&paths);
     return opened;
 }
@@ -142,9 +158,13 @@ static bool note_passed_over(struct kt_trace *trace, const char *directory, cons
         (void)list_entries(&paths, *rank, false, &ignored);
     const char *first = NULL;
     size_t count = 0;
-    kt_array_each (path, &paths)
-        if (is_another_trace(trace, *path, read) && !count++)
+    kt_array_each (path, &paths) {
+        if (!is_another_trace(trace, *path, read))
+            continue;
+        if (!first)
             first = *path;
+        count++;
+    }
     char *notice = NULL;
     if (count == 1)
         notice = kt_text_format("1 other trace in the directory is left out: %s; open it by name",
@@ -160,22 +180,30 @@ static bool note_passed_over(struct kt_trace *trace, const char *directory, cons
 }
 
 /* Each rank of a job may have written a directory of its own. */
+static bool open_kind_here_or_below(struct kt_opening *opening, const char *directory,
+                                    const kt_strings *ranks, enum kt_file_kind kind,
+                                    struct kt_error *error)
+{
+    if (!open_kind(opening, directory, kind, error))
+        return false;
+    if (is_empty(opening->trace))
+        kt_array_each (rank, ranks)
+            if (!open_kind(opening, *rank, kind, error))
+                return false;
+    if (!is_empty(opening->trace) && !note_passed_over(opening->trace, directory, ranks, kind))
+        return kt_fail_memory(error);
+    return true;
+}
+
 bool kt_open_directory(struct kt_opening *opening, const char *directory, struct kt_error *error)
 {
     kt_strings ranks = {0};
     bool opened = list_entries(&ranks, directory, true, error);
-    for (unsigned kind = 0; opened && kind < KT_FILE_OTHER && is_empty(opening->trace); kind++) {
-        opened = open_kind(opening, directory, kind, error);
-        if (is_empty(opening->trace))
-            kt_array_each (rank, &ranks)
-                opened = opened && open_kind(opening, *rank, kind, error);
-        if (opened && !is_empty(opening->trace))
-            opened =
-                note_passed_over(opening->trace, directory, &ranks, kind) || kt_fail_memory(error);
-    }
+    for (unsigned kind = 0; opened && kind < KT_FILE_OTHER && is_empty(opening->trace); kind++)
+        opened = open_kind_here_or_below(opening, directory, &ranks, kind, error);
     kt_strings_free(&ranks);
-    return opened &&
-           (!is_empty(opening->trace) ||
-            kt_fail(error, "%s holds no trace; record one with: ktrace capture -o %s -- PROGRAM",
-                    directory, directory));
+    if (opened && is_empty(opening->trace))
+        return kt_fail(error, "%s holds no trace; record one with: ktrace capture -o %s -- PROGRAM",
+                       directory, directory);
+    return opened;
 }

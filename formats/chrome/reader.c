@@ -1,3 +1,4 @@
+/* Gathers the fields of each event from the JSON. */
 #include "formats/chrome/reading.h"
 
 /* clang-format off */
@@ -57,7 +58,8 @@ struct reader {
 static void clear_event(struct kt_chrome_event *event)
 {
     event->phase = 0;
-    event->has_time = event->has_duration = false;
+    event->has_time = false;
+    event->has_duration = false;
     for (size_t i = 0; i < KT_CHROME_TEXTS; i++)
         event->texts[i].size = 0;
     for (size_t i = 0; i < KT_CHROME_NUMBERS; i++)
@@ -71,6 +73,7 @@ static bool begin(void *self, unsigned rule, const struct kt_json_value *value,
     struct kt_chrome_event *event = &reader->event;
     struct kt_import *import = reader->builder.import;
     if (rule >= NUMBERS) {
+        /* Another tool may mean something else by the same key. The number then stays absent. */
         (void)kt_json_integer(value, 0, KT_DRAFT_MAX_TIME, &event->numbers[rule - NUMBERS], error);
         return true;
     }
@@ -93,7 +96,9 @@ static bool begin(void *self, unsigned rule, const struct kt_json_value *value,
         return true;
     case PHASE:
         import->recognised = true;
-        event->phase = (char)(value->size == 1 && *value->text ? *value->text : '?');
+        event->phase = '?';
+        if (value->size == 1 && *value->text)
+            event->phase = *value->text;
         return true;
     case TIME:
         event->has_time = true;
@@ -114,13 +119,15 @@ static bool end(void *self, unsigned rule, struct kt_error *error)
         return true;
     if (reader->event.phase)
         return kt_chrome_add(&reader->builder, &reader->event, error);
-    return (reader->builder.import->recognised && !reader->event.has_time) ||
-           kt_fail(error, "it has no \"ph\", so it is no event of a Chrome trace");
+    if (reader->builder.import->recognised && !reader->event.has_time)
+        return true;
+    return kt_fail(error, "it has no \"ph\", so it is no event of a Chrome trace");
 }
 
 static bool finish(void *self, struct kt_error *error)
 {
-    return kt_chrome_finish(&((struct reader *)self)->builder, error);
+    struct reader *reader = self;
+    return kt_chrome_finish(&reader->builder, error);
 }
 
 static void release(void *self)
@@ -132,4 +139,8 @@ static void release(void *self)
 }
 
 const struct kt_importer kt_chrome_importer = {
-    {rules, KT_COUNT(rules), begin, end, NULL}, sizeof(struct reader), finish, release};
+    .reader = {.rules = rules, .rule_count = KT_COUNT(rules), .begin = begin, .end = end},
+    .state_size = sizeof(struct reader),
+    .finish = finish,
+    .release = release,
+};

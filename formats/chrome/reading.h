@@ -1,4 +1,8 @@
-/* Events of Chrome JSON on their way from the text to launches. Private to the reader. */
+/* Events of Chrome JSON on their way from the text to launches. Private to the reader.
+ *
+ * reader.c gathers the fields of one event. tracks.c works out its launch and warp, which each tool
+ * says in its own way; the first event tells which tool wrote the file. spans.c makes it a span of
+ * that launch's draft, and commits the drafts at the end. */
 #pragma once
 
 #include "formats/import/importer.h"
@@ -70,8 +74,8 @@ struct kt_chrome_launch {
 
 /* Proton gives no launch id. A launch ends where another kernel comes, or a block comes again. */
 struct kt_chrome_proton {
-    struct kt_buffer kernel,
-        block; /* of the latest event; the block is its pid and its init time */
+    /* Of the latest event. A block is told by its pid and its init time. */
+    struct kt_buffer kernel, block;
     uint32_t warp;
     struct kt_map blocks_seen;
 };
@@ -86,8 +90,10 @@ struct kt_chrome_builder {
     uint64_t skipped;
 };
 
+/* Takes in one event. A kind of event that has no place in a trace is counted and left out. */
 bool kt_chrome_add(struct kt_chrome_builder *builder, struct kt_chrome_event *event,
                    struct kt_error *error);
+/* Adds the launches to the trace. */
 bool kt_chrome_finish(struct kt_chrome_builder *builder, struct kt_error *error);
 void kt_chrome_builder_free(struct kt_chrome_builder *builder);
 
@@ -98,12 +104,14 @@ static inline const char *kt_chrome_text(struct kt_chrome_event *event, enum kt_
     return kt_buffer_text(&event->texts[text]);
 }
 
+/* Which tool other than ktrace wrote this event. */
 enum kt_chrome_dialect kt_chrome_detect(struct kt_chrome_event *event);
-/* Returns NULL after a failure. The track moves when another is added. */
+/* Finds or adds the event's track, which moves when another is added. NULL after a failure. */
 struct kt_chrome_track *kt_chrome_find_track(struct kt_chrome_builder *builder,
                                              struct kt_chrome_event *event, struct kt_error *error);
 /* Gives the track the launch and the warp that the event belongs to. */
 bool kt_chrome_place(struct kt_chrome_builder *builder, struct kt_chrome_track *track,
                      struct kt_chrome_event *event, struct kt_error *error);
+/* Takes in an event of phase M: the name of a thread, or ktrace's account of a launch or warp. */
 bool kt_chrome_read_metadata(struct kt_chrome_builder *builder, struct kt_chrome_event *event,
                              struct kt_error *error);

@@ -6,9 +6,11 @@
 #include <errno.h>
 #include <string.h>
 
-/* An E looks this far down for a B of its name. */
 enum {
-    MAX_SEARCH = 64
+    /* An E looks this far down for a B of its name. */
+    MAX_SEARCH = 64,
+    /* A launch's problems are kept in a list, so only the first of them name their site. */
+    MAX_NAMED_PROBLEMS = 64
 };
 
 struct unit {
@@ -48,26 +50,46 @@ static bool to_ticks(const struct kt_chrome_builder *builder, kt_billionths time
                      struct kt_error *error)
 {
     kt_billionths scaled = time * choose_unit(builder).ticks + KT_BILLION / 2;
-    scaled = scaled / KT_BILLION - (scaled % KT_BILLION < 0);
-    *ticks = (int64_t)scaled;
-    return (scaled <= KT_DRAFT_MAX_TIME && scaled >= -KT_DRAFT_MAX_TIME) ||
-           kt_fail(error, "its time is over 146 years; if the tool wrote ns, add --time-unit ns");
+    kt_billionths whole = scaled / KT_BILLION;
+    /* Division rounds a negative number up. */
+    if (scaled % KT_BILLION < 0)
+        whole--;
+    if (whole > KT_DRAFT_MAX_TIME || whole < -KT_DRAFT_MAX_TIME)
+        return kt_fail(error,
+                       "its time is over 146 years; if the tool wrote ns, add --time-unit ns");
+    *ticks = (int64_t)whole;
+    return true;
 }
 
+/* Returns KT_PAYLOAD_NONE for text that is no whole number of 64 bits. */
+static enum kt_payload_type parse_integer(const char *text, uint64_t *bits)
+{
+    enum kt_payload_type type = KT_PAYLOAD_I64;
+    char *end;
+    errno = 0;
+    if (*text == '-') {
+        *bits = (uint64_t)strtoll(text, &end, 10);
+    } else if (kt_text_starts_with(text, "0x")) {
+        *bits = strtoull(text, &end, 16);
+        type = KT_PAYLOAD_POINTER;
+    } else {
+        *bits = strtoull(text, &end, 10);
+        if (*bits > INT64_MAX)
+            type = KT_PAYLOAD_U64;
+    }
+    return *end || errno ? KT_PAYLOAD_NONE : type;
+}
+
+/* The text must not be empty. Returns KT_PAYLOAD_NONE if it is no number. */
 static enum kt_payload_type parse_payload(const char *text, uint64_t *bits)
 {
+    enum kt_payload_type type = parse_integer(text, bits);
+    if (type != KT_PAYLOAD_NONE)
+        return type;
     char *end;
-    bool is_pointer = strncmp(text, "0x", 2) == 0;
-    errno = 0;
-    *bits = *text == '-' ? (uint64_t)strtoll(text, &end, 10)
-                         : strtoull(text, &end, is_pointer ? 16 : 10);
-    if (*text && !*end && !errno)
-        return is_pointer                           ? KT_PAYLOAD_POINTER
-               : *text == '-' || *bits <= INT64_MAX ? KT_PAYLOAD_I64
-                                                    : KT_PAYLOAD_U64;
     double real = strtod(text, &end);
     memcpy(bits, &real, sizeof real);
-    return *text && !*end ? KT_PAYLOAD_F64 : KT_PAYLOAD_NONE;
+    return *end ? KT_PAYLOAD_NONE : KT_PAYLOAD_F64;
 }
 
 static bool describe_span(struct kt_chrome_builder *builder, struct kt_chrome_event *event,
@@ -96,6 +118,7 @@ static bool add_span(struct kt_chrome_builder *builder, struct kt_chrome_track *
 {
     struct kt_draft *draft = &builder->launches.items[track->launch].draft;
     struct kt_draft_span span = {.start = start, .end = start, .warp = track->warp};
+    /* A duration of -1 marks an event that never ended. */
     bool is_whole = event->phase == 'X' && event->has_duration && event->duration != -KT_BILLION;
     if (is_whole && !to_ticks(builder, event->time + event->duration, &span.end, error))
         return false;
@@ -105,8 +128,9 @@ static bool add_span(struct kt_chrome_builder *builder, struct kt_chrome_track *
         span.flags |= KT_SPAN_FREE;
     if (event->phase == 'B' && !kt_array_push(&track->begun, (uint32_t)draft->spans.count))
         return kt_fail_memory(error);
-    return describe_span(builder, event, &span, error) &&
-           kt_import_span(builder->import, draft, span, error);
+    if (!describe_span(builder, event, &span, error))
+        return false;
+    return kt_import_span(builder->import, draft, span, error);
 }
 
 /* An E closes the latest B of its name, or else the latest of all. */
@@ -117,16 +141,22 @@ static bool end_span(struct kt_chrome_builder *builder, struct kt_chrome_track *
     const struct kt_site *sites = builder->import->trace->sites.items;
     const char *name = kt_chrome_text(event, KT_CHROME_NAME);
     uint32_t *begun = track->begun.items;
-    size_t count = track->begun.count, found = count - 1;
-    if (!count)
-        return kt_launch_add_problem(&draft->launch,
-                                     (struct kt_problem){KT_PROBLEM_EXTRA_POP, KT_NONE, 1}) ||
-               kt_fail_memory(error);
+    size_t count = track->begun.count;
+    if (!count) {
+        struct kt_problem problem = {KT_PROBLEM_EXTRA_POP, KT_NONE, 1};
+        if (!kt_launch_add_problem(&draft->launch, problem))
+            return kt_fail_memory(error);
+        return true;
+    }
+
+    size_t found = count - 1;
     for (size_t i = count - KT_MIN(count, MAX_SEARCH); *name && i < count; i++)
         if (strcmp(sites[draft->spans.items[begun[i]].site].name, name) == 0)
             found = i;
     struct kt_draft_span *span = &draft->spans.items[begun[found]];
-    memmove(begun + found, begun + found + 1, (--track->begun.count - found) * sizeof *begun);
+    memmove(begun + found, begun + found + 1, (count - found - 1) * sizeof *begun);
+    track->begun.count--;
+
     span->flags &= ~KT_SPAN_UNCLOSED;
     span->end = KT_MAX(end, span->start);
     if (end < span->start) {
@@ -174,14 +204,19 @@ bool kt_chrome_add(struct kt_chrome_builder *builder, struct kt_chrome_event *ev
     }
     if (!event->has_time)
         return kt_fail(error, "it has no \"ts\"");
-    builder->dialect = builder->dialect ? builder->dialect : kt_chrome_detect(event);
+    if (builder->dialect == KT_CHROME_UNDECIDED)
+        builder->dialect = kt_chrome_detect(event);
     struct kt_chrome_track *track = kt_chrome_find_track(builder, event, error);
-    int64_t time;
-    if (!track || !to_ticks(builder, event->time, &time, error) ||
-        !kt_chrome_place(builder, track, event, error))
+    if (!track)
         return false;
-    return event->phase == 'E' ? end_span(builder, track, event, time, error)
-                               : add_span(builder, track, event, time, error);
+    int64_t time;
+    if (!to_ticks(builder, event->time, &time, error))
+        return false;
+    if (!kt_chrome_place(builder, track, event, error))
+        return false;
+    if (event->phase == 'E')
+        return end_span(builder, track, event, time, error);
+    return add_span(builder, track, event, time, error);
 }
 
 static int64_t find_earliest(const struct kt_chrome_builder *builder)
@@ -202,11 +237,12 @@ static bool commit(struct kt_chrome_builder *builder, struct kt_chrome_launch *l
     kt_array_each (span, &draft->spans) {
         span->start -= earliest;
         span->end -= earliest;
-        /* Problems are kept in a list, so only those of the first names name their site. */
-        uint32_t site = draft->launch.problems.count < MAX_SEARCH ? span->site : KT_NONE;
-        if (span->flags & KT_SPAN_UNCLOSED && builder->dialect != KT_CHROME_KTRACE &&
-            !kt_launch_add_problem(&draft->launch,
-                                   (struct kt_problem){KT_PROBLEM_NEVER_ENDED, site, 1}))
+        /* ktrace's own file tells of such ranges in its notices. */
+        if (!(span->flags & KT_SPAN_UNCLOSED) || builder->dialect == KT_CHROME_KTRACE)
+            continue;
+        uint32_t site = draft->launch.problems.count < MAX_NAMED_PROBLEMS ? span->site : KT_NONE;
+        struct kt_problem problem = {KT_PROBLEM_NEVER_ENDED, site, 1};
+        if (!kt_launch_add_problem(&draft->launch, problem))
             return kt_fail_memory(error);
     }
     if (draft->launch.unit == KT_TICKS_CYCLES_ONLY)
@@ -221,19 +257,30 @@ static bool commit(struct kt_chrome_builder *builder, struct kt_chrome_launch *l
     return true;
 }
 
+static const char *source_name(enum kt_chrome_dialect dialect)
+{
+    if (dialect == KT_CHROME_PROTON)
+        return "Proton's Chrome JSON";
+    if (dialect == KT_CHROME_IKP)
+        return "intra-kernel-profiler's Chrome JSON";
+    return "Chrome JSON";
+}
+
 bool kt_chrome_finish(struct kt_chrome_builder *builder, struct kt_error *error)
 {
     struct kt_import *import = builder->import;
-    import->source = builder->dialect == KT_CHROME_PROTON ? "Proton's Chrome JSON"
-                     : builder->dialect == KT_CHROME_IKP  ? "intra-kernel-profiler's Chrome JSON"
-                                                          : "Chrome JSON";
-    import->times = builder->dialect == KT_CHROME_KTRACE && !import->options->time_unit
-                        ? "times are microseconds (us), as ktrace wrote them"
-                        : choose_unit(builder).statement;
-    kt_array_each (track, &builder->tracks)
-        if (track->role != KT_NONE && track->warp != KT_NONE)
-            builder->launches.items[track->launch].draft.warps.items[track->warp].role =
-                track->role;
+    import->source = source_name(builder->dialect);
+    if (builder->dialect == KT_CHROME_KTRACE && !import->options->time_unit)
+        import->times = "times are microseconds (us), as ktrace wrote them";
+    else
+        import->times = choose_unit(builder).statement;
+
+    kt_array_each (track, &builder->tracks) {
+        if (track->role == KT_NONE || track->warp == KT_NONE)
+            continue;
+        struct kt_draft *draft = &builder->launches.items[track->launch].draft;
+        draft->warps.items[track->warp].role = track->role;
+    }
     int64_t earliest = find_earliest(builder);
     kt_array_each (launch, &builder->launches)
         if (!commit(builder, launch, earliest, error))

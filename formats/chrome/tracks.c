@@ -12,25 +12,28 @@ struct proton_place {
     uint32_t sm, block, warp;
 };
 
+/* Moves past a prefix and the number after it, if both come next. */
 static bool take_number(const char **at, const char *prefix, uint32_t *number)
 {
-    size_t size = strlen(prefix);
-    size_t digits = strncmp(*at, prefix, size) == 0 ? strspn(*at + size, "0123456789") : 0;
-    if (!digits || digits > 9)
+    if (!kt_text_starts_with(*at, prefix))
         return false;
-    *number = (uint32_t)strtoul(*at + size, NULL, 10);
-    *at += size + digits;
+    const char *digits = *at + strlen(prefix);
+    size_t length = strspn(digits, "0123456789");
+    if (!length || length > 9)
+        return false;
+    *number = (uint32_t)strtoul(digits, NULL, 10);
+    *at = digits + length;
     return true;
 }
 
 /* The pid is "KERNEL Core3 CTA7", and the tid "warp 2 (line 0)". */
 static bool parse_proton(struct kt_chrome_event *event, struct proton_place *place)
 {
-    const char *pid = kt_chrome_text(event, KT_CHROME_PID),
-               *tid = kt_chrome_text(event, KT_CHROME_TID);
+    const char *pid = kt_chrome_text(event, KT_CHROME_PID);
+    const char *tid = kt_chrome_text(event, KT_CHROME_TID);
     if (!take_number(&tid, "warp ", &place->warp))
         return false;
-    for (const char *core = pid; (core = strstr(core, " Core")); core++) {
+    for (const char *core = strstr(pid, " Core"); core; core = strstr(core + 1, " Core")) {
         const char *at = core;
         place->kernel_size = (size_t)(core - pid);
         if (take_number(&at, " Core", &place->sm) && take_number(&at, " CTA", &place->block))
@@ -46,41 +49,63 @@ static bool names_its_warp(const struct kt_chrome_event *event)
            numbers[KT_CHROME_WARP] >= 0 && numbers[KT_CHROME_WARP] < IKP_WARPS_PER_BLOCK;
 }
 
+/* intra-kernel-profiler's pid is the SM, and its tid is made of the block and the warp. */
+static bool is_ikp(struct kt_chrome_event *event)
+{
+    if (!names_its_warp(event))
+        return false;
+    const int64_t *numbers = event->numbers;
+    int64_t pid = strtoll(kt_chrome_text(event, KT_CHROME_PID), NULL, 10);
+    int64_t tid = strtoll(kt_chrome_text(event, KT_CHROME_TID), NULL, 10);
+    return pid == numbers[KT_CHROME_SM] &&
+           tid == numbers[KT_CHROME_BLOCK] * IKP_WARPS_PER_BLOCK + numbers[KT_CHROME_WARP];
+}
+
 enum kt_chrome_dialect kt_chrome_detect(struct kt_chrome_event *event)
 {
-    const int64_t *numbers = event->numbers;
     struct proton_place place;
     if (parse_proton(event, &place))
         return KT_CHROME_PROTON;
-    bool is_ikp =
-        names_its_warp(event) &&
-        strtoll(kt_chrome_text(event, KT_CHROME_PID), NULL, 10) == numbers[KT_CHROME_SM] &&
-        strtoll(kt_chrome_text(event, KT_CHROME_TID), NULL, 10) ==
-            numbers[KT_CHROME_BLOCK] * IKP_WARPS_PER_BLOCK + numbers[KT_CHROME_WARP];
-    return is_ikp ? KT_CHROME_IKP : KT_CHROME_PLAIN;
+    return is_ikp(event) ? KT_CHROME_IKP : KT_CHROME_PLAIN;
+}
+
+static bool add_track(struct kt_chrome_builder *builder, const char *key, uint64_t hash)
+{
+    struct kt_chrome_track track = {
+        .key = strdup(key), .launch = KT_NONE, .warp = KT_NONE, .role = KT_NONE};
+    if (!track.key || !kt_array_push(&builder->tracks, track)) {
+        free(track.key);
+        return false;
+    }
+    return kt_map_set(&builder->track_index, hash, (uint32_t)builder->tracks.count - 1);
 }
 
 struct kt_chrome_track *kt_chrome_find_track(struct kt_chrome_builder *builder,
                                              struct kt_chrome_event *event, struct kt_error *error)
 {
     struct kt_buffer *text = &builder->import->text;
-    const struct kt_buffer *pid = &event->texts[KT_CHROME_PID], *tid = &event->texts[KT_CHROME_TID];
+    const struct kt_buffer *pid = &event->texts[KT_CHROME_PID];
+    const struct kt_buffer *tid = &event->texts[KT_CHROME_TID];
     text->size = 0;
     kt_buffer_append(text, pid->bytes, pid->size);
     kt_buffer_append(text, "\n", 1);
     kt_buffer_append(text, tid->bytes, tid->size);
     const char *key = kt_buffer_text(text);
+
+    /* Keys whose hashes collide take the hashes that follow. */
     uint64_t hash = kt_hash_text(key, 0);
-    for (uint32_t index; (index = kt_map_get(&builder->track_index, hash)) != KT_NONE; hash++)
+    for (;; hash++) {
+        uint32_t index = kt_map_get(&builder->track_index, hash);
+        if (index == KT_NONE)
+            break;
         if (strcmp(builder->tracks.items[index].key, key) == 0)
             return &builder->tracks.items[index];
-    struct kt_chrome_track track = {strdup(key), KT_NONE, KT_NONE, KT_NONE, false, {0}};
-    if (!track.key || text->failed || !kt_array_push(&builder->tracks, track))
-        free(track.key);
-    else if (kt_map_set(&builder->track_index, hash, (uint32_t)builder->tracks.count - 1))
-        return &builder->tracks.items[builder->tracks.count - 1];
-    (void)kt_fail_memory(error);
-    return NULL;
+    }
+    if (text->failed || !add_track(builder, key, hash)) {
+        (void)kt_fail_memory(error);
+        return NULL;
+    }
+    return &builder->tracks.items[builder->tracks.count - 1];
 }
 
 static bool add_launch(struct kt_chrome_builder *builder, const char *symbol,
@@ -88,9 +113,15 @@ static bool add_launch(struct kt_chrome_builder *builder, const char *symbol,
 {
     struct kt_chrome_launch added = {kt_draft_new(), 0};
     struct kt_launch *launch = &added.draft.launch;
-    return (launch->kernel = kt_import_kernel(builder->import, symbol, error)) != KT_NONE &&
-           (launch->device = kt_import_device(builder->import, 0, error)) != KT_NONE &&
-           (kt_array_push(&builder->launches, added) || kt_fail_memory(error));
+    launch->kernel = kt_import_kernel(builder->import, symbol, error);
+    if (launch->kernel == KT_NONE)
+        return false;
+    launch->device = kt_import_device(builder->import, 0, error);
+    if (launch->device == KT_NONE)
+        return false;
+    if (!kt_array_push(&builder->launches, added))
+        return kt_fail_memory(error);
+    return true;
 }
 
 /* Puts the track on a warp of the latest launch. Returns NULL after a failure. */
@@ -105,28 +136,30 @@ static struct kt_draft_warp *join_warp(struct kt_chrome_builder *builder,
     if (track->launch != launch)
         track->begun.count = 0;
     track->launch = launch;
-    if ((track->warp = kt_draft_warp(draft, key)) != KT_NONE)
-        return &draft->warps.items[track->warp];
-    (void)kt_fail_memory(error);
-    return NULL;
+    track->warp = kt_draft_warp(draft, key);
+    if (track->warp == KT_NONE) {
+        (void)kt_fail_memory(error);
+        return NULL;
+    }
+    return &draft->warps.items[track->warp];
 }
 
 static bool join_known_warp(struct kt_chrome_builder *builder, struct kt_chrome_track *track,
                             int64_t sm, uint32_t block, uint32_t index, struct kt_error *error)
 {
     uint16_t known_sm = sm < 0 || sm > KT_NO_SM ? KT_NO_SM : (uint16_t)sm;
-    struct kt_draft_warp *warp =
-        join_warp(builder, track, (uint64_t)block << 32 ^ (uint64_t)known_sm << 16 ^ index, error);
-    if (warp) {
-        warp->sm = known_sm;
-        warp->block = block;
-        warp->index = index;
-    }
-    return warp != NULL;
+    uint64_t key = (uint64_t)block << 32 ^ (uint64_t)known_sm << 16 ^ index;
+    struct kt_draft_warp *warp = join_warp(builder, track, key, error);
+    if (!warp)
+        return false;
+    warp->sm = known_sm;
+    warp->block = block;
+    warp->index = index;
+    return true;
 }
 
 /* Makes `held` the same as `text`, and says whether it had to change. */
-static bool differs(struct kt_buffer *held, const void *text, size_t size)
+static bool update(struct kt_buffer *held, const void *text, size_t size)
 {
     if (held->size == size && (!size || memcmp(held->bytes, text, size) == 0))
         return false;
@@ -146,16 +179,21 @@ static bool place_proton(struct kt_chrome_builder *builder, struct kt_chrome_tra
     const char *pid = kt_chrome_text(event, KT_CHROME_PID);
     text->size = 0;
     kt_buffer_printf(text, "%s %s", pid, kt_chrome_text(event, KT_CHROME_INIT_TIME));
-    bool new_block = differs(&proton->block, text->bytes, text->size) || place.warp < proton->warp;
+    bool other_block = update(&proton->block, text->bytes, text->size);
+    bool other_kernel = update(&proton->kernel, pid, place.kernel_size);
+    /* A block's warps come in order. */
+    bool starts_block = other_block || place.warp < proton->warp;
     proton->warp = place.warp;
-    if (differs(&proton->kernel, pid, place.kernel_size) || !builder->launches.count ||
-        (new_block && kt_map_get(&proton->blocks_seen, place.block) != KT_NONE)) {
+
+    bool repeats_block = starts_block && kt_map_get(&proton->blocks_seen, place.block) != KT_NONE;
+    if (other_kernel || repeats_block || !builder->launches.count) {
         kt_map_free(&proton->blocks_seen);
         if (!add_launch(builder, kt_buffer_text(&proton->kernel), error))
             return false;
     }
-    return (kt_map_set(&proton->blocks_seen, place.block, 0) || kt_fail_memory(error)) &&
-           join_known_warp(builder, track, place.sm, place.block, place.warp, error);
+    if (!kt_map_set(&proton->blocks_seen, place.block, 0))
+        return kt_fail_memory(error);
+    return join_known_warp(builder, track, place.sm, place.block, place.warp, error);
 }
 
 bool kt_chrome_place(struct kt_chrome_builder *builder, struct kt_chrome_track *track,
@@ -168,15 +206,21 @@ bool kt_chrome_place(struct kt_chrome_builder *builder, struct kt_chrome_track *
         return join_known_warp(builder, track, numbers[KT_CHROME_SM],
                                (uint32_t)numbers[KT_CHROME_BLOCK],
                                (uint32_t)numbers[KT_CHROME_WARP], error);
-    return track->warp != KT_NONE ||
-           join_warp(builder, track, ~(uint64_t)(track - builder->tracks.items), error);
+    if (track->warp != KT_NONE)
+        return true;
+    /* The track is a warp of its own. Its key counts down from the top, clear of known warps'. */
+    uint64_t key = ~(uint64_t)(track - builder->tracks.items);
+    return join_warp(builder, track, key, error) != NULL;
 }
 
 static bool read_role(struct kt_chrome_builder *builder, const struct kt_buffer *name,
                       uint32_t *role, struct kt_error *error)
 {
+    if (!name->size)
+        return true;
     struct kt_json_value value = {KT_JSON_STRING, (const char *)name->bytes, name->size, 0};
-    return !name->size || (*role = kt_import_role(builder->import, &value, error)) != KT_NONE;
+    *role = kt_import_role(builder->import, &value, error);
+    return *role != KT_NONE;
 }
 
 static bool read_own_launch(struct kt_chrome_builder *builder, struct kt_chrome_event *event,
@@ -202,8 +246,10 @@ static bool read_own_warp(struct kt_chrome_builder *builder, struct kt_chrome_tr
     track->is_free = numbers[KT_CHROME_LANE] > 0;
     uint64_t key = (uint64_t)(track - builder->tracks.items) - (uint64_t)numbers[KT_CHROME_LANE];
     struct kt_draft_warp *warp = join_warp(builder, track, key, error);
-    if (!warp || track->is_free)
-        return warp != NULL;
+    if (!warp)
+        return false;
+    if (track->is_free)
+        return true;
     warp->sm = (uint16_t)numbers[KT_CHROME_SM];
     warp->block = (uint32_t)numbers[KT_CHROME_BLOCK];
     warp->index = (uint32_t)KT_MAX(numbers[KT_CHROME_WARP], 0);
@@ -229,11 +275,14 @@ bool kt_chrome_read_metadata(struct kt_chrome_builder *builder, struct kt_chrome
     if (strcmp(name, "thread_name") != 0 || (is_own && event->numbers[KT_CHROME_LANE] < 0))
         return true;
     struct kt_chrome_track *track = kt_chrome_find_track(builder, event, error);
-    if (!track || is_own)
-        return track && read_own_warp(builder, track, event, error);
+    if (!track)
+        return false;
+    if (is_own)
+        return read_own_warp(builder, track, event, error);
     /* A name that only repeats the place is no role. */
     const char *given = kt_chrome_text(event, KT_CHROME_GIVEN_NAME);
     uint32_t number;
-    return take_number(&given, "block ", &number) || take_number(&given, "warp ", &number) ||
-           read_role(builder, &event->texts[KT_CHROME_GIVEN_NAME], &track->role, error);
+    if (take_number(&given, "block ", &number) || take_number(&given, "warp ", &number))
+        return true;
+    return read_role(builder, &event->texts[KT_CHROME_GIVEN_NAME], &track->role, error);
 }

@@ -1,3 +1,9 @@
+/* Reads run-iket's JSON in one pass. Its ranges, markers and lifetimes name their strings and
+ * locations by indices into tables that come at the end of the file. So each launch is gathered as
+ * a draft whose warps and spans keep those indices, and resolve.c looks them up afterwards. Files
+ * that spell names and locations out in place get tables of our own making.
+ *
+ * The rules are numbered in groups, and begin() tells a value's group from its number. */
 #include "formats/iket/iket.h"
 #include "formats/iket/reading.h"
 #include "formats/unmeasured.h"
@@ -121,7 +127,10 @@ struct record {
     uint64_t name, location; /* ABSENT until given */
     uint32_t place, role, payload_code;
     uint64_t payloads[2]; /* at the start and at the end */
-    bool has_payload[2], at_end, of_events, is_clipped;
+    bool has_payload[2];
+    bool at_end;    /* the range's second internal event is being read */
+    bool of_events; /* the lifetime reaches only from the warp's first event to its last */
+    bool is_clipped;
     unsigned flags;
 };
 
@@ -142,11 +151,13 @@ static bool read_bits(const struct kt_json_value *value, uint64_t *bits, struct 
     if (!kt_json_decimal(value, &number, error))
         return false;
     kt_billionths whole = number / KT_BILLION;
+    if (whole * KT_BILLION != number || whole < INT64_MIN || whole > UINT64_MAX)
+        return kt_fail(error, "a payload must be a whole number of at most 64 bits");
     *bits = (uint64_t)whole;
-    return (whole * KT_BILLION == number && whole >= INT64_MIN && whole <= UINT64_MAX) ||
-           kt_fail(error, "a payload must be a whole number of at most 64 bits");
+    return true;
 }
 
+/* Returns ktrace's type for run-iket's code, and extends the bits from their own width to 64. */
 static enum kt_payload_type widen_payload(struct reader *reader, uint32_t code, uint64_t *bits)
 {
     static const struct {
@@ -164,11 +175,15 @@ static enum kt_payload_type widen_payload(struct reader *reader, uint32_t code, 
         return KT_PAYLOAD_POINTER;
     }
     unsigned unused = forms[code].unused_bits;
-    *bits = forms[code].type == KT_PAYLOAD_I32 ? (uint64_t)((int64_t)(*bits << unused) >> unused)
-                                               : *bits << unused >> unused;
+    uint64_t at_top = *bits << unused;
+    if (forms[code].type == KT_PAYLOAD_I32)
+        *bits = (uint64_t)((int64_t)at_top >> unused);
+    else
+        *bits = at_top >> unused;
     return forms[code].type;
 }
 
+/* Here and below, keys that collide in a map take the keys that follow. */
 static bool read_inline_name(struct reader *reader, const struct kt_json_value *value,
                              struct kt_error *error)
 {
@@ -177,38 +192,49 @@ static bool read_inline_name(struct reader *reader, const struct kt_json_value *
         return false;
     const char *name = kt_buffer_text(&reader->import->text);
     uint64_t key = kt_hash_text(name, 0);
-    uint32_t index;
-    while ((index = kt_map_get(&reader->inline_name_index, key)) != KT_NONE &&
-           strcmp(names->items[index], name) != 0)
-        key++;
-    reader->record.name = KT_IKET_INLINE | (index == KT_NONE ? names->count : index);
-    return index != KT_NONE ||
-           (kt_map_set(&reader->inline_name_index, key, (uint32_t)names->count) &&
-            kt_strings_take(names, strdup(name))) ||
-           kt_fail_memory(error);
+    uint32_t index = kt_map_get(&reader->inline_name_index, key);
+    while (index != KT_NONE && strcmp(names->items[index], name) != 0)
+        index = kt_map_get(&reader->inline_name_index, ++key);
+    if (index == KT_NONE) {
+        index = (uint32_t)names->count;
+        if (!kt_strings_take(names, strdup(name)))
+            return kt_fail_memory(error);
+        if (!kt_map_set(&reader->inline_name_index, key, index))
+            return kt_fail_memory(error);
+    }
+    reader->record.name = KT_IKET_INLINE | index;
+    return true;
 }
 
-static bool keep_inline_location(struct reader *reader)
+static bool keep_inline_location(struct reader *reader, struct kt_error *error)
 {
     struct kt_iket_tables *tables = &reader->tables;
-    uint64_t key = kt_hash(&reader->location, sizeof reader->location, 0);
-    uint32_t index, next = (uint32_t)tables->inline_locations.count;
-    while ((index = kt_map_get(&reader->inline_location_index, key)) != KT_NONE &&
-           memcmp(&tables->inline_locations.items[index], &reader->location,
-                  sizeof reader->location) != 0)
-        key++;
+    const struct kt_iket_location *location = &reader->location;
+    uint64_t key = kt_hash(location, sizeof *location, 0);
+    uint32_t index = kt_map_get(&reader->inline_location_index, key);
+    while (index != KT_NONE &&
+           memcmp(&tables->inline_locations.items[index], location, sizeof *location) != 0)
+        index = kt_map_get(&reader->inline_location_index, ++key);
+    if (index == KT_NONE) {
+        index = (uint32_t)tables->inline_locations.count;
+        if (!kt_array_push(&tables->inline_locations, *location))
+            return kt_fail_memory(error);
+        if (!kt_map_set(&reader->inline_location_index, key, index))
+            return kt_fail_memory(error);
+    }
     if (reader->record.location == ABSENT)
-        reader->record.location = KT_IKET_INLINE | (index == KT_NONE ? next : index);
-    return index != KT_NONE || (kt_map_set(&reader->inline_location_index, key, next) &&
-                                kt_array_push(&tables->inline_locations, reader->location));
+        reader->record.location = KT_IKET_INLINE | index;
+    return true;
 }
 
+/* A range lists the locations of its start and its end. The first counts. */
 static bool read_key(const struct kt_json_value *value, uint64_t *key, struct kt_error *error)
 {
     uint32_t index;
     if (!kt_json_index(value, &index, error))
         return false;
-    *key = *key == ABSENT ? index : *key;
+    if (*key == ABSENT)
+        *key = index;
     return true;
 }
 
@@ -254,13 +280,15 @@ static bool read_record_part(struct reader *reader, unsigned rule,
         record->at_end = value->index > 0;
         return true;
     case PAYLOAD_TYPE:
-        return (record->at_end && record->payload_code) ||
-               kt_json_index(value, &record->payload_code, error);
+        if (record->at_end && record->payload_code)
+            return true;
+        return kt_json_index(value, &record->payload_code, error);
     case PAYLOAD:
         record->has_payload[record->at_end] = true;
         return read_bits(value, &record->payloads[record->at_end], error);
     case ROLE:
-        return (record->role = kt_import_role(reader->import, value, error)) != KT_NONE;
+        record->role = kt_import_role(reader->import, value, error);
+        return record->role != KT_NONE;
     case CLIPPED:
         record->is_clipped = *value->text == '1';
         return true;
@@ -293,9 +321,10 @@ static bool read_launch_part(struct reader *reader, unsigned rule,
     case GRID_ID:
         return read_bits(value, &launch->grid_id, error);
     case KERNEL:
-        return kt_json_text(value, &import->text, error) &&
-               (launch->kernel = kt_import_kernel(import, kt_buffer_text(&import->text), error)) !=
-                   KT_NONE;
+        if (!kt_json_text(value, &import->text, error))
+            return false;
+        launch->kernel = kt_import_kernel(import, kt_buffer_text(&import->text), error);
+        return launch->kernel != KT_NONE;
     case CYCLES_ONLY:
         launch->unit = *value->text == '1' ? KT_TICKS_CYCLES_ONLY : KT_TICKS_NS;
         if (launch->unit == KT_TICKS_CYCLES_ONLY)
@@ -320,16 +349,21 @@ static bool read_launch_part(struct reader *reader, unsigned rule,
 static bool read_location_part(struct kt_iket_location *location, unsigned rule,
                                const struct kt_json_value *value, struct kt_error *error)
 {
-    int64_t number;
     if (rule == LOCATION)
         *location = (struct kt_iket_location){{KT_NONE, 0, 0}, KT_NONE, KT_NONE};
     if (!(value->type & KT_JSON_SCALAR) || (rule == CTA_AXIS && value->index > 2))
         return true;
-    if (!kt_json_integer(value, rule == CTA_AXIS && value->index ? 0 : -1, KT_NONE, &number, error))
+    /* -1 means unknown, and becomes KT_NONE. An unknown block says so in its x. */
+    int64_t least = rule == CTA_AXIS && value->index ? 0 : -1;
+    int64_t number;
+    if (!kt_json_integer(value, least, KT_NONE, &number, error))
         return false;
-    *(rule == SM     ? &location->sm
-      : rule == WARP ? &location->warp
-                     : &location->cta[value->index]) = (uint32_t)number;
+    if (rule == SM)
+        location->sm = (uint32_t)number;
+    else if (rule == WARP)
+        location->warp = (uint32_t)number;
+    else
+        location->cta[value->index] = (uint32_t)number;
     return true;
 }
 
@@ -337,8 +371,11 @@ static bool read_place_part(struct reader *reader, unsigned rule, const struct k
                             struct kt_error *error)
 {
     struct kt_import *import = reader->import;
-    if (rule == PLACE)
-        return kt_array_push(&reader->tables.places, (struct kt_site){0}) || kt_fail_memory(error);
+    if (rule == PLACE) {
+        if (!kt_array_push(&reader->tables.places, (struct kt_site){0}))
+            return kt_fail_memory(error);
+        return true;
+    }
     struct kt_site *place = &reader->tables.places.items[reader->tables.places.count - 1];
     if (rule == PLACE_LINE)
         return kt_json_index(value, &place->line, error);
@@ -346,15 +383,30 @@ static bool read_place_part(struct reader *reader, unsigned rule, const struct k
         place->operation = *value->text == '1' ? KT_OPERATION_WAIT : KT_OPERATION_UNKNOWN;
         return true;
     }
-    return kt_json_text(value, &import->text, error) &&
-           ((place->file = kt_trace_keep(import->trace, kt_buffer_text(&import->text))) ||
-            kt_fail_memory(error));
+    if (!kt_json_text(value, &import->text, error))
+        return false;
+    place->file = kt_trace_keep(import->trace, kt_buffer_text(&import->text));
+    if (!place->file)
+        return kt_fail_memory(error);
+    return true;
+}
+
+static bool read_name(struct reader *reader, const struct kt_json_value *value,
+                      struct kt_error *error)
+{
+    struct kt_buffer *text = &reader->import->text;
+    if (!kt_json_text(value, text, error))
+        return false;
+    if (!kt_strings_take(&reader->tables.names, strdup(kt_buffer_text(text))))
+        return kt_fail_memory(error);
+    return true;
 }
 
 static bool begin_launch(struct reader *reader, struct kt_error *error)
 {
     struct kt_iket_launch launch = {kt_draft_new(), 0};
-    launch.draft.launch.kernel = launch.draft.launch.device = KT_NONE;
+    launch.draft.launch.kernel = KT_NONE;
+    launch.draft.launch.device = KT_NONE;
     if (!kt_array_push(&reader->tables.launches, launch))
         return kt_fail_memory(error);
     reader->launch = &reader->tables.launches.items[reader->tables.launches.count - 1];
@@ -376,32 +428,39 @@ static bool begin(void *self, unsigned rule, const struct kt_json_value *value,
         return read_place_part(reader, rule, value, error);
     import->recognised = true;
     if (rule == NAME)
-        return kt_json_text(value, &import->text, error) &&
-               (kt_strings_take(&reader->tables.names, strdup(kt_buffer_text(&import->text))) ||
-                kt_fail_memory(error));
+        return read_name(reader, value, error);
     if (rule == NOTICE)
         return kt_import_given_note(import, value, error);
-    return rule != LAUNCH || begin_launch(reader, error);
+    if (rule == LAUNCH)
+        return begin_launch(reader, error);
+    return true;
 }
 
-static uint32_t find_use(struct reader *reader, struct kt_iket_use use, struct kt_error *error)
+static bool is_same_use(const struct kt_iket_use *a, const struct kt_iket_use *b)
+{
+    return a->name == b->name && a->place == b->place && a->kind == b->kind &&
+           a->payload_type == b->payload_type;
+}
+
+/* Finds or adds a use, and leaves its place in the table in *index. */
+static bool find_use(struct reader *reader, struct kt_iket_use use, uint32_t *index,
+                     struct kt_error *error)
 {
     struct kt_iket_tables *tables = &reader->tables;
     uint64_t key = use.name << 31 ^ (uint64_t)use.place << 5 ^ use.payload_type << 1 ^ use.kind;
-    uint32_t index;
-    for (; (index = kt_map_get(&reader->use_index, key)) != KT_NONE; key++) {
-        const struct kt_iket_use *known = &tables->uses.items[index];
-        if (known->name == use.name && known->place == use.place && known->kind == use.kind &&
-            known->payload_type == use.payload_type)
-            return index;
-    }
-    index = (uint32_t)tables->uses.count;
-    bool added =
-        (index < KT_MAX_SITES || kt_fail(error, "it has more names than the limit of %s",
-                                         kt_text_count(KT_MAX_SITES).text)) &&
-        ((kt_array_push(&tables->uses, use) && kt_map_set(&reader->use_index, key, index)) ||
-         kt_fail_memory(error));
-    return added ? index : KT_NONE;
+    *index = kt_map_get(&reader->use_index, key);
+    while (*index != KT_NONE && !is_same_use(&tables->uses.items[*index], &use))
+        *index = kt_map_get(&reader->use_index, ++key);
+    if (*index != KT_NONE)
+        return true;
+
+    *index = (uint32_t)tables->uses.count;
+    if (*index >= KT_MAX_SITES)
+        return kt_fail(error, "it has more names than the limit of %s",
+                       kt_text_count(KT_MAX_SITES).text);
+    if (!kt_array_push(&tables->uses, use) || !kt_map_set(&reader->use_index, key, *index))
+        return kt_fail_memory(error);
+    return true;
 }
 
 static bool add_span(struct reader *reader, enum kt_site_kind kind, struct kt_error *error)
@@ -409,17 +468,22 @@ static bool add_span(struct reader *reader, enum kt_site_kind kind, struct kt_er
     struct record *record = &reader->record;
     struct kt_draft *draft = &reader->launch->draft;
     struct kt_iket_use use = {.name = record->name, .place = record->place, .kind = kind};
-    uint64_t payload = record->payloads[!record->has_payload[0]];
-    reader->second_payloads += record->has_payload[1] && payload != record->payloads[1];
+    /* A span holds one payload: that of its start, if there is one. */
+    uint64_t payload = record->has_payload[0] ? record->payloads[0] : record->payloads[1];
+    if (record->has_payload[1] && payload != record->payloads[1])
+        reader->second_payloads++;
     if (record->has_payload[0] || record->has_payload[1])
         use.payload_type = widen_payload(reader, record->payload_code, &payload);
-    uint32_t index = find_use(reader, use, error);
-    return index != KT_NONE &&
-           kt_import_span(reader->import, draft,
-                          (struct kt_draft_span){record->start, record->end, payload,
-                                                 kt_draft_warp(draft, record->location), index,
-                                                 record->flags},
-                          error);
+    uint32_t index;
+    if (!find_use(reader, use, &index, error))
+        return false;
+    struct kt_draft_span span = {.start = record->start,
+                                 .end = record->end,
+                                 .payload = payload,
+                                 .warp = kt_draft_warp(draft, record->location),
+                                 .site = index,
+                                 .flags = record->flags};
+    return kt_import_span(reader->import, draft, span, error);
 }
 
 static bool add_lifetime(struct reader *reader, struct kt_error *error)
@@ -431,27 +495,52 @@ static bool add_lifetime(struct reader *reader, struct kt_error *error)
     struct kt_draft_warp *warp = &reader->launch->draft.warps.items[index];
     warp->start = KT_MIN(warp->start, record->start);
     warp->end = KT_MAX(warp->end, KT_MAX(record->start, record->end));
-    warp->flags = record->of_events || record->end < record->start ? KT_WARP_NO_LIFETIME : 0;
-    warp->flags |= record->is_clipped ? KT_WARP_NO_LIFETIME | KT_WARP_CLIPPED : 0;
+    warp->flags = 0;
+    if (record->of_events || record->end < record->start)
+        warp->flags |= KT_WARP_NO_LIFETIME;
+    if (record->is_clipped)
+        warp->flags |= KT_WARP_NO_LIFETIME | KT_WARP_CLIPPED;
     warp->role = record->role;
     warp->lost_events = (uint64_t)record->lost_events;
     warp->kept_until = record->kept_until;
     return true;
 }
 
+/* The first field that the record needs and lacks, or NULL. */
+static const char *find_absent_field(const struct record *record, unsigned rule)
+{
+    if (record->start < 0)
+        return rule == MARKER ? "timestamp" : "startTs";
+    if (record->end < 0)
+        return "endTs";
+    if (record->location == ABSENT)
+        return "location";
+    if (record->name == ABSENT && rule != LIFETIME)
+        return "name";
+    return NULL;
+}
+
 static bool end_record(struct reader *reader, unsigned rule, struct kt_error *error)
 {
     struct record *record = &reader->record;
-    record->end = rule == MARKER ? record->start : record->end;
-    const char *absent = record->start < 0            ? rule == MARKER ? "timestamp" : "startTs"
-                         : record->end < 0            ? "endTs"
-                         : record->location == ABSENT ? "location"
-                         : record->name == ABSENT && rule != LIFETIME ? "name"
-                                                                      : NULL;
+    if (rule == MARKER)
+        record->end = record->start;
+    const char *absent = find_absent_field(record, rule);
     if (absent)
         return kt_fail(error, "it has no %s", absent);
-    return rule == LIFETIME ? add_lifetime(reader, error)
-                            : add_span(reader, rule == RANGE ? KT_SITE_RANGE : KT_SITE_MARK, error);
+    if (rule == LIFETIME)
+        return add_lifetime(reader, error);
+    return add_span(reader, rule == RANGE ? KT_SITE_RANGE : KT_SITE_MARK, error);
+}
+
+/* Outside a launch, a location is a row of the file's table. */
+static bool end_location(struct reader *reader, struct kt_error *error)
+{
+    if (reader->launch)
+        return keep_inline_location(reader, error);
+    if (!kt_array_push(&reader->tables.locations, reader->location))
+        return kt_fail_memory(error);
+    return true;
 }
 
 static bool end_launch(struct reader *reader, struct kt_error *error)
@@ -466,11 +555,11 @@ static bool end_launch(struct reader *reader, struct kt_error *error)
     if (launch->kernel == KT_NONE && !has_warps)
         return kt_fail(error,
                        "it has no kernelName and no warps, so this is no trace of run-iket's");
-    if (launch->kernel == KT_NONE &&
-        (launch->kernel = kt_import_kernel(reader->import, NULL, error)) == KT_NONE)
-        return false;
-    return launch->device != KT_NONE ||
-           (launch->device = kt_import_device(reader->import, 0, error)) != KT_NONE;
+    if (launch->kernel == KT_NONE)
+        launch->kernel = kt_import_kernel(reader->import, NULL, error);
+    if (launch->device == KT_NONE)
+        launch->device = kt_import_device(reader->import, 0, error);
+    return launch->kernel != KT_NONE && launch->device != KT_NONE;
 }
 
 static bool end(void *self, unsigned rule, struct kt_error *error)
@@ -485,9 +574,7 @@ static bool end(void *self, unsigned rule, struct kt_error *error)
         reader->record.at_end = false;
         return true;
     case LOCATION:
-        return (reader->launch ? keep_inline_location(reader)
-                               : kt_array_push(&reader->tables.locations, reader->location)) ||
-               kt_fail_memory(error);
+        return end_location(reader, error);
     case LAUNCH:
         return end_launch(reader, error);
     default:
@@ -502,12 +589,15 @@ static bool finish(void *self, struct kt_error *error)
     if (!import->recognised)
         return kt_fail(error, "it is JSON, but holds none of run-iket's tables");
     import->source = "run-iket JSON";
-    import->times = import->times ? import->times : "times are ns, and cycles are unknown";
-    return kt_import_count_note(import, "ranges whose payload at the end differs, and is not shown",
-                                reader->second_payloads, error) &&
-           kt_import_count_note(import, "payloads of an unknown type, shown as their bits",
-                                reader->strange_payloads, error) &&
-           kt_iket_resolve(&reader->tables, import, error);
+    if (!import->times)
+        import->times = "times are ns, and cycles are unknown";
+    if (!kt_import_count_note(import, "ranges whose payload at the end differs, and is not shown",
+                              reader->second_payloads, error))
+        return false;
+    if (!kt_import_count_note(import, "payloads of an unknown type, shown as their bits",
+                              reader->strange_payloads, error))
+        return false;
+    return kt_iket_resolve(&reader->tables, import, error);
 }
 
 static void release(void *self)
@@ -520,4 +610,8 @@ static void release(void *self)
 }
 
 const struct kt_importer kt_iket_importer = {
-    {rules, KT_COUNT(rules), begin, end, NULL}, sizeof(struct reader), finish, release};
+    .reader = {.rules = rules, .rule_count = KT_COUNT(rules), .begin = begin, .end = end},
+    .state_size = sizeof(struct reader),
+    .finish = finish,
+    .release = release,
+};

@@ -12,7 +12,7 @@ struct kt_iket_location {
     uint32_t cta[3], warp, sm; /* KT_NONE where the file has none */
 };
 
-/* Spans point to these until the sites of the trace can be made. */
+/* One way in which the file uses a name. Spans point to these until their sites can be made. */
 struct kt_iket_use {
     uint64_t name;
     uint32_t place; /* or KT_NONE */

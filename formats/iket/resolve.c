@@ -1,3 +1,4 @@
+/* Once the file's tables have been read, turns its indices into sites, blocks and SMs. */
 #include "formats/iket/reading.h"
 
 #include <inttypes.h>
@@ -17,19 +18,22 @@ static bool make_site(const struct kt_iket_tables *tables, struct kt_import *imp
         return fail_index("name", use->name, "stringTable", names->count, error);
     if (use->place != KT_NONE && use->place >= tables->places.count)
         return fail_index("site", use->place, "table of sites", tables->places.count, error);
-    struct kt_site site =
-        use->place == KT_NONE ? (struct kt_site){0} : tables->places.items[use->place];
+    struct kt_site site = {0};
+    if (use->place != KT_NONE)
+        site = tables->places.items[use->place];
     site.name = names->items[(uint32_t)use->name];
     site.kind = use->kind;
     site.payload_type = use->payload_type;
-    return (use->site = kt_import_site(import, site, error)) != KT_NONE;
+    use->site = kt_import_site(import, site, error);
+    return use->site != KT_NONE;
 }
 
 static const struct kt_iket_location *find_location(const struct kt_iket_tables *tables,
                                                     uint64_t key)
 {
-    return key & KT_IKET_INLINE ? &tables->inline_locations.items[(uint32_t)key]
-                                : &tables->locations.items[key];
+    if (key & KT_IKET_INLINE)
+        return &tables->inline_locations.items[(uint32_t)key];
+    return &tables->locations.items[key];
 }
 
 /* Without a grid, blocks are numbered within the box that holds those seen. */
@@ -54,6 +58,15 @@ static bool measure_grid(const struct kt_iket_tables *tables, const struct kt_dr
     return true;
 }
 
+/* KT_NONE for a block that is unknown, or whose index does not fit. */
+static uint32_t linear_index(const uint32_t cta[3], const uint64_t grid[3])
+{
+    uint64_t row = cta[1] + grid[1] * cta[2];
+    if (row >= KT_NONE)
+        return KT_NONE;
+    return (uint32_t)KT_MIN(cta[0] + grid[0] * row, KT_NONE);
+}
+
 static bool place_warps(const struct kt_iket_tables *tables, struct kt_draft *draft,
                         struct kt_error *error)
 {
@@ -62,11 +75,10 @@ static bool place_warps(const struct kt_iket_tables *tables, struct kt_draft *dr
         return false;
     kt_array_each (warp, &draft->warps) {
         const struct kt_iket_location *location = find_location(tables, warp->key);
-        const uint32_t *cta = location->cta;
-        uint64_t row = cta[1] + grid[1] * cta[2];
-        warp->block = row < KT_NONE ? (uint32_t)KT_MIN(cta[0] + grid[0] * row, KT_NONE) : KT_NONE;
+        warp->block = linear_index(location->cta, grid);
         warp->sm = (uint16_t)KT_MIN(location->sm, KT_NO_SM);
-        warp->index = location->warp == KT_NONE ? warp->index : location->warp;
+        if (location->warp != KT_NONE)
+            warp->index = location->warp;
     }
     return true;
 }
@@ -76,8 +88,9 @@ static bool add_launch(const struct kt_iket_tables *tables, struct kt_trace *tra
 {
     kt_array_each (span, &launch->draft.spans)
         span->site = tables->uses.items[span->site].site;
-    if (!place_warps(tables, &launch->draft, error) ||
-        !kt_draft_commit(&launch->draft, trace, error))
+    if (!place_warps(tables, &launch->draft, error))
+        return false;
+    if (!kt_draft_commit(&launch->draft, trace, error))
         return false;
     if (launch->event_count)
         trace->launches.items[trace->launches.count - 1].event_count =

@@ -1,3 +1,10 @@
+/* A commit takes four steps:
+ *
+ * 1. Each warp is stretched over its spans, and the launch over its warps.
+ * 2. The spans are grouped by warp, with a counting sort.
+ * 3. Warp by warp, in the order of their blocks, the spans are sorted so that a range comes before
+ *    those within it.
+ * 4. A stack of the ends of the open ranges then gives each span its depth. */
 #include "formats/import/draft.h"
 
 #include <string.h>
@@ -10,7 +17,7 @@ struct commit {
     KT_ARRAY(uint32_t) grouped;            /* the draft's spans, warp after warp */
     KT_ARRAY(struct kt_draft_span) sorted; /* of the warp in hand */
     struct kt_map clock_of_sm;
-    int64_t open_ends[KT_MAX_DEPTH];
+    int64_t open_ends[KT_MAX_DEPTH]; /* of the ranges around the span in hand */
 };
 
 struct kt_draft kt_draft_new(void)
@@ -39,15 +46,16 @@ uint32_t kt_draft_warp(struct kt_draft *draft, uint64_t key)
                                  .role = KT_NONE,
                                  .sm = KT_NO_SM,
                                  .flags = KT_WARP_NO_LIFETIME};
-    return kt_array_push(&draft->warps, warp) && kt_map_set(&draft->warp_index, key, index)
-               ? index
-               : KT_NONE;
+    if (!kt_array_push(&draft->warps, warp) || !kt_map_set(&draft->warp_index, key, index))
+        return KT_NONE;
+    return index;
 }
 
 /* Stretches each warp over its spans, and the launch over its warps. */
 static bool measure(struct kt_draft *draft, struct kt_error *error)
 {
-    int64_t start = draft->start < 0 ? INT64_MAX : draft->start, end = KT_MAX(draft->end, 0);
+    int64_t start = draft->start < 0 ? INT64_MAX : draft->start;
+    int64_t end = KT_MAX(draft->end, 0);
     kt_array_each (span, &draft->spans) {
         struct kt_draft_warp *warp = &draft->warps.items[span->warp];
         warp->start = KT_MIN(warp->start, span->start);
@@ -59,38 +67,50 @@ static bool measure(struct kt_draft *draft, struct kt_error *error)
     }
     draft->launch.start_ns = KT_MIN(start, end);
     draft->launch.duration_ns = end - draft->launch.start_ns;
-    return (uint64_t)draft->launch.duration_ns <= KT_MAX_TICK ||
-           kt_fail(error, "a launch lasts %s, past the limit of %s; are its times in another unit?",
-                   kt_text_duration((double)draft->launch.duration_ns).text,
-                   kt_text_duration(KT_MAX_TICK).text);
+    if ((uint64_t)draft->launch.duration_ns > KT_MAX_TICK)
+        return kt_fail(error,
+                       "a launch lasts %s, past the limit of %s; are its times in another unit?",
+                       kt_text_duration((double)draft->launch.duration_ns).text,
+                       kt_text_duration(KT_MAX_TICK).text);
+    return true;
 }
 
 static bool group_spans(struct commit *commit)
 {
     const struct kt_draft *draft = commit->draft;
-    if (draft->spans.count >= KT_NONE ||
-        !kt_array_resize(&commit->firsts, draft->warps.count + 2) ||
-        !kt_array_resize(&commit->grouped, draft->spans.count + 1))
+    if (draft->spans.count >= KT_NONE)
         return false;
+    if (!kt_array_resize(&commit->firsts, draft->warps.count + 2))
+        return false;
+    if (!kt_array_resize(&commit->grouped, draft->spans.count + 1))
+        return false;
+    /* A warp's count goes two places on, so after the sums its start lies one place on. Placing its
+     * spans moves that to its end, which is the next warp's start, in the next warp's place. */
     uint32_t *firsts = commit->firsts.items;
     kt_array_each (span, &draft->spans)
         firsts[(size_t)span->warp + 2]++;
     for (size_t i = 2; i < commit->firsts.count; i++)
         firsts[i] += firsts[i - 1];
-    for (uint32_t i = 0; i < draft->spans.count; i++)
-        commit->grouped.items[firsts[draft->spans.items[i].warp + 1]++] = i;
+    for (uint32_t i = 0; i < draft->spans.count; i++) {
+        uint32_t *place = &firsts[draft->spans.items[i].warp + 1];
+        commit->grouped.items[*place] = i;
+        ++*place;
+    }
     return true;
 }
 
 /* Between spans with the same times, the name that the file used first is taken for the parent. */
 static int compare_spans(const void *left, const void *right)
 {
-    const struct kt_draft_span *a = left, *b = right;
+    const struct kt_draft_span *a = left;
+    const struct kt_draft_span *b = right;
     if (a->start != b->start)
         return KT_COMPARE(a->start, b->start);
     if (a->end != b->end)
         return KT_COMPARE(b->end, a->end);
-    return a->site != b->site ? KT_COMPARE(a->site, b->site) : KT_COMPARE(a->payload, b->payload);
+    if (a->site != b->site)
+        return KT_COMPARE(a->site, b->site);
+    return KT_COMPARE(a->payload, b->payload);
 }
 
 static bool sort_spans(struct commit *commit, uint32_t index)
@@ -102,9 +122,9 @@ static bool sort_spans(struct commit *commit, uint32_t index)
         struct kt_draft_span span = commit->draft->spans.items[commit->grouped.items[i]];
         if (span.flags & KT_SPAN_UNCLOSED)
             span.end = commit->draft->warps.items[index].end;
-        in_order = in_order &&
-                   (!commit->sorted.count ||
-                    compare_spans(&commit->sorted.items[commit->sorted.count - 1], &span) <= 0);
+        size_t count = commit->sorted.count;
+        if (count && compare_spans(&commit->sorted.items[count - 1], &span) > 0)
+            in_order = false;
         if (!kt_array_push(&commit->sorted, span))
             return false;
     }
@@ -128,15 +148,17 @@ static bool nest_spans(struct commit *commit)
                                .site = given->site,
                                .depth = depth,
                                .flags = given->flags};
-        if (is_range &&
-            (depth == KT_MAX_DEPTH || (depth && commit->open_ends[depth - 1] < given->end)))
+        bool crosses = depth && commit->open_ends[depth - 1] < given->end;
+        if (is_range && (crosses || depth == KT_MAX_DEPTH))
             span.flags |= KT_SPAN_FREE;
         if (is_range && !(span.flags & KT_SPAN_FREE))
             commit->open_ends[depth++] = given->end;
-        launch->event_count += is_range && !(span.flags & (KT_SPAN_UNCLOSED | KT_SPAN_CUT)) ? 2 : 1;
-        if (!kt_array_push(&events->spans, span) ||
-            (given->payload &&
-             !kt_events_set_payload(events, events->spans.count - 1, given->payload)))
+        bool has_end_event = is_range && !(span.flags & (KT_SPAN_UNCLOSED | KT_SPAN_CUT));
+        launch->event_count += has_end_event ? 2 : 1;
+        size_t index = events->spans.count;
+        if (!kt_array_push(&events->spans, span))
+            return false;
+        if (given->payload && !kt_events_set_payload(events, index, given->payload))
             return false;
     }
     return true;
@@ -151,22 +173,27 @@ static uint32_t find_clock(struct commit *commit, uint16_t sm)
         return clock;
     clock = (uint32_t)events->clocks.count;
     int64_t end = KT_MAX(commit->draft->launch.duration_ns, 1);
-    bool added = kt_array_push(&events->clocks, (struct kt_clock){2 * clock, 2}) &&
-                 kt_array_push(&events->knots, (struct kt_knot){0, 0}) &&
-                 kt_array_push(&events->knots, (struct kt_knot){(uint64_t)end, end}) &&
-                 kt_map_set(&commit->clock_of_sm, sm, clock);
-    return added ? clock : KT_NONE;
+    if (!kt_array_push(&events->clocks, (struct kt_clock){2 * clock, 2}))
+        return KT_NONE;
+    if (!kt_array_push(&events->knots, (struct kt_knot){0, 0}))
+        return KT_NONE;
+    if (!kt_array_push(&events->knots, (struct kt_knot){(uint64_t)end, end}))
+        return KT_NONE;
+    if (!kt_map_set(&commit->clock_of_sm, sm, clock))
+        return KT_NONE;
+    return clock;
 }
 
 static bool add_warp(struct commit *commit, uint32_t index)
 {
     const struct kt_draft_warp *given = &commit->draft->warps.items[index];
     int64_t origin = commit->draft->launch.start_ns;
-    if (given->start > given->end)
+    bool has_no_times = given->start > given->end;
+    if (has_no_times)
         return true;
-    int64_t kept_until = given->lost_events
-                             ? KT_MIN(KT_MAX(given->kept_until, given->start), given->end)
-                             : given->end;
+    int64_t kept_until = given->end;
+    if (given->lost_events)
+        kept_until = KT_MIN(KT_MAX(given->kept_until, given->start), given->end);
     struct kt_warp warp = {
         .start = (uint64_t)(given->start - origin),
         .end = (uint64_t)(given->end - origin),
@@ -184,8 +211,13 @@ static bool add_warp(struct commit *commit, uint32_t index)
     commit->draft->launch.lost_events += warp.lost_events;
     if (warp.lost_events)
         commit->draft->launch.losses_unknown = false;
-    return warp.clock != KT_NONE && sort_spans(commit, index) && nest_spans(commit) &&
-           kt_array_push(&commit->events->warps, warp);
+    if (warp.clock == KT_NONE)
+        return false;
+    if (!sort_spans(commit, index))
+        return false;
+    if (!nest_spans(commit))
+        return false;
+    return kt_array_push(&commit->events->warps, warp);
 }
 
 static int compare_warps(const void *left, const void *right)
@@ -194,38 +226,57 @@ static int compare_warps(const void *left, const void *right)
     const struct kt_draft_warp *b = *(const struct kt_draft_warp *const *)right;
     if (a->block != b->block)
         return KT_COMPARE(a->block, b->block);
-    return a->index != b->index ? KT_COMPARE(a->index, b->index) : KT_COMPARE(a, b);
+    if (a->index != b->index)
+        return KT_COMPARE(a->index, b->index);
+    return KT_COMPARE(a, b);
 }
 
+/* Returns false when memory runs out, as do the functions that it calls. */
 static bool add_warps(struct commit *commit)
 {
     const struct kt_draft *draft = commit->draft;
+    if (!group_spans(commit))
+        return false;
+    if (!kt_array_reserve(&commit->events->spans, draft->spans.count))
+        return false;
     KT_ARRAY(const struct kt_draft_warp *) order = {0};
-    bool added =
-        group_spans(commit) && kt_array_reserve(&commit->events->spans, draft->spans.count);
-    kt_array_each (warp, &draft->warps)
-        added = added && kt_array_push(&order, warp);
+    if (!kt_array_resize(&order, draft->warps.count))
+        return false;
+    for (size_t i = 0; i < order.count; i++)
+        order.items[i] = &draft->warps.items[i];
     kt_array_sort(&order, compare_warps);
-    kt_array_each (warp, &order)
-        added = added && add_warp(commit, (uint32_t)(*warp - draft->warps.items));
+    bool added = true;
+    for (size_t i = 0; added && i < order.count; i++)
+        added = add_warp(commit, (uint32_t)(order.items[i] - draft->warps.items));
     kt_array_free(&order);
     return added;
 }
 
+/* Into an array that has the room. */
 #define COPY(to, from)                                                                             \
-    (!(from)->count ||                                                                             \
-     (kt_array_reserve(to, (from)->count) &&                                                       \
-      memcpy((to)->items, (from)->items, ((to)->count = (from)->count) * sizeof *(from)->items)))
+    do {                                                                                           \
+        (to)->count = (from)->count;                                                               \
+        if ((from)->count)                                                                         \
+            memcpy((to)->items, (from)->items, (from)->count * sizeof *(from)->items);             \
+    } while (0)
 
 static bool load_events(void *self, const struct kt_launch *launch, struct kt_events *events,
                         struct kt_error *error)
 {
     const struct kt_events *held = self;
     (void)launch;
-    return (COPY(&events->warps, &held->warps) && COPY(&events->spans, &held->spans) &&
-            COPY(&events->payloads, &held->payloads) && COPY(&events->clocks, &held->clocks) &&
-            COPY(&events->knots, &held->knots)) ||
-           kt_fail_memory(error);
+    if (!kt_array_reserve(&events->warps, held->warps.count) ||
+        !kt_array_reserve(&events->spans, held->spans.count) ||
+        !kt_array_reserve(&events->payloads, held->payloads.count) ||
+        !kt_array_reserve(&events->clocks, held->clocks.count) ||
+        !kt_array_reserve(&events->knots, held->knots.count))
+        return kt_fail_memory(error);
+    COPY(&events->warps, &held->warps);
+    COPY(&events->spans, &held->spans);
+    COPY(&events->payloads, &held->payloads);
+    COPY(&events->clocks, &held->clocks);
+    COPY(&events->knots, &held->knots);
+    return true;
 }
 
 static void free_events(void *self)
@@ -249,14 +300,19 @@ bool kt_draft_commit(struct kt_draft *draft, struct kt_trace *trace, struct kt_e
     draft->launch.source = (uint32_t)trace->sources.count - 1;
     draft->launch.warp_count = events->warps.count;
     draft->launch.span_count = events->spans.count;
-    if ((added = added && kt_array_push(&trace->launches, draft->launch)))
+    if (added)
+        added = kt_array_push(&trace->launches, draft->launch);
+    /* The launch's list of problems is now the trace's. */
+    if (added)
         draft->launch = (struct kt_launch){0};
     kt_array_free(&commit.firsts);
     kt_array_free(&commit.grouped);
     kt_array_free(&commit.sorted);
     kt_map_free(&commit.clock_of_sm);
     kt_draft_free(draft);
-    return added || kt_fail_memory(error);
+    if (!added)
+        return kt_fail_memory(error);
+    return true;
 }
 
 void kt_draft_free(struct kt_draft *draft)

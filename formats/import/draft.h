@@ -35,6 +35,7 @@ struct kt_draft {
 struct kt_draft kt_draft_new(void);
 /* Finds the warp with this key, or adds one of which nothing is known. KT_NONE without memory. */
 uint32_t kt_draft_warp(struct kt_draft *draft, uint64_t key);
-/* Adds the launch to the trace. No time may be negative, and no span end before it starts. */
+/* Adds the launch to the trace, which then holds its events in memory. No time may be negative, and
+ * no span end before it starts. The draft still needs kt_draft_free. */
 bool kt_draft_commit(struct kt_draft *draft, struct kt_trace *trace, struct kt_error *error);
 void kt_draft_free(struct kt_draft *draft);

@@ -26,14 +26,23 @@ uint32_t kt_import_device(struct kt_import *import, uint32_t id, struct kt_error
     if (index != KT_NONE)
         return index;
     /* The process is added once its notes are known. */
-    struct kt_device device = {.process = (uint32_t)import->trace->processes.count};
-    device.ordinal = device.compute_capability = device.driver_version = KT_UNKNOWN;
-    device.sm_count = device.max_clock_khz = device.timer_step_ns = KT_UNKNOWN;
-    device.max_warps_per_sm = device.max_blocks_per_sm = KT_UNKNOWN;
-    device.registers_per_sm = device.shared_per_sm = KT_UNKNOWN;
+    struct kt_device device = {
+        .process = (uint32_t)import->trace->processes.count,
+        .ordinal = KT_UNKNOWN,
+        .compute_capability = KT_UNKNOWN,
+        .driver_version = KT_UNKNOWN,
+        .sm_count = KT_UNKNOWN,
+        .max_clock_khz = KT_UNKNOWN,
+        .timer_step_ns = KT_UNKNOWN,
+        .max_warps_per_sm = KT_UNKNOWN,
+        .max_blocks_per_sm = KT_UNKNOWN,
+        .registers_per_sm = KT_UNKNOWN,
+        .shared_per_sm = KT_UNKNOWN,
+    };
     index = kt_trace_add_device(import->trace, device);
-    return check_index(
-        index != KT_NONE && kt_map_set(&import->devices, id, index) ? index : KT_NONE, error);
+    if (index != KT_NONE && !kt_map_set(&import->devices, id, index))
+        index = KT_NONE;
+    return check_index(index, error);
 }
 
 uint32_t kt_import_site(struct kt_import *import, struct kt_site site, struct kt_error *error)
@@ -50,9 +59,8 @@ uint32_t kt_import_role(struct kt_import *import, const struct kt_json_value *na
 {
     if (!kt_json_text(name, &import->text, error))
         return KT_NONE;
-    return kt_import_site(
-        import, (struct kt_site){.name = kt_buffer_text(&import->text), .kind = KT_SITE_ROLE},
-        error);
+    struct kt_site role = {.name = kt_buffer_text(&import->text), .kind = KT_SITE_ROLE};
+    return kt_import_site(import, role, error);
 }
 
 bool kt_import_span(struct kt_import *import, struct kt_draft *draft, struct kt_draft_span span,
@@ -63,27 +71,34 @@ bool kt_import_span(struct kt_import *import, struct kt_draft *draft, struct kt_
         span.flags |= KT_SPAN_UNCERTAIN;
         import->reversed_spans++;
     }
-    return (span.warp != KT_NONE && kt_array_push(&draft->spans, span)) || kt_fail_memory(error);
+    if (span.warp == KT_NONE || !kt_array_push(&draft->spans, span))
+        return kt_fail_memory(error);
+    return true;
 }
 
 static bool add_note(struct kt_import *import, char *note, struct kt_error *error)
 {
-    return kt_strings_take(&import->notes, note) || kt_fail_memory(error);
+    if (!kt_strings_take(&import->notes, note))
+        return kt_fail_memory(error);
+    return true;
 }
 
 bool kt_import_count_note(struct kt_import *import, const char *what, uint64_t count,
                           struct kt_error *error)
 {
-    return !count ||
-           add_note(import, kt_text_format("%s: %s", what, kt_text_count(count).text), error);
+    if (!count)
+        return true;
+    return add_note(import, kt_text_format("%s: %s", what, kt_text_count(count).text), error);
 }
 
 bool kt_import_given_note(struct kt_import *import, const struct kt_json_value *note,
                           struct kt_error *error)
 {
-    if (import->notes.count >= MAX_NOTES)
-        return import->notes.count > MAX_NOTES ||
-               add_note(import, strdup("the file holds further notices"), error);
-    return kt_json_text(note, &import->text, error) &&
-           add_note(import, strdup(kt_buffer_text(&import->text)), error);
+    if (import->notes.count > MAX_NOTES)
+        return true;
+    if (import->notes.count == MAX_NOTES)
+        return add_note(import, strdup("the file holds further notices"), error);
+    if (!kt_json_text(note, &import->text, error))
+        return false;
+    return add_note(import, strdup(kt_buffer_text(&import->text)), error);
 }

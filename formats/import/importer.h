@@ -27,13 +27,16 @@ struct kt_importer {
     struct kt_json_reader reader; /* without `self` */
     /* Of the reader's state, which starts as zeroes but for its first member: the kt_import. */
     size_t state_size;
+    /* Adds the launches to the trace, once the whole file has been read by this importer. */
     bool (*finish)(void *self, struct kt_error *error);
+    /* Frees what the state owns. It is called for every importer, whichever read the file. */
     void (*release)(void *self);
 };
 
 extern const struct kt_importer kt_iket_importer, kt_chrome_importer;
 
-/* These return KT_NONE after a failure. A NULL symbol is a kernel that the file does not name. */
+/* These find or add their thing in the trace and return its index, or KT_NONE after a failure. A
+ * NULL symbol is a kernel that the file does not name. A device's `id` is the file's own. */
 uint32_t kt_import_kernel(struct kt_import *import, const char *symbol, struct kt_error *error);
 uint32_t kt_import_device(struct kt_import *import, uint32_t id, struct kt_error *error);
 uint32_t kt_import_site(struct kt_import *import, struct kt_site site, struct kt_error *error);

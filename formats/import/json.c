@@ -1,3 +1,9 @@
+/* A trace may be gigabytes of JSON, so no tree is built. yajl calls back for each token, and a
+ * stack of frames, one for each open object or array, says which rule the next value falls under.
+ *
+ * A key picks the rule for its value among the children of its object's rule. A value with a rule
+ * goes to the reader. One without is skipped, and if it is an object or an array, only its depth is
+ * counted until it closes. */
 #include "formats/import/json.h"
 
 #include "base/array.h"
@@ -12,6 +18,7 @@ enum {
     MAX_SKIPPED_DEPTH = 1000,
     /* yajl reads an unfinished token again for every piece. */
     MAX_TOKEN_SIZE = 8 << 20,
+    /* In place of a rule. No value falls under the root's, so its number is free. */
     SKIP = KT_JSON_ROOT
 };
 
@@ -23,7 +30,8 @@ struct frame {
     bool is_array;
 };
 
-struct family {
+/* How a rule is linked to the others, so that a key is compared only with those that can follow. */
+struct links {
     uint8_t first_child, next_sibling; /* of those with keys, in a ring */
     uint8_t keyless_child;
     size_t key_size;
@@ -32,51 +40,87 @@ struct family {
 struct walk {
     const struct kt_json_reader *readers, *reader;
     size_t reader_count;
-    struct family families[KT_JSON_MAX_RULES];
+    struct links links[KT_JSON_MAX_RULES];
     struct frame frames[MAX_FRAMES];
     size_t depth, skipped_depth;
-    bool advanced, finished;
+    bool advanced;         /* the piece in hand held the end of a token */
+    bool finished;         /* the document is closed */
     uint64_t offset, line; /* of the piece in hand */
     struct kt_error *error;
 };
 
-static void choose(struct walk *walk, const struct kt_json_reader *reader)
+static void add_to_ring(struct links *links, struct links *parent, uint8_t rule)
+{
+    if (!parent->first_child) {
+        parent->first_child = rule;
+        links[rule].next_sibling = rule;
+        return;
+    }
+    uint8_t last = parent->first_child;
+    while (links[last].next_sibling != parent->first_child)
+        last = links[last].next_sibling;
+    links[last].next_sibling = rule;
+    links[rule].next_sibling = parent->first_child;
+}
+
+static void choose_reader(struct walk *walk, const struct kt_json_reader *reader)
 {
     walk->reader = reader;
     for (unsigned rule = 1; rule < reader->rule_count; rule++) {
-        struct family *own = &walk->families[rule];
-        struct family *parent = &walk->families[reader->rules[rule].parent];
-        if (!reader->rules[rule].key) {
+        const char *key = reader->rules[rule].key;
+        struct links *parent = &walk->links[reader->rules[rule].parent];
+        if (key) {
+            walk->links[rule].key_size = strlen(key);
+            add_to_ring(walk->links, parent, (uint8_t)rule);
+        } else {
             parent->keyless_child = (uint8_t)rule;
-            continue;
         }
-        own->key_size = strlen(reader->rules[rule].key);
-        if (!parent->first_child)
-            parent->first_child = own->next_sibling = (uint8_t)rule;
-        unsigned last = parent->first_child;
-        while (walk->families[last].next_sibling != parent->first_child)
-            last = walk->families[last].next_sibling;
-        own->next_sibling = parent->first_child;
-        walk->families[last].next_sibling = (uint8_t)rule;
     }
+}
+
+static bool has_key(const struct kt_json_rule *rule, const char *key, size_t size)
+{
+    if (!key || !rule->key)
+        return key == rule->key;
+    return strlen(rule->key) == size && memcmp(rule->key, key, size) == 0;
 }
 
 /* `key` is NULL for an array at the top. */
 static void look_for_reader(struct walk *walk, const char *key, size_t size)
 {
-    for (size_t i = 0; !walk->reader && i < walk->reader_count; i++) {
+    for (size_t i = 0; i < walk->reader_count; i++) {
         const struct kt_json_reader *reader = &walk->readers[i];
-        for (size_t rule = 1; !walk->reader && rule < reader->rule_count; rule++) {
-            const char *wanted = reader->rules[rule].key;
-            if (reader->rules[rule].parent == KT_JSON_ROOT &&
-                (key && wanted ? strlen(wanted) == size && memcmp(wanted, key, size) == 0
-                               : key == wanted))
-                choose(walk, reader);
+        for (size_t rule = 1; rule < reader->rule_count; rule++) {
+            const struct kt_json_rule *wanted = &reader->rules[rule];
+            if (wanted->parent == KT_JSON_ROOT && has_key(wanted, key, size)) {
+                choose_reader(walk, reader);
+                return;
+            }
         }
     }
 }
 
 /* Keys mostly come in the order of the table, so the search begins after the last one found. */
+static unsigned find_rule(const struct walk *walk, const struct frame *frame,
+                          const unsigned char *key, size_t size)
+{
+    const struct links *links = walk->links;
+    unsigned first = links[frame->child].next_sibling;
+    if (frame->child == SKIP || !first)
+        first = links[frame->rule].first_child;
+    for (unsigned rule = first; rule;) {
+        if (links[rule].key_size == size && memcmp(walk->reader->rules[rule].key, key, size) == 0)
+            return rule;
+        rule = links[rule].next_sibling;
+        if (rule == first)
+            break;
+    }
+    /* The root's rule without a key is for the items of an array at the top. */
+    if (frame->rule == KT_JSON_ROOT)
+        return SKIP;
+    return links[frame->rule].keyless_child;
+}
+
 static int on_key(void *self, const unsigned char *key, size_t size)
 {
     struct walk *walk = self;
@@ -86,28 +130,21 @@ static int on_key(void *self, const unsigned char *key, size_t size)
     if (!walk->reader)
         look_for_reader(walk, (const char *)key, size);
     struct frame *frame = &walk->frames[walk->depth - 1];
-    const struct family *families = walk->families;
-    unsigned first = families[frame->child].next_sibling;
-    first = frame->child && first ? first : families[frame->rule].first_child;
-    for (unsigned rule = first; rule;) {
-        if (families[rule].key_size == size &&
-            memcmp(walk->reader->rules[rule].key, key, size) == 0) {
-            frame->child = rule;
-            return true;
-        }
-        rule = families[rule].next_sibling == first ? 0 : families[rule].next_sibling;
-    }
-    frame->child = frame->rule == KT_JSON_ROOT ? SKIP : families[frame->rule].keyless_child;
+    frame->child = find_rule(walk, frame, key, size);
     return true;
 }
 
 static const char *type_name(unsigned types)
 {
-    return types & KT_JSON_OBJECT   ? "an object"
-           : types & KT_JSON_ARRAY  ? "an array"
-           : types & KT_JSON_NUMBER ? "a number"
-           : types & KT_JSON_STRING ? "a string"
-                                    : "true or false";
+    if (types & KT_JSON_OBJECT)
+        return "an object";
+    if (types & KT_JSON_ARRAY)
+        return "an array";
+    if (types & KT_JSON_NUMBER)
+        return "a number";
+    if (types & KT_JSON_STRING)
+        return "a string";
+    return "true or false";
 }
 
 /* Hands a value to the reader if it wants it, and leaves the rule in *rule. */
@@ -119,13 +156,16 @@ static bool offer(struct walk *walk, struct kt_json_value *value, unsigned *rule
         return true;
     struct frame *frame = &walk->frames[walk->depth - 1];
     value->index = frame->count++;
-    if (frame->child == SKIP || !value->type)
+    bool is_null = !value->type;
+    if (frame->child == SKIP || is_null)
         return true;
     const struct kt_json_rule *wanted = &walk->reader->rules[frame->child];
-    if (!(wanted->types & value->type))
-        return wanted->types & KT_JSON_OR_SKIP ||
-               kt_fail(walk->error, "found %s where %s belongs", type_name(value->type),
+    if (!(wanted->types & value->type)) {
+        if (wanted->types & KT_JSON_OR_SKIP)
+            return true;
+        return kt_fail(walk->error, "found %s where %s belongs", type_name(value->type),
                        type_name(wanted->types));
+    }
     *rule = wanted->same_as ? wanted->same_as : frame->child;
     return walk->reader->begin(walk->reader->self, *rule, value, walk->error);
 }
@@ -162,13 +202,19 @@ static int open_container(struct walk *walk, enum kt_json_type type)
     bool is_array = type == KT_JSON_ARRAY;
     if (!offer(walk, &(struct kt_json_value){type, "", 0, 0}, &rule))
         return false;
-    if ((walk->depth && rule == SKIP) || walk->depth == MAX_FRAMES)
-        return ++walk->skipped_depth <= MAX_SKIPPED_DEPTH ||
-               kt_fail(walk->error, "it nests deeper than %d levels", MAX_SKIPPED_DEPTH);
+    if ((walk->depth && rule == SKIP) || walk->depth == MAX_FRAMES) {
+        walk->skipped_depth++;
+        if (walk->skipped_depth > MAX_SKIPPED_DEPTH)
+            return kt_fail(walk->error, "it nests deeper than %d levels", MAX_SKIPPED_DEPTH);
+        return true;
+    }
     if (!walk->depth && is_array)
         look_for_reader(walk, NULL, 0);
-    walk->frames[walk->depth++] =
-        (struct frame){rule, is_array ? walk->families[rule].keyless_child : SKIP, 0, is_array};
+    walk->frames[walk->depth++] = (struct frame){
+        .rule = rule,
+        .child = is_array ? walk->links[rule].keyless_child : SKIP,
+        .is_array = is_array,
+    };
     return true;
 }
 
@@ -190,36 +236,50 @@ static int on_end(void *self)
         walk->skipped_depth--;
         return true;
     }
-    unsigned rule = walk->frames[--walk->depth].rule;
-    walk->finished = !walk->depth;
-    return walk->finished || walk->reader->end(walk->reader->self, rule, walk->error);
+    walk->depth--;
+    if (!walk->depth) {
+        walk->finished = true;
+        return true;
+    }
+    return walk->reader->end(walk->reader->self, walk->frames[walk->depth].rule, walk->error);
 }
 
-static uint64_t count_lines(const uint8_t *at, size_t size)
+static uint64_t count_lines(const uint8_t *bytes, size_t size)
 {
+    const uint8_t *end = bytes + size;
+    const uint8_t *newline = memchr(bytes, '\n', size);
     uint64_t lines = 0;
-    for (const uint8_t *end = at + size; (at = memchr(at, '\n', (size_t)(end - at))); at++)
+    while (newline) {
         lines++;
+        newline = memchr(newline + 1, '\n', (size_t)(end - newline - 1));
+    }
     return lines;
+}
+
+/* Appends the way to the value in hand: "launches[0].ranges[2].endTs". */
+static void describe_path(const struct walk *walk, struct kt_buffer *path)
+{
+    for (size_t i = 0; i < walk->depth; i++) {
+        const struct frame *frame = &walk->frames[i];
+        if (frame->child == SKIP)
+            continue;
+        const char *key = walk->reader->rules[frame->child].key;
+        if (key)
+            kt_buffer_printf(path, "%s%s", path->size ? "." : "", key);
+        else if (frame->count)
+            kt_buffer_printf(path, "[%zu]", frame->count - 1);
+    }
 }
 
 /* Puts "line 1, byte 310, launches[0].ranges[2].endTs" before the message. */
 static bool fail_here(const struct walk *walk, const struct kt_input *input, size_t consumed)
 {
     struct kt_buffer path = {0};
-    for (size_t i = 0; i < walk->depth; i++) {
-        const struct frame *frame = &walk->frames[i];
-        const char *key = frame->child ? walk->reader->rules[frame->child].key : NULL;
-        const char *separator = !path.size ? ", " : key ? "." : "";
-        if (key)
-            kt_buffer_printf(&path, "%s%s", separator, key);
-        else if (frame->count && frame->child)
-            kt_buffer_printf(&path, "%s[%zu]", separator, frame->count - 1);
-    }
-    kt_error_prefix(walk->error, "line %" PRIu64 ", %sbyte %" PRIu64 "%s",
+    describe_path(walk, &path);
+    kt_error_prefix(walk->error, "line %" PRIu64 ", %sbyte %" PRIu64 "%s%s",
                     walk->line + count_lines(input->bytes, consumed),
                     input->is_gzip ? "unpacked " : "", walk->offset + consumed,
-                    kt_buffer_text(&path));
+                    path.size ? ", " : "", kt_buffer_text(&path));
     kt_buffer_free(&path);
     return false;
 }
@@ -243,21 +303,24 @@ static bool parse_piece(struct walk *walk, yajl_handle parser, const struct kt_i
 {
     yajl_status status = yajl_parse(parser, input->bytes, input->size);
     size_t consumed = KT_MIN(yajl_get_bytes_consumed(parser), input->size);
-    if (status == yajl_status_ok ||
-        (status == yajl_status_error && ends_after_comma(walk, input, consumed)))
+    if (status == yajl_status_ok)
         return true;
+    /* With any other status a callback stopped the parser, and has left its message. */
     if (status == yajl_status_error) {
-        char *cause = (char *)yajl_get_error(parser, false, NULL, 0);
-        kt_error_set(walk->error, "it is not valid JSON (%.*s)",
-                     cause ? (int)strcspn(cause, ".\n") : 0, cause ? cause : "");
-        yajl_free_error(parser, (unsigned char *)cause);
+        if (ends_after_comma(walk, input, consumed))
+            return true;
+        unsigned char *words = yajl_get_error(parser, false, NULL, 0);
+        const char *cause = words ? (const char *)words : "";
+        kt_error_set(walk->error, "it is not valid JSON (%.*s)", (int)strcspn(cause, ".\n"), cause);
+        yajl_free_error(parser, words);
     }
     return fail_here(walk, input, consumed);
 }
 
 static bool parse_all(struct walk *walk, yajl_handle parser, struct kt_input *input)
 {
-    for (size_t stalled = 0; input->size;) {
+    size_t stalled = 0; /* bytes since a piece that ended a token */
+    while (input->size) {
         walk->advanced = false;
         if (!parse_piece(walk, parser, input))
             return false;

@@ -55,11 +55,13 @@ bool kt_json_read(struct kt_input *input, const struct kt_json_reader *readers, 
 __extension__ typedef __int128 kt_billionths;
 #define KT_BILLION 1000000000
 
-/* These read strings that hold numbers too. */
+/* These three read strings that hold numbers too. Digits past the ninth decimal are dropped. */
 bool kt_json_decimal(const struct kt_json_value *value, kt_billionths *number,
                      struct kt_error *error);
+/* A failure leaves *number as it was. */
 bool kt_json_integer(const struct kt_json_value *value, int64_t least, int64_t most,
                      int64_t *number, struct kt_error *error);
+/* A whole number from 0 to just under KT_NONE. */
 bool kt_json_index(const struct kt_json_value *value, uint32_t *index, struct kt_error *error);
 /* Replaces the contents of `text`. A NUL becomes the replacement character. */
 bool kt_json_text(const struct kt_json_value *value, struct kt_buffer *text,

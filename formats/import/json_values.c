@@ -1,3 +1,5 @@
+/* The values that json.c hands to a reader, as numbers and as text. strtod would round the numbers,
+ * and strtoll needs a NUL after them. */
 #include "formats/import/json.h"
 
 #include "base/array.h"
@@ -14,40 +16,51 @@ static bool is_digit(const char *at, const char *end)
     return at < end && *at >= '0' && *at <= '9';
 }
 
+/* Moves past the character if it comes next. */
 static bool skip(const char **at, const char *end, char character)
 {
-    bool found = *at < end && **at == character;
-    *at += found;
-    return found;
+    if (*at == end || **at != character)
+        return false;
+    ++*at;
+    return true;
 }
 
+/* Past 1000, any number is 0 or too large. */
 static int read_exponent(const char **at, const char *end)
 {
-    int exponent = 0, sign = skip(at, end, '-') ? -1 : 1;
-    for (skip(at, end, '+'); is_digit(*at, end); ++*at)
+    bool negative = skip(at, end, '-');
+    skip(at, end, '+');
+    int exponent = 0;
+    for (; is_digit(*at, end); ++*at)
         exponent = KT_MIN(exponent * 10 + (**at - '0'), 1000);
-    return sign * exponent;
+    return negative ? -exponent : exponent;
 }
 
+/* The number is `digits` times ten to the power of `exponent`, until that is brought to 0. */
 static bool parse_decimal(const char *at, const char *end, kt_billionths *number)
 {
-    bool negative = skip(&at, end, '-'), in_fraction = false;
-    kt_billionths digits = 0;
-    int exponent = 9;
+    bool negative = skip(&at, end, '-');
     if (!is_digit(at, end))
         return false;
-    for (; is_digit(at, end) || (!in_fraction && at < end && *at == '.'); at++) {
-        if (*at == '.') {
-            in_fraction = true;
-        } else if (digits < MAX_BILLIONTHS) {
+    kt_billionths digits = 0;
+    int exponent = 9;
+    for (; is_digit(at, end); at++) {
+        if (digits < MAX_BILLIONTHS)
             digits = digits * 10 + (*at - '0');
-            exponent -= in_fraction;
-        } else {
-            exponent += !in_fraction;
+        else
+            exponent++;
+    }
+    if (skip(&at, end, '.')) {
+        for (; is_digit(at, end); at++) {
+            if (digits < MAX_BILLIONTHS) {
+                digits = digits * 10 + (*at - '0');
+                exponent--;
+            }
         }
     }
     if (skip(&at, end, 'e') || skip(&at, end, 'E'))
         exponent += read_exponent(&at, end);
+
     for (; exponent < 0 && digits; exponent++)
         digits /= 10;
     for (; exponent > 0 && digits < MAX_BILLIONTHS; exponent--)
@@ -64,8 +77,9 @@ static int shown_size(const struct kt_json_value *value)
 bool kt_json_decimal(const struct kt_json_value *value, kt_billionths *number,
                      struct kt_error *error)
 {
-    return parse_decimal(value->text, value->text + value->size, number) ||
-           kt_fail(error, "'%.*s' is no number, or too large", shown_size(value), value->text);
+    if (!parse_decimal(value->text, value->text + value->size, number))
+        return kt_fail(error, "'%.*s' is no number, or too large", shown_size(value), value->text);
+    return true;
 }
 
 /* The quick way, for nearly every number of a large file. */
@@ -84,18 +98,26 @@ static bool parse_digits(const struct kt_json_value *value, uint64_t *number)
     return true;
 }
 
+/* Also takes forms such as "-3", "1e3" and "2.0". */
+static bool parse_whole(const struct kt_json_value *value, kt_billionths *whole)
+{
+    uint64_t digits;
+    if (parse_digits(value, &digits)) {
+        *whole = digits;
+        return true;
+    }
+    kt_billionths number;
+    if (!parse_decimal(value->text, value->text + value->size, &number))
+        return false;
+    *whole = number / KT_BILLION;
+    return number % KT_BILLION == 0;
+}
+
 bool kt_json_integer(const struct kt_json_value *value, int64_t least, int64_t most,
                      int64_t *number, struct kt_error *error)
 {
-    uint64_t digits = 0;
-    bool valid = parse_digits(value, &digits);
-    kt_billionths whole = digits;
-    if (!valid) {
-        valid = parse_decimal(value->text, value->text + value->size, &whole) &&
-                whole % KT_BILLION == 0;
-        whole /= KT_BILLION;
-    }
-    if (!valid || whole < least || whole > most)
+    kt_billionths whole;
+    if (!parse_whole(value, &whole) || whole < least || whole > most)
         return kt_fail(error, "'%.*s' is not a whole number from %" PRId64 " to %" PRId64,
                        shown_size(value), value->text, least, most);
     *number = (int64_t)whole;
@@ -114,11 +136,15 @@ bool kt_json_index(const struct kt_json_value *value, uint32_t *index, struct kt
 bool kt_json_text(const struct kt_json_value *value, struct kt_buffer *text, struct kt_error *error)
 {
     text->size = 0;
-    for (size_t done = 0; done < value->size; done++) {
+    size_t done = 0;
+    while (done < value->size) {
         size_t size = strnlen(value->text + done, value->size - done);
         kt_buffer_append(text, value->text + done, size);
-        if ((done += size) < value->size)
+        done += size;
+        if (done < value->size) {
             kt_buffer_printf(text, "%s", kt_text_encode(KT_REPLACEMENT_CHARACTER).text);
+            done++;
+        }
     }
-    return !text->failed || kt_fail_memory(error);
+    return kt_buffer_check(text, error);
 }

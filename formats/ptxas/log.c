@@ -1,5 +1,14 @@
-/* Puts messages together into reports. A "Used" line names no kernel, so when several kernels wait
- * for one, they get only the figures on which all of those lines agree. */
+/* Puts messages together into reports. A kernel's report is four messages:
+ *
+ *     Compiling entry function 'k' for 'sm_90'       opens it
+ *     Function properties for k                      says whose frame comes next
+ *     8 bytes stack frame, 4 bytes spill stores...
+ *     Used 32 registers...                           completes it
+ *
+ * A callee has only the middle two. A parallel build interleaves the reports of its jobs, so
+ * several may be open at once. A "Used" line names no kernel. When several kernels wait for one,
+ * the lines are held until there is one for each, and the kernels get only the figures on which all
+ * agree. */
 #include "formats/ptxas/log.h"
 
 #include "formats/ptxas/messages.h"
@@ -11,15 +20,17 @@ enum {
     MAX_OPEN_REPORTS = 256
 };
 
+enum state {
+    ONLY_WARNED, /* a warning has named the function, and no report has yet */
+    AWAITS_PROPERTIES,
+    AWAITS_USED,
+    COMPLETE,
+    DISCARDED /* another report has taken over its figures */
+};
+
 struct report {
     struct kt_function function; /* `caller` counts reports */
-    enum {
-        ONLY_WARNED,
-        AWAITS_PROPERTIES,
-        AWAITS_USED,
-        COMPLETE,
-        DISCARDED
-    } state;
+    enum state state;
     bool is_linker;
     bool has_twin;  /* another of its name was open when its frame came */
     uint32_t index; /* in the result */
@@ -62,12 +73,14 @@ static struct stream *stream_of(struct parser *parser, const struct kt_message *
         return &parser->streams.items[index];
     index = (uint32_t)parser->streams.count;
     struct stream stream = {.named = KT_NONE, .host = KT_NONE, .first_of_run = KT_NONE};
-    return kt_array_push(&parser->streams, stream) && kt_map_set(&parser->stream_by_key, key, index)
-               ? &parser->streams.items[index]
-               : NULL;
+    if (!kt_array_push(&parser->streams, stream) || !kt_map_set(&parser->stream_by_key, key, index))
+        return NULL;
+    return &parser->streams.items[index];
 }
 
-static uint32_t add_report(struct parser *parser, const struct kt_message *message, int state)
+/* Returns KT_NONE when memory runs out. The functions below return false then, and only then. */
+static uint32_t add_report(struct parser *parser, const struct kt_message *message,
+                           enum state state)
 {
     struct report report = {.function = {.symbol = strdup(message->name),
                                          .arch = message->arch,
@@ -83,7 +96,8 @@ static uint32_t add_report(struct parser *parser, const struct kt_message *messa
 }
 
 /* Warnings come before the report of their function, which takes their place. */
-static uint32_t begin_report(struct parser *parser, const struct kt_message *message, int state)
+static uint32_t begin_report(struct parser *parser, const struct kt_message *message,
+                             enum state state)
 {
     uint64_t key = key_of(message->name, "");
     uint32_t index = add_report(parser, message, state);
@@ -125,15 +139,20 @@ static bool read_warning(struct parser *parser, struct stream *stream,
 
 static bool open_report(struct stream *stream, uint32_t index)
 {
-    if (stream->open.count == MAX_OPEN_REPORTS)
-        memmove(stream->open.items, stream->open.items + 1, --stream->open.count * sizeof index);
-    return index != KT_NONE && kt_array_push(&stream->open, index);
+    if (index == KT_NONE)
+        return false;
+    if (stream->open.count == MAX_OPEN_REPORTS) {
+        stream->open.count--;
+        memmove(stream->open.items, stream->open.items + 1, stream->open.count * sizeof index);
+    }
+    return kt_array_push(&stream->open, index);
 }
 
 static bool read_entry(struct parser *parser, struct stream *stream,
                        const struct kt_message *message)
 {
-    stream->named = stream->host = KT_NONE;
+    stream->named = KT_NONE;
+    stream->host = KT_NONE;
     if (!*message->name)
         return true;
     uint32_t index = begin_report(parser, message, AWAITS_PROPERTIES);
@@ -170,7 +189,8 @@ static bool read_properties(struct parser *parser, struct stream *stream,
         if (report->state != AWAITS_PROPERTIES || !is_named(report, message))
             continue;
         if (first) {
-            first->has_twin = report->has_twin = true;
+            first->has_twin = true;
+            report->has_twin = true;
         } else {
             first = report;
             stream->named = *index;
@@ -180,6 +200,7 @@ static bool read_properties(struct parser *parser, struct stream *stream,
         first->state = AWAITS_USED;
     if (first || !*message->name)
         return true;
+    /* No open report has this name: it is a callee's, or nvlink's first word on a kernel. */
     stream->named = begin_report(parser, message, message->is_linker ? AWAITS_USED : COMPLETE);
     if (message->is_linker)
         return open_report(stream, stream->named);
@@ -222,7 +243,8 @@ static void settle(struct parser *parser, struct stream *stream, bool is_ambiguo
             continue;
         }
         kt_resources_fill(&report->function.resources, &stream->used);
-        report->function.resources.remarks |= is_ambiguous ? KT_REMARK_INTERLEAVED : 0;
+        if (is_ambiguous)
+            report->function.resources.remarks |= KT_REMARK_INTERLEAVED;
         report->state = COMPLETE;
         stream->host = is_ambiguous ? KT_NONE : *index;
     }
@@ -234,7 +256,8 @@ static size_t count_takers(const struct parser *parser, const struct stream *str
 {
     size_t count = 0;
     kt_array_each (index, &stream->open)
-        count += may_take_used(&parser->reports.items[*index]);
+        if (may_take_used(&parser->reports.items[*index]))
+            count++;
     return count;
 }
 
@@ -257,12 +280,14 @@ static bool read_used(struct parser *parser, struct stream *stream,
             parser->reports.items[*index].state = AWAITS_USED;
     }
     stream->named = KT_NONE;
-    if (!(takers = count_takers(parser, stream)))
+    takers = count_takers(parser, stream);
+    if (!takers)
         return true;
-    if (stream->used_count++)
+    if (stream->used_count)
         kt_resources_agree(&stream->used, &message->figures);
     else
         stream->used = message->figures;
+    stream->used_count++;
     if (stream->used_count >= takers)
         settle(parser, stream, takers > 1);
     return true;
@@ -286,7 +311,9 @@ static bool read_message(struct parser *parser, struct stream *stream,
         stream->host = KT_NONE;
     switch (message->kind) {
     case KT_MESSAGE_MODULE:
-        stream->named = stream->host = stream->first_of_run = KT_NONE;
+        stream->named = KT_NONE;
+        stream->host = KT_NONE;
+        stream->first_of_run = KT_NONE;
         stream->run_remarks = stream->coming_remarks;
         stream->coming_remarks = 0;
         return true;
@@ -309,41 +336,56 @@ static bool read_message(struct parser *parser, struct stream *stream,
     }
 }
 
-/* nvlink's figures replace the provisional ones of ptxas, which alone knows the spills. */
+/* nvlink's figures replace the provisional ones of ptxas, which alone knows the spills. `compiled`
+ * has the reports of ptxas so far. */
+static void merge_linked_report(struct parser *parser, const struct kt_map *compiled,
+                                struct report *report)
+{
+    struct kt_function *function = &report->function;
+    function->resources.local = function->resources.stack;
+    function->resources.remarks |= KT_REMARK_LINKED;
+    uint32_t index = kt_map_get(compiled, key_of(function->symbol, function->arch.text));
+    if (index == KT_NONE)
+        return;
+    struct kt_function *earlier = &parser->reports.items[index].function;
+    function->arch = earlier->arch;
+    function->resources.spill_stores = earlier->resources.spill_stores;
+    function->resources.spill_loads = earlier->resources.spill_loads;
+    function->resources.remarks |= earlier->resources.remarks;
+    if (!(earlier->resources.remarks & KT_REMARK_LINKED)) {
+        earlier->resources = function->resources;
+        report->state = DISCARDED;
+    }
+}
+
+/* nvlink may or may not name the architecture, so a report is listed both ways. */
+static bool list_compiled(struct kt_map *compiled, const struct kt_function *function,
+                          uint32_t index)
+{
+    if (!kt_map_set(compiled, key_of(function->symbol, function->arch.text), index))
+        return false;
+    return kt_map_set(compiled, key_of(function->symbol, ""), index);
+}
+
 static bool merge_linked(struct parser *parser)
 {
     struct kt_map compiled = {0};
     bool merged = true;
-    kt_array_each (report, &parser->reports) {
-        struct kt_function *function = &report->function;
-        uint32_t index = (uint32_t)(report - parser->reports.items);
-        if (report->state == DISCARDED || report->state == ONLY_WARNED || !function->is_kernel)
+    for (uint32_t i = 0; merged && i < parser->reports.count; i++) {
+        struct report *report = &parser->reports.items[i];
+        bool is_report = report->state != DISCARDED && report->state != ONLY_WARNED;
+        if (!is_report || !report->function.is_kernel)
             continue;
-        if (!report->is_linker) {
-            merged = merged &&
-                     kt_map_set(&compiled, key_of(function->symbol, function->arch.text), index) &&
-                     kt_map_set(&compiled, key_of(function->symbol, ""), index);
-            continue;
-        }
-        function->resources.local = function->resources.stack;
-        function->resources.remarks |= KT_REMARK_LINKED;
-        index = kt_map_get(&compiled, key_of(function->symbol, function->arch.text));
-        if (index == KT_NONE)
-            continue;
-        struct kt_function *earlier = &parser->reports.items[index].function;
-        function->arch = earlier->arch;
-        function->resources.spill_stores = earlier->resources.spill_stores;
-        function->resources.spill_loads = earlier->resources.spill_loads;
-        function->resources.remarks |= earlier->resources.remarks;
-        if (!(earlier->resources.remarks & KT_REMARK_LINKED)) {
-            earlier->resources = function->resources;
-            report->state = DISCARDED;
-        }
+        if (report->is_linker)
+            merge_linked_report(parser, &compiled, report);
+        else
+            merged = list_compiled(&compiled, &report->function, i);
     }
     kt_map_free(&compiled);
     return merged;
 }
 
+/* Settles what the end of the log has left open. */
 static void finish_reports(struct parser *parser)
 {
     kt_array_each (stream, &parser->streams) {
@@ -381,28 +423,53 @@ static bool hand_over(struct parser *parser, kt_functions *functions)
     return true;
 }
 
+static bool read_messages(struct parser *parser, const uint8_t *bytes, size_t size)
+{
+    struct kt_message_reader reader;
+    struct kt_message message;
+    bool read = kt_messages_open(&reader, bytes, size);
+    while (read && kt_messages_next(&reader, &message)) {
+        struct stream *stream = stream_of(parser, &message);
+        if (stream && read_message(parser, stream, &message))
+            stream->previous = message.kind;
+        else
+            read = false;
+    }
+    if (!kt_messages_close(&reader))
+        return false;
+    return read;
+}
+
+static bool parse(struct parser *parser, const uint8_t *bytes, size_t size, kt_functions *functions)
+{
+    if (!read_messages(parser, bytes, size))
+        return false;
+    finish_reports(parser);
+    if (!merge_linked(parser))
+        return false;
+    return hand_over(parser, functions);
+}
+
+static void free_parser(struct parser *parser)
+{
+    kt_array_each (report, &parser->reports)
+        free(report->function.symbol);
+    kt_array_each (stream, &parser->streams)
+        kt_array_free(&stream->open);
+    kt_array_free(&parser->reports);
+    kt_array_free(&parser->streams);
+    kt_map_free(&parser->stream_by_key);
+    kt_map_free(&parser->warned_by_name);
+    kt_map_free(&parser->reported_names);
+}
+
 bool kt_ptxas_log_read(const uint8_t *bytes, size_t size, kt_functions *functions,
                        struct kt_error *error)
 {
     struct parser parser = {0};
-    struct kt_message_reader reader;
-    bool read = kt_messages_open(&reader, bytes, size);
-    for (struct kt_message message; read && kt_messages_next(&reader, &message);) {
-        struct stream *stream = stream_of(&parser, &message);
-        if ((read = stream && read_message(&parser, stream, &message)))
-            stream->previous = message.kind;
-    }
-    finish_reports(&parser);
-    read = kt_messages_close(&reader) && read && merge_linked(&parser) &&
-           hand_over(&parser, functions);
-    kt_array_each (report, &parser.reports)
-        free(report->function.symbol);
-    kt_array_each (stream, &parser.streams)
-        kt_array_free(&stream->open);
-    kt_array_free(&parser.reports);
-    kt_array_free(&parser.streams);
-    kt_map_free(&parser.stream_by_key);
-    kt_map_free(&parser.warned_by_name);
-    kt_map_free(&parser.reported_names);
-    return read || kt_fail_memory(error);
+    bool parsed = parse(&parser, bytes, size, functions);
+    free_parser(&parser);
+    if (!parsed)
+        return kt_fail_memory(error);
+    return true;
 }

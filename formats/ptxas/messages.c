@@ -1,3 +1,7 @@
+/* A log may have passed through a build system, a terminal and a mail, so nothing is matched from
+ * the start of a line. The text is first cleaned to plain ASCII. A message then starts wherever a
+ * line holds one of the known phrases, and takes in the lines that a wrap may have split from it.
+ * Its figures are read as numbers followed by known words, in any order. */
 #include "formats/ptxas/messages.h"
 
 #include <ctype.h>
@@ -8,6 +12,7 @@ enum {
     ESCAPE = 0x1b
 };
 
+#define DIGITS "0123456789"
 #define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_$%."
 
 /* The first that is in a line says what the line starts. */
@@ -28,6 +33,7 @@ static const struct phrase {
     {"bytes gmem", KT_MESSAGE_MODULE},
 };
 
+/* The length of the terminal's escape sequence that starts at `at`. */
 static size_t escape_length(const uint8_t *at, size_t left)
 {
     size_t length = 2;
@@ -103,24 +109,34 @@ static const char *find_in(const char *line, size_t length, const char *text)
     return memmem(line, length, text, strlen(text));
 }
 
-/* "Used 32 registers", with its fields in any order. */
+/* Finds ptxas's "Used 32 registers" or nvlink's "used 32 registers", with fields in any order. */
 static const char *find_used(const char *line, size_t length)
 {
     const char *tool = find_in(line, length, "ptxas");
-    tool = tool ? tool : find_in(line, length, "nvlink");
+    if (!tool)
+        tool = find_in(line, length, "nvlink");
     const char *used = find_in(line, length, "Used ");
-    if (used && isdigit(used[5]) && (tool || find_in(line, length, " register")))
+    if (used && isdigit(used[strlen("Used ")]) && (tool || find_in(line, length, " register")))
         return used;
-    used = tool ? find_in(tool, length - (size_t)(tool - line), ": used ") : NULL;
-    return used && isdigit(used[7]) ? used + 2 : NULL;
+    if (!tool)
+        return NULL;
+    used = find_in(tool, length - (size_t)(tool - line), ": used ");
+    if (used && isdigit(used[strlen(": used ")]))
+        return used + strlen(": ");
+    return NULL;
 }
 
+/* Returns NULL if the line starts no message; else *place is where it does. */
 static const struct phrase *find_phrase(const char *line, size_t length, const char **place)
 {
-    for (const struct phrase *phrase = phrases; phrase < phrases + KT_COUNT(phrases); phrase++)
-        if ((*place = phrase->kind == KT_MESSAGE_USED ? find_used(line, length)
-                                                      : find_in(line, length, phrase->text)))
+    for (const struct phrase *phrase = phrases; phrase < phrases + KT_COUNT(phrases); phrase++) {
+        if (phrase->kind == KT_MESSAGE_USED)
+            *place = find_used(line, length);
+        else
+            *place = find_in(line, length, phrase->text);
+        if (*place)
             return phrase;
+    }
     return NULL;
 }
 
@@ -139,33 +155,44 @@ static size_t shared_prefix(const char *first, const char *limit, const char *li
 static size_t count_quotes(const char *text, size_t length)
 {
     size_t count = 0;
-    while (length--)
-        count += *text++ == '\'';
+    for (size_t i = 0; i < length; i++)
+        if (text[i] == '\'')
+            count++;
     return count;
+}
+
+static bool may_continue_message(const char *line, size_t length)
+{
+    const char *unused;
+    if (!length || find_in(line, length, "ptxas") || find_in(line, length, "nvlink"))
+        return false;
+    return !find_phrase(line, length, &unused);
 }
 
 /* A console or a mail may have wrapped the message, even within a name. Lines that merely follow it
  * do no harm, since only known fields are read. */
 static void join_lines(struct kt_message_reader *reader, const char *first, const char *start)
 {
-    size_t length = strcspn(start, "\n"), quotes = count_quotes(start, length);
-    reader->joined.size = 0;
-    kt_buffer_append(&reader->joined, start, length);
-    const char *line = reader->next_line, *unused;
-    for (int joined = 0; joined < MAX_WRAPPED_LINES && (length = strcspn(line, "\n")); joined++) {
-        if (find_in(line, length, "ptxas") || find_in(line, length, "nvlink") ||
-            find_phrase(line, length, &unused))
+    struct kt_buffer *joined = &reader->joined;
+    size_t length = strcspn(start, "\n");
+    size_t quotes = count_quotes(start, length);
+    joined->size = 0;
+    kt_buffer_append(joined, start, length);
+
+    const char *line = reader->next_line;
+    for (int count = 0; count < MAX_WRAPPED_LINES; count++) {
+        length = strcspn(line, "\n");
+        if (!may_continue_message(line, length))
             break;
+        const char *end = line + length;
         const char *rest = line + shared_prefix(first, start, line);
-        line += length;
-        while (*rest == ' ')
-            rest++;
-        while (reader->joined.size && reader->joined.bytes[reader->joined.size - 1] == ' ')
-            reader->joined.size--;
-        kt_buffer_printf(&reader->joined, "%s%.*s", quotes % 2 ? "" : " ", (int)(line - rest),
-                         rest);
-        quotes += count_quotes(rest, (size_t)(line - rest));
-        line += *line == '\n';
+        rest += strspn(rest, " ");
+        while (joined->size && joined->bytes[joined->size - 1] == ' ')
+            joined->size--;
+        bool within_name = quotes % 2;
+        kt_buffer_printf(joined, "%s%.*s", within_name ? "" : " ", (int)(end - rest), rest);
+        quotes += count_quotes(rest, (size_t)(end - rest));
+        line = *end ? end + 1 : end;
     }
 }
 
@@ -176,19 +203,25 @@ static int64_t read_sum(const char **at)
     do {
         char *end;
         uint64_t term = strtoull(*at, &end, 10);
-        sum = sum < 0 || term > UINT32_MAX || sum > UINT32_MAX ? KT_UNKNOWN : sum + (int64_t)term;
+        if (sum < 0 || term > UINT32_MAX || sum > UINT32_MAX)
+            sum = KT_UNKNOWN;
+        else
+            sum += (int64_t)term;
         *at = end;
     } while (**at == '+' && isdigit((*at)[1]));
     return sum;
 }
 
+/* Moves past the word if it comes next. */
 static bool take_word(const char **at, const char *word)
 {
-    bool found = strncmp(*at, word, strlen(word)) == 0;
-    *at += found ? strlen(word) : 0;
-    return found;
+    if (!kt_text_starts_with(*at, word))
+        return false;
+    *at += strlen(word);
+    return true;
 }
 
+/* The figure that the words after a number say it is, or NULL. */
 static int64_t *field_for(const char **at, struct kt_resources *figures)
 {
     if (take_word(at, " register"))
@@ -205,20 +238,27 @@ static int64_t *field_for(const char **at, struct kt_resources *figures)
         return &figures->spill_stores;
     if (take_word(at, " bytes spill loads"))
         return &figures->spill_loads;
-    return take_word(at, " bytes cmem[") ? &figures->constant : NULL;
+    if (take_word(at, " bytes cmem["))
+        return &figures->constant;
+    return NULL;
 }
 
 static void read_figures(const char *text, struct kt_resources *figures)
 {
-    for (const char *at = text; *(at += strcspn(at, "0123456789"));) {
-        int64_t value = read_sum(&at), *field = field_for(&at, figures);
+    for (const char *at = strpbrk(text, DIGITS); at; at = strpbrk(at, DIGITS)) {
+        int64_t value = read_sum(&at);
+        int64_t *field = field_for(&at, figures);
+        /* Each bank of constants has its own figure. Of any other, the first counts. */
         if (field == &figures->constant && *field >= 0 && value >= 0)
             *field += value;
         else if (field && *field < 0)
             *field = value;
     }
     const char *frame = strstr(text, "size of stack frame: ");
-    if (frame && isdigit(*(frame += strlen("size of stack frame: ")))) {
+    if (!frame)
+        return;
+    frame += strlen("size of stack frame: ");
+    if (isdigit(*frame)) {
         int64_t value = read_sum(&frame);
         figures->stack = take_word(&frame, " bytes") ? value : KT_UNKNOWN;
     }
@@ -232,71 +272,113 @@ static uint64_t remarks_in(const char *text)
         return KT_REMARK_UNBOUNDED_STACK;
     if (!take_word(&text, "Potential Performance Loss"))
         return 0;
-    return strstr(text, "serialized")   ? KT_REMARK_WGMMA_SERIALISED
-           : strstr(text, "setmaxnreg") ? KT_REMARK_SETMAXNREG_IGNORED
-                                        : KT_REMARK_OTHER_LOSS;
+    if (strstr(text, "serialized"))
+        return KT_REMARK_WGMMA_SERIALISED;
+    if (strstr(text, "setmaxnreg"))
+        return KT_REMARK_SETMAXNREG_IGNORED;
+    return KT_REMARK_OTHER_LOSS;
+}
+
+/* Where the message's name starts, at its quote if it has one; or NULL. */
+static const char *find_name(const char *text, bool may_be_bare)
+{
+    if (may_be_bare) {
+        const char *at = strstr(text, " for ");
+        return at ? at + strlen(" for ") : NULL;
+    }
+    const char *at = strstr(text, "function '");
+    return at ? at + strlen("function ") : NULL;
 }
 
 /* A name whose closing quote was cut off is no name. */
 static void read_name(struct kt_message_reader *reader, const char *text, bool may_be_bare)
 {
-    const char *before = may_be_bare ? " for " : "function ", *at = strstr(text, before);
-    reader->name.size = reader->longer_name.size = 0;
+    reader->name.size = 0;
+    reader->longer_name.size = 0;
+    const char *at = find_name(text, may_be_bare);
     if (!at)
         return;
-    if (!may_be_bare && strstr(at, "function '"))
-        at = strstr(at, "function '");
-    at += strlen(before);
     bool quoted = take_word(&at, "'");
     size_t length = strspn(at, NAME_CHARACTERS);
-    if (quoted ? at[length] != '\'' : !may_be_bare)
+    if (quoted && at[length] != '\'')
         return;
     kt_buffer_append(&reader->name, at, length);
-    for (; !quoted && (length = strspn(at, NAME_CHARACTERS)); at += length + (at[length] == ' '))
+    if (quoted)
+        return;
+    while (length) {
         kt_buffer_append(&reader->longer_name, at, length);
+        at += length;
+        take_word(&at, " ");
+        length = strspn(at, NAME_CHARACTERS);
+    }
 }
 
+/* The word between `before` and `closer`, or "". */
 static struct kt_label read_arch(const char *text, const char *before, char closer)
 {
     const char *at = strstr(text, before);
-    at = at ? at + strlen(before) : "";
+    if (!at)
+        return (struct kt_label){""};
+    at += strlen(before);
     size_t length = strspn(at, NAME_CHARACTERS);
-    return kt_text_label("%.*s", at[length] == closer ? (int)length : 0, at);
+    if (at[length] != closer)
+        return (struct kt_label){""};
+    return kt_text_label("%.*s", (int)length, at);
 }
 
 /* MSBuild numbers its parallel jobs: "3>", perhaps after a time. */
 static uint32_t read_job(const char *line, const char *limit)
 {
     const char *at = memchr(line, '>', (size_t)(limit - line));
-    while (at && at > line && isdigit(at[-1]))
+    if (!at)
+        return 0;
+    while (at > line && isdigit(at[-1]))
         at--;
-    return at && (at == line || at[-1] == ' ') ? (uint32_t)strtoul(at, NULL, 10) : 0;
+    if (at > line && at[-1] != ' ')
+        return 0;
+    return (uint32_t)strtoul(at, NULL, 10);
+}
+
+/* Moves past the next line that starts a message, at *start. Returns NULL at the end of the log. */
+static const struct phrase *find_message(struct kt_message_reader *reader, const char **line,
+                                         const char **start)
+{
+    while (reader->next_line && *reader->next_line) {
+        *line = reader->next_line;
+        size_t length = strcspn(*line, "\n");
+        reader->next_line += length;
+        if (*reader->next_line)
+            reader->next_line++;
+        const struct phrase *phrase = find_phrase(*line, length, start);
+        if (phrase)
+            return phrase;
+    }
+    return NULL;
 }
 
 bool kt_messages_next(struct kt_message_reader *reader, struct kt_message *message)
 {
-    const struct phrase *phrase = NULL;
-    const char *line = NULL, *start = NULL;
-    while (!phrase && reader->next_line && *(line = reader->next_line)) {
-        size_t length = strcspn(line, "\n");
-        reader->next_line += length + (line[length] == '\n');
-        phrase = find_phrase(line, length, &start);
-    }
+    const char *line;
+    const char *start;
+    const struct phrase *phrase = find_message(reader, &line, &start);
     if (!phrase)
         return false;
     *message = (struct kt_message){.kind = phrase->kind,
                                    .is_linker = find_in(line, (size_t)(start - line), "nvlink"),
                                    .job = read_job(line, start),
                                    .figures = KT_RESOURCES_UNKNOWN};
-    while (phrase->kind == KT_MESSAGE_FRAME && start > line && strchr("0123456789 ", start[-1]))
+    /* The first figure of a frame comes before its phrase. */
+    while (phrase->kind == KT_MESSAGE_FRAME && start > line && strchr(DIGITS " ", start[-1]))
         start--;
     join_lines(reader, line, start);
     const char *text = kt_buffer_text(&reader->joined);
     read_name(reader, text, phrase->kind == KT_MESSAGE_PROPERTIES);
     message->name = kt_buffer_text(&reader->name);
     message->longer_name = kt_buffer_text(&reader->longer_name);
-    message->arch =
-        message->is_linker ? read_arch(text, "(target: ", ')') : read_arch(text, "' for '", '\'');
+    if (message->is_linker)
+        message->arch = read_arch(text, "(target: ", ')');
+    else
+        message->arch = read_arch(text, "' for '", '\'');
     read_figures(text, &message->figures);
     message->figures.remarks = remarks_in(text);
     return true;

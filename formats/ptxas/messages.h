@@ -5,13 +5,13 @@
 #include "model/functions.h"
 
 enum kt_message_kind {
-    KT_MESSAGE_MODULE, /* "N bytes gmem", which starts the reports of a run */
-    KT_MESSAGE_ENTRY,
-    KT_MESSAGE_PROPERTIES,
-    KT_MESSAGE_FRAME,
-    KT_MESSAGE_USED,
-    KT_MESSAGE_TIME,
-    KT_MESSAGE_WARNING /* or a note */
+    KT_MESSAGE_MODULE,     /* "N bytes gmem", which starts the reports of a run */
+    KT_MESSAGE_ENTRY,      /* "Compiling entry function 'k' for 'sm_90'" */
+    KT_MESSAGE_PROPERTIES, /* "Function properties for k" */
+    KT_MESSAGE_FRAME,      /* "8 bytes stack frame, 4 bytes spill stores, ..." */
+    KT_MESSAGE_USED,       /* "Used 32 registers, ..." */
+    KT_MESSAGE_TIME,       /* "Compile time = 1 ms" */
+    KT_MESSAGE_WARNING     /* or a note */
 };
 
 /* It is valid until the next one is read. */
@@ -31,8 +31,9 @@ struct kt_message_reader {
     char *next_line;
 };
 
-/* Fails only without memory. */
+/* Takes a copy of the text. Fails only without memory, and needs kt_messages_close even then. */
 bool kt_messages_open(struct kt_message_reader *reader, const uint8_t *bytes, size_t size);
+/* Returns false at the end of the log. */
 bool kt_messages_next(struct kt_message_reader *reader, struct kt_message *message);
 /* Returns false if memory ran out on the way. */
 bool kt_messages_close(struct kt_message_reader *reader);
