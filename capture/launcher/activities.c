@@ -21,24 +21,34 @@ struct reading {
     bool ended;
 };
 
+/* Fails where the file is cut short or damaged. */
+static bool take_entry(struct kt_reader *file, struct kt_timeline_entry *entry)
+{
+    if (!kt_reader_copy(file, &entry->record, sizeof entry->record))
+        return false;
+    uint32_t size = entry->record.name_size;
+    entry->name = (const char *)kt_reader_take(file, size);
+    return entry->name && size && entry->name[size - 1] == 0;
+}
+
+static int by_start(const void *left, const void *right)
+{
+    const struct kt_timeline_entry *a = left, *b = right;
+    if (a->record.start_ns != b->record.start_ns)
+        return KT_COMPARE(a->record.start_ns, b->record.start_ns);
+    return KT_COMPARE(a->record.kind, b->record.kind);
+}
+
 static bool read_entries(struct reading *reading, struct kt_reader file)
 {
     struct kt_timeline_entry entry;
-    while (kt_reader_copy(&file, &entry.record, sizeof entry.record) &&
-           (entry.name = (const char *)kt_reader_take(&file, entry.record.name_size)) &&
-           entry.record.name_size && !entry.name[entry.record.name_size - 1]) {
+    while (take_entry(&file, &entry)) {
         reading->ended = entry.record.kind == KT_TIMELINE_END;
         if (entry.record.kind < KT_TIMELINE_END && !kt_array_push(&reading->entries, entry))
             return false;
     }
+    kt_array_sort(&reading->entries, by_start);
     return true;
-}
-
-static int by_start(const void *a, const void *b)
-{
-    const struct kt_timeline_record *x = a, *y = b;
-    return x->start_ns != y->start_ns ? KT_COMPARE(x->start_ns, y->start_ns)
-                                      : KT_COMPARE(x->kind, y->kind);
 }
 
 /* Gives each NVTX start its end. One that has none keeps an end of 0. */
@@ -104,34 +114,53 @@ static const struct gpu *add_gpu(struct reading *reading, uint32_t ordinal)
                                .registers_per_sm = KT_UNKNOWN,
                                .shared_per_sm = KT_UNKNOWN};
     struct gpu gpu = {.ordinal = ordinal, .device = kt_trace_add_device(reading->trace, device)};
-    return gpu.device != KT_NONE && kt_array_push(&reading->gpus, gpu) ? find_gpu(reading, ordinal)
-                                                                       : NULL;
+    if (gpu.device == KT_NONE)
+        return NULL;
+    if (!kt_array_push(&reading->gpus, gpu))
+        return NULL;
+    return &reading->gpus.items[reading->gpus.count - 1];
+}
+
+/* Returns NULL without memory. */
+static const struct gpu *gpu_of(struct reading *reading, const struct kt_timeline_record *record)
+{
+    if (record->kind == KT_TIMELINE_NVTX)
+        return &reading->gpus.items[reading->reference];
+    const struct gpu *gpu = find_gpu(reading, record->device);
+    return gpu ? gpu : add_gpu(reading, record->device);
 }
 
 static bool add_activity(struct reading *reading, const struct kt_timeline_entry *entry)
 {
-    static const enum kt_activity_kind kinds[] = {[KT_TIMELINE_KERNEL] = KT_ACTIVITY_KERNEL,
-                                                  [KT_TIMELINE_MEMCPY] = KT_ACTIVITY_MEMCPY,
-                                                  [KT_TIMELINE_MEMSET] = KT_ACTIVITY_MEMSET,
-                                                  [KT_TIMELINE_NVTX] = KT_ACTIVITY_NVTX};
+    static const enum kt_activity_kind kinds[] = {
+        [KT_TIMELINE_KERNEL] = KT_ACTIVITY_KERNEL,
+        [KT_TIMELINE_MEMCPY] = KT_ACTIVITY_MEMCPY,
+        [KT_TIMELINE_MEMSET] = KT_ACTIVITY_MEMSET,
+        [KT_TIMELINE_NVTX] = KT_ACTIVITY_NVTX,
+    };
     const struct kt_timeline_record *record = &entry->record;
-    const struct gpu *gpu = record->kind == KT_TIMELINE_NVTX
-                                ? &reading->gpus.items[reading->reference]
-                                : find_gpu(reading, record->device);
-    if (!gpu && !(gpu = add_gpu(reading, record->device)))
+    const struct gpu *gpu = gpu_of(reading, record);
+    if (!gpu)
         return false;
-    const struct kt_clock_match *match =
-        gpu->match.points.count ? &gpu->match : &reading->gpus.items[reading->reference].match;
+    const struct kt_clock_match *match = &gpu->match;
+    if (!match->points.count)
+        match = &reading->gpus.items[reading->reference].match;
     char *name =
         record->kind == KT_TIMELINE_KERNEL ? kt_demangle_short(entry->name) : strdup(entry->name);
-    struct kt_activity activity = {.kind = kinds[record->kind],
-                                   .name = name,
-                                   .device = gpu->device,
-                                   .track = record->track,
-                                   .start_ns = kt_clock_match_place(match, record->start_ns),
-                                   .bytes = record->bytes};
-    activity.end_ns = KT_MAX(activity.start_ns, kt_clock_match_place(match, record->end_ns));
-    bool added = name && kt_trace_add_activity(reading->trace, activity);
+    if (!name)
+        return false;
+    int64_t start_ns = kt_clock_match_place(match, record->start_ns);
+    int64_t end_ns = kt_clock_match_place(match, record->end_ns);
+    struct kt_activity activity = {
+        .kind = kinds[record->kind],
+        .name = name,
+        .device = gpu->device,
+        .track = record->track,
+        .start_ns = start_ns,
+        .end_ns = KT_MAX(start_ns, end_ns),
+        .bytes = record->bytes,
+    };
+    bool added = kt_trace_add_activity(reading->trace, activity);
     free(name);
     return added;
 }
@@ -159,18 +188,27 @@ static bool add_activities(struct reading *reading, struct kt_buffer *notes)
     return true;
 }
 
+static bool read_timeline(struct reading *reading, struct kt_reader file, struct kt_buffer *notes)
+{
+    if (!read_entries(reading, file))
+        return false;
+    if (!pair_ranges(reading))
+        return false;
+    if (!match_gpus(reading))
+        return false;
+    if (reading->reference != SIZE_MAX)
+        return add_activities(reading, notes);
+    if (reading->entries.count)
+        kt_buffer_printf(notes, "the timeline is left out: none of its kernels could be matched "
+                                "with a recorded launch, which is what places it\n");
+    return true;
+}
+
 bool kt_activities_read(struct kt_trace *trace, const uint8_t *bytes, size_t size,
                         struct kt_buffer *notes)
 {
     struct reading reading = {.trace = trace};
-    bool read = read_entries(&reading, (struct kt_reader){bytes, bytes + size, false});
-    kt_array_sort(&reading.entries, by_start);
-    read = read && pair_ranges(&reading) && match_gpus(&reading);
-    if (read && reading.reference != SIZE_MAX)
-        read = add_activities(&reading, notes);
-    else if (reading.entries.count)
-        kt_buffer_printf(notes, "the timeline is left out: none of its kernels could be matched "
-                                "with a recorded launch, which is what places it\n");
+    bool read = read_timeline(&reading, (struct kt_reader){bytes, bytes + size, false}, notes);
     if (!reading.ended)
         kt_buffer_printf(notes,
                          "the timeline lacks its last part: the process did not exit normally\n");
@@ -183,14 +221,16 @@ bool kt_activities_read(struct kt_trace *trace, const uint8_t *bytes, size_t siz
 
 bool kt_activities_attach(struct kt_trace *trace, const char *directory, struct kt_buffer *notes)
 {
+    char *path = kt_text_format(KT_TIMELINE_FILE, directory, (int)trace->processes.items[0].pid);
+    if (!path)
+        return false;
     struct kt_mapping file;
     struct kt_error ignored;
-    char *path = kt_text_format(KT_TIMELINE_FILE, directory, (int)trace->processes.items[0].pid);
-    bool attached = path != NULL;
-    if (path && kt_file_map(&file, path, &ignored)) {
-        attached = kt_activities_read(trace, file.bytes, file.size, notes);
-        kt_file_unmap(&file);
-    }
+    bool found = kt_file_map(&file, path, &ignored);
     free(path);
+    if (!found)
+        return true;
+    bool attached = kt_activities_read(trace, file.bytes, file.size, notes);
+    kt_file_unmap(&file);
     return attached;
 }

@@ -17,7 +17,8 @@
 enum {
     GRACE_SECONDS = 5,
     TAIL_SIZE = 16 << 10,
-    POLL_MS = 2
+    POLL_MS = 2,
+    LAST_READS = 64 /* after its end; a process that it left behind may write for ever */
 };
 
 static const int ending_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
@@ -62,33 +63,55 @@ static void become_program(const struct child *child, const int outputs[2])
         if (outputs[i] >= 0)
             dup2(outputs[i], STDOUT_FILENO + i);
     environ = (char **)child->plan->environment; /* so that its PATH is the one searched */
-    if (!child->plan->directory || chdir(child->plan->directory) == 0)
-        execvp(child->plan->command[0], child->plan->command);
+    if (child->plan->directory && chdir(child->plan->directory) != 0)
+        return;
+    execvp(child->plan->command[0], child->plan->command);
+}
+
+/* Leaves in `outputs` the ends that the program writes to. Without a pipe, it keeps our own. */
+static void open_outputs(struct child *child, int outputs[2])
+{
+    for (int i = 0; i < 2; i++) {
+        int ends[2];
+        if (pipe2(ends, O_CLOEXEC) != 0)
+            return;
+        child->outputs[i] = (struct pollfd){.fd = ends[0], .events = POLLIN};
+        outputs[i] = ends[1];
+    }
+}
+
+/* A successful exec closes the pipe, and this returns 0. A failed one sends its errno. */
+static int await_exec(int report)
+{
+    int cause = 0;
+    while (read(report, &cause, sizeof cause) < 0)
+        if (errno != EINTR)
+            break;
+    return cause;
 }
 
 static bool start(struct child *child, struct kt_child_result *result, struct kt_error *error)
 {
-    int report[2], outputs[2] = {-1, -1}, cause = 0;
+    int report[2];
     if (pipe2(report, O_CLOEXEC) != 0)
         return kt_fail_errno(error, "cannot start %s", child->plan->command[0]);
-    for (int i = 0, ends[2]; i < 2 && child->plan->output_tail && pipe2(ends, O_CLOEXEC) == 0;
-         i++) {
-        child->outputs[i] = (struct pollfd){.fd = ends[0], .events = POLLIN};
-        outputs[i] = ends[1];
-    }
+    int outputs[2] = {-1, -1};
+    if (child->plan->output_tail)
+        open_outputs(child, outputs);
     fflush(NULL);
-    if ((child->pid = fork()) == 0) {
+    child->pid = fork();
+    if (child->pid == 0) {
         become_program(child, outputs);
         (void)!write(report[1], &errno, sizeof errno);
         _exit(127);
     }
-    cause = child->pid < 0 ? errno : 0;
+    int cause = errno;
     close(report[1]);
     for (int i = 0; i < 2; i++)
         if (outputs[i] >= 0)
             close(outputs[i]);
-    while (read(report[0], &cause, sizeof cause) < 0 && errno == EINTR) {
-    }
+    if (child->pid > 0)
+        cause = await_exec(report[0]);
     close(report[0]);
     if (!cause)
         return true;
@@ -98,29 +121,34 @@ static bool start(struct child *child, struct kt_child_result *result, struct kt
     return kt_fail(error, "cannot run %s: %s", child->plan->command[0], strerror(cause));
 }
 
-/* Waits a moment at most, and returns whether there was any output. */
-static bool pass_output(struct child *child, int wait_ms)
+static void copy_output(struct pollfd *output, FILE *to, struct kt_buffer *tail)
 {
-    struct kt_buffer *tail = child->plan->output_tail;
-    if (poll(child->outputs, 2, wait_ms) <= 0)
-        return false;
-    for (int i = 0; i < 2; i++) {
-        char bytes[TAIL_SIZE];
-        ssize_t size =
-            child->outputs[i].revents ? read(child->outputs[i].fd, bytes, sizeof bytes) : -1;
-        if (size == 0) {
-            close(child->outputs[i].fd);
-            child->outputs[i].fd = -1;
-        } else if (size > 0) {
-            fwrite(bytes, 1, (size_t)size, i ? stderr : stdout);
-            fflush(i ? stderr : stdout);
-            kt_buffer_append(tail, bytes, (size_t)size);
-        }
+    char bytes[TAIL_SIZE];
+    ssize_t size = read(output->fd, bytes, sizeof bytes);
+    if (size == 0) {
+        close(output->fd);
+        output->fd = -1;
     }
+    if (size <= 0)
+        return;
+    fwrite(bytes, 1, (size_t)size, to);
+    fflush(to);
+    kt_buffer_append(tail, bytes, (size_t)size);
     if (tail->size > TAIL_SIZE) {
         memmove(tail->bytes, tail->bytes + tail->size - TAIL_SIZE, TAIL_SIZE);
         tail->size = TAIL_SIZE;
     }
+}
+
+/* Waits a moment at most, and returns whether there was any output. */
+static bool pass_output(struct child *child, int wait_ms)
+{
+    if (poll(child->outputs, 2, wait_ms) <= 0)
+        return false;
+    if (child->outputs[0].revents)
+        copy_output(&child->outputs[0], stdout, child->plan->output_tail);
+    if (child->outputs[1].revents)
+        copy_output(&child->outputs[1], stderr, child->plan->output_tail);
     return true;
 }
 
@@ -142,17 +170,27 @@ static void end_group(struct child *child, double kill_at)
     kill(-child->pid, SIGKILL);
 }
 
+/* Does not wait. Leaves the status in *status once the program has ended. */
+static bool has_ended(const struct child *child, int *status)
+{
+    pid_t changed = waitpid(child->pid, status, WNOHANG | WUNTRACED);
+    if (changed < 0)
+        return errno != EINTR;
+    if (changed == 0)
+        return false;
+    if (!WIFSTOPPED(*status))
+        return true;
+    if (child->has_terminal)
+        follow_stop(child);
+    return false;
+}
+
 static void supervise(struct child *child, struct kt_child_result *result)
 {
-    double deadline = child->plan->timeout ? kt_now() + child->plan->timeout : INFINITY,
-           kill_at = INFINITY;
+    double deadline = child->plan->timeout ? kt_now() + child->plan->timeout : INFINITY;
+    double kill_at = INFINITY; /* set once the program has been asked to end */
     int status = 0;
-    for (pid_t changed;
-         (changed = waitpid(child->pid, &status, WNOHANG | WUNTRACED)) >= 0 || errno == EINTR;) {
-        if (changed > 0 && !WIFSTOPPED(status))
-            break;
-        if (changed > 0 && child->has_terminal)
-            follow_stop(child);
+    while (!has_ended(child, &status)) {
         if (isinf(kill_at) && (caught_signal || kt_now() >= deadline)) {
             result->interrupted = caught_signal;
             result->timed_out = !caught_signal;
@@ -168,8 +206,37 @@ static void supervise(struct child *child, struct kt_child_result *result)
     /* Ctrl-C reaches only the program's group, and Python turns it into status 130. */
     if (!isinf(kill_at) || result->signal || result->status == 128 + SIGINT)
         end_group(child, fmin(kill_at, kt_now() + GRACE_SECONDS));
-    for (int turn = 0; turn < 64 && pass_output(child, 0); turn++) {
+    for (int i = 0; i < LAST_READS; i++)
+        if (!pass_output(child, 0))
+            break;
+}
+
+/* What this process did with signals before the program ran. */
+struct handlers {
+    struct sigaction ending[KT_COUNT(ending_signals)];
+    struct sigaction child;
+};
+
+/* A signal that is ignored, as under nohup, stays so. */
+static void take_signals(struct handlers *before)
+{
+    caught_signal = 0;
+    for (size_t i = 0; i < KT_COUNT(ending_signals); i++) {
+        sigaction(ending_signals[i], NULL, &before->ending[i]);
+        if (before->ending[i].sa_handler != SIG_IGN)
+            sigaction(ending_signals[i], &(struct sigaction){.sa_handler = catch_signal}, NULL);
     }
+    /* While SIGCHLD is ignored, a child's status is thrown away. */
+    sigaction(SIGCHLD, NULL, &before->child);
+    if (before->child.sa_handler == SIG_IGN)
+        signal(SIGCHLD, SIG_DFL);
+}
+
+static void restore_signals(const struct handlers *before)
+{
+    for (size_t i = 0; i < KT_COUNT(ending_signals); i++)
+        sigaction(ending_signals[i], &before->ending[i], NULL);
+    sigaction(SIGCHLD, &before->child, NULL);
 }
 
 bool kt_child_run(const struct kt_child_plan *plan, struct kt_child_result *result,
@@ -177,18 +244,9 @@ bool kt_child_run(const struct kt_child_plan *plan, struct kt_child_result *resu
 {
     struct child child = {
         .plan = plan, .has_terminal = owns_terminal(), .outputs = {{.fd = -1}, {.fd = -1}}};
-    struct sigaction before[KT_COUNT(ending_signals)], on_child;
     *result = (struct kt_child_result){.status = 126};
-    caught_signal = 0;
-    for (size_t i = 0; i < KT_COUNT(ending_signals); i++) {
-        sigaction(ending_signals[i], NULL, &before[i]);
-        if (before[i].sa_handler != SIG_IGN)
-            sigaction(ending_signals[i], &(struct sigaction){.sa_handler = catch_signal}, NULL);
-    }
-    /* While SIGCHLD is ignored, a child's status is thrown away. */
-    sigaction(SIGCHLD, NULL, &on_child);
-    if (on_child.sa_handler == SIG_IGN)
-        signal(SIGCHLD, SIG_DFL);
+    struct handlers before;
+    take_signals(&before);
     bool started = start(&child, result, error);
     if (started) {
         result->pid = child.pid;
@@ -199,8 +257,6 @@ bool kt_child_run(const struct kt_child_plan *plan, struct kt_child_result *resu
     for (int i = 0; i < 2; i++)
         if (child.outputs[i].fd >= 0)
             close(child.outputs[i].fd);
-    for (size_t i = 0; i < KT_COUNT(ending_signals); i++)
-        sigaction(ending_signals[i], &before[i], NULL);
-    sigaction(SIGCHLD, &on_child, NULL);
+    restore_signals(&before);
     return started;
 }

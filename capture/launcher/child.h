@@ -18,6 +18,7 @@ struct kt_child_result {
     bool interrupted; /* by a signal to this process */
 };
 
-/* Fails only if the program could not be started. */
+/* Returns once the program has ended. Meanwhile it has the terminal, and gets the signals that
+ * would end this process. Fails only if it could not be started. */
 bool kt_child_run(const struct kt_child_plan *plan, struct kt_child_result *result,
                   struct kt_error *error);

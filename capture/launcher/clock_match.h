@@ -21,8 +21,8 @@ struct kt_clock_match {
     int64_t error_ns;                       /* the largest at any of them */
 };
 
-/* For one GPU. The entries are in order of their starts. Fails only without memory. */
+/* Fills an empty match, for one GPU. Fails only without memory. */
 bool kt_clock_match_find(struct kt_clock_match *match, const struct kt_trace *trace,
                          uint32_t ordinal, const kt_timeline_entries *entries);
-/* Needs a point. */
+/* Returns a time of the host as one of the GPU's timer. The match must have a point. */
 int64_t kt_clock_match_place(const struct kt_clock_match *match, int64_t host_ns);

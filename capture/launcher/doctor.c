@@ -19,7 +19,8 @@ void kt_diagnose(struct kt_diagnoses *diagnoses, const char *check, enum kt_heal
     va_start(arguments, format);
     vsnprintf(diagnosis.found, sizeof diagnosis.found, format, arguments);
     va_end(arguments);
-    diagnoses->failed |= !kt_array_push(&diagnoses->list, diagnosis);
+    if (!kt_array_push(&diagnoses->list, diagnosis))
+        diagnoses->failed = true;
 }
 
 static void check_tool(struct kt_diagnoses *diagnoses, const char *name, const char *use)
@@ -38,7 +39,8 @@ static void check_library(struct kt_diagnoses *diagnoses, const char *name, cons
                           const char *use)
 {
     Dl_info info;
-    void *library = kt_toolkit_open_any(name), *address = library ? dlsym(library, function) : NULL;
+    void *library = kt_toolkit_open_any(name);
+    void *address = library ? dlsym(library, function) : NULL;
     if (address && dladdr(address, &info))
         kt_diagnose(diagnoses, "toolkit", KT_HEALTH_OK, "", "%s", info.dli_fname);
     else
@@ -50,15 +52,18 @@ static void check_agent(struct kt_diagnoses *diagnoses)
 {
     struct kt_error error;
     char *agent = kt_stand_in_find_agent(&error);
-    char *scratch = agent ? kt_tool_make_scratch(&error) : NULL;
-    if (scratch) {
-        kt_diagnose(diagnoses, "agent", KT_HEALTH_OK, "", "%s", agent);
-    } else {
+    if (!agent) {
         kt_diagnose(diagnoses, "agent", KT_HEALTH_FAILED,
-                    agent ? "set TMPDIR to a directory that you can write to"
-                          : "build ktrace where the toolkit is, or name the agent in KTRACE_AGENT",
+                    "build ktrace where the toolkit is, or name the agent in KTRACE_AGENT",
                     "%.390s", error.message);
+        return;
     }
+    char *scratch = kt_tool_make_scratch(&error);
+    if (scratch)
+        kt_diagnose(diagnoses, "agent", KT_HEALTH_OK, "", "%s", agent);
+    else
+        kt_diagnose(diagnoses, "agent", KT_HEALTH_FAILED,
+                    "set TMPDIR to a directory that you can write to", "%.390s", error.message);
     kt_tool_remove_scratch(scratch);
     free(agent);
 }
@@ -66,9 +71,9 @@ static void check_agent(struct kt_diagnoses *diagnoses)
 static void check_other_tools(struct kt_diagnoses *diagnoses)
 {
     static const struct {
-        const char *variable, *effect;
+        const char *name, *effect;
         enum kt_health health;
-    } signs[] = {
+    } variables[] = {
         {KT_DIRECTORY_VARIABLE, "this is inside a capture, and captures do not nest",
          KT_HEALTH_FAILED},
         {"CUDA_INJECTION64_PATH",
@@ -84,12 +89,12 @@ static void check_other_tools(struct kt_diagnoses *diagnoses)
          KT_HEALTH_WARNING},
     };
     size_t before = diagnoses->list.count;
-    for (size_t i = 0; i < KT_COUNT(signs); i++) {
-        const char *value = getenv(signs[i].variable);
+    for (size_t i = 0; i < KT_COUNT(variables); i++) {
+        const char *value = getenv(variables[i].name);
         if (value && *value && strcmp(value, "0") != 0)
-            kt_diagnose(diagnoses, "other tools", signs[i].health,
+            kt_diagnose(diagnoses, "other tools", variables[i].health,
                         "unset the variable, or run ktrace outside the tool that sets it",
-                        "%s is set: %s", signs[i].variable, signs[i].effect);
+                        "%s is set: %s", variables[i].name, variables[i].effect);
     }
     if (diagnoses->list.count == before)
         kt_diagnose(diagnoses, "other tools", KT_HEALTH_OK, "", "none is in the way");

@@ -21,6 +21,7 @@ struct kt_diagnoses {
     bool failed; /* memory ran out */
 };
 
+/* Appends a diagnosis. `check` and `remedy` must outlive it; a healthy one keeps no remedy. */
 void kt_diagnose(struct kt_diagnoses *diagnoses, const char *check, enum kt_health health,
                  const char *remedy, const char *format, ...) KT_PRINTF(5);
 /* The driver, each GPU, and its timer, which a small kernel measures. */

@@ -69,9 +69,12 @@ static const char *find_calls(struct driver *driver, void *library)
         {"cuLaunchKernel", &driver->launch},
         {"cuMemcpyDtoH_v2", &driver->read},
     };
-    for (size_t i = 0; i < KT_COUNT(calls); i++)
-        if (!(*(void **)calls[i].slot = dlsym(library, calls[i].name)))
+    for (size_t i = 0; i < KT_COUNT(calls); i++) {
+        void *address = dlsym(library, calls[i].name);
+        if (!address)
             return calls[i].name;
+        memcpy(calls[i].slot, &address, sizeof address);
+    }
     return NULL;
 }
 
@@ -82,16 +85,28 @@ static const char *explain(const struct driver *driver, int result)
     return words ? words : "unknown error";
 }
 
+/* Returns the driver's first error, or 0. */
 static int run_timer_kernel(const struct driver *driver, void *context, uint64_t *step)
 {
-    void *module = NULL, *function = NULL;
-    uint64_t address = 0;
     int result = driver->set_current(context);
-    result = result ? result : driver->load(&module, timer_kernel);
-    result = result ? result : driver->function(&function, module, "measure_timer");
-    result = result ? result : driver->global(&address, NULL, module, "step");
-    result = result ? result : driver->launch(function, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL);
-    return result ? result : driver->read(step, address, sizeof *step);
+    if (result)
+        return result;
+    void *module;
+    result = driver->load(&module, timer_kernel);
+    if (result)
+        return result;
+    void *function;
+    result = driver->function(&function, module, "measure_timer");
+    if (result)
+        return result;
+    uint64_t address;
+    result = driver->global(&address, NULL, module, "step");
+    if (result)
+        return result;
+    result = driver->launch(function, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL);
+    if (result)
+        return result;
+    return driver->read(step, address, sizeof *step);
 }
 
 static void check_timer(struct kt_diagnoses *diagnoses, const struct driver *driver, int device)
@@ -135,10 +150,14 @@ static bool check_driver(struct kt_diagnoses *diagnoses, struct driver *driver)
     static const char remedy[] = "install an NVIDIA driver for CUDA 12.4 or later (550 or newer); "
                                  "in a container, pass the GPUs in. Reading traces needs none";
     void *library = dlopen("libcuda.so.1", RTLD_LAZY);
-    const char *missing = library ? find_calls(driver, library) : NULL;
-    if (!library || missing) {
-        kt_diagnose(diagnoses, "driver", KT_HEALTH_FAILED, remedy, "libcuda.so.1 %s%s",
-                    missing ? "lacks " : "did not load", missing ? missing : "");
+    if (!library) {
+        kt_diagnose(diagnoses, "driver", KT_HEALTH_FAILED, remedy, "libcuda.so.1 did not load");
+        return false;
+    }
+    const char *missing = find_calls(driver, library);
+    if (missing) {
+        kt_diagnose(diagnoses, "driver", KT_HEALTH_FAILED, remedy, "libcuda.so.1 lacks %s",
+                    missing);
         return false;
     }
     int version = 0;
@@ -153,8 +172,10 @@ void kt_doctor_check_gpus(struct kt_diagnoses *diagnoses)
     struct driver driver;
     if (!check_driver(diagnoses, &driver))
         return;
-    int count = 0, result = driver.init(0);
-    result = result ? result : driver.count(&count);
+    int count = 0;
+    int result = driver.init(0);
+    if (!result)
+        result = driver.count(&count);
     if (!count)
         kt_diagnose(diagnoses, "GPU", KT_HEALTH_FAILED,
                     "check nvidia-smi, and that CUDA_VISIBLE_DEVICES does not hide every GPU", "%s",

@@ -13,9 +13,12 @@ static char **find(const kt_strings *environment, const char *name, size_t lengt
     return NULL;
 }
 
+/* Takes over `assignment`, and fails if that is NULL. */
 static bool take(kt_strings *environment, char *assignment)
 {
-    char **entry = assignment ? find(environment, assignment, strcspn(assignment, "=")) : NULL;
+    if (!assignment)
+        return false;
+    char **entry = find(environment, assignment, strcspn(assignment, "="));
     if (!entry)
         return kt_strings_take(environment, assignment);
     free(*entry);
@@ -47,8 +50,9 @@ bool kt_environment_extend(kt_strings *environment, const char *name, const char
     const char *list = kt_environment_get(environment, name);
     if (!list || !*list)
         return kt_environment_set(environment, name, item);
-    return take(environment,
-                kt_text_format("%s=%s:%s", name, in_front ? item : list, in_front ? list : item));
+    if (in_front)
+        return take(environment, kt_text_format("%s=%s:%s", name, item, list));
+    return take(environment, kt_text_format("%s=%s:%s", name, list, item));
 }
 
 const char *kt_environment_get(const kt_strings *environment, const char *name)

@@ -16,13 +16,17 @@ static const char *const directories[] = {
 
 bool kt_jit_caches_disable(kt_strings *environment, const char *directory)
 {
-    bool disabled = true;
-    for (size_t i = 0; disabled && i < KT_COUNT(switches); i++)
-        disabled = kt_environment_put(environment, switches[i]);
-    for (size_t i = 0; disabled && i < KT_COUNT(directories); i++) {
+    for (size_t i = 0; i < KT_COUNT(switches); i++)
+        if (!kt_environment_put(environment, switches[i]))
+            return false;
+    for (size_t i = 0; i < KT_COUNT(directories); i++) {
         char *path = kt_text_format("%s/%s", directory, directories[i]);
-        disabled = path && kt_environment_set(environment, directories[i], path);
+        if (!path)
+            return false;
+        bool set = kt_environment_set(environment, directories[i], path);
         free(path);
+        if (!set)
+            return false;
     }
-    return disabled;
+    return true;
 }

@@ -6,20 +6,23 @@
 #include <string.h>
 #include <unistd.h>
 
+/* *at is just past "%q", and moves past the braces. */
 static bool add_variable(struct kt_buffer *name, const char **at, struct kt_error *error)
 {
-    const char *end = **at == '{' ? strchr(*at, '}') : NULL;
-    if (!end)
+    const char *end = strchr(*at, '}');
+    if (**at != '{' || !end)
         return kt_fail(error, "%%q wants a variable in braces, as in %%q{RANK}");
     char *variable = strndup(*at + 1, (size_t)(end - *at - 1));
-    const char *value = variable ? getenv(variable) : NULL;
+    if (!variable)
+        return kt_fail_memory(error);
+    *at = end + 1;
+    const char *value = getenv(variable);
     bool is_set = value && *value;
     if (is_set)
         kt_buffer_printf(name, "%s", value);
     else
-        kt_error_set(error, "the variable %.*s is not set", (int)(end - *at - 1), *at + 1);
+        kt_error_set(error, "the variable %s is not set", variable);
     free(variable);
-    *at = end + 1;
     return is_set;
 }
 
@@ -27,7 +30,9 @@ static bool add_variable(struct kt_buffer *name, const char **at, struct kt_erro
 static bool add_field(struct kt_buffer *name, const char **at, struct kt_error *error)
 {
     char host[256] = "";
-    switch (*(*at)++) {
+    char letter = **at;
+    ++*at;
+    switch (letter) {
     case '%':
         kt_buffer_append(name, "%", 1);
         return true;
@@ -45,19 +50,25 @@ static bool add_field(struct kt_buffer *name, const char **at, struct kt_error *
     }
 }
 
+static bool expand(struct kt_buffer *name, const char *pattern, struct kt_error *error)
+{
+    for (const char *at = pattern; *at;) {
+        char character = *at++;
+        if (character != '%')
+            kt_buffer_append(name, &character, 1);
+        else if (!add_field(name, &at, error))
+            return kt_fail_in(error, "-o %s", pattern);
+    }
+    kt_buffer_append(name, "", 1);
+    if (name->failed)
+        return kt_fail_memory(error);
+    return true;
+}
+
 char *kt_output_name_expand(const char *pattern, struct kt_error *error)
 {
     struct kt_buffer name = {0};
-    bool expanded = true;
-    for (const char *at = pattern; expanded && *at;) {
-        if (*at++ == '%')
-            expanded = add_field(&name, &at, error) || kt_fail_in(error, "-o %s", pattern);
-        else
-            kt_buffer_append(&name, at - 1, 1);
-    }
-    char *text = expanded && !name.failed ? strdup(kt_buffer_text(&name)) : NULL;
-    if (expanded && !text)
-        (void)kt_fail_memory(error);
-    kt_buffer_free(&name);
-    return text;
+    if (!expand(&name, pattern, error))
+        kt_buffer_free(&name);
+    return (char *)name.bytes;
 }

@@ -19,7 +19,7 @@ struct packing {
     struct kt_map packed_pids;
 };
 
-/* Most processes have none. */
+/* Appends a process's notes. Most have none. */
 static void read_notes(const char *directory, int pid, struct kt_buffer *notes)
 {
     struct kt_mapping file;
@@ -32,49 +32,88 @@ static void read_notes(const char *directory, int pid, struct kt_buffer *notes)
     free(path);
 }
 
-static bool describe_process(struct kt_trace *trace, const struct kt_run_facts *run,
-                             struct kt_buffer *notes)
+static bool keep_text(struct kt_trace *trace, const char **field, const char *text)
+{
+    *field = kt_trace_keep(trace, text);
+    return *field != NULL;
+}
+
+/* Puts why the run was cut short in front of the agent's own reason. */
+static bool explain_incomplete(struct kt_trace *trace, const char *ending)
 {
     struct kt_process *process = trace->processes.items;
-    char host[256] = "";
-    gethostname(host, sizeof host - 1);
-    process->host = kt_trace_keep(trace, host);
-    process->sampling = kt_trace_keep(trace, run->sampling);
-    process->notes = kt_trace_keep(trace, kt_buffer_text(notes));
+    if (!*ending || !*process->incomplete)
+        return true;
+    char *reason = kt_text_format("%s; %s", ending, process->incomplete);
+    if (!reason)
+        return false;
+    bool kept = keep_text(trace, &process->incomplete, reason);
+    free(reason);
+    return kept;
+}
+
+static bool describe_process(struct kt_trace *trace, const struct kt_run_facts *run,
+                             const char *notes)
+{
+    struct kt_process *process = trace->processes.items;
     if (process->pid == run->pid)
         process->exit_status = run->status;
-    if (*run->ending && *process->incomplete) {
-        char *reason = kt_text_format("%s; %s", run->ending, process->incomplete);
-        process->incomplete = reason ? kt_trace_keep(trace, reason) : NULL;
-        free(reason);
-    }
-    return process->host && process->sampling && process->notes && process->incomplete &&
-           !notes->failed;
+    char host[256] = "";
+    gethostname(host, sizeof host - 1);
+    if (!keep_text(trace, &process->host, host))
+        return false;
+    if (!keep_text(trace, &process->sampling, run->sampling))
+        return false;
+    if (!keep_text(trace, &process->notes, notes))
+        return false;
+    return explain_incomplete(trace, run->ending);
+}
+
+/* Fails only without memory. */
+static bool complete_trace(struct packing *packing, struct kt_trace *trace, struct kt_buffer *notes,
+                           struct kt_error *error)
+{
+    const struct kt_run_facts *run = packing->run;
+    int pid = (int)trace->processes.items[0].pid;
+    read_notes(packing->directory, pid, notes);
+    if (!kt_modules_attach(trace, packing->directory, pid, error))
+        return false;
+    if (!kt_activities_attach(trace, packing->directory, notes))
+        return false;
+    if (!run->no_sources && !kt_sources_attach(trace, run->directory, notes))
+        return false;
+    const char *text = kt_buffer_text(notes);
+    if (notes->failed || !describe_process(trace, run, text))
+        return false;
+    return kt_map_set(&packing->packed_pids, (uint64_t)pid, 0);
 }
 
 static bool finish_process(void *self, struct kt_trace *trace, struct kt_error *error)
 {
-    struct packing *packing = self;
-    const struct kt_run_facts *run = packing->run;
-    int pid = (int)trace->processes.items[0].pid;
     struct kt_buffer notes = {0};
-    read_notes(packing->directory, pid, &notes);
-    bool finished = kt_modules_attach(trace, packing->directory, pid, error) &&
-                    kt_activities_attach(trace, packing->directory, &notes) &&
-                    (run->no_sources || kt_sources_attach(trace, run->directory, &notes)) &&
-                    describe_process(trace, run, &notes) &&
-                    kt_map_set(&packing->packed_pids, (uint64_t)pid, 0);
+    bool completed = complete_trace(self, trace, &notes, error);
     kt_buffer_free(&notes);
-    return finished || kt_fail_memory(error);
+    if (!completed)
+        return kt_fail_memory(error);
+    return true;
 }
 
+static bool has_line(const kt_strings *lines, const char *line)
+{
+    kt_array_each (known, lines)
+        if (strcmp(*known, line) == 0)
+            return true;
+    return false;
+}
+
+/* Cuts `text` up. */
 static bool add_new_lines(kt_strings *lines, char *text)
 {
-    for (char *line; lines->count < MOST_STRAY_NOTES && (line = strsep(&text, "\n"));) {
-        bool known = !*line;
-        kt_array_each (earlier, lines)
-            known |= strcmp(*earlier, line) == 0;
-        if (!known && !kt_strings_take(lines, strdup(line)))
+    while (text && lines->count < MOST_STRAY_NOTES) {
+        const char *line = strsep(&text, "\n");
+        if (!*line || has_line(lines, line))
+            continue;
+        if (!kt_strings_take(lines, strdup(line)))
             return false;
     }
     return true;
@@ -91,8 +130,9 @@ static bool gather_stray_notes(const struct packing *packing, kt_strings *lines,
         if (kt_map_get(&packing->packed_pids, (uint64_t)pid) == KT_NONE)
             read_notes(packing->directory, pid, &notes);
     }
-    if (gathered && *kt_buffer_text(&notes))
-        gathered = add_new_lines(lines, (char *)notes.bytes) || kt_fail_memory(error);
+    bool has_notes = gathered && *kt_buffer_text(&notes);
+    if (has_notes && !add_new_lines(lines, (char *)notes.bytes))
+        gathered = kt_fail_memory(error);
     kt_buffer_free(&notes);
     kt_strings_free(&files);
     return gathered;
@@ -104,9 +144,9 @@ bool kt_pack_run(const char *agent_directory, const char *bundle_directory,
 {
     struct packing packing = {.directory = agent_directory, .run = run};
     struct kt_trace_finisher finisher = {finish_process, &packing};
-    bool packed =
-        kt_spools_pack(agent_directory, bundle_directory, &finisher, bundle_count, error) &&
-        gather_stray_notes(&packing, stray_notes, error);
+    bool packed = kt_spools_pack(agent_directory, bundle_directory, &finisher, bundle_count, error);
+    if (packed)
+        packed = gather_stray_notes(&packing, stray_notes, error);
     kt_map_free(&packing.packed_pids);
     return packed;
 }

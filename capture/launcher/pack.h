@@ -12,7 +12,8 @@ struct kt_run_facts {
     bool no_sources;
 };
 
-/* Appends to `stray_notes` what processes without a bundle had to say. */
+/* Writes the bundles, with their code, timeline, sources and notes, and counts them in
+ * *bundle_count. Appends to `stray_notes` what processes without a bundle had to say. */
 bool kt_pack_run(const char *agent_directory, const char *bundle_directory,
                  const struct kt_run_facts *run, size_t *bundle_count, kt_strings *stray_notes,
                  struct kt_error *error);

@@ -15,81 +15,113 @@ typedef KT_ARRAY(const char *) line_starts;
 static bool map_source(struct kt_mapping *file, const char *path, const char *directory)
 {
     struct kt_error ignored;
-    char *inside = directory && *path != '/' ? kt_text_format("%s/%s", directory, path) : NULL;
-    bool mapped =
-        (inside && kt_file_map(file, inside, &ignored)) || kt_file_map(file, path, &ignored);
-    free(inside);
-    return mapped;
+    if (directory && *path != '/') {
+        char *inside = kt_text_format("%s/%s", directory, path);
+        bool mapped = inside ? kt_file_map(file, inside, &ignored) : false;
+        free(inside);
+        if (mapped)
+            return true;
+    }
+    return kt_file_map(file, path, &ignored);
 }
 
 /* The last start is the end of the text. */
 static bool index_lines(const char *text, line_starts *lines)
 {
-    for (;; text = strchrnul(text, '\n'), text += *text == '\n') {
+    while (*text) {
         if (!kt_array_push(lines, text))
             return false;
-        if (!*text)
-            return true;
+        text = strchrnul(text, '\n');
+        if (*text)
+            text++;
     }
+    return kt_array_push(lines, text);
 }
 
-/* Only an annotation that the file spells out, not one inside a macro, can be seen to have moved.
- */
+static bool has_text(const char *from, const char *to, const char *wanted)
+{
+    return memmem(from, (size_t)(to - from), wanted, strlen(wanted)) != NULL;
+}
+
+static bool is_near_its_line(const struct kt_site *site, const line_starts *lines)
+{
+    size_t first = site->line > LINE_SLACK ? site->line - 1 - LINE_SLACK : 0;
+    size_t end = KT_MIN(site->line + LINE_SLACK, lines->count - 1);
+    return has_text(lines->items[first], lines->items[end], site->name);
+}
+
+/* Whether the line that holds `at` calls an annotation, outside the definition of a macro. */
+static bool is_plain_annotation(const char *text, const char *at)
+{
+    const char *start = text;
+    const char *newline = memrchr(text, '\n', (size_t)(at - text));
+    if (newline) {
+        /* The line before may end in a backslash, with or without a carriage return. */
+        const char *tail = newline - KT_MIN(newline - text, 2);
+        if (has_text(tail, newline, "\\"))
+            return false;
+        start = newline + 1;
+    }
+    const char *end = strchrnul(at, '\n');
+    return has_text(start, end, "KTRACE_") && !has_text(start, end, "#define");
+}
+
+/* Only an annotation that the file spells out, not one in a macro, can be seen to have moved. */
 static bool has_moved(const struct kt_site *site, const line_starts *lines)
 {
     if (site->line >= lines->count)
         return true;
-    const char *text = lines->items[0],
-               *from = lines->items[site->line > LINE_SLACK ? site->line - 1 - LINE_SLACK : 0],
-               *to = lines->items[KT_MIN(site->line + LINE_SLACK, lines->count - 1)];
-    char *quoted = kt_text_format("(\"%s\"", site->name);
-    const char *found =
-        quoted && site->line && !memmem(from, (size_t)(to - from), site->name, strlen(site->name))
-            ? strstr(text, quoted)
-            : NULL;
-    free(quoted);
-    if (!found)
+    if (!site->line || is_near_its_line(site, lines))
         return false;
-    const char *before = memrchr(text, '\n', (size_t)(found - text)),
-               *start = before ? before : text;
-    size_t length = (size_t)(strchrnul(found, '\n') - start);
-    bool continues = before && memchr(KT_MAX(before, text + 2) - 2, '\\', 2);
-    return !continues && !memmem(start, length, "#define", 7) &&
-           memmem(start, length, "KTRACE_", 7);
+    const char *text = lines->items[0];
+    char *quoted = kt_text_format("(\"%s\"", site->name);
+    const char *found = quoted ? strstr(text, quoted) : NULL;
+    free(quoted);
+    return found && is_plain_annotation(text, found);
+}
+
+static bool has_changed(const struct kt_trace *trace, const char *path, const line_starts *lines)
+{
+    kt_array_each (site, &trace->sites)
+        if (strcmp(site->file, path) == 0 && has_moved(site, lines))
+            return true;
+    return false;
 }
 
 static bool attach_text(struct kt_trace *trace, const char *path, const char *text,
                         struct kt_buffer *notes)
 {
     line_starts lines = {0};
-    bool attached = index_lines(text, &lines), changed = false;
-    kt_array_each (site, &trace->sites)
-        changed = changed || (attached && strcmp(site->file, path) == 0 && has_moved(site, &lines));
+    bool indexed = index_lines(text, &lines);
+    bool changed = indexed && has_changed(trace, path, &lines);
     kt_array_free(&lines);
-    if (changed)
-        kt_buffer_printf(notes, "%s is left out: it has changed since the program was built\n",
-                         path);
-    return attached && (changed || kt_trace_add_file(trace, (struct kt_file){path, text}));
+    if (!indexed)
+        return false;
+    if (!changed)
+        return kt_trace_add_file(trace, (struct kt_file){path, text});
+    kt_buffer_printf(notes, "%s is left out: it has changed since the program was built\n", path);
+    return true;
 }
 
-static bool attach_file(struct kt_trace *trace, const char *path, const char *directory,
+/* Takes the file's size out of *room. */
+static bool attach_file(struct kt_trace *trace, const char *path, const struct kt_mapping *file,
                         size_t *room, struct kt_buffer *notes)
 {
-    struct kt_mapping file;
-    if (!map_source(&file, path, directory))
-        return true;
-    bool attached = true;
-    if (file.size > KT_MIN(*room, LARGEST_FILE)) {
+    if (file->size > KT_MIN(*room, LARGEST_FILE)) {
         kt_buffer_printf(
             notes, "%s is left out: a capture holds sources of up to %s each, and %s in all\n",
             path, kt_text_bytes(LARGEST_FILE).text, kt_text_bytes(LARGEST_TOTAL).text);
-    } else if (file.size && !memchr(file.bytes, 0, file.size)) {
-        char *text = strndup((const char *)file.bytes, file.size);
-        attached = text && attach_text(trace, path, text, notes);
-        *room -= file.size;
-        free(text);
+        return true;
     }
-    kt_file_unmap(&file);
+    bool is_text = file->size && !memchr(file->bytes, 0, file->size);
+    if (!is_text)
+        return true;
+    *room -= file->size;
+    char *text = strndup((const char *)file->bytes, file->size);
+    if (!text)
+        return false;
+    bool attached = attach_text(trace, path, text, notes);
+    free(text);
     return attached;
 }
 
@@ -98,11 +130,17 @@ bool kt_sources_attach(struct kt_trace *trace, const char *directory, struct kt_
     struct kt_map seen = {0};
     size_t room = LARGEST_TOTAL;
     bool attached = true;
-    kt_array_each (site, &trace->sites) {
-        uint64_t key = kt_hash_text(site->file, 0);
-        if (attached && *site->file && kt_map_get(&seen, key) == KT_NONE)
-            attached = kt_map_set(&seen, key, 0) &&
-                       attach_file(trace, site->file, directory, &room, notes);
+    for (size_t i = 0; attached && i < trace->sites.count; i++) {
+        const char *path = trace->sites.items[i].file;
+        uint64_t key = kt_hash_text(path, 0);
+        if (!*path || kt_map_get(&seen, key) != KT_NONE)
+            continue;
+        attached = kt_map_set(&seen, key, 0);
+        struct kt_mapping file;
+        if (!attached || !map_source(&file, path, directory))
+            continue;
+        attached = attach_file(trace, path, &file, &room, notes);
+        kt_file_unmap(&file);
     }
     kt_map_free(&seen);
     return attached;

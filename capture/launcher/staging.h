@@ -12,6 +12,8 @@ struct kt_staging {
     bool made_target;
 };
 
+/* Makes the target if need be, and the hidden directory. Refuses a target that holds a capture,
+ * unless `clobber` is set and ktrace put it there. Call kt_staging_end even after a failure. */
 bool kt_staging_begin(struct kt_staging *staging, const char *target, bool clobber,
                       struct kt_error *error);
 /* Moves the results to the target, or after a failed run to a new directory inside it if it holds

@@ -19,36 +19,56 @@ static bool is_64_bit_library(const char *path)
 {
     struct kt_mapping file;
     struct kt_error ignored;
-    bool is = kt_file_map(&file, path, &ignored) && file.size > EI_CLASS &&
-              memcmp(file.bytes, ELFMAG, SELFMAG) == 0 && file.bytes[EI_CLASS] == ELFCLASS64;
+    if (!kt_file_map(&file, path, &ignored))
+        return false;
+    bool is_elf = file.size > EI_CLASS && memcmp(file.bytes, ELFMAG, SELFMAG) == 0;
+    bool is_64_bit = is_elf && file.bytes[EI_CLASS] == ELFCLASS64;
     kt_file_unmap(&file);
-    return is;
+    return is_64_bit;
 }
 
-/* The loader knows only the search path that this process started with. */
+/* The directory's name is `length` bytes long. Returns a path to free, or NULL. */
+static char *driver_in(const char *directory, size_t length)
+{
+    char *path = kt_text_format("%.*s/" DRIVER, (int)length, directory);
+    char *found = NULL;
+    if (path && is_64_bit_library(path))
+        found = realpath(path, NULL);
+    free(path);
+    return found;
+}
+
+/* The loader knows only the search path that this process started with, so the child's is searched
+ * by hand. */
 static char *search_driver(const char *list)
 {
-    char *found = NULL;
-    while (!found && list && *list) {
-        int length = (int)strcspn(list, ":;");
-        char *path = length ? kt_text_format("%.*s/" DRIVER, length, list) : NULL;
-        found = path && is_64_bit_library(path) ? realpath(path, NULL) : NULL;
-        free(path);
-        list += length + (list[length] != 0);
+    while (list && *list) {
+        size_t length = strcspn(list, ":;");
+        char *found = length ? driver_in(list, length) : NULL;
+        if (found)
+            return found;
+        list += length;
+        list += strspn(list, ":;");
     }
-    return found;
+    return NULL;
+}
+
+static char *ask_loader_for_driver(void)
+{
+    void *handle = dlopen(DRIVER, RTLD_LAZY | RTLD_LOCAL);
+    if (!handle)
+        return NULL;
+    struct link_map *library;
+    if (dlinfo(handle, RTLD_DI_LINKMAP, &library) != 0)
+        return NULL;
+    return realpath(library->l_name, NULL);
 }
 
 char *kt_stand_in_find_driver(const kt_strings *environment, struct kt_error *error)
 {
-    char *chosen = search_driver(kt_environment_get(environment, "LD_LIBRARY_PATH"));
-    if (chosen)
-        return chosen;
-    struct link_map *library;
-    void *handle = dlopen(DRIVER, RTLD_LAZY | RTLD_LOCAL);
-    char *path = handle && dlinfo(handle, RTLD_DI_LINKMAP, &library) == 0
-                     ? realpath(library->l_name, NULL)
-                     : NULL;
+    char *path = search_driver(kt_environment_get(environment, "LD_LIBRARY_PATH"));
+    if (!path)
+        path = ask_loader_for_driver();
     if (!path)
         kt_error_set(error, "this machine has no NVIDIA driver (" DRIVER " did not load)");
     return path;
@@ -66,42 +86,78 @@ char *kt_stand_in_find_agent(struct kt_error *error)
     return found;
 }
 
+/* The functions below leave the cause of a failure in errno. */
+
 static bool add_link(const char *directory, const char *name, const char *target)
 {
     char *path = kt_text_format("%s/%s", directory, name);
-    bool linked = path && symlink(target, path) == 0;
+    if (!path)
+        return false;
+    bool linked = symlink(target, path) == 0;
     free(path);
     return linked;
+}
+
+/* Preloads a library, under the name of a new link in the directory. */
+static bool preload(const char *directory, const char *name, const char *library,
+                    kt_strings *environment)
+{
+    if (!add_link(directory, name, library))
+        return false;
+    char *path = kt_text_format("%s/%s", directory, name);
+    if (!path)
+        return false;
+    bool added = kt_environment_extend(environment, "LD_PRELOAD", path, false);
+    free(path);
+    return added;
+}
+
+static bool install(const char *directory, const char *agent, const char *driver,
+                    kt_strings *environment)
+{
+    /* Preloading wins over a program's own search path; the search path serves "libcuda.so". */
+    if (!preload(directory, DRIVER, agent, environment))
+        return false;
+    if (!add_link(directory, "libcuda.so", agent))
+        return false;
+    if (!add_link(directory, KT_REAL_DRIVER, driver))
+        return false;
+    if (!kt_environment_extend(environment, "LD_LIBRARY_PATH", directory, true))
+        return false;
+    /* AddressSanitizer would refuse to start behind a preloaded library. */
+    return kt_environment_extend(environment, "ASAN_OPTIONS", "verify_asan_link_order=0", true);
+}
+
+static bool add_timeline(const char *directory, const char *agent, const char *watch,
+                         kt_strings *environment)
+{
+    if (access(watch, R_OK) != 0)
+        return false;
+    if (!preload(directory, CUPTI_WATCH, watch, environment))
+        return false;
+    /* Another tool that takes NVTX ranges keeps them. */
+    if (kt_environment_get(environment, NVTX_VARIABLE))
+        return true;
+    return kt_environment_set(environment, NVTX_VARIABLE, agent);
 }
 
 bool kt_stand_in_install(const char *directory, const char *agent, const char *driver,
                          kt_strings *environment, struct kt_error *error)
 {
-    /* Preloading wins over a program's own search path; the search path serves "libcuda.so". */
-    char *preloaded = kt_text_format("%s/" DRIVER, directory);
-    bool installed =
-        preloaded && add_link(directory, DRIVER, agent) &&
-        add_link(directory, "libcuda.so", agent) && add_link(directory, KT_REAL_DRIVER, driver) &&
-        kt_environment_extend(environment, "LD_PRELOAD", preloaded, false) &&
-        kt_environment_extend(environment, "LD_LIBRARY_PATH", directory, true) &&
-        kt_environment_extend(environment, "ASAN_OPTIONS", "verify_asan_link_order=0", true);
-    free(preloaded);
-    return installed || kt_fail_errno(error, "cannot fill %s", directory);
+    if (!install(directory, agent, driver, environment))
+        return kt_fail_errno(error, "cannot fill %s", directory);
+    return true;
 }
 
 bool kt_stand_in_add_timeline(const char *directory, const char *agent, kt_strings *environment,
                               struct kt_error *error)
 {
-    char *watch = kt_text_format("%.*s/" CUPTI_WATCH, (int)(strrchr(agent, '/') - agent), agent),
-         *preloaded = kt_text_format("%s/" CUPTI_WATCH, directory);
-    bool added = watch && preloaded && access(watch, R_OK) == 0 &&
-                 add_link(directory, CUPTI_WATCH, watch) &&
-                 kt_environment_extend(environment, "LD_PRELOAD", preloaded, false) &&
-                 (kt_environment_get(environment, NVTX_VARIABLE) ||
-                  kt_environment_set(environment, NVTX_VARIABLE, agent));
+    char *watch = kt_text_format("%.*s/" CUPTI_WATCH, (int)(strrchr(agent, '/') - agent), agent);
+    if (!watch)
+        return kt_fail_memory(error);
+    bool added = add_timeline(directory, agent, watch, environment);
     if (!added)
         kt_error_set_errno(error, "--timeline needs " CUPTI_WATCH " beside %s", agent);
-    free(preloaded);
     free(watch);
     return added;
 }
