@@ -11,6 +11,8 @@ bench:
 bench-parts: bench-stats
 
 bench-stats: all $(BUILD)/tests/bench/synthetic_trace
+	@scripts/packages install nodejs python3-pip
+	@scripts/perfetto-for-tests install
 	python3 tests/bench/stats.py $(BUILD)
 
 # From spool to bundle, on synthetic spools.

@@ -33,6 +33,14 @@ $(BUILD)/tests/library/%: $(BUILD)/objects/tests/library/%.o $(BUILD)/libtest-su
 # The tests of the HTML export run it in a browser.
 TEST_PACKAGES += chromium
 
+# Those of the Perfetto export load it into Perfetto's trace processor.
+TEST_PACKAGES += nodejs python3-pip
+
+.PHONY: perfetto-for-tests
+test-programs: perfetto-for-tests
+perfetto-for-tests:
+	@scripts/perfetto-for-tests install
+
 # A mock driver, under which the real agent runs without a GPU; and all three under ThreadSanitizer,
 # which cannot share a program with another sanitizer.
 MOCK := $(BUILD)/mock

@@ -9,7 +9,7 @@ import tempfile
 from typing import NamedTuple
 
 MILLION = 1_000_000
-PERFETTO_SQL = os.environ.get("PERFETTO_SQL", "../shared/tools/perfetto-sql")
+PERFETTO = "scripts/perfetto-for-tests"
 
 
 class Cost(NamedTuple):
@@ -36,12 +36,12 @@ def judge(what: str, figure: float, unit: str, met: bool, target: str) -> bool:
 
 
 def compare_with_perfetto(ktrace: str, trace: str, costs: dict[str, Cost]) -> bool:
-    if not os.access(PERFETTO_SQL, os.X_OK):
-        print(f"  not compared with Perfetto: there is no {PERFETTO_SQL} (set PERFETTO_SQL)")
+    if subprocess.run([PERFETTO, "check"]).returncode:
+        print(f"  not compared with Perfetto: '{PERFETTO} install' has not succeeded")
         return True
     export = trace + ".pftrace"
     run_once([ktrace, "export", trace, "--perfetto", "-o", export])
-    perfetto = measure(PERFETTO_SQL, export, "select count(*) from slice", runs=2).seconds
+    perfetto = measure(PERFETTO, "query", export, "select count(*) from slice", runs=2).seconds
     print(f"  Perfetto loads the million ranges in {perfetto:.2f} s")
     return all([
         judge(f"stats --format {form} is faster by", perfetto / cost.seconds, "x",

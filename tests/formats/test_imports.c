@@ -1,9 +1,11 @@
+#include "base/file.h"
 #include "formats/open.h"
 #include "tests/support/builder.h"
 
 #include <unistd.h>
 
 #define FIXTURES "tests/formats/fixtures/"
+#define SAMPLES FIXTURES "samples/"
 
 static void open_text(const char *text, enum kt_time_unit unit)
 {
@@ -180,22 +182,33 @@ static void every_cut_of_a_file_is_refused(void **state)
     assert_contains(outcome.err, "gzip data is cut short at byte");
 }
 
+static void damaged_gzip_is_refused(void **state)
+{
+    /* All of the data is there, and only its checksum is wrong. */
+    struct outcome outcome =
+        run("gzip -c " FIXTURES "iket.trace.json >$SCRATCH/whole && "
+            "(head -c -8 $SCRATCH/whole; printf oops; tail -c 4 $SCRATCH/whole) | "
+            "$KTRACE stats /dev/stdin");
+    assert_int_equal(outcome.status, 1);
+    assert_contains(outcome.err, "its gzip data is damaged (incorrect data check)");
+}
+
 static void saved_forms_read_like_clean_ones(void **state)
 {
     static const char *const filters[] = {
         "gzip",
         "(printf '\\357\\273\\277'; sed 's/$/\\r/')",
         "iconv -t UTF-16 | gzip",
+        "(printf '\\376\\377'; iconv -t UTF-16BE)",
+        "(gzip; head -c 512 /dev/zero)",
         "(dd bs=100 count=1 2>/dev/null | gzip; gzip)",
         "$KTRACE export /dev/stdin --bundle -o $SCRATCH/b >/dev/null; gzip <$SCRATCH/b",
     };
     const char *clean = run_ok("$KTRACE stats " FIXTURES "iket.trace.json -f tsv").out;
-    for (size_t i = 0; i < KT_COUNT(filters); i++)
-        assert_string_equal(run_ok("(%s) <" FIXTURES "iket.trace.json >$SCRATCH/saved.txt && "
-                                   "$KTRACE stats $SCRATCH/saved.txt -f tsv",
-                                   filters[i])
-                                .out,
-                            clean);
+    for (size_t i = 0; i < KT_COUNT(filters); i++) {
+        run_ok("cat " FIXTURES "iket.trace.json | (%s) >$SCRATCH/saved.txt", filters[i]);
+        assert_string_equal(run_ok("$KTRACE stats $SCRATCH/saved.txt -f tsv").out, clean);
+    }
 }
 
 static void a_directory_of_ranks_is_one_trace_whatever_lies_beside_them(void **state)
@@ -219,23 +232,48 @@ static void a_directory_of_ranks_is_one_trace_whatever_lies_beside_them(void **s
     assert_contains(outcome.err, "lost.json: it is empty");
 }
 
-static void check_sample(const char *name, const char *ending, const char *total)
+static size_t count_lines(const char *text)
 {
-    const char *expected = read_file(text_of("../shared/samples/%s.expected.tsv", name));
-    const char *table =
-        run_ok("$KTRACE export ../shared/samples/%s%s --bundle -o $SCRATCH/b >/dev/null && "
-               "$KTRACE stats $SCRATCH/b -f tsv",
-               name, ending)
-            .out;
-    const char *row = strchr(expected, '\n') + 1, *found = strchr(table, '\n') + 1;
-    for (; *row && *found; row = strchr(row, '\n') + 1, found = strchr(found, '\n') + 1) {
-        const char *key = text_of("%.*s", (int)strcspn(row, "\t"), row);
-        assert_string_equal(tsv_field(table, "name", key, "count"),
-                            tsv_field(expected, "name", key, "count"));
-        assert_string_equal(tsv_field(table, "name", key, total),
-                            tsv_field(expected, "name", key, total));
+    size_t count = 0;
+    for (; *text; text++)
+        if (*text == '\n')
+            count++;
+    return count;
+}
+
+/* The expected table has a row for each name: its count, and its total in ns or in cycles. */
+static void check_sample(const char *path, const char *expected)
+{
+    const char *total = strstr(expected, "\ttotal_cycles") ? "total_cycles" : "total_ns";
+    run_ok("$KTRACE export %s --bundle -o $SCRATCH/b", path);
+    const char *table = run_ok("$KTRACE stats $SCRATCH/b -f tsv").out;
+    assert_int_equal(count_lines(table), count_lines(expected));
+    for (const char *row = strchr(expected, '\n') + 1; *row; row = strchr(row, '\n') + 1) {
+        const char *name = text_of("%.*s", (int)strcspn(row, "\t"), row);
+        assert_string_equal(tsv_field(table, "name", name, "count"),
+                            tsv_field(expected, "name", name, "count"));
+        assert_string_equal(tsv_field(table, "name", name, total),
+                            tsv_field(expected, "name", name, total));
     }
-    assert_string_equal(row, found);
+}
+
+/* Checks each file NAME.* that has a NAME.expected.tsv. */
+static void check_samples_in(const char *directory)
+{
+    kt_strings paths = {0};
+    assert_ok(kt_file_list(&paths, directory, "", &error));
+    size_t checked = 0;
+    kt_array_each (path, &paths) {
+        const char *name = basename(*path);
+        const char *expected =
+            text_of("%s/%.*s.expected.tsv", directory, (int)strcspn(name, "."), name);
+        if (kt_text_ends_with(name, ".tsv") || access(expected, F_OK) != 0)
+            continue;
+        check_sample(*path, read_file(expected));
+        checked++;
+    }
+    assert_true(checked > 0);
+    kt_strings_free(&paths);
 }
 
 /* In the trace itself, and in each export that can be read back. */
@@ -262,18 +300,20 @@ static void losses_are_unknown_where_the_format_cannot_tell(void **state)
     check_losses(build_sample(), "7", "7");
 }
 
-static void real_files_give_the_right_answers(void **state)
+static void the_samples_give_their_rows(void **state)
 {
-    if (access("../shared/samples", R_OK) != 0)
-        skip_because("../shared/samples is absent");
-    check_sample("iket/gemm", ".trace.json.gz", "total_ns");
-    check_sample("iket/token-ranges", ".trace.json.gz", "total_ns");
-    check_sample("chrome/ikp-gemm", ".json.gz", "total_ns");
-    check_sample("chrome/proton-add", ".chrome_trace", "total_cycles");
-    open_trace("../shared/samples/chrome/proton-add.chrome_trace");
+    check_samples_in(SAMPLES "iket");
+    check_samples_in(SAMPLES "chrome");
+    open_trace(SAMPLES "chrome/proton.chrome_trace");
     assert_int_equal(trace.launches.count, 2);
-    open_trace("../shared/samples/iket/empty.trace.json");
+    open_trace(SAMPLES "iket/empty.trace.json");
     assert_int_equal(trace.launches.count, 0);
+
+    const char *real = getenv("KTRACE_SAMPLES");
+    if (real) {
+        check_samples_in(text_of("%s/iket", real));
+        check_samples_in(text_of("%s/chrome", real));
+    }
 }
 
 int main(void)
@@ -287,5 +327,5 @@ int main(void)
                      TEST(every_cut_of_a_file_is_refused), TEST(saved_forms_read_like_clean_ones),
                      TEST(a_directory_of_ranks_is_one_trace_whatever_lies_beside_them),
                      TEST(losses_are_unknown_where_the_format_cannot_tell),
-                     TEST(real_files_give_the_right_answers));
+                     TEST(damaged_gzip_is_refused), TEST(the_samples_give_their_rows));
 }

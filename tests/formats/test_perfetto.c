@@ -5,9 +5,8 @@
 #include <glob.h>
 #include <inttypes.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
-#define TOOL "../shared/tools/perfetto-sql"
+#define TOOL "scripts/perfetto-for-tests"
 #define KERNELS_SLICES "from slice s join track t on t.id = s.track_id where category is null "
 #define FAULTS                                                                                     \
     "\"select 'faults', (select count(*) from slice where name is null or dur < 0) + (select "     \
@@ -19,15 +18,15 @@ enum {
 
 static void need_trace_processor(void)
 {
-    if (access(TOOL, R_OK) != 0)
-        skip_because(TOOL " is absent");
+    if (run(TOOL " check").status != 0)
+        skip_because("Perfetto's trace processor is absent; " TOOL " installs it");
 }
 
 static const char *query(const char *path, const char *options, const char *queries)
 {
     need_trace_processor();
-    const char *rows = run_ok("$KTRACE export %s --perfetto %s -o $SCRATCH/t >/dev/null && "
-                              "bash " TOOL " $SCRATCH/t " FAULTS " %s",
+    const char *rows = run_ok("$KTRACE export %s --perfetto %s -o $SCRATCH/t >/dev/null && " TOOL
+                              " query $SCRATCH/t " FAULTS " %s",
                               path, options, queries)
                            .out;
     assert_contains(rows, "faults\t0\n");
@@ -61,8 +60,9 @@ static void slices_keep_their_times_arguments_and_losses(void **state)
 
 static void a_tick_can_be_a_cycle_and_warps_can_go_by_role(void **state)
 {
-    const char *rows = query(build_sample(), "--cycles --by-role",
-                             "'select t.name, s.name, sum(dur) " KERNELS_SLICES "group by 1, 2'");
+    const char *rows =
+        query(build_sample(), "--cycles --by-role",
+              "'select t.name track, s.name, sum(dur) " KERNELS_SLICES "group by 1, 2'");
     assert_contains(rows, "SM 1 block 1 warp 1 consumer\twait\t8000\n");
     run_ok("grep -q '1 ns is 1 cycle' $SCRATCH/t");
     struct outcome outcome =

@@ -3,7 +3,7 @@
 #include "tests/support/support.h"
 
 #define LOG "tests/formats/fixtures/pressure.ptxas.log"
-#define SAMPLES "../shared/samples/ptxas"
+#define SAMPLES "tests/formats/fixtures/samples/ptxas"
 #define ENTRY(name, arch) "ptxas info    : Compiling entry function '" name "' for '" arch "'\n"
 #define FRAME(name, stack, stores)                                                                 \
     "ptxas info    : Function properties for " name "\n    " #stack " bytes stack frame, " #stores \
@@ -27,9 +27,12 @@ static const char *read_bytes(const void *bytes, size_t size, bool with_callees)
             continue;
         text = text_of("%s%s\t%s", text, function->symbol,
                        *function->arch.text ? function->arch.text : "-");
-        for (size_t i = 0; i < KT_COUNT(figures); i++)
-            text = figures[i] < 0 ? text_of("%s\t-", text)
-                                  : text_of("%s\t%lld", text, (long long)figures[i]);
+        for (size_t i = 0; i < KT_COUNT(figures); i++) {
+            if (figures[i] < 0)
+                text = text_of("%s\t-", text);
+            else
+                text = text_of("%s\t%lld", text, (long long)figures[i]);
+        }
         text = text_of("%s\n", text);
     }
     return text;
@@ -131,6 +134,13 @@ static void a_log_cut_anywhere_gives_no_wrong_figure(void **state)
     assert_int_equal(remarks(1), KT_REMARK_CUT_SHORT);
 }
 
+static void digits_do_not_join_across_a_hole_in_the_file(void **state)
+{
+    static const char log[] = ENTRY("k", "sm_90") "ptxas info : Used 1\0\0\0"
+                                                  "28 bytes smem\n";
+    assert_string_equal(read_bytes(log, sizeof log - 1, false), "k\tsm_90\t-\t-\t28\t-\t-\t-\n");
+}
+
 static void interleaved_reports_are_flagged_and_not_guessed(void **state)
 {
     assert_string_equal(
@@ -176,11 +186,11 @@ static void the_linker_has_the_last_word_but_for_spills(void **state)
         "k\tsm_80\t46\t-\t32\t104\t4\t0\n");
 }
 
-static void the_samples_give_their_rows(void **state)
+/* Each NAME.log has a NAME.expected.tsv. Figures that interleaving hides are not compared. */
+static void check_samples_in(const char *directory)
 {
     kt_strings logs = {0};
-    if (!kt_file_list(&logs, SAMPLES, ".log", &error))
-        skip_because("../shared is absent");
+    assert_ok(kt_file_list(&logs, directory, ".log", &error));
     kt_array_each (log, &logs) {
         const char *expected = read_file(text_of("%.*s.expected.tsv", (int)strlen(*log) - 4, *log));
         const char *read = read_path(*log, false);
@@ -198,11 +208,20 @@ static void the_samples_give_their_rows(void **state)
     kt_strings_free(&logs);
 }
 
+static void the_samples_give_their_rows(void **state)
+{
+    check_samples_in(SAMPLES);
+    const char *real = getenv("KTRACE_SAMPLES");
+    if (real)
+        check_samples_in(text_of("%s/ptxas", real));
+}
+
 int main(void)
 {
     return RUN_TESTS(
         TEST(a_callee_counts_towards_its_kernel), TEST(logs_read_the_same_however_they_were_kept),
         TEST(a_log_cut_anywhere_gives_no_wrong_figure),
+        TEST(digits_do_not_join_across_a_hole_in_the_file),
         TEST(interleaved_reports_are_flagged_and_not_guessed), TEST(notes_go_to_their_kernels),
         TEST(the_linker_has_the_last_word_but_for_spills), TEST(the_samples_give_their_rows));
 }
