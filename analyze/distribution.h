@@ -4,6 +4,7 @@
 #include "base/array.h"
 #include "base/map.h"
 
+/* How often one value was seen. */
 struct kt_tally {
     uint64_t value, count;
 };
@@ -21,7 +22,9 @@ struct kt_bin {
     uint64_t count;
 };
 
+/* Fails only without memory. */
 bool kt_distribution_add(struct kt_distribution *distribution, uint64_t value);
+/* No value may be added afterwards. */
 void kt_distribution_sort(struct kt_distribution *distribution);
 /* By nearest rank: the smallest value that at least `percent` of the values do not exceed. */
 uint64_t kt_distribution_percentile(const struct kt_distribution *distribution, unsigned percent);

@@ -3,12 +3,12 @@
 bool kt_argument_filter(const struct kt_arguments *arguments, struct kt_filter_options *filter,
                         struct kt_error *error)
 {
-    *filter =
-        (struct kt_filter_options){.kernel = kt_argument(arguments, "kernel"),
-                                   .launches = kt_argument(arguments, "launch"),
-                                   .blocks = kt_argument(arguments, "blocks"),
-                                   .time = kt_argument(arguments, "time"),
-                                   .subtract_probes = kt_argument(arguments, "subtract-probes")};
+    *filter = (struct kt_filter_options){.kernel = kt_argument(arguments, "kernel"),
+                                         .launches = kt_argument(arguments, "launch"),
+                                         .blocks = kt_argument(arguments, "blocks"),
+                                         .time = kt_argument(arguments, "time"),
+                                         .subtract_probes =
+                                             kt_argument(arguments, "subtract-probes") != NULL};
     return kt_filter_check(filter, error);
 }
 

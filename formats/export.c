@@ -1,3 +1,5 @@
+/* The table of formats, and where each export goes. No name that ktrace chooses may replace the
+ * trace that is being exported, or any other; docs/exports.md has the rules. */
 #include "formats/export.h"
 
 #include "formats/bundle/bundle.h"
@@ -41,26 +43,41 @@ static bool is_word(const char *text, size_t length, const char *word)
     return strlen(word) == length && strncmp(text, word, length) == 0;
 }
 
+static bool is_chosen(kt_formats formats, unsigned row)
+{
+    return formats >> row & 1;
+}
+
+/* The formats that one word of a list stands for. */
+static kt_formats formats_named(const char *word, size_t length)
+{
+    kt_formats named = 0;
+    for (unsigned row = 0; kt_exporters[row].name; row++) {
+        if (!kt_exporters[row].write)
+            continue;
+        if (is_word(word, length, kt_exporters[row].name) || is_word(word, length, "all"))
+            named |= 1U << row;
+    }
+    return named;
+}
+
 bool kt_formats_parse(const char *list, kt_formats *formats, struct kt_error *error)
 {
     *formats = 0;
-    do {
-        list += strspn(list, " ");
-        size_t length = strcspn(list, ", ");
-        kt_formats named = 0;
-        for (unsigned row = 0; kt_exporters[row].name; row++)
-            if (kt_exporters[row].write &&
-                (is_word(list, length, kt_exporters[row].name) || is_word(list, length, "all")))
-                named |= 1U << row;
-        if (!named && !is_word(list, length, "none"))
+    for (const char *word = list;; word++) {
+        word += strspn(word, " ");
+        size_t length = strcspn(word, ", ");
+        kt_formats named = formats_named(word, length);
+        if (!named && !is_word(word, length, "none"))
             return kt_fail(error,
                            "'%.*s' is no export format; choose from html, perfetto, json, chrome, "
                            "csv, all and none",
-                           (int)length, list);
+                           (int)length, word);
         *formats |= named;
-        list += length;
-    } while (*list++);
-    return true;
+        word += length;
+        if (!*word)
+            return true;
+    }
 }
 
 bool kt_export_to_stream(const struct kt_exporter *exporter, const struct kt_trace *trace,
@@ -89,9 +106,10 @@ bool kt_export(const struct kt_exporter *exporter, const struct kt_trace *trace,
     struct kt_export_options chosen = *options;
     chosen.gzip = (options->gzip && exporter->can_gzip) || kt_text_ends_with(path, ".gz");
     struct kt_output output;
-    return kt_output_open(&output, path, error) &&
-           kt_output_close(
-               &output, kt_export_to_stream(exporter, trace, &chosen, output.stream, error), error);
+    if (!kt_output_open(&output, path, error))
+        return false;
+    bool written = kt_export_to_stream(exporter, trace, &chosen, output.stream, error);
+    return kt_output_close(&output, written, error);
 }
 
 struct job {
@@ -100,14 +118,19 @@ struct job {
     kt_strings *paths;
 };
 
+static bool is_someone_elses(const struct kt_trace *trace, const char *path)
+{
+    return kt_trace_has_input(trace, path) || kt_file_kind(path) == KT_FILE_FOREIGN_JSON;
+}
+
 /* A name that ktrace chooses is never that of its input, or of another tool's trace. In a
  * directory, NAME would also hide NAME.gz. */
 static bool is_taken(const struct kt_trace *trace, const char *path)
 {
+    if (is_someone_elses(trace, path))
+        return true;
     char *packed = kt_text_format("%s.gz", path);
-    bool taken = kt_trace_has_input(trace, path) || kt_file_kind(path) == KT_FILE_FOREIGN_JSON ||
-                 !packed || kt_trace_has_input(trace, packed) ||
-                 kt_file_kind(packed) == KT_FILE_FOREIGN_JSON;
+    bool taken = !packed || is_someone_elses(trace, packed);
     free(packed);
     return taken;
 }
@@ -116,24 +139,38 @@ static bool is_taken(const struct kt_trace *trace, const char *path)
 static bool may_replace(const char *path, struct kt_error *error)
 {
     enum kt_file_kind kind = kt_file_kind(path);
-    return (kind != KT_FILE_BUNDLE && kind != KT_FILE_FOREIGN_JSON) ||
-           kt_fail(error, "%s holds a trace; give -o that path to replace it, or another", path);
+    if (kind == KT_FILE_BUNDLE || kind == KT_FILE_FOREIGN_JSON)
+        return kt_fail(error, "%s holds a trace; give -o that path to replace it, or another",
+                       path);
+    return true;
+}
+
+/* Returns a path to free, or NULL without memory. */
+static char *choose_path(const struct job *job, const struct kt_trace *trace, const char *stem)
+{
+    const char *ending = job->exporter->ending;
+    const char *packed = job->options->gzip && job->exporter->can_gzip ? ".gz" : "";
+    char *path = kt_text_format("%s%s%s", stem, ending, packed);
+    if (!path || !is_taken(trace, path))
+        return path;
+    free(path);
+    return kt_text_format("%s" KT_EXPORT_MARK "%s%s", stem, ending, packed);
 }
 
 static bool export_as(const struct job *job, const struct kt_trace *trace, const char *stem,
                       struct kt_error *error)
 {
-    const char *ending = job->exporter->ending;
-    const char *packed = job->options->gzip && job->exporter->can_gzip ? ".gz" : "";
-    char *path = kt_text_format("%s%s%s", stem, ending, packed);
-    if (path && is_taken(trace, path)) {
-        free(path);
-        path = kt_text_format("%s" KT_EXPORT_MARK "%s%s", stem, ending, packed);
-    }
+    char *path = choose_path(job, trace, stem);
     if (!path)
         return kt_fail_memory(error);
-    if (may_replace(path, error) && kt_export(job->exporter, trace, job->options, path, error))
-        return kt_strings_take(job->paths, path) || kt_fail_memory(error);
+    if (!may_replace(path, error))
+        goto failed;
+    if (!kt_export(job->exporter, trace, job->options, path, error))
+        goto failed;
+    if (!kt_strings_take(job->paths, path))
+        return kt_fail_memory(error);
+    return true;
+failed:
     free(path);
     return false;
 }
@@ -141,9 +178,11 @@ static bool export_as(const struct job *job, const struct kt_trace *trace, const
 static bool export_in(const struct job *job, const struct kt_trace *trace, const char *directory,
                       const char *name, struct kt_error *error)
 {
-    char *stem =
-        kt_text_format("%s%s%s", directory, kt_text_ends_with(directory, "/") ? "" : "/", name);
-    bool written = stem ? export_as(job, trace, stem, error) : kt_fail_memory(error);
+    const char *slash = kt_text_ends_with(directory, "/") ? "" : "/";
+    char *stem = kt_text_format("%s%s%s", directory, slash, name);
+    if (!stem)
+        return kt_fail_memory(error);
+    bool written = export_as(job, trace, stem, error);
     free(stem);
     return written;
 }
@@ -152,11 +191,23 @@ static bool export_in(const struct job *job, const struct kt_trace *trace, const
 static struct kt_label name_like_iket(const struct kt_trace *trace, uint32_t process)
 {
     int64_t pid = trace->processes.items[process].pid;
-    bool is_shared = false;
+    struct kt_label name = kt_text_label("iket_pid_0x%" PRIx64, (uint64_t)KT_MAX(pid, 0));
     for (uint32_t i = 0; i < process; i++)
-        is_shared = is_shared || trace->processes.items[i].pid == pid;
-    return kt_text_label("iket_pid_0x%" PRIx64 "%s", (uint64_t)KT_MAX(pid, 0),
-                         is_shared ? kt_text_label("_%u", process).text : "");
+        if (trace->processes.items[i].pid == pid)
+            return kt_text_label("%s_%u", name.text, process);
+    return name;
+}
+
+static bool list_launches_of(const struct kt_trace *trace, uint32_t process, kt_launches *launches)
+{
+    launches->count = 0;
+    kt_array_each (launch, &trace->launches) {
+        if (trace->devices.items[launch->device].process != process)
+            continue;
+        if (!kt_array_push(launches, *launch))
+            return false;
+    }
+    return true;
 }
 
 /* Scripts look for a file for each process, under the name that run-iket gives it. */
@@ -164,35 +215,41 @@ static bool export_each_process(const struct job *job, const struct kt_trace *tr
                                 const char *directory, struct kt_error *error)
 {
     struct kt_trace part = *trace; /* borrows all but its launches */
+    part.launches = (kt_launches){0};
     bool written = true;
-    memset(&part.launches, 0, sizeof part.launches);
     for (uint32_t process = 0; written && process < trace->processes.count; process++) {
-        part.launches.count = 0;
-        kt_array_each (launch, &trace->launches)
-            if (written && trace->devices.items[launch->device].process == process)
-                written = kt_array_push(&part.launches, *launch) || kt_fail_memory(error);
-        written =
-            written && export_in(job, &part, directory, name_like_iket(trace, process).text, error);
+        if (list_launches_of(trace, process, &part.launches))
+            written = export_in(job, &part, directory, name_like_iket(trace, process).text, error);
+        else
+            written = kt_fail_memory(error);
     }
     kt_array_free(&part.launches);
     return written;
+}
+
+static bool export_into(const struct job *job, const struct kt_trace *trace, const char *directory,
+                        struct kt_error *error)
+{
+    if (job->exporter->write == write_iket)
+        return export_each_process(job, trace, directory, error);
+    return export_in(job, trace, directory, "trace", error);
 }
 
 bool kt_export_into(kt_formats formats, const struct kt_trace *trace,
                     const struct kt_export_options *options, const char *directory,
                     kt_strings *paths, struct kt_error *error)
 {
-    bool written = true;
-    for (unsigned row = 0; written && kt_exporters[row].name; row++) {
+    for (unsigned row = 0; kt_exporters[row].name; row++) {
         struct job job = {&kt_exporters[row], options, paths};
-        if (formats >> row & 1)
-            written = job.exporter->write == write_iket
-                          ? export_each_process(&job, trace, directory, error)
-                          : export_in(&job, trace, directory, "trace", error);
+        if (!is_chosen(formats, row))
+            continue;
+        if (!export_into(&job, trace, directory, error))
+            return false;
     }
-    return written;
+    return true;
 }
 
+/* The length of a trace's path without its endings. */
 static size_t stem_length(const char *path)
 {
     static const char *const endings[] = {".gz",     ".json",         ".trace",
@@ -222,13 +279,17 @@ bool kt_export_beside(kt_formats formats, const struct kt_trace *trace,
     bool is_directory = kt_file_is_directory(source);
     char *stem =
         is_directory ? stem_beside_directory(source) : strndup(source, stem_length(source));
-    bool written = stem || kt_fail_memory(error);
+    if (!stem)
+        return kt_fail_memory(error);
+    bool written = true;
     for (unsigned row = 0; written && kt_exporters[row].name; row++) {
         struct job job = {&kt_exporters[row], options, paths};
-        if (formats >> row & 1)
-            written = is_directory && job.exporter->write
-                          ? kt_export_into(1U << row, trace, options, source, paths, error)
-                          : export_as(&job, trace, stem, error);
+        if (!is_chosen(formats, row))
+            continue;
+        if (is_directory && job.exporter->write)
+            written = export_into(&job, trace, source, error);
+        else
+            written = export_as(&job, trace, stem, error);
     }
     free(stem);
     return written;

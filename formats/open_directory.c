@@ -1,4 +1,8 @@
-/* Which files of a directory make up its trace; docs/imports.md has the rules. */
+/* Which files of a directory make up its trace; docs/imports.md has the rules.
+ *
+ * The kinds of file are tried in the order of enum kt_file_kind, and the first kind that yields
+ * anything is the trace. So exports beside a capture are not read as further processes. Each kind
+ * is sought in the directory itself, and failing that in its subdirectories. */
 #include "base/file.h"
 #include "formats/bundle/bundle.h"
 #include "formats/opening.h"
@@ -14,8 +18,9 @@ static bool list_entries(kt_strings *paths, const char *directory, bool director
     bool listed = kt_file_list(&entries, directory, "", error);
     for (size_t i = 0; listed && i < entries.count; i++) {
         const char *entry = entries.items[i];
-        bool is_unfinished = *basename(entry) == '.' || kt_text_ends_with(entry, ".partial");
-        if (is_unfinished || kt_file_is_directory(entry) != directories)
+        if (*basename(entry) == '.' || kt_text_ends_with(entry, ".partial"))
+            continue;
+        if (kt_file_is_directory(entry) != directories)
             continue;
         if (!kt_strings_take(paths, strdup(entry)))
             listed = kt_fail_memory(error);
@@ -39,14 +44,12 @@ static bool lies_beside_its_input(const char *path)
     const char *mark = strstr(basename(path), KT_EXPORT_MARK ".");
     if (!mark)
         return false;
-    static const char *const packings[] = {"", ".gz"};
-    bool found = false;
-    for (size_t i = 0; !found && i < KT_COUNT(packings); i++) {
-        const char *ending = mark + strlen(KT_EXPORT_MARK);
-        char *input = kt_text_format("%.*s%s%s", (int)(mark - path), path, ending, packings[i]);
-        found = input && kt_file_kind(input) != KT_FILE_OTHER;
-        free(input);
-    }
+    char *input =
+        kt_text_format("%.*s%s.gz", (int)(mark - path), path, mark + strlen(KT_EXPORT_MARK));
+    if (!input)
+        return false;
+    bool found = kt_file_kind(input) != KT_FILE_OTHER || has_unpacked_twin(input);
+    free(input);
     return found;
 }
 
@@ -62,13 +65,14 @@ static enum kt_file_kind kind_in_directory(const char *path)
 static bool is_named_like_json_trace(const char *path, enum kt_file_kind kind)
 {
     const char *name = basename(path);
-    bool is_json = kt_text_ends_with(name, ".json") || kt_text_ends_with(name, ".json.gz");
-    return ((is_json && (kind == KT_FILE_OTHER || strstr(name, ".trace.json"))) ||
-            kt_text_ends_with(name, ".chrome_trace")) &&
-           !has_unpacked_twin(path);
+    if (has_unpacked_twin(path))
+        return false;
+    if (kt_text_ends_with(name, ".json") || kt_text_ends_with(name, ".json.gz"))
+        return kind == KT_FILE_OTHER || strstr(name, ".trace.json");
+    return kt_text_ends_with(name, ".chrome_trace");
 }
 
-/* Opens a file if it is of the kind wanted. JSON that proves to be no trace is passed over. */
+/* Adds a file to the trace if it is of the wanted kind. */
 static bool open_if_wanted(struct kt_opening *opening, const char *path, enum kt_file_kind wanted,
                            struct kt_error *error)
 {
@@ -76,13 +80,13 @@ static bool open_if_wanted(struct kt_opening *opening, const char *path, enum kt
         return true;
     enum kt_file_kind kind = kind_in_directory(path);
     bool is_named = wanted != KT_FILE_BUNDLE && is_named_like_json_trace(path, kind);
-    bool is_wanted = kind == wanted || (kind == KT_FILE_OTHER && is_named);
-    if (!is_wanted)
+    bool may_be_damaged_trace = kind == KT_FILE_OTHER && is_named;
+    if (kind != wanted && !may_be_damaged_trace)
         return true;
     if (kt_open_file(opening, path, error))
         return true;
-    bool is_meant_as_trace = wanted == KT_FILE_BUNDLE || opening->recognised || is_named;
-    return !is_meant_as_trace;
+    /* JSON that neither looks like a trace nor is named like one is passed over. */
+    return wanted != KT_FILE_BUNDLE && !opening->recognised && !is_named;
 }
 
 static bool open_files(struct kt_opening *opening, const char *directory, enum kt_file_kind wanted,
@@ -118,11 +122,14 @@ static bool is_empty(const struct kt_trace *trace)
 static bool repeats_its_twin(const char *path)
 {
     struct stat packed, plain;
-    char *twin = has_unpacked_twin(path) ? strndup(path, strlen(path) - 3) : NULL;
-    bool repeats = twin && stat(path, &packed) == 0 && stat(twin, &plain) == 0 &&
-                   packed.st_mtime <= plain.st_mtime;
+    if (!has_unpacked_twin(path) || stat(path, &packed) != 0)
+        return false;
+    char *twin = strndup(path, strlen(path) - strlen(".gz"));
+    if (!twin)
+        return false;
+    int status = stat(twin, &plain);
     free(twin);
-    return repeats;
+    return status == 0 && packed.st_mtime <= plain.st_mtime;
 }
 
 /* Beside a capture, or another tool's trace, ktrace's own JSON is taken for an export of it. */
@@ -180,30 +187,42 @@ static bool note_passed_over(struct kt_trace *trace, const char *directory, cons
 }
 
 /* Each rank of a job may have written a directory of its own. */
-static bool open_kind_here_or_below(struct kt_opening *opening, const char *directory,
-                                    const kt_strings *ranks, enum kt_file_kind kind,
-                                    struct kt_error *error)
+static bool open_here_or_in_ranks(struct kt_opening *opening, const char *directory,
+                                  const kt_strings *ranks, enum kt_file_kind kind,
+                                  struct kt_error *error)
 {
     if (!open_kind(opening, directory, kind, error))
         return false;
-    if (is_empty(opening->trace))
-        kt_array_each (rank, ranks)
-            if (!open_kind(opening, *rank, kind, error))
-                return false;
-    if (!is_empty(opening->trace) && !note_passed_over(opening->trace, directory, ranks, kind))
-        return kt_fail_memory(error);
+    if (!is_empty(opening->trace))
+        return true;
+    kt_array_each (rank, ranks)
+        if (!open_kind(opening, *rank, kind, error))
+            return false;
     return true;
+}
+
+static bool open_first_kind(struct kt_opening *opening, const char *directory,
+                            const kt_strings *ranks, struct kt_error *error)
+{
+    for (enum kt_file_kind kind = 0; kind < KT_FILE_OTHER; kind++) {
+        if (!open_here_or_in_ranks(opening, directory, ranks, kind, error))
+            return false;
+        if (is_empty(opening->trace))
+            continue;
+        if (!note_passed_over(opening->trace, directory, ranks, kind))
+            return kt_fail_memory(error);
+        return true;
+    }
+    return kt_fail(error, "%s holds no trace; record one with: ktrace capture -o %s -- PROGRAM",
+                   directory, directory);
 }
 
 bool kt_open_directory(struct kt_opening *opening, const char *directory, struct kt_error *error)
 {
     kt_strings ranks = {0};
     bool opened = list_entries(&ranks, directory, true, error);
-    for (unsigned kind = 0; opened && kind < KT_FILE_OTHER && is_empty(opening->trace); kind++)
-        opened = open_kind_here_or_below(opening, directory, &ranks, kind, error);
+    if (opened)
+        opened = open_first_kind(opening, directory, &ranks, error);
     kt_strings_free(&ranks);
-    if (opened && is_empty(opening->trace))
-        return kt_fail(error, "%s holds no trace; record one with: ktrace capture -o %s -- PROGRAM",
-                       directory, directory);
     return opened;
 }

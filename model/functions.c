@@ -8,10 +8,13 @@ struct kt_function *kt_functions_add(kt_functions *functions, const char *symbol
                                    .is_kernel = true,
                                    .caller = KT_NONE,
                                    .resources = KT_RESOURCES_UNKNOWN};
-    if (function.symbol && kt_array_push(functions, function))
-        return &functions->items[functions->count - 1];
-    free(function.symbol);
-    return NULL;
+    if (!function.symbol)
+        return NULL;
+    if (!kt_array_push(functions, function)) {
+        free(function.symbol);
+        return NULL;
+    }
+    return &functions->items[functions->count - 1];
 }
 
 static void add_known(int64_t *total, int64_t more)

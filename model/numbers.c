@@ -5,13 +5,15 @@
 #include <ctype.h>
 #include <string.h>
 
+/* Moves past this character and the spaces around it, and returns whether it was there. */
 static bool skip(const char **text, char wanted)
 {
     *text += strspn(*text, " ");
-    bool found = **text == wanted;
-    *text += found;
+    if (**text != wanted)
+        return false;
+    ++*text;
     *text += strspn(*text, " ");
-    return found;
+    return true;
 }
 
 static bool take_number(const char **text, uint32_t *number)
@@ -25,30 +27,37 @@ static bool take_number(const char **text, uint32_t *number)
 
 static bool take_stride(const char **text, struct kt_stride *stride)
 {
-    stride->step = 1;
     if (!take_number(text, &stride->first))
         return false;
-    bool is_interval = skip(text, '-');
-    stride->last = is_interval ? KT_NONE - 1 : stride->first;
-    if (is_interval && isdigit((unsigned char)**text) && !take_number(text, &stride->last))
+    stride->last = stride->first;
+    stride->step = 1;
+    if (skip(text, '-')) {
+        stride->last = KT_NONE - 1;
+        if (isdigit((unsigned char)**text) && !take_number(text, &stride->last))
+            return false;
+    }
+    if (skip(text, ':') && !take_number(text, &stride->step))
         return false;
-    return (!skip(text, ':') || take_number(text, &stride->step)) && stride->step &&
-           stride->first <= stride->last;
+    return stride->step != 0 && stride->first <= stride->last;
 }
 
 bool kt_numbers_parse(kt_numbers *list, const char *option, const char *text,
                       struct kt_error *error)
 {
+    if (!text)
+        return true;
     const char *at = text;
-    bool valid = true;
-    for (bool more = text; valid && more; more = skip(&at, ',')) {
-        struct kt_stride stride;
-        valid = take_stride(&at, &stride);
-        if (valid && !kt_array_push(list, stride))
+    struct kt_stride stride;
+    while (take_stride(&at, &stride)) {
+        if (!kt_array_push(list, stride))
             return kt_fail_memory(error);
+        if (skip(&at, ','))
+            continue;
+        if (!*at)
+            return true;
+        break;
     }
-    return !text || (valid && !*at) ||
-           kt_fail(error, "%s takes numbers such as 3, 0,4-7 or 0-:16, not '%s'", option, text);
+    return kt_fail(error, "%s takes numbers such as 3, 0,4-7 or 0-:16, not '%s'", option, text);
 }
 
 bool kt_numbers_hold(const kt_numbers *list, size_t number)

@@ -39,31 +39,44 @@ bool kt_pattern_match(const char *pattern, const char *name, bool *matched, stru
     return true;
 }
 
-static bool *match_all(const struct kt_trace *trace, bool kernels, const char *pattern,
-                       struct kt_error *error)
+static bool site_matches(const regex_t *compiled, const char *pattern, const struct kt_trace *trace,
+                         size_t site)
+{
+    return matches(compiled, pattern, trace->sites.items[site].name);
+}
+
+static bool kernel_matches(const regex_t *compiled, const char *pattern,
+                           const struct kt_trace *trace, size_t index)
+{
+    const struct kt_kernel *kernel = &trace->kernels.items[index];
+    return matches(compiled, pattern, kernel->name) || matches(compiled, pattern, kernel->symbol);
+}
+
+static bool *match_all(const struct kt_trace *trace, size_t count,
+                       bool (*item_matches)(const regex_t *, const char *, const struct kt_trace *,
+                                            size_t),
+                       const char *pattern, struct kt_error *error)
 {
     regex_t compiled;
-    pattern = pattern ? pattern : "";
+    if (!pattern)
+        pattern = "";
     if (!compile(&compiled, pattern, error))
         return NULL;
-    size_t count = kernels ? trace->kernels.count : trace->sites.count;
     bool *matched = calloc(count + 1, sizeof *matched);
     if (!matched)
         (void)kt_fail_memory(error);
     for (size_t i = 0; matched && i < count; i++)
-        matched[i] = kernels ? matches(&compiled, pattern, trace->kernels.items[i].name) ||
-                                   matches(&compiled, pattern, trace->kernels.items[i].symbol)
-                             : matches(&compiled, pattern, trace->sites.items[i].name);
+        matched[i] = item_matches(&compiled, pattern, trace, i);
     regfree(&compiled);
     return matched;
 }
 
 bool *kt_pattern_sites(const struct kt_trace *trace, const char *pattern, struct kt_error *error)
 {
-    return match_all(trace, false, pattern, error);
+    return match_all(trace, trace->sites.count, site_matches, pattern, error);
 }
 
 bool *kt_pattern_kernels(const struct kt_trace *trace, const char *pattern, struct kt_error *error)
 {
-    return match_all(trace, true, pattern, error);
+    return match_all(trace, trace->kernels.count, kernel_matches, pattern, error);
 }

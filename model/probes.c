@@ -1,3 +1,5 @@
+/* A warp's start and its events, in order, are its moments. Each moment moves earlier by the cost
+ * of all the probes up to it. Every time of the warp is then looked up among the moments. */
 #include "model/probes.h"
 
 struct moment {
@@ -21,16 +23,19 @@ static bool list_moments(moment_list *moments, const struct kt_trace *trace,
                          const struct kt_events *events, const struct kt_warp *warp)
 {
     moments->count = 0;
-    bool listed = kt_array_push(moments, (struct moment){warp->start, 0});
-    for (uint32_t i = 0; listed && i < warp->span_count; i++) {
-        const struct kt_span *span = &events->spans.items[warp->first_span + i];
-        bool ends = trace->sites.items[span->site].kind == KT_SITE_RANGE &&
-                    !(span->flags & (KT_SPAN_UNCLOSED | KT_SPAN_CUT));
-        listed = kt_array_push(moments, (struct moment){kt_span_start(span), 0}) &&
-                 (!ends || kt_array_push(moments, (struct moment){kt_span_end(span), 0}));
+    if (!kt_array_push(moments, (struct moment){warp->start, 0}))
+        return false;
+    kt_warp_each (span, events, warp) {
+        if (!kt_array_push(moments, (struct moment){kt_span_start(span), 0}))
+            return false;
+        bool is_range = trace->sites.items[span->site].kind == KT_SITE_RANGE;
+        if (!is_range || span->flags & (KT_SPAN_UNCLOSED | KT_SPAN_CUT))
+            continue;
+        if (!kt_array_push(moments, (struct moment){kt_span_end(span), 0}))
+            return false;
     }
     kt_array_sort(moments, compare_moments);
-    return listed;
+    return true;
 }
 
 /* A tick that is no event's keeps its distance from the event before it. */
@@ -44,8 +49,8 @@ static uint64_t corrected(const moment_list *moments, uint64_t tick)
         count -= half;
     }
     uint64_t moved = moment->corrected + (tick - moment->tick);
-    return moment + 1 < moments->items + moments->count ? KT_MIN(moved, moment[1].corrected)
-                                                        : moved;
+    bool is_last = moment + 1 == moments->items + moments->count;
+    return is_last ? moved : KT_MIN(moved, moment[1].corrected);
 }
 
 static void correct_warp(moment_list *moments, struct kt_events *events, struct kt_warp *warp,
@@ -70,12 +75,13 @@ static void correct_warp(moment_list *moments, struct kt_events *events, struct 
 bool kt_probes_subtract(struct kt_events *events, const struct kt_trace *trace, uint64_t cost)
 {
     moment_list moments = {0};
-    bool listed = true;
     kt_array_each (warp, &events->warps) {
-        listed = listed && list_moments(&moments, trace, events, warp);
-        if (listed)
-            correct_warp(&moments, events, warp, cost);
+        if (!list_moments(&moments, trace, events, warp)) {
+            kt_array_free(&moments);
+            return false;
+        }
+        correct_warp(&moments, events, warp, cost);
     }
     kt_array_free(&moments);
-    return listed;
+    return true;
 }

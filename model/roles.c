@@ -11,6 +11,7 @@ static int compare_labels(const void *a, const void *b)
     return KT_COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
 }
 
+/* Fills roles->labels with those of the warp's ranges. */
 static bool list_labels(struct kt_roles *roles, const struct kt_trace *trace,
                         const struct kt_events *events, const struct kt_warp *warp)
 {
@@ -32,8 +33,9 @@ static bool list_labels(struct kt_roles *roles, const struct kt_trace *trace,
 
 static bool runs(const struct kt_role *role, uint32_t label)
 {
-    return role->labels.count &&
-           bsearch(&label, role->labels.items, role->labels.count, sizeof label, compare_labels);
+    if (!role->labels.count)
+        return false;
+    return bsearch(&label, role->labels.items, role->labels.count, sizeof label, compare_labels);
 }
 
 static bool runs_all(const struct kt_role *role, const struct kt_roles *roles)
@@ -44,49 +46,59 @@ static bool runs_all(const struct kt_role *role, const struct kt_roles *roles)
     return true;
 }
 
-/* A warp that lost events may not have got to all of its ranges. */
+/* A warp that lost events may not have got to all of its ranges. This finds the inferred role with
+ * the fewest ranges that runs all of roles->labels, or KT_NONE. */
 static uint32_t find_wider_role(const struct kt_roles *roles, uint32_t kernel)
 {
     uint32_t best = KT_NONE;
-    kt_array_each (role, &roles->roles)
-        if (role->kernel == kernel && role->site == KT_NONE && runs_all(role, roles) &&
-            (best == KT_NONE || role->labels.count < roles->roles.items[best].labels.count))
+    kt_array_each (role, &roles->roles) {
+        if (role->kernel != kernel || role->site != KT_NONE || !runs_all(role, roles))
+            continue;
+        if (best == KT_NONE || role->labels.count < roles->roles.items[best].labels.count)
             best = (uint32_t)(role - roles->roles.items);
+    }
     return best;
 }
 
 static uint32_t add_role(struct kt_roles *roles, struct kt_role role, uint64_t key)
 {
-    bool added = true;
-    kt_array_each (label, &roles->labels)
-        added = added && kt_array_push(&role.labels, *label);
-    if (!added || !kt_array_push(&roles->roles, role)) {
-        kt_array_free(&role.labels);
+    uint32_t index = (uint32_t)roles->roles.count;
+    if (!kt_array_push(&roles->roles, role))
         return KT_NONE;
-    }
-    uint32_t at = (uint32_t)roles->roles.count - 1;
-    return kt_map_set(&roles->index, key, at) ? at : KT_NONE;
+    kt_array_each (label, &roles->labels)
+        if (!kt_array_push(&roles->roles.items[index].labels, *label))
+            return KT_NONE;
+    if (!kt_map_set(&roles->index, key, index))
+        return KT_NONE;
+    return index;
 }
 
 uint32_t kt_roles_of_warp(struct kt_roles *roles, const struct kt_trace *trace, uint32_t kernel,
                           const struct kt_events *events, const struct kt_warp *warp)
 {
-    uint32_t site = warp->role == KT_NONE ? KT_NONE : trace->sites.items[warp->role].label;
+    uint32_t site = KT_NONE;
     roles->labels.count = 0;
-    if (site == KT_NONE && !list_labels(roles, trace, events, warp))
+    if (warp->role != KT_NONE)
+        site = trace->sites.items[warp->role].label;
+    else if (!list_labels(roles, trace, events, warp))
         return KT_NONE;
-    uint32_t at = site == KT_NONE && warp->lost_events ? find_wider_role(roles, kernel) : KT_NONE;
-    if (at != KT_NONE)
-        return at;
+    if (site == KT_NONE && warp->lost_events) {
+        uint32_t wider = find_wider_role(roles, kernel);
+        if (wider != KT_NONE)
+            return wider;
+    }
+
     uint64_t key = kt_hash(roles->labels.items, roles->labels.count * sizeof(uint32_t),
                            (uint64_t)kernel << 32 | site);
-    for (; (at = kt_map_get(&roles->index, key)) != KT_NONE; key++) {
+    for (;; key++) {
+        uint32_t at = kt_map_get(&roles->index, key);
+        if (at == KT_NONE)
+            return add_role(roles, (struct kt_role){.kernel = kernel, .site = site}, key);
         const struct kt_role *role = &roles->roles.items[at];
         if (role->kernel == kernel && role->site == site &&
             role->labels.count == roles->labels.count && runs_all(role, roles))
             return at;
     }
-    return add_role(roles, (struct kt_role){.kernel = kernel, .site = site}, key);
 }
 
 /* Adds `step` to a label's uses for each of the kernel's roles that runs it. */
@@ -109,10 +121,12 @@ static void name_ranges(struct kt_buffer *name, struct kt_role *role, const stru
             role->lead = *label;
         }
     }
-    kt_array_each (label, &role->labels)
-        if (uses[*label] == fewest && named < NAMED_RANGES)
-            kt_buffer_printf(name, "%s%s", named++ ? "+" : "runs ",
-                             trace->sites.items[*label].name);
+    kt_array_each (label, &role->labels) {
+        if (uses[*label] != fewest || named == NAMED_RANGES)
+            continue;
+        kt_buffer_printf(name, "%s%s", named ? "+" : "runs ", trace->sites.items[*label].name);
+        named++;
+    }
     if (named < role->labels.count)
         kt_buffer_printf(name, "+%zu more", role->labels.count - named);
 }
@@ -134,26 +148,41 @@ static bool name_role(struct kt_role *role, const struct kt_trace *trace, const 
         kt_buffer_printf(&name, " (%u)", bearers + 1);
     role->name = name.failed ? NULL : strdup(kt_buffer_text(&name));
     kt_buffer_free(&name);
-    return role->name && kt_map_set(taken, key, bearers);
+    if (!role->name)
+        return false;
+    return kt_map_set(taken, key, bearers);
+}
+
+/* `uses` is all zeroes before and after. */
+static bool name_roles_of(struct kt_roles *roles, uint32_t kernel, const struct kt_trace *trace,
+                          uint32_t *uses, struct kt_map *taken)
+{
+    count_uses(roles, kernel, uses, 1);
+    kt_array_each (role, &roles->roles) {
+        if (role->kernel != kernel)
+            continue;
+        if (!name_role(role, trace, uses, taken))
+            return false;
+    }
+    count_uses(roles, kernel, uses, -1);
+    return true;
 }
 
 bool kt_roles_name(struct kt_roles *roles, const struct kt_trace *trace)
 {
-    struct kt_map taken = {0};
-    uint32_t *uses = calloc(trace->sites.count + 1, sizeof *uses);
-    bool named = uses;
     kt_array_each (role, &roles->roles) {
         free(role->name);
         role->name = NULL;
     }
-    kt_array_each (first, &roles->roles) {
-        if (!named || first->name)
-            continue;
-        count_uses(roles, first->kernel, uses, 1);
-        kt_array_each (role, &roles->roles)
-            if (role->kernel == first->kernel)
-                named = named && name_role(role, trace, uses, &taken);
-        count_uses(roles, first->kernel, uses, -1);
+    uint32_t *uses = calloc(trace->sites.count + 1, sizeof *uses);
+    if (!uses)
+        return false;
+    struct kt_map taken = {0};
+    bool named = true;
+    for (size_t i = 0; named && i < roles->roles.count; i++) {
+        const struct kt_role *role = &roles->roles.items[i];
+        if (!role->name)
+            named = name_roles_of(roles, role->kernel, trace, uses, &taken);
     }
     free(uses);
     kt_map_free(&taken);

@@ -15,13 +15,14 @@ struct kt_role {
 struct kt_roles {
     KT_ARRAY(struct kt_role) roles;
     struct kt_map index;
-    KT_ARRAY(uint32_t) labels;
-    KT_ARRAY(bool) seen;
+    KT_ARRAY(uint32_t) labels; /* of the warp at hand, rising */
+    KT_ARRAY(bool) seen;       /* by label; all false between warps */
 };
 
 /* Returns an index into `roles`, adding the role if it is new; KT_NONE without memory. */
 uint32_t kt_roles_of_warp(struct kt_roles *roles, const struct kt_trace *trace, uint32_t kernel,
                           const struct kt_events *events, const struct kt_warp *warp);
-/* Call after the last warp: an inferred role is named by what sets it apart from the others. */
+/* Call after the last warp: an inferred role is named by what sets it apart from the others. Fails
+ * only without memory. */
 bool kt_roles_name(struct kt_roles *roles, const struct kt_trace *trace);
 void kt_roles_free(struct kt_roles *roles);

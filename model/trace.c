@@ -115,7 +115,10 @@ uint32_t kt_trace_add_kernel(struct kt_trace *trace, struct kt_kernel kernel)
     uint64_t key =
         kt_hash_text(kernel.symbol, kt_hash(&kernel.resources, sizeof kernel.resources, 0));
     uint32_t index;
-    for (; (index = kt_map_get(&trace->kernel_index, key)) != KT_NONE; key++) {
+    for (;; key++) {
+        index = kt_map_get(&trace->kernel_index, key);
+        if (index == KT_NONE)
+            break;
         struct kt_kernel *known = &trace->kernels.items[index];
         if (same_kernel(known, &kernel))
             return kt_kernel_add_up(trace, known, &kernel) ? index : KT_NONE;

@@ -1,3 +1,4 @@
+/* Each resource of an SM allows some number of blocks, and the least of those numbers holds. */
 #include "analyze/code/occupancy.h"
 
 #include "model/functions.h"
@@ -75,7 +76,8 @@ struct kt_occupancy kt_occupancy_of(const struct kt_resources *resources, uint32
     for (int limit = 0; limit < KT_LIMITS; limit++)
         occupancy.blocks = KT_MIN(occupancy.blocks, limits[limit]);
     for (int limit = 0; limit < KT_LIMITS; limit++)
-        occupancy.reached |= (unsigned)(limits[limit] == occupancy.blocks) << limit;
+        if (limits[limit] == occupancy.blocks)
+            occupancy.reached |= 1U << limit;
     occupancy.percent = 100.0 * (double)(occupancy.blocks * warps) / (double)has->warps;
     occupancy.is_at_most =
         resources->barriers < 0 && has->barriers && occupancy.blocks > has->barriers / MAX_BARRIERS;
@@ -88,8 +90,12 @@ struct kt_occupancy kt_launch_occupancy(const struct kt_trace *trace,
     const struct kt_kernel *kernel = &trace->kernels.items[launch->kernel];
     int64_t sm = trace->devices.items[launch->device].compute_capability;
     uint32_t threads = launch->block[0] * launch->block[1] * launch->block[2];
-    return kt_occupancy_of(&kernel->resources, sm > 0 ? (uint32_t)sm : kt_arch_number(kernel->arch),
-                           launch->dynamic_shared < 0 ? 0 : threads, launch->dynamic_shared);
+    if (sm <= 0)
+        sm = kt_arch_number(kernel->arch);
+    /* Without the launch's shared memory, its occupancy is unknown. */
+    if (launch->dynamic_shared < 0)
+        threads = 0;
+    return kt_occupancy_of(&kernel->resources, (uint32_t)sm, threads, launch->dynamic_shared);
 }
 
 struct kt_label kt_occupancy_limits(const struct kt_occupancy *occupancy)

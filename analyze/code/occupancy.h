@@ -24,6 +24,7 @@ struct kt_occupancy {
 /* `sm` is a compute capability, such as 90. Unknown shared memory and barriers count as none. */
 struct kt_occupancy kt_occupancy_of(const struct kt_resources *resources, uint32_t sm,
                                     int64_t threads, int64_t dynamic_shared);
+/* The same, for a launch's own block and GPU. */
 struct kt_occupancy kt_launch_occupancy(const struct kt_trace *trace,
                                         const struct kt_launch *launch);
 /* "registers+smem"; "" when unknown. */

@@ -1,6 +1,8 @@
+/* This reads the source as text: it finds the macro on the given line, and then counts braces and
+ * nested macros until the range closes. */
 #include "analyze/code/range_lines.h"
 
-#include <stdbool.h>
+#include "base/array.h"
 #include <string.h>
 
 static bool starts(const char *at, const char *text)
@@ -11,39 +13,73 @@ static bool starts(const char *at, const char *text)
 /* The length of the comment or literal that starts here, or 1. */
 static size_t step_length(const char *at)
 {
-    const char *end = at + 1;
     if (starts(at, "//"))
         return strcspn(at, "\n");
-    if (starts(at, "/*"))
-        return (end = strstr(at + 2, "*/")) ? (size_t)(end + 2 - at) : strlen(at);
+    if (starts(at, "/*")) {
+        const char *close = strstr(at + 2, "*/");
+        return close ? (size_t)(close + 2 - at) : strlen(at);
+    }
     if (*at != '"' && *at != '\'')
         return 1;
+    const char *end = at + 1;
     while (*end && *end != *at && *end != '\n')
         end += *end == '\\' && end[1] ? 2 : 1;
     return *end == *at ? (size_t)(end + 1 - at) : 1;
 }
 
-uint32_t kt_range_last_line(const char *source, uint32_t line)
+static const struct form {
+    const char *opener;
+    const char *closer; /* NULL if only its braces end it */
+    bool nests;
+} forms[] = {
+    {"KTRACE_RANGE_PUSH", "KTRACE_RANGE_POP", true},
+    {"KTRACE_RANGE_START", "KTRACE_RANGE_END", false},
+    {"KTRACE_SCOPE", NULL, false},
+};
+
+/* NULL if the source has fewer lines. */
+static const char *find_line(const char *source, uint32_t line)
 {
-    const char *at = source;
-    for (uint32_t number = 1; number < line && at; number++)
-        at = (at = strchr(at, '\n')) ? at + 1 : NULL;
-    size_t length = at ? strcspn(at, "\n") : 0;
-    const char *opener = NULL, *closer = NULL, *start = NULL;
-    if (at && (start = memmem(at, length, "KTRACE_RANGE_PUSH", 17)))
-        opener = "KTRACE_RANGE_PUSH", closer = "KTRACE_RANGE_POP";
-    else if (at && (start = memmem(at, length, "KTRACE_RANGE_START", 18)))
-        closer = "KTRACE_RANGE_END";
-    else if (!at || !(start = memmem(at, length, "KTRACE_SCOPE", 12)))
-        return line;
+    for (uint32_t number = 1; number < line; number++) {
+        source = strchr(source, '\n');
+        if (!source)
+            return NULL;
+        source++;
+    }
+    return source;
+}
+
+/* The line breaks between an opener and the end of its range. */
+static uint32_t count_lines(const char *opener, const struct form *form)
+{
+    uint32_t lines = 0;
     int braces = 0, open = 1;
-    for (at = start + 1; *at;) {
-        braces += (*at == '{') - (*at == '}');
-        open += (opener && starts(at, opener)) - (closer && starts(at, closer));
+    for (const char *at = opener + 1; *at;) {
+        if (*at == '{')
+            braces++;
+        else if (*at == '}')
+            braces--;
+        else if (form->nests && starts(at, form->opener))
+            open++;
+        else if (form->closer && starts(at, form->closer))
+            open--;
         if (braces < 0 || !open)
             break;
-        for (size_t left = step_length(at); left; left--)
-            line += *at++ == '\n';
+        for (const char *end = at + step_length(at); at < end; at++)
+            lines += *at == '\n';
+    }
+    return lines;
+}
+
+uint32_t kt_range_last_line(const char *source, uint32_t line)
+{
+    const char *text = find_line(source, line);
+    if (!text)
+        return line;
+    for (const struct form *form = forms; form < forms + KT_COUNT(forms); form++) {
+        const char *opener = memmem(text, strcspn(text, "\n"), form->opener, strlen(form->opener));
+        if (opener)
+            return line + count_lines(opener, form);
     }
     return line;
 }

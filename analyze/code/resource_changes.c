@@ -42,8 +42,9 @@ struct ranked {
 static int compare_ranked(const void *a, const void *b)
 {
     const struct ranked *first = a, *second = b;
-    int order = first->text && second->text ? strverscmp(first->text, second->text)
-                                            : KT_COMPARE(second->weight, first->weight);
+    int order = KT_COMPARE(second->weight, first->weight);
+    if (first->text && second->text)
+        order = strverscmp(first->text, second->text);
     return order ? order : KT_COMPARE(first->place, second->place);
 }
 
@@ -65,8 +66,10 @@ bool kt_resource_rows_sort(kt_resource_rows *rows, const char *key, struct kt_er
     for (size_t i = 0; i < rows->count; i++) {
         const struct kt_resource_row *row = &rows->items[i];
         ranked[i] = (struct ranked){*row, NULL, 0, i};
-        if (by_name || by_arch)
-            ranked[i].text = by_name ? kt_demangle_short(row->symbol) : strdup(row->arch);
+        if (by_name)
+            ranked[i].text = kt_demangle_short(row->symbol);
+        else if (by_arch)
+            ranked[i].text = strdup(row->arch);
         else if (by_occupancy)
             ranked[i].weight =
                 row->occupancy.blocks < 0 ? KT_UNKNOWN : 100 - row->occupancy.percent;
@@ -104,29 +107,41 @@ static bool index_rows(const kt_resource_rows *rows, bool by_arch, struct kt_map
         key = kt_hash_text(by_arch ? row->arch : "", key);
         uint32_t earlier = kt_map_get(&seen, key) + 1;
         keys[i] = key + earlier;
-        indexed = kt_map_set(&seen, key, earlier) && kt_map_set(index, keys[i], i);
         free(signature);
+        indexed = kt_map_set(&seen, key, earlier);
+        if (indexed)
+            indexed = kt_map_set(index, keys[i], i);
     }
     kt_map_free(&seen);
     return indexed;
 }
 
+static bool differs_in(const struct kt_resource_row *before, const struct kt_resource_row *after,
+                       size_t figure)
+{
+    int64_t old = figure_of(before, figure);
+    int64_t new = figure_of(after, figure);
+    /* A log leaves out shared memory that is zero. */
+    bool unknown_means_zero = strcmp(figure_keys[figure], "smem") == 0 &&
+                              before->resources.registers >= 0 && after->resources.registers >= 0;
+    if (unknown_means_zero)
+        return KT_MAX(old, 0) != KT_MAX(new, 0);
+    return old >= 0 && new >= 0 && old != new;
+}
+
 static const char *change_of(const struct kt_resource_row *before,
                              const struct kt_resource_row *after)
 {
-    if (!before || !after)
-        return before ? "removed" : "added";
-    for (size_t figure = 0; figure < KT_COUNT(figure_keys); figure++) {
-        int64_t old = figure_of(before, figure), new = figure_of(after, figure);
-        /* A log leaves out shared memory that is zero. */
-        bool is_silent_zero = strcmp(figure_keys[figure], "smem") == 0 &&
-                              before->resources.registers >= 0 && after->resources.registers >= 0;
-        if (is_silent_zero ? KT_MAX(old, 0) != KT_MAX(new, 0) : old >= 0 && new >= 0 && old != new)
+    if (!before)
+        return "added";
+    if (!after)
+        return "removed";
+    for (size_t figure = 0; figure < KT_COUNT(figure_keys); figure++)
+        if (differs_in(before, after, figure))
             return "changed";
-    }
-    return before->code_hash && after->code_hash && before->code_hash != after->code_hash
-               ? "code only"
-               : "same";
+    if (before->code_hash && after->code_hash && before->code_hash != after->code_hash)
+        return "code only";
+    return "same";
 }
 
 static struct kt_label show(int64_t figure)
@@ -170,31 +185,69 @@ static bool add_change(struct kt_table *table, const struct kt_resource_row *bef
     return is_same;
 }
 
+/* One build's rows, with a key for each by which the other build's are paired with them. */
+struct build {
+    const kt_resource_rows *rows;
+    uint64_t *keys;
+    struct kt_map index;
+};
+
+/* Returns how many kernels are the same in both. */
+static size_t add_changes(struct kt_table *table, const struct build *before,
+                          const struct build *after, bool for_people)
+{
+    size_t unchanged = 0;
+    for (size_t i = 0; i < after->rows->count; i++) {
+        const struct kt_resource_row *new = &after->rows->items[i];
+        uint32_t partner = kt_map_get(&before->index, after->keys[i]);
+        const struct kt_resource_row *old =
+            partner == KT_NONE ? NULL : &before->rows->items[partner];
+        if (new->is_callee)
+            continue;
+        if (add_change(table, old, new, for_people))
+            unchanged++;
+    }
+    for (size_t i = 0; i < before->rows->count; i++) {
+        const struct kt_resource_row *old = &before->rows->items[i];
+        if (!old->is_callee && kt_map_get(&after->index, before->keys[i]) == KT_NONE)
+            add_change(table, old, NULL, for_people);
+    }
+    return unchanged;
+}
+
+static bool index_build(struct build *build, bool by_arch)
+{
+    build->keys = calloc(build->rows->count + 1, sizeof *build->keys);
+    if (!build->keys)
+        return false;
+    return index_rows(build->rows, by_arch, &build->index, build->keys);
+}
+
+static void free_build(struct build *build)
+{
+    free(build->keys);
+    kt_map_free(&build->index);
+}
+
 bool kt_resource_changes_table(const kt_resource_rows *before, const kt_resource_rows *after,
                                bool for_people, struct kt_table *table, size_t *unchanged,
                                struct kt_error *error)
 {
-    *table = (struct kt_table){.columns = for_people ? columns_for_people : columns_for_scripts,
-                               .column_count = for_people ? KT_COUNT(columns_for_people)
-                                                          : KT_COUNT(columns_for_scripts)};
-    *unchanged = 0;
-    struct kt_map old_index = {0}, new_index = {0};
-    uint64_t *old_keys = calloc(before->count + after->count + 1, sizeof *old_keys);
-    uint64_t *new_keys = old_keys ? old_keys + before->count : NULL;
+    if (for_people)
+        *table = (struct kt_table){.columns = columns_for_people,
+                                   .column_count = KT_COUNT(columns_for_people)};
+    else
+        *table = (struct kt_table){.columns = columns_for_scripts,
+                                   .column_count = KT_COUNT(columns_for_scripts)};
+    struct build old = {.rows = before}, new = {.rows = after};
     bool by_arch = !has_one_arch(before) || !has_one_arch(after);
-    bool indexed = old_keys && index_rows(before, by_arch, &old_index, old_keys) &&
-                   index_rows(after, by_arch, &new_index, new_keys);
-    for (size_t i = 0; indexed && i < after->count; i++) {
-        uint32_t old = kt_map_get(&old_index, new_keys[i]);
-        if (!after->items[i].is_callee)
-            *unchanged += add_change(table, old == KT_NONE ? NULL : &before->items[old],
-                                     &after->items[i], for_people);
-    }
-    for (size_t i = 0; indexed && i < before->count; i++)
-        if (!before->items[i].is_callee && kt_map_get(&new_index, old_keys[i]) == KT_NONE)
-            add_change(table, &before->items[i], NULL, for_people);
-    kt_map_free(&old_index);
-    kt_map_free(&new_index);
-    free(old_keys);
-    return (indexed || kt_fail_memory(error)) && kt_table_check(table, error);
+    bool indexed = index_build(&old, by_arch);
+    if (indexed)
+        indexed = index_build(&new, by_arch);
+    *unchanged = indexed ? add_changes(table, &old, &new, for_people) : 0;
+    free_build(&old);
+    free_build(&new);
+    if (!indexed)
+        return kt_fail_memory(error);
+    return kt_table_check(table, error);
 }

@@ -79,34 +79,45 @@ static struct kt_resource_row new_row(const char *symbol, const char *arch, cons
                                     .occupancy = {KT_UNKNOWN, NAN, false, 0}};
 }
 
+/* A row shows the shape of its kernel's longest launch so far, which took *longest_ns. */
+static void add_launch(struct kt_resource_row *row, int64_t *longest_ns,
+                       const struct kt_trace *trace, const struct kt_launch *launch)
+{
+    row->launches++;
+    if (row->launches > 1) {
+        if (row->dynamic_shared != launch->dynamic_shared ||
+            memcmp(row->block, launch->block, sizeof row->block) != 0)
+            row->has_other_shapes = true;
+        if (launch->duration_ns <= *longest_ns)
+            return;
+    }
+    *longest_ns = launch->duration_ns;
+    memcpy(row->grid, launch->grid, sizeof row->grid);
+    memcpy(row->block, launch->block, sizeof row->block);
+    row->dynamic_shared = launch->dynamic_shared;
+    row->occupancy = kt_launch_occupancy(trace, launch);
+}
+
 bool kt_resource_rows_of_trace(kt_resource_rows *rows, const struct kt_trace *trace,
                                const char *file)
 {
     size_t first = rows->count;
-    int64_t *longest_ns = calloc(trace->kernels.count + 1, sizeof *longest_ns);
-    bool added = longest_ns;
     kt_array_each (kernel, &trace->kernels) {
         struct kt_resource_row row = new_row(kernel->symbol, kernel->arch, file, kernel->resources);
         row.launches = 0;
-        added = added && kt_array_push(rows, row);
+        if (!kt_array_push(rows, row))
+            return false;
     }
-    for (size_t i = 0; added && rows->items && i < trace->launches.count; i++) {
-        const struct kt_launch *launch = &trace->launches.items[i];
-        struct kt_resource_row *row = &rows->items[first + launch->kernel];
-        if (row->launches++) {
-            row->has_other_shapes |= row->dynamic_shared != launch->dynamic_shared ||
-                                     memcmp(row->block, launch->block, sizeof row->block) != 0;
-            if (launch->duration_ns <= longest_ns[launch->kernel])
-                continue;
-        }
-        longest_ns[launch->kernel] = launch->duration_ns;
-        memcpy(row->grid, launch->grid, sizeof row->grid);
-        memcpy(row->block, launch->block, sizeof row->block);
-        row->dynamic_shared = launch->dynamic_shared;
-        row->occupancy = kt_launch_occupancy(trace, launch);
-    }
+    if (!rows->items)
+        return true;
+    int64_t *longest_ns = calloc(trace->kernels.count + 1, sizeof *longest_ns);
+    if (!longest_ns)
+        return false;
+    kt_array_each (launch, &trace->launches)
+        add_launch(&rows->items[first + launch->kernel], &longest_ns[launch->kernel], trace,
+                   launch);
     free(longest_ns);
-    return added;
+    return true;
 }
 
 bool kt_resource_rows_of_functions(kt_resource_rows *rows, const kt_functions *functions,
@@ -120,8 +131,9 @@ bool kt_resource_rows_of_functions(kt_resource_rows *rows, const kt_functions *f
         row.code_hash = function->code_hash;
         if (row.is_callee)
             row.resources.remarks &= ~(uint64_t)(KT_REMARK_NOT_LINKED | KT_REMARK_ASSEMBLED);
-        if ((!row.is_callee || kt_spill_bytes(&row.resources) > 0 || row.resources.remarks) &&
-            !kt_array_push(rows, row))
+        if (row.is_callee && kt_spill_bytes(&row.resources) <= 0 && !row.resources.remarks)
+            continue;
+        if (!kt_array_push(rows, row))
             return false;
     }
     return true;
@@ -135,7 +147,8 @@ void kt_resource_row_launch(struct kt_resource_row *row, int64_t threads, int64_
         memcpy(row->block, (uint32_t[]){(uint32_t)threads, 1, 1}, sizeof row->block);
         memset(row->grid, 0, sizeof row->grid);
     }
-    row->dynamic_shared = dynamic_shared < 0 ? row->dynamic_shared : dynamic_shared;
+    if (dynamic_shared >= 0)
+        row->dynamic_shared = dynamic_shared;
     uint32_t block_size = row->block[0] * row->block[1] * row->block[2];
     row->occupancy = kt_occupancy_of(&row->resources, kt_arch_number(row->arch), block_size,
                                      row->dynamic_shared);
@@ -153,11 +166,14 @@ int64_t kt_spill_bytes(const struct kt_resources *resources)
 
 static uint64_t notes_of(const struct kt_resource_row *row)
 {
-    bool callee_spills =
-        row->resources.callee_spill_stores > 0 || row->resources.callee_spill_loads > 0;
-    return row->resources.remarks | (callee_spills ? NOTE_CALLEE_SPILLS : 0) |
-           (row->has_other_shapes ? NOTE_OTHER_SHAPES : 0) |
-           (row->occupancy.is_at_most ? NOTE_AT_MOST : 0);
+    uint64_t bits = row->resources.remarks;
+    if (row->resources.callee_spill_stores > 0 || row->resources.callee_spill_loads > 0)
+        bits |= NOTE_CALLEE_SPILLS;
+    if (row->has_other_shapes)
+        bits |= NOTE_OTHER_SHAPES;
+    if (row->occupancy.is_at_most)
+        bits |= NOTE_AT_MOST;
+    return bits;
 }
 
 static void append_notes(struct kt_buffer *text, uint64_t bits, const char *before)
@@ -245,9 +261,12 @@ static void explain_callees(const struct kt_resource_row *row, struct kt_buffer 
         append_name(lines, " in ", row->caller);
     if (*row->arch)
         append_name(lines, " for ", row->arch);
-    append_spills(lines, is_sum ? has->callee_spill_stores : has->spill_stores,
-                  is_sum ? has->callee_spill_loads : has->spill_loads);
-    append_notes(lines, is_sum ? 0 : has->remarks, "; ");
+    if (is_sum) {
+        append_spills(lines, has->callee_spill_stores, has->callee_spill_loads);
+    } else {
+        append_spills(lines, has->spill_stores, has->spill_loads);
+        append_notes(lines, has->remarks, "; ");
+    }
     kt_buffer_printf(lines, "\n");
 }
 
@@ -275,13 +294,16 @@ bool kt_resources_table(const struct kt_trace *trace, struct kt_table *table,
     bool listed = kt_resource_rows_of_trace(&rows, trace, NULL);
     bool built = kt_resource_rows_table(&rows, false, table, error);
     kt_array_free(&rows);
-    return built && (listed || kt_fail_memory(error));
+    if (!listed)
+        return kt_fail_memory(error);
+    return built;
 }
 
 void kt_resources_explain(const struct kt_trace *trace, struct kt_buffer *lines)
 {
     kt_resource_rows rows = {0};
-    lines->failed |= !kt_resource_rows_of_trace(&rows, trace, NULL);
+    if (!kt_resource_rows_of_trace(&rows, trace, NULL))
+        lines->failed = true;
     kt_resource_rows_explain(&rows, lines);
     if (rows.count && !trace->origin)
         kt_buffer_printf(lines, "These are the figures of the traced build, with its probes. Sizes "

@@ -1,3 +1,6 @@
+/* A rule looks at the evidence of one launch for one fault. It works out the share of the launch's
+ * time that the fault concerns, and fires if that reaches its threshold. It may write its sentence
+ * before it knows: the sentence of a rule that does not fire is dropped. */
 #include "analyze/findings/finding_rules.h"
 
 #include "analyze/ranges/outliers.h"
@@ -103,9 +106,10 @@ static bool straggler(const struct kt_evidence *evidence, struct kt_finding *fin
 /* The barrier at which late warps hold the others up too much, or NULL. */
 static const struct kt_barrier_row *holding_barrier(const struct kt_evidence *evidence)
 {
-    const struct kt_stats_group *warps = evidence->warps;
-    const struct kt_barrier_row *row = evidence->barriers.rows.items;
-    return warps && row && row->held_ticks >= held_share * (double)warps->lifetime ? row : NULL;
+    if (!evidence->warps || !evidence->barriers.rows.count)
+        return NULL;
+    const struct kt_barrier_row *worst = &evidence->barriers.rows.items[0];
+    return worst->held_ticks >= held_share * (double)evidence->warps->lifetime ? worst : NULL;
 }
 
 static bool late_warp(const struct kt_evidence *evidence, struct kt_finding *finding,
@@ -162,9 +166,9 @@ static void name_busiest_role(struct kt_buffer *sentence, const struct kt_eviden
     kt_array_each (row, &evidence->roles.rows) {
         const struct kt_role *role =
             &evidence->roles.roles.roles.items[row - evidence->roles.rows.items];
-        if ((role->site != KT_NONE || role->labels.count) &&
-            2 * row->lifetime / row->warps > waiter->lifetime / waiter->warps &&
-            share_waiting(row) < share_waiting(busiest))
+        bool does_something = role->site != KT_NONE || role->labels.count;
+        bool lives_long = 2 * row->lifetime / row->warps > waiter->lifetime / waiter->warps;
+        if (does_something && lives_long && share_waiting(row) < share_waiting(busiest))
             busiest = row;
     }
     if (busiest == waiter)
@@ -180,19 +184,29 @@ static void name_busiest_role(struct kt_buffer *sentence, const struct kt_eviden
         kt_buffer_printf(sentence, " wait for %.0f%% of theirs", 100 * share_waiting(busiest));
 }
 
+/* The role that waits longest in all, unless late-warp explains its main wait; or NULL. */
+static const struct kt_role_row *longest_waiter(const struct kt_evidence *evidence)
+{
+    const struct kt_site *sites = evidence->loaded.trace->sites.items;
+    const struct kt_barrier_row *explained = holding_barrier(evidence);
+    const struct kt_role_row *waiter = NULL;
+    kt_array_each (row, &evidence->roles.rows) {
+        if (!row->waits.count)
+            continue;
+        if (explained && sites[explained->site].label == sites[kt_role_main_wait(row)->site].label)
+            continue;
+        if (!waiter || row->waiting > waiter->waiting)
+            waiter = row;
+    }
+    return waiter;
+}
+
 /* In a pipeline some role always waits, so this weighs a role by its part of all warp time: a lone
  * producer that is ahead of many consumers is healthy. */
 static bool waiting_role(const struct kt_evidence *evidence, struct kt_finding *finding,
                          struct kt_buffer *sentence)
 {
-    const struct kt_site *sites = evidence->loaded.trace->sites.items;
-    const struct kt_barrier_row *explained = holding_barrier(evidence);
-    const struct kt_role_row *waiter = NULL;
-    kt_array_each (row, &evidence->roles.rows)
-        if (row->waits.count && (!waiter || row->waiting > waiter->waiting) &&
-            (!explained ||
-             sites[explained->site].label != sites[kt_role_main_wait(row)->site].label))
-            waiter = row;
+    const struct kt_role_row *waiter = longest_waiter(evidence);
     if (!waiter || !evidence->warps)
         return false;
     const struct kt_role_wait *wait = kt_role_main_wait(waiter);
@@ -215,9 +229,10 @@ static bool slow_ranges(const struct kt_evidence *evidence, struct kt_finding *f
     struct kt_outliers worst = {0};
     kt_array_each (row, &evidence->rows) {
         struct kt_outliers outliers = kt_outliers_of(row);
-        if (evidence->loaded.trace->sites.items[row->site].kind == KT_SITE_RANGE &&
-            !evidence->waits[row->site] && outliers.excess_ticks > worst.excess_ticks &&
-            100 * outliers.count <= OUTLIER_PERCENT * row->ticks.count)
+        bool is_range = evidence->loaded.trace->sites.items[row->site].kind == KT_SITE_RANGE;
+        bool are_rare = 100 * outliers.count <= OUTLIER_PERCENT * row->ticks.count;
+        if (is_range && !evidence->waits[row->site] && are_rare &&
+            outliers.excess_ticks > worst.excess_ticks)
             worst = outliers;
     }
     if (!worst.row || !evidence->warps)
@@ -278,8 +293,10 @@ static bool uncovered(const struct kt_evidence *evidence, struct kt_finding *fin
 {
     const struct kt_stats_group *warps = evidence->warps;
     struct gap gap = {0};
-    finding->share = warps ? (double)warps->uncovered / (double)warps->lifetime : 0;
-    if (!warps || finding->share < uncovered_share || has_only_declared_waits(evidence))
+    if (!warps)
+        return false;
+    finding->share = (double)warps->uncovered / (double)warps->lifetime;
+    if (finding->share < uncovered_share || has_only_declared_waits(evidence))
         return false;
     kt_array_each (warp, &evidence->loaded.events->warps)
         if (kt_warp_has_lifetime(warp))

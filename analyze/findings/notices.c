@@ -1,3 +1,4 @@
+/* Each kind of notice is a function, which fails only without memory, and a row of `kinds`. */
 #include "analyze/findings/notices.h"
 
 #include "analyze/findings/capture_notices.h"
@@ -24,45 +25,68 @@ static const struct {
 static bool add_problem(const struct kt_trace *trace, const struct kt_problem *problem,
                         kt_strings *notices)
 {
-    struct kt_label subject =
-        kt_text_label("%s %s%s", kt_text_count(problem->count).text,
-                      problem_words[problem->kind].noun, kt_text_plural(problem->count));
-    const char *fault = problem_words[problem->kind].fault;
-    if (problem->site == KT_NONE)
-        return ADD(notices, "%s %s", subject.text, fault);
-    const struct kt_site *site = &trace->sites.items[problem->site];
-    struct kt_label place = kt_site_place(site);
-    return ADD(notices, "%s %s:%s%s%s%s%s%s", subject.text, fault,
-               problem->kind == KT_PROBLEM_EXTRA_POP ? " after" : "", *site->name ? " \"" : "",
-               site->name, *site->name ? "\"" : "", *place.text ? " at " : "", place.text);
+    struct kt_buffer text = {0};
+    kt_buffer_printf(&text, "%s %s%s %s", kt_text_count(problem->count).text,
+                     problem_words[problem->kind].noun, kt_text_plural(problem->count),
+                     problem_words[problem->kind].fault);
+    if (problem->site != KT_NONE) {
+        const struct kt_site *site = &trace->sites.items[problem->site];
+        struct kt_label place = kt_site_place(site);
+        kt_buffer_printf(&text, problem->kind == KT_PROBLEM_EXTRA_POP ? ": after" : ":");
+        if (*site->name)
+            kt_buffer_printf(&text, " \"%s\"", site->name);
+        if (*place.text)
+            kt_buffer_printf(&text, " at %s", place.text);
+    }
+    char *notice = text.failed ? NULL : strdup(kt_buffer_text(&text));
+    kt_buffer_free(&text);
+    return kt_strings_take(notices, notice);
 }
 
-static bool add_launch_notices(const struct kt_trace *trace, kt_strings *notices)
+/* Equal problems of all launches make one notice. */
+static bool add_problems(const struct kt_trace *trace, kt_strings *notices)
 {
     struct kt_launch sum = {0};
-    bool added = true;
-    kt_array_each (launch, &trace->launches) {
-        sum.event_count += launch->event_count;
-        sum.lost_events += launch->lost_events;
-        sum.missing_warps += launch->missing_warps;
+    bool added = false;
+    kt_array_each (launch, &trace->launches)
         kt_array_each (problem, &launch->problems)
-            added = added && kt_launch_add_problem(&sum, *problem);
-    }
-    if (added && sum.lost_events)
-        added = ADD(
-            notices,
-            "lost %s of %s events: warps ran out of room; raise --buffer-size or --events-per-warp",
-            kt_text_count(sum.lost_events).text,
-            kt_text_count(sum.lost_events + sum.event_count).text);
-    if (added && sum.missing_warps)
-        added = ADD(notices,
-                    "missing %s warp%s that never reported an end: the kernel was cut short, or "
-                    "left before KTRACE_KERNEL() or by an exit instruction",
-                    kt_text_count(sum.missing_warps).text, kt_text_plural(sum.missing_warps));
+            if (!kt_launch_add_problem(&sum, *problem))
+                goto release;
     kt_array_each (problem, &sum.problems)
-        added = added && add_problem(trace, problem, notices);
+        if (!add_problem(trace, problem, notices))
+            goto release;
+    added = true;
+release:
     kt_array_free(&sum.problems);
     return added;
+}
+
+static bool add_lost_events(const struct kt_trace *trace, kt_strings *notices)
+{
+    uint64_t kept = 0, lost = 0;
+    kt_array_each (launch, &trace->launches) {
+        kept += launch->event_count;
+        lost += launch->lost_events;
+    }
+    if (!lost)
+        return true;
+    return ADD(
+        notices,
+        "lost %s of %s events: warps ran out of room; raise --buffer-size or --events-per-warp",
+        kt_text_count(lost).text, kt_text_count(lost + kept).text);
+}
+
+static bool add_missing_warps(const struct kt_trace *trace, kt_strings *notices)
+{
+    uint64_t warps = 0;
+    kt_array_each (launch, &trace->launches)
+        warps += launch->missing_warps;
+    if (!warps)
+        return true;
+    return ADD(notices,
+               "missing %s warp%s that never reported an end: the kernel was cut short, or "
+               "left before KTRACE_KERNEL() or by an exit instruction",
+               kt_text_count(warps).text, kt_text_plural(warps));
 }
 
 static bool add_cancelled(const struct kt_trace *trace, kt_strings *notices)
@@ -85,7 +109,8 @@ static bool spans_gpus(const struct kt_trace *trace)
         const char *uuid = trace->devices.items[launch->device].uuid;
         if (*first && *uuid && strcmp(first, uuid) != 0)
             return true;
-        first = *uuid ? uuid : first;
+        if (*uuid)
+            first = uuid;
     }
     return false;
 }
@@ -111,52 +136,102 @@ static bool add_repeats(const struct kt_trace *trace, kt_strings *notices)
     const struct kt_process *processes = trace->processes.items;
     struct kt_map owners = {0};
     uint64_t repeats = 0;
-    bool added = true;
     kt_array_each (launch, &trace->launches) {
         if (!launch->duration_ns)
             continue;
         uint64_t identity = identity_of(trace, launch);
-        uint32_t process = trace->devices.items[launch->device].process,
-                 owner = kt_map_get(&owners, identity);
-        if (owner == KT_NONE)
-            added = added && kt_map_set(&owners, identity, process);
-        else
-            repeats += owner != process && may_be_one(&processes[owner], &processes[process]);
+        uint32_t process = trace->devices.items[launch->device].process;
+        uint32_t owner = kt_map_get(&owners, identity);
+        if (owner != KT_NONE) {
+            if (owner != process && may_be_one(&processes[owner], &processes[process]))
+                repeats++;
+        } else if (!kt_map_set(&owners, identity, process)) {
+            kt_map_free(&owners);
+            return false;
+        }
     }
     kt_map_free(&owners);
-    return added && (!repeats || ADD(notices,
-                                     "%s launch%s counted twice: a file of the trace is a copy of "
-                                     "another; move it out of the directory",
-                                     kt_text_count(repeats).text, repeats == 1 ? " is" : "es are"));
+    if (!repeats)
+        return true;
+    return ADD(notices,
+               "%s launch%s counted twice: a file of the trace is a copy of "
+               "another; move it out of the directory",
+               kt_text_count(repeats).text, repeats == 1 ? " is" : "es are");
 }
+
+static bool add_origin(const struct kt_trace *trace, kt_strings *notices)
+{
+    if (!trace->origin)
+        return true;
+    return ADD(notices, "%s", trace->origin);
+}
+
+static bool add_passed_over(const struct kt_trace *trace, kt_strings *notices)
+{
+    if (!trace->passed_over)
+        return true;
+    return ADD(notices, "%s", trace->passed_over);
+}
+
+static bool add_incomplete(const struct kt_trace *trace, kt_strings *notices)
+{
+    kt_array_each (process, &trace->processes) {
+        if (!*process->incomplete)
+            continue;
+        if (!ADD(notices, "incomplete (process %lld): %s", (long long)process->pid,
+                 process->incomplete))
+            return false;
+    }
+    return true;
+}
+
+static bool add_notes(const struct kt_trace *trace, kt_strings *notices)
+{
+    kt_array_each (process, &trace->processes) {
+        for (const char *line = process->notes; *line;) {
+            size_t length = strcspn(line, "\n");
+            if (!ADD(notices, "%.*s", (int)length, line))
+                return false;
+            line += length;
+            if (*line)
+                line++;
+        }
+    }
+    return true;
+}
+
+static bool add_separate_timers(const struct kt_trace *trace, kt_strings *notices)
+{
+    if (!spans_gpus(trace))
+        return true;
+    return ADD(notices, "each GPU has its own timer, and ktrace does not align them: compare "
+                        "durations across GPUs, not instants");
+}
+
+static bool add_sampling(const struct kt_trace *trace, kt_strings *notices)
+{
+    const char *said = "";
+    kt_array_each (process, &trace->processes) {
+        if (!*process->sampling || strcmp(process->sampling, said) == 0)
+            continue;
+        said = process->sampling;
+        if (!ADD(notices, KT_SAMPLED_WITH "%s", said))
+            return false;
+    }
+    return true;
+}
+
+/* In the order in which they are shown. */
+static bool (*const kinds[])(const struct kt_trace *trace, kt_strings *notices) = {
+    add_origin,          add_repeats,       add_passed_over,    add_incomplete,  kt_notice_drops,
+    add_lost_events,     add_missing_warps, add_problems,       kt_notice_holds, add_notes,
+    add_separate_timers, add_cancelled,     kt_notice_overhead, add_sampling,
+};
 
 bool kt_notices(const struct kt_trace *trace, kt_strings *notices, struct kt_error *error)
 {
-    bool added = !trace->origin || ADD(notices, "%s", trace->origin);
-    added = added && add_repeats(trace, notices) &&
-            (!trace->passed_over || ADD(notices, "%s", trace->passed_over));
-    kt_array_each (process, &trace->processes)
-        if (added && *process->incomplete)
-            added = ADD(notices, "incomplete (process %lld): %s", (long long)process->pid,
-                        process->incomplete);
-    added = added && kt_notice_drops(trace, notices);
-    added = added && add_launch_notices(trace, notices);
-    added = added && kt_notice_holds(trace, notices);
-    kt_array_each (process, &trace->processes)
-        for (const char *line = process->notes; added && *line;
-             line += strcspn(line, "\n"), line += *line == '\n')
-            added = ADD(notices, "%.*s", (int)strcspn(line, "\n"), line);
-    if (added && spans_gpus(trace))
-        added = ADD(notices, "each GPU has its own timer, and ktrace does not align them: compare "
-                             "durations across GPUs, not instants");
-    added = added && add_cancelled(trace, notices);
-    added = added && kt_notice_overhead(trace, notices);
-    const char *said = "";
-    kt_array_each (process, &trace->processes) {
-        if (added && *process->sampling && strcmp(process->sampling, said) != 0) {
-            said = process->sampling;
-            added = ADD(notices, KT_SAMPLED_WITH "%s", said);
-        }
-    }
-    return added || kt_fail_memory(error);
+    for (size_t i = 0; i < KT_COUNT(kinds); i++)
+        if (!kinds[i](trace, notices))
+            return kt_fail_memory(error);
+    return true;
 }

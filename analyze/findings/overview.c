@@ -1,17 +1,29 @@
 #include "analyze/findings/overview.h"
 
+/* A filter may leave kernels without a launch, and those do not count. */
+static size_t count_launched_kernels(const struct kt_trace *trace)
+{
+    bool *launched = calloc(trace->kernels.count + 1, sizeof *launched);
+    if (!launched)
+        return trace->kernels.count;
+    size_t count = 0;
+    kt_array_each (launch, &trace->launches) {
+        if (!launched[launch->kernel])
+            count++;
+        launched[launch->kernel] = true;
+    }
+    free(launched);
+    return count;
+}
+
 void kt_overview_of_trace(const struct kt_trace *trace, struct kt_buffer *line)
 {
     uint64_t warps = 0, events = 0;
-    struct kt_map launched = {0};
-    bool counted = true;
     kt_array_each (launch, &trace->launches) {
-        counted = counted && kt_map_set(&launched, launch->kernel, 0);
         warps += launch->warp_count;
         events += launch->event_count;
     }
-    size_t kernels = counted ? launched.count : trace->kernels.count;
-    kt_map_free(&launched);
+    size_t kernels = count_launched_kernels(trace);
     kt_buffer_printf(line, "%s launch%s of %zu kernel%s, %s warp%s, %s event%s",
                      kt_text_count(trace->launches.count).text,
                      trace->launches.count == 1 ? "" : "es", kernels, kt_text_plural(kernels),
@@ -29,10 +41,10 @@ void kt_overview_of_launch(const struct kt_launch *launch, struct kt_buffer *lin
         kt_buffer_printf(line, "grid %s, ", kt_shape_show(launch->grid).text);
     if (launch->block[0])
         kt_buffer_printf(line, "block %s, ", kt_shape_show(launch->block).text);
-    kt_buffer_printf(line, "%s",
-                     launch->unit == KT_TICKS_CYCLES_ONLY
-                         ? "timed in cycles only"
-                         : kt_text_duration((double)launch->duration_ns).text);
+    if (launch->unit == KT_TICKS_CYCLES_ONLY)
+        kt_buffer_printf(line, "timed in cycles only");
+    else
+        kt_buffer_printf(line, "%s", kt_text_duration((double)launch->duration_ns).text);
     if (launch->clock_khz > 0)
         kt_buffer_printf(line, " at %.2f GHz", (double)launch->clock_khz / 1e6);
 }

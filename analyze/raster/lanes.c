@@ -1,3 +1,7 @@
+/* A free range takes the first lane whose last range has ended. A warp may have thousands open at
+ * once, so the lanes' ends are the leaves of a binary tree in an array (the root is node 1), in
+ * which each node holds the earliest end below it. The first free lane is then one descent away.
+ * Once every span has its lane, a counting sort groups them. */
 #include "analyze/raster/lanes.h"
 
 #include <string.h>
@@ -31,18 +35,21 @@ static bool add_free_lanes(struct kt_lanes *lanes)
     return true;
 }
 
-/* The first lane that is free by the span's start. */
+/* The first lane that is free by the span's start; KT_NONE without memory. */
 static uint32_t take_free_lane(struct kt_lanes *lanes, const struct kt_span *span)
 {
     uint64_t start = kt_span_start(span);
-    if ((!lanes->free_ends.count || lanes->free_ends.items[1] > start) && !add_free_lanes(lanes))
+    bool all_busy = !lanes->free_ends.count || lanes->free_ends.items[1] > start;
+    if (all_busy && !add_free_lanes(lanes))
         return KT_NONE;
     uint64_t *tree = lanes->free_ends.items;
-    size_t leaves = lanes->free_ends.count / 2, node = 1;
+    size_t leaves = lanes->free_ends.count / 2;
+    size_t node = 1;
     while (node < leaves)
-        node = 2 * node + (tree[2 * node] > start);
+        node = tree[2 * node] <= start ? 2 * node : 2 * node + 1;
     uint32_t lane = (uint32_t)(node - leaves);
-    for (tree[node] = kt_span_end(span); node /= 2;)
+    tree[node] = kt_span_end(span);
+    for (node /= 2; node; node /= 2)
         update_node(tree, node);
     lanes->free_count = KT_MAX(lanes->free_count, lane + 1);
     return lane;
@@ -51,9 +58,11 @@ static uint32_t take_free_lane(struct kt_lanes *lanes, const struct kt_span *spa
 static bool group_by_lane(struct kt_lanes *lanes, const struct kt_warp *warp, uint32_t depths,
                           bool has_marks)
 {
-    uint32_t mark_lane = depths + lanes->free_count, first = 0;
-    if (!kt_array_resize(&lanes->lanes, (size_t)mark_lane + has_marks) ||
-        !kt_array_resize(&lanes->spans, warp->span_count))
+    uint32_t mark_lane = depths + lanes->free_count;
+    uint32_t first = 0;
+    if (!kt_array_resize(&lanes->lanes, (size_t)mark_lane + has_marks))
+        return false;
+    if (!kt_array_resize(&lanes->spans, warp->span_count))
         return false;
     kt_array_each (lane, &lanes->lane_of) {
         *lane = KT_MIN(*lane, mark_lane);
@@ -61,10 +70,12 @@ static bool group_by_lane(struct kt_lanes *lanes, const struct kt_warp *warp, ui
     }
     for (uint32_t i = 0; i < lanes->lanes.count; i++) {
         uint32_t count = lanes->lanes.items[i].count;
-        lanes->lanes.items[i] = (struct kt_lane){first, 0,
-                                                 i < depths      ? KT_LANE_PUSHED
-                                                 : i < mark_lane ? KT_LANE_FREE
-                                                                 : KT_LANE_MARKS};
+        struct kt_lane lane = {.first = first, .kind = KT_LANE_MARKS};
+        if (i < depths)
+            lane.kind = KT_LANE_PUSHED;
+        else if (i < mark_lane)
+            lane.kind = KT_LANE_FREE;
+        lanes->lanes.items[i] = lane;
         first += count;
     }
     for (uint32_t i = 0; i < warp->span_count; i++) {
@@ -90,7 +101,8 @@ bool kt_lanes_build(struct kt_lanes *lanes, const struct kt_trace *trace,
             has_marks = true;
             lane = KT_NONE;
         } else if (spans[i].flags & KT_SPAN_FREE) {
-            if ((lane = take_free_lane(lanes, &spans[i])) == KT_NONE)
+            lane = take_free_lane(lanes, &spans[i]);
+            if (lane == KT_NONE)
                 return false;
             lane += depths;
         }
@@ -106,8 +118,8 @@ uint32_t kt_lanes_seek(const struct kt_lanes *lanes, const struct kt_lane *lane,
     uint32_t low = 0, high = lane->count;
     while (low < high) {
         uint32_t middle = low + (high - low) / 2;
-        if ((double)kt_span_end(&events->spans.items[lanes->spans.items[lane->first + middle]]) <
-            tick)
+        uint32_t span = lanes->spans.items[lane->first + middle];
+        if ((double)kt_span_end(&events->spans.items[span]) < tick)
             low = middle + 1;
         else
             high = middle;

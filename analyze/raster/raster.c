@@ -1,3 +1,7 @@
+/* A warp is added with a pen that moves through its time from left to right, and never back.
+ * draw_until moves the pen to a tick, and credits each cell on the way with the time passed in it,
+ * under one name. The pen works in the warp's own ticks: only the cells' borders are converted from
+ * ns, so the cost of a span does not include a conversion. */
 #include "analyze/raster/raster.h"
 
 #include <math.h>
@@ -24,10 +28,16 @@ bool kt_scene_build(struct kt_scene *scene, const struct kt_trace *trace,
 {
     struct kt_lanes lanes = {0};
     *scene = (struct kt_scene){.trace = trace, .events = events, .shown = shown};
-    bool built = kt_array_reserve(&scene->lanes.spans, events->spans.count) &&
-                 kt_array_push(&scene->first_lanes, 0);
-    kt_array_each (warp, &events->warps)
-        built = built && kt_lanes_build(&lanes, trace, events, warp) && add_lanes(scene, &lanes);
+    if (!kt_array_reserve(&scene->lanes.spans, events->spans.count))
+        return false;
+    if (!kt_array_push(&scene->first_lanes, 0))
+        return false;
+    bool built = true;
+    for (size_t i = 0; built && i < events->warps.count; i++) {
+        built = kt_lanes_build(&lanes, trace, events, &events->warps.items[i]);
+        if (built)
+            built = add_lanes(scene, &lanes);
+    }
     kt_lanes_free(&lanes);
     return built;
 }
@@ -56,7 +66,8 @@ void kt_raster_reset(struct kt_raster *raster, struct kt_window window)
 {
     raster->window = window;
     raster->shares.count = raster->cells.count = 0;
-    raster->failed |= !kt_array_resize(&raster->cells, window.count);
+    if (!kt_array_resize(&raster->cells, window.count))
+        raster->failed = true;
     kt_array_each (cell, &raster->cells)
         *cell = (struct kt_raster_cell){
             .first_share = KT_NONE, .left = KT_NONE, .right = KT_NONE, .right_span = KT_NONE};
@@ -84,7 +95,9 @@ struct pen {
     const struct kt_span *spans;
     uint32_t warp, clock;
     size_t cell;
-    double at, low, high, scale; /* the last three describe the cell */
+    double at;
+    double low, high; /* the cell's borders */
+    double scale;     /* from ticks to shares of the cell */
 };
 
 static double cell_tick(const struct pen *pen, size_t cell)
@@ -94,6 +107,7 @@ static double cell_tick(const struct pen *pen, size_t cell)
                           (window->first + (double)cell) * window->cell_ns);
 }
 
+/* Puts the pen at the left border of a cell, which is at tick `low`. */
 static void enter(struct pen *pen, size_t cell, double low)
 {
     pen->cell = cell;
@@ -184,6 +198,7 @@ static int compare_indices(const void *a, const void *b)
     return KT_COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
 }
 
+/* Lists the ranges, in lanes of this kind, that began before the pen and are still open. */
 static void find_open(struct pen *pen, unsigned kind)
 {
     const struct kt_scene *scene = pen->scene;
@@ -195,8 +210,10 @@ static void find_open(struct pen *pen, unsigned kind)
         if (lane->kind != kind || place == lane->count)
             continue;
         uint32_t span = scene->lanes.spans.items[lane->first + place];
-        if (start_of(pen, span) < pen->at && kt_scene_shows(scene, span))
-            raster->failed |= !kt_array_push(&raster->open, span);
+        if (start_of(pen, span) >= pen->at || !kt_scene_shows(scene, span))
+            continue;
+        if (!kt_array_push(&raster->open, span))
+            raster->failed = true;
     }
     kt_array_sort(&raster->open, compare_indices);
 }
@@ -204,6 +221,7 @@ static void find_open(struct pen *pen, unsigned kind)
 static void draw_innermost(struct pen *pen, const struct kt_warp *warp)
 {
     const struct kt_scene *scene = pen->scene;
+    /* A warp's first lane is of pushed ranges if it has any, and else of token ranges. */
     unsigned kind = warp->span_count ? kt_scene_lane(scene, pen->warp, 0)->kind : KT_LANE_MARKS;
     if (kind == KT_LANE_MARKS)
         return;
@@ -217,7 +235,8 @@ static void draw_innermost(struct pen *pen, const struct kt_warp *warp)
             !kt_scene_shows(scene, span))
             continue;
         note_start(pen, span, TRACE_WEIGHT);
-        pen->raster->failed |= !kt_array_push(&pen->raster->open, span);
+        if (!kt_array_push(&pen->raster->open, span))
+            pen->raster->failed = true;
     }
     draw_open(pen, INFINITY);
 }

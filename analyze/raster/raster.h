@@ -12,6 +12,7 @@
  * pushes none. */
 #define KT_INNERMOST KT_NONE
 
+/* What one name takes of one cell. A cell's shares form a list. */
 struct kt_share {
     uint32_t site; /* a label, KT_UNCOVERED or KT_LOST */
     uint32_t next; /* in the same cell, or KT_NONE */
@@ -49,8 +50,8 @@ struct kt_raster {
     struct kt_window window;
     KT_ARRAY(struct kt_raster_cell) cells;
     KT_ARRAY(struct kt_share) shares;
-    KT_ARRAY(uint32_t) open;
-    bool failed; /* memory ran out */
+    KT_ARRAY(uint32_t) open; /* while a warp is added: the ranges around the time at hand */
+    bool failed;             /* memory ran out */
 };
 
 /* A cell, summed up. */
@@ -82,6 +83,7 @@ static inline const struct kt_lane *kt_scene_lane(const struct kt_scene *scene, 
     return &scene->lanes.lanes.items[scene->first_lanes.items[warp] + lane];
 }
 
+/* Whether the span's name is one of those shown. */
 static inline bool kt_scene_shows(const struct kt_scene *scene, uint32_t span)
 {
     return !scene->shown || scene->shown[scene->events->spans.items[span].site];
@@ -92,10 +94,12 @@ uint32_t kt_scene_seek(const struct kt_scene *scene, uint32_t warp, double tick)
 
 /* Empties the cells. Without memory there are none. */
 void kt_raster_reset(struct kt_raster *raster, struct kt_window window);
-/* Takes time in proportion to the spans and cells within the window. */
+/* Adds one lane of a warp, or KT_INNERMOST. Takes time in proportion to the spans and cells within
+ * the window. */
 void kt_raster_add(struct kt_raster *raster, const struct kt_scene *scene, uint32_t warp,
                    uint32_t lane);
 /* Joins each two cells. Only the shares and `crowded` stay meaningful. */
 void kt_raster_halve(struct kt_raster *raster);
+/* Sums a cell's shares up into what is drawn for it. */
 struct kt_cell_summary kt_raster_sample(const struct kt_raster *raster, size_t cell);
 void kt_raster_free(struct kt_raster *raster);

@@ -1,3 +1,10 @@
+/* A track with many spans gets a pyramid: its cells at levels 0, 1, 2 and so on, each packed into
+ * 32 bits. The pyramid goes only as deep as cells are still crowded, so it is a small part of the
+ * size of the spans. It is built in tiles: the deepest level of a tile is drawn from the spans, and
+ * each level above by joining pairs of cells.
+ *
+ * A frame takes a cell from the pyramid where that has it. It draws the other cells from the spans,
+ * of which there are few by then. */
 #include "analyze/raster/timeline.h"
 
 #include <math.h>
@@ -23,17 +30,32 @@ enum {
     IS_LOST = 1 << 30
 };
 
-static uint32_t pack(struct kt_cell_summary sample)
+static uint32_t pack(struct kt_cell_summary cell)
 {
-    return (sample.site < KT_LOST ? sample.site | HAS_SITE : 0) |
-           (uint32_t)(sample.share * 100 + 0.5F) << SHARE_SHIFT | (sample.sparse ? IS_SPARSE : 0) |
-           (sample.crowded ? IS_CROWDED : 0) | (sample.lost ? IS_LOST : 0);
+    uint32_t summary = (uint32_t)(cell.share * 100 + 0.5F) << SHARE_SHIFT;
+    if (cell.site < KT_LOST)
+        summary |= cell.site | HAS_SITE;
+    if (cell.sparse)
+        summary |= IS_SPARSE;
+    if (cell.crowded)
+        summary |= IS_CROWDED;
+    if (cell.lost)
+        summary |= IS_LOST;
+    return summary;
+}
+
+static uint32_t site_of(uint32_t summary)
+{
+    if (summary & HAS_SITE)
+        return summary & SITE_MASK;
+    if (summary & IS_SPARSE)
+        return KT_UNCOVERED;
+    return summary & IS_LOST ? KT_LOST : KT_NONE;
 }
 
 static struct kt_cell_summary unpack(uint32_t summary, float warps)
 {
-    uint32_t no_site = summary & IS_SPARSE ? KT_UNCOVERED : summary & IS_LOST ? KT_LOST : KT_NONE;
-    return (struct kt_cell_summary){.site = summary & HAS_SITE ? summary & SITE_MASK : no_site,
+    return (struct kt_cell_summary){.site = site_of(summary),
                                     .share = (float)(summary >> SHARE_SHIFT & SHARE_MASK) / 100,
                                     .warps = warps,
                                     .sparse = summary & IS_SPARSE,
@@ -73,7 +95,9 @@ bool kt_timeline_open(struct kt_timeline *timeline, const struct kt_trace *trace
     for (uint32_t i = 0; i < events->warps.count; i++) {
         uint32_t role = kt_roles_of_warp(&timeline->roles, trace, launch->kernel, events,
                                          &events->warps.items[i]);
-        if (role == KT_NONE || !kt_array_push(&timeline->warp_roles, role))
+        if (role == KT_NONE)
+            return false;
+        if (!kt_array_push(&timeline->warp_roles, role))
             return false;
         timeline->end_ns = fmax(timeline->end_ns, kt_timeline_life(timeline, i).end_ns);
     }
@@ -105,8 +129,9 @@ static bool form_groups(struct kt_timeline *timeline)
     uint32_t count = (uint32_t)timeline->scene.events->warps.count;
     timeline->groups.count = 0;
     timeline->whole.count = count;
-    if (!kt_array_resize(&timeline->members, count) ||
-        !kt_array_resize(&timeline->member_times, (size_t)count / MEMBER_RUN + 1))
+    if (!kt_array_resize(&timeline->members, count))
+        return false;
+    if (!kt_array_resize(&timeline->member_times, (size_t)count / MEMBER_RUN + 1))
         return false;
     for (uint32_t i = 0; i < count; i++)
         timeline->members.items[i] = i;
@@ -118,9 +143,10 @@ static bool form_groups(struct kt_timeline *timeline)
         struct kt_interval life = kt_timeline_life(timeline, warp);
         struct kt_interval *run = &timeline->member_times.items[i / MEMBER_RUN];
         *run = i % MEMBER_RUN ? joined(*run, life) : life;
-        if ((!i || timeline->groups.items[timeline->groups.count - 1].key != key) &&
-            !kt_array_push(&timeline->groups, (struct kt_group){key, i, 0, KT_NONE}))
-            return false;
+        if (i == 0 || timeline->groups.items[timeline->groups.count - 1].key != key) {
+            if (!kt_array_push(&timeline->groups, (struct kt_group){key, i, 0, KT_NONE}))
+                return false;
+        }
         timeline->groups.items[timeline->groups.count - 1].count++;
     }
     return true;
@@ -154,7 +180,7 @@ static void add_track(struct kt_timeline *timeline, struct kt_timeline_track tra
     for (size_t i = group->first; i < (size_t)group->first + group->count; i++) {
         const struct kt_interval *run = &timeline->member_times.items[i / MEMBER_RUN];
         if (run->end_ns < from || run->start_ns > to)
-            i |= MEMBER_RUN - 1;
+            i |= MEMBER_RUN - 1; /* to the run's last member */
         else
             kt_raster_add(raster, &timeline->scene, timeline->members.items[i], KT_INNERMOST);
     }
@@ -194,6 +220,8 @@ static struct bulk bulk_of(struct kt_timeline *timeline, struct kt_timeline_trac
     return all;
 }
 
+/* Decides which cells and how many levels a track's pyramid has. No levels means that it needs
+ * none. */
 static struct kt_pyramid plan_pyramid(struct kt_timeline *timeline, struct kt_timeline_track track)
 {
     struct bulk bulk = bulk_of(timeline, track);
@@ -203,11 +231,18 @@ static struct kt_pyramid plan_pyramid(struct kt_timeline *timeline, struct kt_ti
     double cell_ns = kt_timeline_cell_ns(timeline, 0), last = (double)timeline->width - 1;
     double first = fmin(fmax(floor(bulk.time.start_ns / cell_ns), 0), last);
     double count = fmax(fmin(floor(bulk.time.end_ns / cell_ns), last) - first, 0) + 1;
-    double cost = fmax(count * SPANS_PER_CELL * (shared ? 2 : 1),
-                       bulk.life_ns / cell_ns * (shared ? SPANS_PER_SHARED_CELL : SPANS_PER_CELL));
-    struct kt_pyramid pyramid = {(uint32_t)first, (uint32_t)count, 0, timeline->summaries.count,
-                                 shared ? timeline->crowds.count : SIZE_MAX};
-    while (pyramid.levels < MAX_LEVELS && ldexp(cost, (int)pyramid.levels) <= bulk.spans)
+    /* Level 0 is worth summing up if the track has at least this many spans. */
+    double least_spans = fmax(count * SPANS_PER_CELL, bulk.life_ns / cell_ns * SPANS_PER_CELL);
+    if (shared)
+        least_spans =
+            fmax(count * SPANS_PER_CELL * 2, bulk.life_ns / cell_ns * SPANS_PER_SHARED_CELL);
+    struct kt_pyramid pyramid = {
+        .first = (uint32_t)first,
+        .count = (uint32_t)count,
+        .first_summary = timeline->summaries.count,
+        .first_crowd = shared ? timeline->crowds.count : SIZE_MAX,
+    };
+    while (pyramid.levels < MAX_LEVELS && ldexp(least_spans, (int)pyramid.levels) <= bulk.spans)
         pyramid.levels++;
     /* The whole launch is only ever shown whole. */
     if (shared && (track.group == KT_NONE || !pyramid.levels))
@@ -215,6 +250,7 @@ static struct kt_pyramid plan_pyramid(struct kt_timeline *timeline, struct kt_ti
     return pyramid;
 }
 
+/* The cells of all levels above this one. */
 static size_t level_offset(const struct kt_pyramid *pyramid, unsigned level)
 {
     return ((size_t)pyramid->count << level) - pyramid->count;
@@ -249,33 +285,42 @@ static bool sum_up(struct kt_timeline *timeline, struct kt_timeline_track track)
     if (!pyramid.levels)
         return true;
     size_t size = level_offset(&pyramid, pyramid.levels);
-    if (!kt_array_push(&timeline->pyramids, pyramid) ||
-        !kt_array_resize(&timeline->summaries, pyramid.first_summary + size) ||
-        (track.warp == KT_NONE && !kt_array_resize(&timeline->crowds, pyramid.first_crowd + size)))
+    if (!kt_array_push(&timeline->pyramids, pyramid))
         return false;
+    if (!kt_array_resize(&timeline->summaries, pyramid.first_summary + size))
+        return false;
+    if (pyramid.first_crowd != SIZE_MAX) {
+        if (!kt_array_resize(&timeline->crowds, pyramid.first_crowd + size))
+            return false;
+    }
     size_t tile = KT_MAX(TILE_CELLS >> (pyramid.levels - 1), 1);
     for (size_t first = 0; first < pyramid.count; first += tile)
         sum_up_tile(timeline, track, &pyramid, first, KT_MIN(tile, pyramid.count - first));
     return !timeline->raster.failed;
 }
 
+/* These pyramids do not depend on the grouping. */
 static bool sum_up_warps(struct kt_timeline *timeline)
 {
     const struct kt_scene *scene = &timeline->scene;
-    timeline->pyramids.count = timeline->summaries.count = 0;
-    bool summed = kt_array_resize(&timeline->warp_pyramids, scene->events->warps.count) &&
-                  kt_array_resize(&timeline->lane_pyramids, scene->lanes.lanes.count);
-    for (uint32_t warp = 0; summed && warp < scene->events->warps.count; warp++) {
-        summed = sum_up(timeline, (struct kt_timeline_track){KT_NONE, warp, KT_INNERMOST});
-        for (uint32_t lane = 0; summed && lane < kt_scene_lane_count(scene, warp); lane++)
-            summed = sum_up(timeline, (struct kt_timeline_track){KT_NONE, warp, lane});
+    timeline->pyramids.count = timeline->summaries.count = timeline->crowds.count = 0;
+    if (!kt_array_resize(&timeline->warp_pyramids, scene->events->warps.count))
+        return false;
+    if (!kt_array_resize(&timeline->lane_pyramids, scene->lanes.lanes.count))
+        return false;
+    for (uint32_t warp = 0; warp < scene->events->warps.count; warp++) {
+        if (!sum_up(timeline, (struct kt_timeline_track){KT_NONE, warp, KT_INNERMOST}))
+            return false;
+        for (uint32_t lane = 0; lane < kt_scene_lane_count(scene, warp); lane++)
+            if (!sum_up(timeline, (struct kt_timeline_track){KT_NONE, warp, lane}))
+                return false;
     }
-    timeline->crowds.count = 0;
-    summed = summed && sum_up(timeline, KT_WHOLE_LAUNCH);
+    if (!sum_up(timeline, KT_WHOLE_LAUNCH))
+        return false;
     timeline->kept_pyramids = timeline->pyramids.count;
     timeline->kept_summaries = timeline->summaries.count;
     timeline->kept_crowds = timeline->crowds.count;
-    return summed;
+    return true;
 }
 
 static bool sum_up_groups(struct kt_timeline *timeline)
@@ -283,10 +328,19 @@ static bool sum_up_groups(struct kt_timeline *timeline)
     timeline->pyramids.count = timeline->kept_pyramids;
     timeline->summaries.count = timeline->kept_summaries;
     timeline->crowds.count = timeline->kept_crowds;
-    bool summed = true;
-    for (uint32_t group = 0; summed && group < timeline->groups.count; group++)
-        summed = sum_up(timeline, (struct kt_timeline_track){group, KT_NONE, KT_INNERMOST});
-    return summed;
+    for (uint32_t group = 0; group < timeline->groups.count; group++)
+        if (!sum_up(timeline, (struct kt_timeline_track){group, KT_NONE, KT_INNERMOST}))
+            return false;
+    return true;
+}
+
+static bool build_index(struct kt_timeline *timeline, bool resized)
+{
+    if (!form_groups(timeline))
+        return false;
+    if (resized && !sum_up_warps(timeline))
+        return false;
+    return sum_up_groups(timeline);
 }
 
 bool kt_timeline_index(struct kt_timeline *timeline, size_t width, enum kt_grouping grouping)
@@ -296,10 +350,11 @@ bool kt_timeline_index(struct kt_timeline *timeline, size_t width, enum kt_group
         return true;
     timeline->width = width;
     timeline->grouping = grouping;
-    if (form_groups(timeline) && (!resized || sum_up_warps(timeline)) && sum_up_groups(timeline))
-        return true;
-    timeline->width = 0;
-    return false;
+    if (!build_index(timeline, resized)) {
+        timeline->width = 0;
+        return false;
+    }
+    return true;
 }
 
 /* Returns whether the pyramid settles a cell. For a single warp it has only the crowded ones. */
@@ -326,6 +381,7 @@ bool kt_timeline_sample(struct kt_timeline *timeline, struct kt_timeline_track t
 {
     uint32_t index = *pyramid_of(timeline, track);
     const struct kt_pyramid *pyramid = index == KT_NONE ? NULL : &timeline->pyramids.items[index];
+    /* Each run of cells that the pyramid does not settle is drawn in one go. */
     for (size_t from = 0, to; from < count; from = to + 1) {
         for (to = from; to < count; to++)
             if (look_up(timeline, pyramid, level, first + (int64_t)to, &samples[to]))

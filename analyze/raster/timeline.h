@@ -47,7 +47,7 @@ struct kt_timeline {
     struct kt_roles roles;
     KT_ARRAY(uint32_t) warp_roles;
 
-    size_t width;
+    size_t width; /* the cells of level 0; 0 until it is indexed */
     enum kt_grouping grouping;
     KT_ARRAY(struct kt_group) groups;          /* by key */
     KT_ARRAY(uint32_t) members;                /* warps, group after group */
@@ -56,8 +56,8 @@ struct kt_timeline {
 
     KT_ARRAY(uint32_t) lane_pyramids, warp_pyramids;
     KT_ARRAY(struct kt_pyramid) pyramids;
-    KT_ARRAY(uint32_t) summaries;
-    KT_ARRAY(float) crowds;
+    KT_ARRAY(uint32_t) summaries; /* the cells of all pyramids, packed */
+    KT_ARRAY(float) crowds;       /* for the cells of groups: how many warps lived in each */
     size_t kept_pyramids, kept_summaries, kept_crowds; /* the counts without those of groups */
     struct kt_raster raster;
 };
@@ -68,6 +68,7 @@ bool kt_timeline_open(struct kt_timeline *timeline, const struct kt_trace *trace
                       const bool *shown);
 /* Call before sampling. It does nothing if neither argument has changed. */
 bool kt_timeline_index(struct kt_timeline *timeline, size_t width, enum kt_grouping grouping);
+/* Fills `samples` with `count` cells of a track, from cell `first` of the level on. */
 bool kt_timeline_sample(struct kt_timeline *timeline, struct kt_timeline_track track,
                         unsigned level, int64_t first, struct kt_cell_summary *samples,
                         size_t count);
@@ -75,7 +76,9 @@ bool kt_timeline_sample(struct kt_timeline *timeline, struct kt_timeline_track t
 void kt_timeline_measure(struct kt_timeline *timeline, struct kt_timeline_track track,
                          struct kt_interval time);
 
+/* The length of a cell at this level. */
 double kt_timeline_cell_ns(const struct kt_timeline *timeline, unsigned level);
+/* From a warp's start to its end. */
 struct kt_interval kt_timeline_life(const struct kt_timeline *timeline, uint32_t warp);
 /* The group's key that a warp would have. */
 uint32_t kt_timeline_key(const struct kt_timeline *timeline, enum kt_grouping grouping,

@@ -1,11 +1,16 @@
+/* Block by block, each name has a chain of meetings: its first span in every warp, its second, and
+ * so on. The block's warps are read one after another. Each walks down the chain of every name that
+ * it runs, adds its arrival to each meeting, and lengthens the chain if it gets further than the
+ * others did. */
 #include "analyze/sync/meetings.h"
 
 #include <math.h>
 
-/* The stamps say for which block and warp `first` and `latest` hold. */
+/* The meetings of one name. It is reused, so it says for which block and warp it holds. */
 struct chain {
     const struct kt_warp *block, *warp;
-    uint32_t first, latest;
+    uint32_t first;  /* of that block */
+    uint32_t latest; /* that this warp came to */
 };
 
 struct gatherer {
@@ -101,12 +106,16 @@ static bool gather_block(struct gatherer *gatherer, const bool *chosen, const st
     gatherer->meetings.count = 0;
     gatherer->is_clipped = false;
     for (const struct kt_warp *warp = gatherer->block; warp < end; warp++) {
-        kt_warp_each (span, gatherer->loaded->events, warp)
-            if (chosen[span->site] && !arrive(gatherer, warp, span))
+        kt_warp_each (span, gatherer->loaded->events, warp) {
+            if (!chosen[span->site])
+                continue;
+            if (!arrive(gatherer, warp, span))
                 return false;
+        }
         if (warp->lost_events)
             note_loss(gatherer, warp);
-        gatherer->is_clipped = gatherer->is_clipped || warp->flags & KT_WARP_CLIPPED;
+        if (warp->flags & KT_WARP_CLIPPED)
+            gatherer->is_clipped = true;
     }
     spread_losses(gatherer);
     return true;
@@ -121,22 +130,35 @@ static bool is_known(const struct gatherer *gatherer, const struct kt_meeting *m
            !(gatherer->is_clipped && sites[meeting->last_span->site].kind == KT_SITE_MARK);
 }
 
-bool kt_walk_meetings(const struct kt_loaded_launch *loaded, const bool *chosen,
-                      kt_meeting_visitor *visit, void *self)
+static bool visit_blocks(struct gatherer *gatherer, const bool *chosen, kt_meeting_visitor *visit,
+                         void *self)
 {
-    const struct kt_events *events = loaded->events;
-    struct gatherer gatherer = {
-        .loaded = loaded, .chains = calloc(loaded->trace->sites.count + 1, sizeof(struct chain))};
-    bool visited = gatherer.chains;
-    for (uint32_t first = 0, end; visited && first < events->warps.count; first = end) {
+    const struct kt_events *events = gatherer->loaded->events;
+    for (uint32_t first = 0, end; first < events->warps.count; first = end) {
         end = kt_block_end(events, first);
         if (end - first < 2)
             continue;
-        gatherer.block = &events->warps.items[first];
-        visited = gather_block(&gatherer, chosen, events->warps.items + end);
-        kt_array_each (meeting, &gatherer.meetings)
-            visited = visited && (!is_known(&gatherer, meeting) || visit(self, loaded, meeting));
+        gatherer->block = &events->warps.items[first];
+        if (!gather_block(gatherer, chosen, events->warps.items + end))
+            return false;
+        kt_array_each (meeting, &gatherer->meetings) {
+            if (!is_known(gatherer, meeting))
+                continue;
+            if (!visit(self, gatherer->loaded, meeting))
+                return false;
+        }
     }
+    return true;
+}
+
+bool kt_walk_meetings(const struct kt_loaded_launch *loaded, const bool *chosen,
+                      kt_meeting_visitor *visit, void *self)
+{
+    struct gatherer gatherer = {.loaded = loaded};
+    gatherer.chains = calloc(loaded->trace->sites.count + 1, sizeof *gatherer.chains);
+    if (!gatherer.chains)
+        return false;
+    bool visited = visit_blocks(&gatherer, chosen, visit, self);
     free(gatherer.chains);
     kt_array_free(&gatherer.meetings);
     return visited;

@@ -3,4 +3,5 @@
 
 #include "model/trace.h"
 
+/* The caller checks the stream for errors. */
 bool kt_csv_write(const struct kt_trace *trace, FILE *out, struct kt_error *error);
