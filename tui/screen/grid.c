@@ -58,9 +58,10 @@ void kt_grid_fill(struct kt_grid *grid, int x, int y, int width, uint32_t charac
 
 void kt_grid_restyle(struct kt_grid *grid, int x, int y, int width, struct kt_style style)
 {
-    if (y >= 0 && y < grid->height)
-        for (int i = KT_MAX(x, 0); i < KT_MIN(x + width, grid->width); i++)
-            grid->cells.items[y * grid->width + i].style = style;
+    if (y < 0 || y >= grid->height)
+        return;
+    for (int i = KT_MAX(x, 0); i < KT_MIN(x + width, grid->width); i++)
+        grid->cells.items[y * grid->width + i].style = style;
 }
 
 int kt_grid_text(struct kt_grid *grid, int x, int y, int width, struct kt_style style,
@@ -73,7 +74,8 @@ int kt_grid_text(struct kt_grid *grid, int x, int y, int width, struct kt_style 
         if (x + columns > limit)
             break;
         for (int i = 0; i < columns; i++)
-            kt_grid_put(grid, x++, y, i ? 0 : character, style);
+            kt_grid_put(grid, x + i, y, i ? 0 : character, style);
+        x += columns;
     }
     return x;
 }
@@ -109,7 +111,9 @@ int kt_grid_right(struct kt_grid *grid, int right, int y, struct kt_style style,
 /* How many eighths of one cell a bar fills. */
 static uint32_t eighths_in(int length, double share, int cell)
 {
-    double eighths = share > 0 ? fmax(1, round(fmin(share, 1) * length * 8)) : 0;
+    if (!(share > 0))
+        return 0;
+    double eighths = fmax(1, round(fmin(share, 1) * length * 8));
     return (uint32_t)fmin(fmax(eighths - 8 * cell, 0), 8);
 }
 

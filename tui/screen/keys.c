@@ -35,13 +35,24 @@ const struct kt_binding kt_common_bindings[] = {
     {0},
 };
 
+/* `keys` has spaces between them. */
+static bool lists_key(const char *keys, const char *key)
+{
+    while (*keys) {
+        size_t length = strcspn(keys, " ");
+        if (length == strlen(key) && strncmp(keys, key, length) == 0)
+            return true;
+        keys += length;
+        keys += strspn(keys, " ");
+    }
+    return false;
+}
+
 static int look_up(const struct kt_binding *bindings, const char *key)
 {
-    size_t length = strlen(key);
     for (const struct kt_binding *binding = bindings; binding && binding->keys; binding++)
-        for (const char *at = binding->keys; *at; at += strcspn(at, " "), at += *at == ' ')
-            if (strcspn(at, " ") == length && strncmp(at, key, length) == 0)
-                return binding->request;
+        if (lists_key(binding->keys, key))
+            return binding->request;
     return KT_REQUEST_NONE;
 }
 
@@ -76,27 +87,29 @@ struct kt_label kt_keys_take(const char **script)
         *script = strchr(start, '>') + 1;
     else
         kt_text_next(script);
-    return *start == ' ' ? kt_text_label("<Space>")
-                         : kt_text_label("%.*s", (int)(*script - start), start);
+    if (*start == ' ')
+        return kt_text_label("<Space>");
+    return kt_text_label("%.*s", (int)(*script - start), start);
 }
 
 bool kt_keys_is_known(const char *key)
 {
-    return key[0] != '<' || !key[1] || kt_keys_input(NULL, key).request;
+    bool is_character = key[0] != '<' || !key[1];
+    return is_character || kt_keys_input(NULL, key).request != KT_REQUEST_NONE;
 }
 
 struct kt_label kt_keys_show(const char *keys)
 {
-    struct kt_label shown = {0};
     if (keys[0] == '1' && keys[1])
         return kt_text_label("1 to %c", keys[strlen(keys) - 1]);
-    for (size_t length = 0; *keys && length + 1 < sizeof shown.text;) {
-        size_t size = strcspn(keys, " ");
-        int bracket = *keys == '<' && size > 1;
-        snprintf(shown.text + length, sizeof shown.text - length, "%s%.*s", length ? " " : "",
-                 (int)size - 2 * bracket, keys + bracket);
-        length = strlen(shown.text);
-        keys += size + (keys[size] == ' ');
+    struct kt_label shown = {""};
+    while (*keys) {
+        int length = (int)strcspn(keys, " ");
+        int brackets = *keys == '<' && length > 1 ? 1 : 0;
+        shown = kt_text_label("%s%s%.*s", shown.text, *shown.text ? " " : "", length - 2 * brackets,
+                              keys + brackets);
+        keys += length;
+        keys += strspn(keys, " ");
     }
     return shown;
 }

@@ -61,6 +61,7 @@ struct kt_binding {
         "I", KT_REQUEST_SORT_INVERT, "invert the order", NULL                                      \
     }
 
+/* A request, with what it refers to. */
 struct kt_user_input {
     int request;
     int x, y;         /* on the screen, of a click or the wheel */
@@ -70,10 +71,11 @@ struct kt_user_input {
 /* In force wherever a view does not bind the same key. */
 extern const struct kt_binding kt_common_bindings[];
 
-/* `own` may be NULL. */
+/* What a key asks for. A view's `own` bindings, which may be NULL, come before the common ones. */
 struct kt_user_input kt_keys_input(const struct kt_binding *own, const char *key);
 /* Takes the key that a script starts with. */
 struct kt_label kt_keys_take(const char **script);
+/* Whether it is a character, or the name of a key that the viewer has. */
 bool kt_keys_is_known(const char *key);
 /* A list of keys as people read it: "j Down". */
 struct kt_label kt_keys_show(const char *keys);

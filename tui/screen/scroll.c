@@ -73,11 +73,12 @@ bool kt_scroll_find(struct kt_scroll *scroll, const struct kt_user_input *input,
                     bool (*matches)(const void *list, size_t row, const char *text),
                     const void *list)
 {
+    if (!kt_user_input_finds(input))
+        return false;
     size_t count = scroll->count;
-    for (size_t step = 1; kt_user_input_finds(input) && step <= count; step++) {
-        size_t row =
-            (scroll->cursor + (input->request == KT_REQUEST_FIND_NEXT ? step : count - step)) %
-            count;
+    for (size_t step = 1; step <= count; step++) {
+        size_t ahead = input->request == KT_REQUEST_FIND_NEXT ? step : count - step;
+        size_t row = (scroll->cursor + ahead) % count;
         if (matches(list, row, input->text)) {
             kt_scroll_to(scroll, row);
             return true;

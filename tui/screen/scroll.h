@@ -23,11 +23,13 @@ bool kt_scroll_find(struct kt_scroll *scroll, const struct kt_user_input *input,
 /* In the area's last column, if there are rows out of sight. */
 void kt_scroll_draw_bar(const struct kt_scroll *scroll, struct kt_grid *grid);
 
+/* The screen line of a row that is in sight. */
 static inline int kt_scroll_y(const struct kt_scroll *scroll, size_t row)
 {
     return scroll->area.y + (int)(row - scroll->top);
 }
 
+/* Whether it asks for the next match of a search, or the one before. */
 static inline bool kt_user_input_finds(const struct kt_user_input *input)
 {
     return input->request == KT_REQUEST_FIND_NEXT || input->request == KT_REQUEST_FIND_PREVIOUS;

@@ -15,16 +15,22 @@ static void simplify(char *to, const char *name, int deepest)
 {
     const char *start = to;
     for (int depth = 0; *name; name++) {
-        depth -= *name == '>' && depth > 0;
-        if (depth <= deepest && name[0] == ':' && name[1] == ':' && to > start && to[-1] != '>') {
+        if (*name == '>' && depth > 0)
+            depth--;
+        bool ends_namespace = name[0] == ':' && name[1] == ':' && to > start && to[-1] != '>';
+        if (depth <= deepest && ends_namespace) {
+            /* Takes back the word that was just copied. */
             while (to > start && (isalnum((uint8_t)to[-1]) || to[-1] == '_'))
                 to--;
             name++;
         } else if (depth <= deepest) {
             *to++ = *name;
         }
-        if (*name == '<' && depth++ == deepest)
-            to = stpcpy(to, "…");
+        if (*name == '<') {
+            if (depth == deepest)
+                to = stpcpy(to, "…");
+            depth++;
+        }
     }
     *to = '\0';
 }
@@ -43,7 +49,8 @@ static char *cut_middle(const char *text, int width)
     const char *head_end = text;
     for (int left = width - 1 - tail_width; *head_end;) {
         const char *next = head_end;
-        if ((left -= kt_text_character_width(kt_text_next_printable(&next))) < 0)
+        left -= kt_text_character_width(kt_text_next_printable(&next));
+        if (left < 0)
             break;
         head_end = next;
     }

@@ -1,3 +1,4 @@
+/* Long C++ names in narrow columns. */
 #pragma once
 
 /* Fits a name into `width` columns. It gives up namespaces, then template arguments from the

@@ -46,12 +46,10 @@ static int compare_rows(const void *left, const void *right, void *context)
 /* Among the columns shown; their count if the table is not sorted. */
 static size_t sorted_column(const struct kt_table_pane *pane)
 {
-    size_t i = 0;
-    while (i < pane->columns.count &&
-           (!pane->sort_key ||
-            strcmp(pane->table.columns[pane->columns.items[i].source].key, pane->sort_key) != 0))
-        i++;
-    return i;
+    for (size_t i = 0; pane->sort_key && i < pane->columns.count; i++)
+        if (strcmp(pane->table.columns[pane->columns.items[i].source].key, pane->sort_key) == 0)
+            return i;
+    return pane->columns.count;
 }
 
 static void sort(struct kt_table_pane *pane)
@@ -88,17 +86,29 @@ static bool add_columns(struct kt_table_pane *pane, const char *key)
     return true;
 }
 
-bool kt_table_pane_update(struct kt_table_pane *pane, struct kt_error *error)
+static bool list_columns(struct kt_table_pane *pane)
 {
     pane->columns.count = 0;
-    bool listed = kt_table_check(&pane->table, error) && (pane->keys || add_columns(pane, NULL));
-    for (const char *const *key = pane->keys; listed && key && *key; key++)
-        listed = add_columns(pane, *key);
-    if (!listed || !kt_array_resize(&pane->order, kt_table_rows(&pane->table)))
+    if (!pane->keys)
+        return add_columns(pane, NULL);
+    for (const char *const *key = pane->keys; *key; key++)
+        if (!add_columns(pane, *key))
+            return false;
+    return true;
+}
+
+bool kt_table_pane_update(struct kt_table_pane *pane, struct kt_error *error)
+{
+    if (!kt_table_check(&pane->table, error))
+        return false;
+    if (!list_columns(pane))
+        return kt_fail_memory(error);
+    if (!kt_array_resize(&pane->order, kt_table_rows(&pane->table)))
         return kt_fail_memory(error);
     for (size_t row = 0; row < pane->order.count; row++)
         pane->order.items[row] = row;
-    pane->hidden = pane->hidden + 1 < pane->columns.count ? pane->hidden : 0;
+    if (pane->hidden + 1 >= pane->columns.count)
+        pane->hidden = 0;
     sort(pane);
     kt_scroll_show(&pane->scroll, pane->order.count, pane->scroll.area);
     return true;
@@ -107,14 +117,20 @@ bool kt_table_pane_update(struct kt_table_pane *pane, struct kt_error *error)
 bool kt_table_pane_fit(struct kt_table_pane *pane, bool prefer_ns, const char **unit,
                        struct kt_error *error)
 {
-    if (!kt_table_check(&pane->table, error) ||
-        !kt_array_resize(&pane->fitted, pane->table.column_count))
+    if (!kt_table_check(&pane->table, error))
+        return false;
+    if (!kt_array_resize(&pane->fitted, pane->table.column_count))
         return kt_fail_memory(error);
     const char *chosen = kt_table_fit(&pane->table, prefer_ns, INT_MAX, pane->fitted.items);
     if (unit)
         *unit = chosen;
     pane->table.columns = pane->fitted.items;
     return kt_table_pane_update(pane, error);
+}
+
+static int width_within(const struct kt_pane_column *column, int text_limit)
+{
+    return column->is_text ? KT_MIN(column->natural_width, text_limit) : column->natural_width;
 }
 
 /* The width that text columns are held to, so that as many figures as possible fit. */
@@ -124,8 +140,7 @@ static int text_limit(const struct kt_table_pane *pane, int width)
     for (; limit > KT_MAX(NARROWEST_TEXT, width / 4); limit--) {
         int total = 0;
         kt_array_each (column, &pane->columns)
-            total += GAP + (column->is_text ? KT_MIN(column->natural_width, limit)
-                                            : column->natural_width);
+            total += GAP + width_within(column, limit);
         if (total <= width)
             break;
     }
@@ -134,16 +149,20 @@ static int text_limit(const struct kt_table_pane *pane, int width)
 
 static void lay_out(struct kt_table_pane *pane, struct kt_area area)
 {
-    int x = area.x + 1, right = area.x + area.width - 1, limit = text_limit(pane, area.width);
+    int x = area.x + 1;
+    int right = area.x + area.width - 1;
+    int limit = text_limit(pane, area.width);
     pane->cut_off = false;
     for (size_t i = 0; i < pane->columns.count; i++) {
         struct kt_pane_column *column = &pane->columns.items[i];
-        int width = column->is_text ? KT_MIN(column->natural_width, limit) : column->natural_width;
+        int width = width_within(column, limit);
         bool scrolled_out = i && i <= pane->hidden;
-        pane->cut_off |= !scrolled_out && x + width > right;
+        if (!scrolled_out && x + width > right)
+            pane->cut_off = true;
         column->x = x;
         column->width = scrolled_out || pane->cut_off ? 0 : width;
-        x += column->width ? width + GAP : 0;
+        if (column->width)
+            x += width + GAP;
     }
 }
 
@@ -163,7 +182,8 @@ static void draw_headings(const struct kt_table_pane *pane, struct kt_grid *grid
     kt_array_each (column, &pane->columns) {
         bool sorted = (size_t)(column - pane->columns.items) == sorted_column(pane);
         struct kt_style style = KT_HEADING;
-        style.foreground = sorted ? KT_COLOUR_ACCENT : style.foreground;
+        if (sorted)
+            style.foreground = KT_COLOUR_ACCENT;
         draw_cell(grid, column, area.y, style, pane->table.columns[column->source].heading);
         if (sorted && column->width)
             kt_grid_put(grid, column->x + column->width, area.y, pane->descending ? U'▼' : U'▲',
@@ -241,14 +261,21 @@ static bool row_matches(const void *list, size_t row, const char *text)
 
 bool kt_table_pane_handle(struct kt_table_pane *pane, const struct kt_user_input *input)
 {
-    if (input->request == KT_REQUEST_LEFT)
-        pane->hidden -= pane->hidden > 0;
-    else if (input->request == KT_REQUEST_RIGHT)
-        pane->hidden += pane->cut_off && pane->hidden + 2 < pane->columns.count;
-    else
-        return handle_sorting(pane, input) || kt_scroll_handle(&pane->scroll, input) ||
-               kt_scroll_find(&pane->scroll, input, row_matches, pane);
-    return true;
+    if (input->request == KT_REQUEST_LEFT) {
+        if (pane->hidden > 0)
+            pane->hidden--;
+        return true;
+    }
+    if (input->request == KT_REQUEST_RIGHT) {
+        if (pane->cut_off && pane->hidden + 2 < pane->columns.count)
+            pane->hidden++;
+        return true;
+    }
+    if (handle_sorting(pane, input))
+        return true;
+    if (kt_scroll_handle(&pane->scroll, input))
+        return true;
+    return kt_scroll_find(&pane->scroll, input, row_matches, pane);
 }
 
 size_t kt_table_pane_row(const struct kt_table_pane *pane)

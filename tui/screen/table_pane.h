@@ -32,6 +32,7 @@ struct kt_table_pane {
     struct kt_scroll scroll;
 };
 
+/* Lists the table's columns and rows again, and sorts them. Fails only without memory. */
 bool kt_table_pane_update(struct kt_table_pane *pane, struct kt_error *error);
 /* In place of an update, for a new table: heads its times in one unit, and drops the columns that
  * are wholly unknown. `unit` may be NULL; see kt_table_fit. */
@@ -44,6 +45,7 @@ void kt_table_pane_draw(struct kt_table_pane *pane, struct kt_grid *grid, struct
 bool kt_table_pane_handle(struct kt_table_pane *pane, const struct kt_user_input *input);
 /* The table's row under the cursor, or SIZE_MAX if it has none. */
 size_t kt_table_pane_row(const struct kt_table_pane *pane);
+/* Puts the cursor on one of the table's rows, wherever the sorting has it. */
 void kt_table_pane_select(struct kt_table_pane *pane, size_t row);
 /* Frees the table too. */
 void kt_table_pane_free(struct kt_table_pane *pane);

@@ -1,3 +1,7 @@
+/* ncurses draws, and names the keys. Three things are done here beside it. Mouse reports are asked
+ * for and parsed directly. A signal handler may not call ncurses, so the text that restores the
+ * terminal is prepared beforehand, and a handler only writes it. And a timer's signal writes
+ * "working..." while the viewer is busy, with no thread. */
 #include "tui/screen/terminal.h"
 
 #include "tui/screen/theme.h"
@@ -122,7 +126,8 @@ bool kt_terminal_open(bool mouse, struct kt_error *error)
     terminal.descriptor = fileno(terminal.input);
     tcgetattr(terminal.descriptor, &terminal.modes);
     catch_signals();
-    if (!(terminal.screen = newterm(NULL, stdout, terminal.input)) || !tigetstr("cup")) {
+    terminal.screen = newterm(NULL, stdout, terminal.input);
+    if (!terminal.screen || !tigetstr("cup")) {
         kt_terminal_close();
         return kt_fail(error,
                        "cannot draw on this terminal (TERM=%s); try TERM=xterm, or ktrace stats",
@@ -168,7 +173,21 @@ void kt_terminal_size(int *width, int *height)
 
 int kt_terminal_colours(void)
 {
-    return COLORS >= 256 ? 256 : COLORS >= 8 ? 16 : 0;
+    if (COLORS >= 256)
+        return 256;
+    return COLORS >= 8 ? 16 : 0;
+}
+
+static attr_t attributes_of(struct kt_look look)
+{
+    attr_t attributes = A_NORMAL;
+    if (look.bold)
+        attributes |= A_BOLD;
+    if (look.reverse)
+        attributes |= A_REVERSE;
+    if (look.underline)
+        attributes |= A_UNDERLINE;
+    return attributes;
 }
 
 void kt_terminal_show(const struct kt_grid *grid)
@@ -180,11 +199,9 @@ void kt_terminal_show(const struct kt_grid *grid)
             continue;
         struct kt_look look = kt_theme_look(cell->style, grid->colours);
         int pair = grid->colours ? alloc_pair(look.foreground, look.background) : 0;
-        attr_t attributes = (look.bold ? A_BOLD : 0) | (look.reverse ? A_REVERSE : 0) |
-                            (look.underline ? A_UNDERLINE : 0);
+        const wchar_t text[] = {(wchar_t)cell->character, 0};
         cchar_t drawn;
-        setcchar(&drawn, (wchar_t[]){(wchar_t)cell->character, 0}, attributes,
-                 (short)KT_MAX(pair, 0), NULL);
+        setcchar(&drawn, text, attributes_of(look), (short)KT_MAX(pair, 0), NULL);
         mvadd_wch(i / grid->width, i % grid->width, &drawn);
     }
     refresh();
@@ -203,6 +220,16 @@ void kt_terminal_forget(void)
     clearok(curscr, TRUE);
 }
 
+/* NULL for a button that the viewer has no use for. */
+static const char *name_of_button(int button)
+{
+    if (button == 0)
+        return "Click";
+    if (button == WHEEL_UP_BUTTON)
+        return "WheelUp";
+    return button == WHEEL_DOWN_BUTTON ? "WheelDown" : NULL;
+}
+
 /* The rest of a report is "button;column;row", then M for a press or m for a release. */
 static struct kt_label read_mouse(bool old_form)
 {
@@ -214,17 +241,17 @@ static struct kt_label read_mouse(bool old_form)
             fields[field++] = code - ' ';
         else if (code >= '0' && code <= '9' && fields[field] < INT16_MAX)
             fields[field] = fields[field] * 10 + code - '0';
+        else if (code == ';')
+            field++;
         else
-            field = code == ';' ? field + 1 : KT_COUNT(fields);
+            break;
     }
     timeout(-1);
-    const char *name = fields[0] == 0                   ? "Click"
-                       : fields[0] == WHEEL_UP_BUTTON   ? "WheelUp"
-                       : fields[0] == WHEEL_DOWN_BUTTON ? "WheelDown"
-                                                        : NULL;
-    return name && (old_form || code == 'M')
-               ? kt_text_label("<%s:%d,%d>", name, fields[1] - 1, fields[2] - 1)
-               : (struct kt_label){0};
+    const char *name = name_of_button(fields[0]);
+    bool is_press = old_form || code == 'M';
+    if (!name || !is_press)
+        return (struct kt_label){""};
+    return kt_text_label("<%s:%d,%d>", name, fields[1] - 1, fields[2] - 1);
 }
 
 static const char *name_of_key(int code)
@@ -253,12 +280,22 @@ static const char *name_of_key(int code)
     return code < ' ' || code > UINT8_MAX ? "" : NULL;
 }
 
+/* The bytes of the UTF-8 sequence that starts with this one. */
+static size_t sequence_length(int first)
+{
+    if (first >= 0xf0)
+        return 4;
+    if (first >= 0xe0)
+        return 3;
+    return first >= 0xc0 ? 2 : 1;
+}
+
 /* In place of get_wch, which swallows the keys after a byte that the locale cannot decode. */
 static struct kt_label read_character(int first)
 {
     char bytes[5] = {(char)first};
     timeout(REPORT_WAIT_MS);
-    for (size_t i = 1; i < (first >= 0xf0 ? 4 : first >= 0xe0 ? 3 : first >= 0xc0 ? 2 : 1); i++) {
+    for (size_t i = 1; i < sequence_length(first); i++) {
         int code = getch();
         if (code < 0x80 || code >= 0xc0) {
             if (code != ERR)
@@ -268,7 +305,8 @@ static struct kt_label read_character(int first)
         bytes[i] = (char)code;
     }
     timeout(-1);
-    return kt_text_encode(kt_text_next(&(const char *){bytes}));
+    const char *text = bytes;
+    return kt_text_encode(kt_text_next(&text));
 }
 
 bool kt_terminal_read_key(struct kt_label *key)
@@ -289,5 +327,7 @@ bool kt_terminal_has_key(void)
     timeout(0);
     int code = getch();
     timeout(-1);
-    return code != ERR && ungetch(code) == OK;
+    if (code == ERR)
+        return false;
+    return ungetch(code) == OK;
 }

@@ -17,8 +17,8 @@ void kt_text_pane_clear(struct kt_text_pane *pane)
 
 void kt_text_pane_line(struct kt_text_pane *pane, uint32_t tag)
 {
-    pane->texts.failed |=
-        !kt_array_push(&pane->lines, (struct kt_text_line){pane->runs.count, tag});
+    if (!kt_array_push(&pane->lines, (struct kt_text_line){pane->runs.count, tag}))
+        pane->texts.failed = true;
 }
 
 void kt_text_pane_add(struct kt_text_pane *pane, struct kt_style style, const char *format, ...)
@@ -28,17 +28,22 @@ void kt_text_pane_add(struct kt_text_pane *pane, struct kt_style style, const ch
     va_start(arguments, format);
     int length = vasprintf(&text, format, arguments);
     va_end(arguments);
-    struct kt_text_run run = {pane->texts.size, style};
-    if (length >= 0) {
-        kt_buffer_append(&pane->texts, text, (size_t)length + 1);
-        free(text);
+    if (length < 0) {
+        pane->texts.failed = true;
+        return;
     }
-    pane->texts.failed |= length < 0 || pane->texts.failed || !kt_array_push(&pane->runs, run);
+    struct kt_text_run run = {pane->texts.size, style};
+    kt_buffer_append(&pane->texts, text, (size_t)length + 1);
+    free(text);
+    if (pane->texts.failed)
+        return;
+    if (!kt_array_push(&pane->runs, run))
+        pane->texts.failed = true;
 }
 
 bool kt_text_pane_check(const struct kt_text_pane *pane, struct kt_error *error)
 {
-    return !pane->texts.failed || kt_fail_memory(error);
+    return kt_buffer_check(&pane->texts, error);
 }
 
 static size_t runs_end(const struct kt_text_pane *pane, size_t line)
@@ -99,14 +104,17 @@ static bool line_matches(const void *list, size_t line, const char *text)
 bool kt_text_pane_handle(struct kt_text_pane *pane, const struct kt_user_input *input)
 {
     kt_scroll_show(&pane->scroll, pane->lines.count, pane->scroll.area);
-    if (input->request == KT_REQUEST_LEFT)
+    if (input->request == KT_REQUEST_LEFT) {
         pane->hidden = KT_MAX(pane->hidden - SIDE_STEP, 0);
-    else if (input->request == KT_REQUEST_RIGHT)
+        return true;
+    }
+    if (input->request == KT_REQUEST_RIGHT) {
         pane->hidden += SIDE_STEP;
-    else
-        return kt_scroll_handle(&pane->scroll, input) ||
-               kt_scroll_find(&pane->scroll, input, line_matches, pane);
-    return true;
+        return true;
+    }
+    if (kt_scroll_handle(&pane->scroll, input))
+        return true;
+    return kt_scroll_find(&pane->scroll, input, line_matches, pane);
 }
 
 uint32_t kt_text_pane_tag(const struct kt_text_pane *pane)

@@ -64,11 +64,27 @@ uint8_t kt_theme_ink_on(uint8_t background)
     return shade_of(background).dark ? KT_COLOUR_WHITE : KT_COLOUR_BLACK;
 }
 
-static struct kt_label colour_code(int colour, int layer)
+/* `layer` is 3 for the foreground and 4 for the background, as in the escape sequence. */
+static void print_colour(int colour, int layer, FILE *out)
 {
-    if (colour < 0)
-        return (struct kt_label){0};
-    return kt_text_label(colour < 8 ? ";%d%d" : ";%d8;5;%d", layer, colour);
+    if (colour >= 8)
+        fprintf(out, ";%d8;5;%d", layer, colour);
+    else if (colour >= 0)
+        fprintf(out, ";%d%d", layer, colour);
+}
+
+static void print_look(struct kt_look look, FILE *out)
+{
+    fputs("\033[0", out);
+    if (look.bold)
+        fputs(";1", out);
+    if (look.underline)
+        fputs(";4", out);
+    if (look.reverse)
+        fputs(";7", out);
+    print_colour(look.foreground, 3, out);
+    print_colour(look.background, 4, out);
+    fputc('m', out);
 }
 
 static void print_row(const struct kt_grid *grid, const struct kt_cell *row, FILE *out)
@@ -77,13 +93,10 @@ static void print_row(const struct kt_grid *grid, const struct kt_cell *row, FIL
     while (!grid->colours && used && row[used - 1].character == ' ')
         used--;
     for (int x = 0; x < used; x++) {
-        if (grid->colours &&
-            (!x || memcmp(&row[x].style, &row[x - 1].style, sizeof row->style) != 0)) {
-            struct kt_look look = kt_theme_look(row[x].style, grid->colours);
-            fprintf(out, "\033[0%s%s%s%s%sm", look.bold ? ";1" : "", look.underline ? ";4" : "",
-                    look.reverse ? ";7" : "", colour_code(look.foreground, 3).text,
-                    colour_code(look.background, 4).text);
-        }
+        bool changes_style =
+            x == 0 || memcmp(&row[x].style, &row[x - 1].style, sizeof row->style) != 0;
+        if (grid->colours && changes_style)
+            print_look(kt_theme_look(row[x].style, grid->colours), out);
         fputs(kt_text_encode(row[x].character).text, out);
     }
     fputs(grid->colours ? "\033[0m\n" : "\n", out);

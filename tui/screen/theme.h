@@ -8,6 +8,7 @@ struct kt_look {
     bool bold, reverse, underline;
 };
 
+/* Without colours, a heading's background becomes an underline, and any other reverse video. */
 struct kt_look kt_theme_look(struct kt_style style, int colours);
 /* Black or white, whichever reads better on this background. */
 uint8_t kt_theme_ink_on(uint8_t background);

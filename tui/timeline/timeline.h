@@ -1,4 +1,8 @@
-/* What the files of the timeline view share. */
+/* What the files of the timeline view share.
+ *
+ * The view is a tree of rows: groups, their warps, and a warp's lanes. Time is counted in cells. At
+ * level 0 the launch fills the plot, and each level halves a cell. To draw a row, the view asks the
+ * index (analyze/raster/timeline.h) for its cells in sight, and paints those. */
 #pragma once
 
 #include "analyze/raster/timeline.h"
@@ -36,7 +40,9 @@ struct kt_timeline_state {
 };
 
 /* timeline_rows.c: the tree of groups, warps and lanes. These fail only without memory. */
+/* Lists the rows anew, with as much unfolded as suits the launch's size. */
 bool kt_timeline_arrange(struct kt_timeline_state *state);
+/* Folds or unfolds the row under the cursor. */
 bool kt_timeline_fold(struct kt_timeline_state *state);
 /* Opens, or closes, one level of the tree everywhere. */
 bool kt_timeline_fold_all(struct kt_timeline_state *state, bool open);
@@ -48,21 +54,29 @@ struct kt_label kt_timeline_group_name(const struct kt_timeline_state *state, ui
 const char *kt_timeline_role_name(const struct kt_timeline_state *state, uint32_t warp);
 
 /* timeline_motion.c: the time in sight, the cursor and the selection. */
+/* Makes this cell the first in sight, as far as the launch allows. */
 void kt_timeline_pan_to(struct kt_timeline_state *state, int64_t first);
+/* To the middle of a cell, counted from the launch's start. */
 void kt_timeline_move_cursor(struct kt_timeline_state *state, int64_t cell);
+/* Counted from the plot's left edge; it may lie outside. */
 int64_t kt_timeline_cursor_column(const struct kt_timeline_state *state);
 void kt_timeline_keep_cursor_in_sight(struct kt_timeline_state *state);
 /* The cursor keeps its column. */
 void kt_timeline_zoom(struct kt_timeline_state *state, bool in);
 /* Zooms in as far as leaves the time within `share` of the width. */
 void kt_timeline_fit(struct kt_timeline_state *state, struct kt_interval time, double share);
+/* Selects a span, and puts the cursor at its start. */
 void kt_timeline_go_to_span(struct kt_timeline_state *state, uint32_t warp, uint32_t span);
+/* Selects a span, or a warp if that is KT_NONE, zooms to it and shows its row. */
 bool kt_timeline_jump(struct kt_timeline_state *state, uint32_t warp, uint32_t span);
 /* Selects what the cursor is on, unless that is one of many in a cell. */
 void kt_timeline_pick(struct kt_timeline_state *state);
 
-/* timeline_search.c. A step is 1 or -1. */
+/* timeline_search.c */
+
+/* Selects the row's next span for a step of 1, or the one before for -1. */
 void kt_timeline_select_neighbour(struct kt_timeline_state *state, int step);
+/* Looks for a span by name, and failing that for a row. Returns whether it found one. */
 bool kt_timeline_find(struct kt_timeline_state *state, const struct kt_user_input *input);
 
 /* timeline_paint.c: state->samples into the cells of one row. */
@@ -70,36 +84,49 @@ void kt_timeline_paint_warp(struct kt_timeline_state *state, struct kt_grid *gri
 /* `sparingly` leaves the row alone if marks would hide much of it. */
 void kt_timeline_paint_marks(struct kt_timeline_state *state, struct kt_grid *grid, int y,
                              bool sparingly);
+/* A cell is full when it has `peak` warps. */
 void kt_timeline_paint_group(struct kt_timeline_state *state, struct kt_grid *grid, int y,
                              float peak);
+/* Lists the names that were painted in this drawing. */
 void kt_timeline_paint_legend(struct kt_timeline_state *state, struct kt_grid *grid, int y);
 
 /* timeline_draw.c */
+/* The part of the view's area that has time on it. */
 struct kt_area kt_timeline_plot(struct kt_area area);
+/* Fails only without memory. */
 bool kt_timeline_draw(struct kt_timeline_state *state, struct kt_grid *grid, struct kt_area area);
 
 /* timeline_detail.c: two lines on the row and the time under the cursor. */
 void kt_timeline_describe(struct kt_timeline_state *state, struct kt_grid *grid, int y);
 
+/* The row under the cursor. */
 static inline struct kt_timeline_track kt_timeline_row(const struct kt_timeline_state *state)
 {
     return state->rows.items[state->scroll.cursor];
 }
 
+/* The length of a cell, in ns. */
 static inline double kt_timeline_step(const struct kt_timeline_state *state)
 {
     return kt_timeline_cell_ns(&state->index, state->level);
 }
 
+/* The time between the anchor and the cursor. */
 static inline struct kt_interval kt_timeline_measured(const struct kt_timeline_state *state)
 {
     return (struct kt_interval){KT_MIN(state->anchor_ns, state->cursor_ns),
                                 KT_MAX(state->anchor_ns, state->cursor_ns)};
 }
 
-static inline const char *kt_timeline_gap_name(const struct kt_timeline_state *state)
+/* The name of a site, of KT_LOST or of KT_UNCOVERED. */
+static inline const char *kt_timeline_share_name(const struct kt_timeline_state *state,
+                                                 uint32_t site)
 {
-    return state->viewer->shown ? "filtered out or no range" : "no range";
+    if (site == KT_LOST)
+        return "lost";
+    if (site == KT_UNCOVERED)
+        return state->viewer->shown ? "filtered out or no range" : "no range";
+    return kt_viewer_site(state->viewer, site)->name;
 }
 
 /* Counted from the launch's start. */

@@ -1,3 +1,4 @@
+/* The two lines below the timeline: the row under the cursor, and what it did at that time. */
 #include "analyze/figures.h"
 #include "tui/timeline/timeline.h"
 
@@ -55,8 +56,10 @@ static void describe_warp(struct line *line, uint32_t index)
     struct kt_interval life = kt_timeline_life(&state->index, index);
     if (warp->block != KT_NONE) {
         struct kt_label place = kt_block_show(kt_viewer_launch(state->viewer), warp->block);
-        add(line, KT_BOLD, "block %u%s%s ", warp->block, *place.text == '(' ? " " : "",
-            *place.text == '(' ? place.text : "");
+        add(line, KT_BOLD, "block %u ", warp->block);
+        /* Only a grid of several dimensions gives coordinates. */
+        if (*place.text == '(')
+            add(line, KT_BOLD, "%s ", place.text);
     }
     add(line, KT_BOLD, "warp %u", warp->index);
     if (warp->sm != KT_NO_SM)
@@ -72,6 +75,13 @@ static void describe_warp(struct line *line, uint32_t index)
     add_length(line, (double)(warp->end - warp->start), life.end_ns - life.start_ns);
     add(line, KT_PLAIN, ", ");
     add_name(line, KT_PLAIN, kt_timeline_role_name(state, index));
+}
+
+static const char *why_unmeasured(const struct kt_span *span)
+{
+    if (span->flags & KT_SPAN_UNCERTAIN)
+        return "the clock jumped";
+    return span->flags & KT_SPAN_CUT ? "it was cut short" : "it never ended";
 }
 
 static void describe_span(struct line *line, uint32_t warp, uint32_t index)
@@ -90,10 +100,7 @@ static void describe_span(struct line *line, uint32_t warp, uint32_t index)
                    time.start_ns - kt_timeline_life(&line->state->index, warp).start_ns);
         add(line, KT_PLAIN, " into its warp");
     } else if (span->flags & KT_SPAN_UNMEASURED) {
-        add(line, KT_WARNING, "length unknown: %s",
-            span->flags & KT_SPAN_UNCERTAIN ? "the clock jumped"
-            : span->flags & KT_SPAN_CUT     ? "it was cut short"
-                                            : "it never ended");
+        add(line, KT_WARNING, "length unknown: %s", why_unmeasured(span));
     } else {
         add_length(line, (double)kt_span_ticks(span), time.end_ns - time.start_ns);
     }
@@ -107,9 +114,7 @@ static int compare_shares(const void *a, const void *b)
 
 static void add_share(struct line *line, uint32_t site, struct kt_label figure)
 {
-    const char *name = site == KT_LOST        ? "lost"
-                       : site == KT_UNCOVERED ? kt_timeline_gap_name(line->state)
-                                              : kt_viewer_site(line->state->viewer, site)->name;
+    const char *name = kt_timeline_share_name(line->state, site);
     if (line->x + KT_MIN(kt_text_width(name), LONGEST_NAME) + 5 > line->grid->width)
         return;
     add_name(line, site == KT_LOST ? KT_WARNING : KT_BOLD, name);

@@ -1,3 +1,5 @@
+/* Lays the timeline out: the overview and the ruler, a label and a plot for each row, the cursor.
+ */
 #include "tui/timeline/timeline.h"
 
 #include <math.h>
@@ -74,10 +76,13 @@ static struct kt_area cursor_column(const struct kt_timeline_state *state)
     return columns_of(state, (struct kt_interval){state->cursor_ns, state->cursor_ns});
 }
 
+/* Fills state->samples with a track's cells: those in sight, or those of the whole launch. */
 static bool sample(struct kt_timeline_state *state, struct kt_timeline_track track, bool whole)
 {
-    return kt_timeline_sample(&state->index, track, whole ? 0 : state->level,
-                              whole ? 0 : state->first, state->samples.items, state->samples.count);
+    unsigned level = whole ? 0 : state->level;
+    int64_t first = whole ? 0 : state->first;
+    return kt_timeline_sample(&state->index, track, level, first, state->samples.items,
+                              state->samples.count);
 }
 
 /* The most warps that a track has at once, as far as the whole launch shows. */
@@ -121,13 +126,17 @@ static void draw_overview(struct kt_timeline_state *state, struct kt_grid *grid)
 
 static void draw_scale(const struct kt_timeline_state *state, struct kt_grid *grid)
 {
-    double ns = kt_timeline_step(state), ticks = ns * state->ticks_per_ns;
+    double ns = kt_timeline_step(state);
+    double ticks = ns * state->ticks_per_ns;
+    struct kt_label length = ns < 9.5 ? kt_text_label("%.2g ns", ns) : kt_text_duration(ns);
     struct kt_label cycles =
         ticks < 9.5 ? kt_text_label("%.2g", ticks) : kt_text_count((uint64_t)llround(ticks));
-    int y = state->plot.y + 1, room = state->plot.x - 2;
-    if (!counts_cycles(state))
-        kt_grid_printf(grid, 1, y--, room, KT_FAINT, "%s/cell",
-                       ns < 9.5 ? kt_text_label("%.2g ns", ns).text : kt_text_duration(ns).text);
+    int y = state->plot.y + 1;
+    int room = state->plot.x - 2;
+    if (!counts_cycles(state)) {
+        kt_grid_printf(grid, 1, y, room, KT_FAINT, "%s/cell", length.text);
+        y--;
+    }
     if (kt_viewer_launch(state->viewer)->unit != KT_TICKS_NS)
         kt_grid_printf(grid, 1, y, room, KT_FAINT, "%s cycles/cell", cycles.text);
 }
@@ -135,8 +144,12 @@ static void draw_scale(const struct kt_timeline_state *state, struct kt_grid *gr
 /* 1, 2 or 5 times a power of ten. */
 static double round_step(double least)
 {
+    static const double factors[] = {1, 2, 5};
     double power = pow(10, floor(log10(least)));
-    return power * (least <= power ? 1 : least <= 2 * power ? 2 : least <= 5 * power ? 5 : 10);
+    for (size_t i = 0; i < KT_COUNT(factors); i++)
+        if (least <= factors[i] * power)
+            return factors[i] * power;
+    return 10 * power;
 }
 
 static void draw_ruler(const struct kt_timeline_state *state, struct kt_grid *grid)
@@ -229,10 +242,10 @@ static bool draw_group(struct kt_timeline_state *state, struct kt_timeline_track
         return true;
     }
     float peak = full_height(state, row);
-    bool sampled = sample(state, row, false);
-    if (sampled)
-        kt_timeline_paint_group(state, grid, y, peak);
-    return sampled;
+    if (!sample(state, row, false))
+        return false;
+    kt_timeline_paint_group(state, grid, y, peak);
+    return true;
 }
 
 static void draw_cursor(const struct kt_timeline_state *state, struct kt_grid *grid)
@@ -250,10 +263,8 @@ static void draw_cursor(const struct kt_timeline_state *state, struct kt_grid *g
     struct kt_area cursor = cursor_column(state);
     if (cursor.width && grid->colours) {
         uint32_t shown = line[cursor.x].character;
-        kt_grid_put(grid, cursor.x, y,
-                    shown > ' ' && shown < 0x7f ? shown
-                    : shown == U'◆'             ? shown
-                                                : U'│',
+        bool must_stay = (shown > ' ' && shown < 0x7f) || shown == U'◆';
+        kt_grid_put(grid, cursor.x, y, must_stay ? shown : U'│',
                     KT_STYLE(.foreground = KT_COLOUR_BLACK, .background = KT_COLOUR_WHITE));
     } else if (cursor.width) {
         line[cursor.x].style.reverse ^= true;
@@ -273,13 +284,18 @@ bool kt_timeline_draw(struct kt_timeline_state *state, struct kt_grid *grid, str
     kt_scroll_show(scroll, state->rows.count,
                    (struct kt_area){area.x, plot.y + 2, area.width, plot.height - 2});
     /* The heading of the top group stays in sight, over its first row. */
-    size_t first = scroll->top + (scroll->top != scroll->cursor &&
-                                  state->rows.items[scroll->top].warp != KT_NONE);
+    size_t first = scroll->top;
+    if (scroll->top != scroll->cursor && state->rows.items[scroll->top].warp != KT_NONE)
+        first++;
     for (size_t i = scroll->top; i < scroll->end; i++) {
         struct kt_timeline_track row = state->rows.items[i];
         int y = kt_scroll_y(scroll, i);
-        if (!(row.warp == KT_NONE || i < first ? draw_group(state, row, grid, y)
-                                               : draw_warp(state, row, grid, y, i == first)))
+        bool drawn;
+        if (row.warp == KT_NONE || i < first)
+            drawn = draw_group(state, row, grid, y);
+        else
+            drawn = draw_warp(state, row, grid, y, i == first);
+        if (!drawn)
             return false;
     }
     draw_cursor(state, grid);

@@ -1,3 +1,5 @@
+/* Zoom, pan, the cursor and the selection. The cursor is a time, so it stays put when cells change.
+ */
 #include "tui/timeline/timeline.h"
 
 #include <math.h>
@@ -29,9 +31,11 @@ int64_t kt_timeline_cursor_column(const struct kt_timeline_state *state)
 void kt_timeline_keep_cursor_in_sight(struct kt_timeline_state *state)
 {
     state->cursor_ns = fmax(0, fmin(state->cursor_ns, state->index.end_ns * (1 - 1e-12)));
-    int64_t column = kt_timeline_cursor_column(state), width = state->plot.width;
-    kt_timeline_pan_to(state,
-                       state->first + (column < 0 || column >= width ? column - width / 2 : 0));
+    int64_t column = kt_timeline_cursor_column(state);
+    int64_t first = state->first;
+    if (column < 0 || column >= state->plot.width)
+        first += column - state->plot.width / 2;
+    kt_timeline_pan_to(state, first);
 }
 
 static bool can_zoom_in(const struct kt_timeline_state *state)
@@ -42,10 +46,10 @@ static bool can_zoom_in(const struct kt_timeline_state *state)
 void kt_timeline_zoom(struct kt_timeline_state *state, bool in)
 {
     int64_t column = kt_timeline_cursor_column(state);
-    if (in)
-        state->level += can_zoom_in(state);
-    else
-        state->level -= state->level > 0;
+    if (in && can_zoom_in(state))
+        state->level++;
+    else if (!in && state->level > 0)
+        state->level--;
     kt_timeline_pan_to(state, kt_timeline_cell_at(state, state->cursor_ns) - column);
 }
 
@@ -78,13 +82,13 @@ void kt_timeline_go_to_span(struct kt_timeline_state *state, uint32_t warp, uint
 
 bool kt_timeline_jump(struct kt_timeline_state *state, uint32_t warp, uint32_t span)
 {
-    select_span(state, warp, span);
-    if (span != KT_NONE)
+    if (span == KT_NONE) {
+        select_span(state, warp, KT_NONE);
+        kt_timeline_fit(state, kt_timeline_life(&state->index, warp), 0.9);
+    } else {
         kt_timeline_go_to_span(state, warp, span);
-    kt_timeline_fit(state,
-                    span == KT_NONE ? kt_timeline_life(&state->index, warp)
-                                    : kt_timeline_span_time(state, warp, span),
-                    span == KT_NONE ? 0.9 : 0.4);
+        kt_timeline_fit(state, kt_timeline_span_time(state, warp, span), 0.4);
+    }
     return kt_timeline_reveal(state, warp, span);
 }
 

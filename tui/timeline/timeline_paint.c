@@ -1,3 +1,8 @@
+/* Turns the cells of one row into characters. A cell is one of four things: lost, crowded (a range
+ * lies wholly within it), plain (one range, or none, fills it) or an edge between two. With
+ * colours, an edge is a partial block whose foreground is the left side and whose background is the
+ * right. Without them, letters stand for the names. docs/viewer.md lists what each character means.
+ */
 #include "tui/screen/theme.h"
 #include "tui/timeline/timeline.h"
 
@@ -53,6 +58,7 @@ static void put(const struct brush *brush, size_t cell, uint32_t character, stru
     kt_grid_put(brush->grid, brush->state->plot.x + (int)cell, brush->y, character, style);
 }
 
+/* Adds a name to the legend. */
 static void enlist(struct kt_timeline_state *state, uint32_t site)
 {
     for (size_t i = 0; i < state->legend_count; i++)
@@ -91,7 +97,12 @@ static void paint_crowded(const struct brush *brush, size_t cell,
         return;
     }
     style.background = sample->sparse ? KT_COLOUR_IDLE : KT_COLOUR_DEFAULT;
-    put(brush, cell, sample->sparse ? U'░' : sample->share > 2.F / 3 ? U'▓' : U'▒', style);
+    uint32_t shade = U'▒';
+    if (sample->sparse)
+        shade = U'░';
+    else if (sample->share > 2.F / 3)
+        shade = U'▓';
+    put(brush, cell, shade, style);
 }
 
 static void paint_edge(const struct brush *brush, size_t cell, const struct kt_cell_summary *sample)
@@ -115,19 +126,25 @@ static bool is_plain(const struct kt_cell_summary *sample)
     return !sample->crowded && !sample->lost && sample->edge == 0;
 }
 
+/* Whether a range begins at this cell's left border, right after another of its name. */
+static bool follows_its_like(const struct kt_cell_summary *samples, size_t cell)
+{
+    return samples[cell].begins && cell > 0 && samples[cell - 1].right == samples[cell].right;
+}
+
 static void paint_cell(const struct brush *brush, size_t cell, const struct kt_cell_summary *sample)
 {
-    bool meets_its_like = sample->begins && cell && sample[-1].right == sample->right;
+    const struct kt_cell_summary *samples = brush->state->samples.items;
+    bool precedes_plain = cell + 1 < brush->state->samples.count && is_plain(&samples[cell + 1]);
     if (sample->lost)
         paint_whole(brush, cell, KT_LOST);
     else if (sample->crowded && is_site(sample->site))
         paint_crowded(brush, cell, sample);
-    else if (is_plain(sample) && !meets_its_like)
+    else if (is_plain(sample) && !follows_its_like(samples, cell))
         paint_whole(brush, cell, sample->right);
     else if (is_fine(brush->grid))
         paint_edge(brush, cell, sample);
-    else if (sample->begins && is_site(sample->right) && cell + 1 < brush->state->samples.count &&
-             is_plain(sample + 1))
+    else if (sample->begins && is_site(sample->right) && precedes_plain)
         put(brush, cell, '|', solid(brush, sample->right));
     else
         paint_whole(brush, cell, sample->site);
@@ -154,6 +171,7 @@ static void write_name(const struct brush *brush, size_t cell, int room, uint32_
         kt_grid_put(brush->grid, right - 1, brush->y, '?', style);
 }
 
+/* Names each range that fills a run of at least three cells. */
 static void write_names(const struct brush *brush)
 {
     const struct kt_cell_summary *samples = brush->state->samples.items;
@@ -161,8 +179,7 @@ static void write_names(const struct brush *brush)
         for (to = from; to < brush->state->samples.count; to++)
             if (!is_plain(&samples[to]) || samples[to].right_span != samples[from].right_span)
                 break;
-        size_t start =
-            from + (samples[from].begins && from && samples[from - 1].right == samples[from].right);
+        size_t start = follows_its_like(samples, from) ? from + 1 : from;
         if (to >= start + 3 && samples[from].right_span != KT_NONE)
             write_name(brush, start, (int)(to - start), samples[from].right_span);
     }
@@ -196,7 +213,9 @@ void kt_timeline_paint_marks(struct kt_timeline_state *state, struct kt_grid *gr
     size_t count = state->samples.count, marked = 0;
     for (size_t i = 0; i < count; i++)
         marked += is_site(samples[i].site);
-    for (size_t i = 0; i < count && (!sparingly || marked * MARKS_PER_CELL <= count); i++) {
+    if (sparingly && marked * MARKS_PER_CELL > count)
+        return;
+    for (size_t i = 0; i < count; i++) {
         uint32_t site = samples[i].site;
         if (!is_site(site)) {
             if (samples[i].lost)
@@ -248,9 +267,7 @@ void kt_timeline_paint_legend(struct kt_timeline_state *state, struct kt_grid *g
     for (int i = 0, x = 1; i < (int)state->legend_count; i++) {
         uint32_t site = state->legend[i];
         const struct kt_site *known = is_site(site) ? kt_viewer_site(state->viewer, site) : NULL;
-        const char *name = known             ? known->name
-                           : site == KT_LOST ? "lost"
-                                             : kt_timeline_gap_name(state);
+        const char *name = kt_timeline_share_name(state, site);
         if (x + 4 + KT_MIN(kt_text_width(name), LEGEND_NAME) > grid->width) {
             kt_grid_put(grid, x, y, U'…', KT_FAINT);
             return;

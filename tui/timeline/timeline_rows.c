@@ -1,3 +1,4 @@
+/* The tree of groups, warps and lanes, as a flat list of the rows that are not folded away. */
 #include "tui/timeline/timeline.h"
 
 enum {
@@ -53,8 +54,9 @@ static void open_all(bool *flags, size_t count, bool open)
 bool kt_timeline_arrange(struct kt_timeline_state *state)
 {
     const struct kt_timeline *index = &state->index;
-    if (!kt_array_resize(&state->open_groups, index->groups.count) ||
-        !kt_array_resize(&state->open_warps, index->members.count))
+    if (!kt_array_resize(&state->open_groups, index->groups.count))
+        return false;
+    if (!kt_array_resize(&state->open_warps, index->members.count))
         return false;
     size_t folded_rows = index->groups.count + index->members.count;
     open_all(state->open_warps.items, index->members.count,
@@ -87,7 +89,9 @@ bool kt_timeline_fold_all(struct kt_timeline_state *state, bool open)
         groups_closed |= !state->open_groups.items[row->group];
         lanes_shown |= row->lane != KT_INNERMOST;
     }
-    if (open ? groups_closed : !lanes_shown)
+    /* Groups open before warps do, and close after them. */
+    bool changes_groups = open ? groups_closed : !lanes_shown;
+    if (changes_groups)
         open_all(state->open_groups.items, state->open_groups.count, open);
     else
         open_all(state->open_warps.items, state->open_warps.count, open);
@@ -134,9 +138,9 @@ struct kt_label kt_timeline_group_name(const struct kt_timeline_state *state, ui
         return kt_text_label("%s", state->index.roles.roles.items[key].name);
     if (state->grouping == KT_GROUP_BY_SM)
         return key == KT_NONE ? kt_text_label("SM unknown") : kt_text_label("SM %u", key);
-    return kt_text_label("block %s",
-                         key == KT_NONE ? "unknown"
-                                        : kt_block_show(kt_viewer_launch(state->viewer), key).text);
+    if (key == KT_NONE)
+        return kt_text_label("block unknown");
+    return kt_text_label("block %s", kt_block_show(kt_viewer_launch(state->viewer), key).text);
 }
 
 const char *kt_timeline_role_name(const struct kt_timeline_state *state, uint32_t warp)

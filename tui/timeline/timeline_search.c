@@ -1,3 +1,4 @@
+/* Steps from span to span, and finds them by name. */
 #include "tui/timeline/timeline.h"
 
 #include <string.h>
@@ -30,9 +31,12 @@ static int64_t place_beside(const struct kt_timeline_state *state, uint32_t warp
 {
     const struct kt_events *events = &state->viewer->events;
     double tick = kt_events_tick(events, events->warps.items[warp].clock, state->cursor_ns);
-    uint32_t pivot = state->selected.span != KT_NONE
-                         ? state->selected.span + (step > 0)
-                         : kt_scene_seek(&state->index.scene, warp, tick);
+    /* The first span that lies ahead. */
+    uint32_t pivot = state->selected.span;
+    if (pivot == KT_NONE)
+        pivot = kt_scene_seek(&state->index.scene, warp, tick);
+    else if (step > 0)
+        pivot++;
     int64_t low = 0, high = sequence.count;
     while (low < high) {
         int64_t middle = low + (high - low) / 2;
@@ -77,13 +81,14 @@ static bool find_span(struct kt_timeline_state *state, const bool *wanted, int s
     size_t count = state->index.members.count;
     size_t member = row.warp == KT_NONE ? state->index.groups.items[row.group].first
                                         : kt_timeline_place(state, row.warp);
-    for (size_t i = 0; i <= count; i++, member = (member + (step > 0 ? 1 : count - 1)) % count) {
-        uint32_t warp = state->index.members.items[member];
+    size_t stride = step > 0 ? 1 : count - 1;
+    for (size_t i = 0; i <= count; i++) {
+        uint32_t warp = state->index.members.items[(member + i * stride) % count];
         struct sequence all =
             sequence_of(state, (struct kt_timeline_track){KT_NONE, warp, KT_INNERMOST});
-        int64_t place = !i && row.warp != KT_NONE ? place_beside(state, warp, all, step)
-                        : step > 0                ? 0
-                                                  : (int64_t)all.count - 1;
+        int64_t place = step > 0 ? 0 : (int64_t)all.count - 1;
+        if (i == 0 && row.warp != KT_NONE)
+            place = place_beside(state, warp, all, step);
         uint32_t span = scan(state, all, place, step, wanted);
         if (span == KT_NONE)
             continue;
@@ -105,17 +110,27 @@ static bool row_matches(const void *list, size_t index, const char *text)
                       text);
 }
 
-bool kt_timeline_find(struct kt_timeline_state *state, const struct kt_user_input *input)
+static bool find_by_name(struct kt_timeline_state *state, const struct kt_user_input *input)
 {
     const struct kt_viewer *viewer = state->viewer;
     bool *wanted = calloc(viewer->trace->sites.count + 1, sizeof *wanted);
-    for (uint32_t i = 0; wanted && i < viewer->trace->sites.count; i++)
-        wanted[i] = (!viewer->shown || viewer->shown[i]) &&
-                    strcasestr(kt_viewer_site(viewer, i)->name, input->text);
-    bool found =
-        wanted && find_span(state, wanted, input->request == KT_REQUEST_FIND_NEXT ? 1 : -1);
+    if (!wanted)
+        return false;
+    for (uint32_t i = 0; i < viewer->trace->sites.count; i++) {
+        bool is_shown = !viewer->shown || viewer->shown[i];
+        wanted[i] = is_shown && strcasestr(kt_viewer_site(viewer, i)->name, input->text);
+    }
+    bool found = find_span(state, wanted, input->request == KT_REQUEST_FIND_NEXT ? 1 : -1);
     free(wanted);
-    if (!found && (found = kt_scroll_find(&state->scroll, input, row_matches, state)))
-        kt_timeline_pick(state);
     return found;
+}
+
+bool kt_timeline_find(struct kt_timeline_state *state, const struct kt_user_input *input)
+{
+    if (find_by_name(state, input))
+        return true;
+    if (!kt_scroll_find(&state->scroll, input, row_matches, state))
+        return false;
+    kt_timeline_pick(state);
+    return true;
 }

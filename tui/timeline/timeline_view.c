@@ -57,6 +57,17 @@ static void follow(struct kt_viewer *viewer, void *opaque)
                                               viewer->selection.span != state->selected.span);
 }
 
+/* Lists the rows anew, and shows the selection if there is one. */
+static bool arrange(struct kt_timeline_state *state)
+{
+    if (!kt_timeline_arrange(state))
+        return false;
+    if (state->selected.warp == KT_NONE)
+        return true;
+    return kt_timeline_reveal(state, state->selected.warp, state->selected.span);
+}
+
+/* Does what had to wait until the plot's width was known. Fails only without memory. */
 static bool lay_out(struct kt_timeline_state *state, struct kt_area area)
 {
     state->plot = kt_timeline_plot(area);
@@ -64,17 +75,16 @@ static bool lay_out(struct kt_timeline_state *state, struct kt_area area)
         state->peak_on_sm = 0;
     if (!kt_timeline_index(&state->index, (size_t)state->plot.width, state->grouping))
         return false;
-    uint32_t warp = state->selected.warp;
-    bool picks = !state->arranged && warp == KT_NONE;
-    if (!state->arranged &&
-        (!kt_timeline_arrange(state) ||
-         (warp != KT_NONE && !kt_timeline_reveal(state, warp, state->selected.span))))
+    bool starts_afresh = !state->arranged && state->selected.warp == KT_NONE;
+    if (!state->arranged && !arrange(state))
         return false;
-    struct kt_viewer_selection wanted = state->viewer->selection;
-    if (state->must_follow && !kt_timeline_jump(state, wanted.warp, wanted.span))
-        return false;
-    if (picks && !state->must_follow)
+    if (state->must_follow) {
+        struct kt_viewer_selection wanted = state->viewer->selection;
+        if (!kt_timeline_jump(state, wanted.warp, wanted.span))
+            return false;
+    } else if (starts_afresh) {
         kt_timeline_pick(state);
+    }
     state->must_follow = false;
     kt_timeline_keep_cursor_in_sight(state);
     return true;
@@ -83,9 +93,14 @@ static bool lay_out(struct kt_timeline_state *state, struct kt_area area)
 static void draw(struct kt_viewer *viewer, void *opaque, struct kt_grid *grid, struct kt_area area)
 {
     struct kt_timeline_state *state = opaque;
-    if (!viewer->events.warps.count)
+    if (!viewer->events.warps.count) {
         kt_viewer_draw_nothing(viewer, grid, area, "warps");
-    else if (!lay_out(state, area) || !kt_timeline_draw(state, grid, area))
+        return;
+    }
+    bool drawn = lay_out(state, area);
+    if (drawn)
+        drawn = kt_timeline_draw(state, grid, area);
+    if (!drawn)
         kt_viewer_say(viewer, "There is not enough memory to draw this launch.");
 }
 
@@ -136,8 +151,10 @@ static bool move(struct kt_timeline_state *state, const struct kt_user_input *in
         state->arranged = kt_timeline_fold(state);
     } else if (input->request == OPEN_ALL || input->request == CLOSE_ALL) {
         state->arranged = kt_timeline_fold_all(state, input->request == OPEN_ALL);
-    } else if (!(input->request == KT_REQUEST_CLICK ? click(state, input)
-                                                    : kt_scroll_handle(&state->scroll, input))) {
+    } else if (input->request == KT_REQUEST_CLICK) {
+        if (!click(state, input))
+            return false;
+    } else if (!kt_scroll_handle(&state->scroll, input)) {
         return false;
     }
     if (state->arranged)

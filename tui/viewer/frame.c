@@ -25,7 +25,8 @@ static const struct tab_form {
 static struct kt_label tab_name(const struct kt_frame *frame, size_t tab,
                                 const struct tab_form *form)
 {
-    form = tab == frame->front ? tab_forms : form;
+    if (tab == frame->front)
+        form = &tab_forms[0];
     return kt_text_label("%s%.*s%s", form->gap, form->longest_name, frame->tabs[tab].view->name,
                          form->padding);
 }
@@ -74,9 +75,10 @@ static void draw_title(const struct kt_viewer *viewer, struct kt_grid *grid, int
         kt_buffer_printf(&line, " of %zu-%zu", kt_launch_number(trace, 0),
                          kt_launch_number(trace, last));
     kt_buffer_printf(&line, ", ");
-    if (trace->processes.count > 1 && (process->rank >= 0 || process->pid >= 0))
-        kt_buffer_printf(&line, "%s %lld, ", process->rank >= 0 ? "rank" : "pid",
-                         (long long)(process->rank >= 0 ? process->rank : process->pid));
+    if (trace->processes.count > 1 && process->rank >= 0)
+        kt_buffer_printf(&line, "rank %lld, ", (long long)process->rank);
+    else if (trace->processes.count > 1 && process->pid >= 0)
+        kt_buffer_printf(&line, "pid %lld, ", (long long)process->pid);
     kt_overview_of_launch(launch, &line);
     int room = KT_MAX(grid->width - 1 - (int)line.size, grid->width / 3);
     int x = kt_grid_name(grid, 1, y, room, KT_BOLD, name);

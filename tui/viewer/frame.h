@@ -10,10 +10,13 @@ enum {
     KT_MAX_BUTTONS = 48
 };
 
+/* A view and its state. */
 struct kt_tab {
     const struct kt_view *view;
     void *state;
-    bool prepared, failed, arrived;
+    bool prepared;
+    bool failed;  /* to prepare, for the reason in `failure` */
+    bool arrived; /* it has come to the front since it was last drawn */
     struct kt_error failure;
 };
 
@@ -52,7 +55,9 @@ struct kt_frame {
     struct kt_error message;
 };
 
-/* Returns the area that is left for the view. */
+/* The tabs, the title, the notices and the filter. Returns the area that is left for the view. */
 struct kt_area kt_frame_draw_head(const struct kt_viewer *viewer, struct kt_grid *grid);
+/* The hint bar, or in its place the prompt or a message. */
 void kt_frame_draw_foot(const struct kt_viewer *viewer, struct kt_grid *grid);
+/* The keys of the view in front, and then those of every view. */
 void kt_frame_draw_help(struct kt_frame *frame, struct kt_grid *grid, struct kt_area area);

@@ -32,23 +32,38 @@ static bool read_key(const struct kt_grid *grid, struct kt_label *key)
     return true;
 }
 
+/* Draws and presses keys in turn: first those of the script, and then the user's. */
 static bool play(struct kt_viewer *viewer, struct kt_grid *grid,
                  const struct kt_session_options *options, struct kt_error *error)
 {
     const char *script = options->keys ? options->keys : "";
+    bool on_terminal = !options->dump_width;
     int width = options->dump_width, height = options->dump_height;
-    struct kt_label key;
-    do {
-        if (!options->dump_width)
+    while (true) {
+        if (on_terminal)
             kt_terminal_size(&width, &height);
         if (!kt_viewer_draw(viewer, grid, width, height, error))
             return false;
+
+        struct kt_label key;
         if (*script)
             key = kt_keys_take(&script);
-        else if (options->dump_width || !read_key(grid, &key))
-            break;
-    } while (!*key.text || kt_viewer_press(viewer, key.text));
-    return true;
+        else if (!on_terminal || !read_key(grid, &key))
+            return true;
+        /* An empty key only asks for a new drawing. */
+        if (!*key.text)
+            continue;
+        if (!kt_viewer_press(viewer, key.text))
+            return true;
+    }
+}
+
+static int wanted_colours(const struct kt_session_options *options)
+{
+    if (options->colours >= 0)
+        return options->colours;
+    const char *no_colour = getenv("NO_COLOR");
+    return no_colour && *no_colour ? 0 : 256;
 }
 
 static bool run_on_terminal(struct kt_viewer *viewer, struct kt_grid *grid,
@@ -56,10 +71,9 @@ static bool run_on_terminal(struct kt_viewer *viewer, struct kt_grid *grid,
 {
     if (!kt_terminal_open(!options->no_mouse, error))
         return false;
-    const char *no_colour = getenv("NO_COLOR");
-    int wanted = options->colours >= 0 ? options->colours : no_colour && *no_colour ? 0 : 256;
-    grid->colours = KT_MIN(wanted, kt_terminal_colours());
-    grid->ascii |= strcmp(nl_langinfo(CODESET), "UTF-8") != 0;
+    grid->colours = KT_MIN(wanted_colours(options), kt_terminal_colours());
+    if (strcmp(nl_langinfo(CODESET), "UTF-8") != 0)
+        grid->ascii = true;
     kt_terminal_show(grid);
     kt_terminal_set_busy(true);
     bool played = play(viewer, grid, options, error);
@@ -68,15 +82,25 @@ static bool run_on_terminal(struct kt_viewer *viewer, struct kt_grid *grid,
     return played;
 }
 
+static bool run(struct kt_viewer *viewer, struct kt_grid *grid,
+                const struct kt_session_options *options, struct kt_error *error)
+{
+    if (!options->dump_width)
+        return run_on_terminal(viewer, grid, options, error);
+    if (!play(viewer, grid, options, error))
+        return false;
+    kt_theme_print(grid, stdout);
+    return true;
+}
+
 bool kt_session_run(const struct kt_subject *subject, const struct kt_session_options *options,
                     struct kt_error *error)
 {
     struct kt_viewer viewer;
     struct kt_grid grid = {.colours = KT_MAX(options->colours, 0), .ascii = options->ascii};
-    bool ran = kt_viewer_open(&viewer, subject, error) &&
-               (options->dump_width ? play : run_on_terminal)(&viewer, &grid, options, error);
-    if (ran && options->dump_width)
-        kt_theme_print(&grid, stdout);
+    bool ran = kt_viewer_open(&viewer, subject, error);
+    if (ran)
+        ran = run(&viewer, &grid, options, error);
     kt_grid_free(&grid);
     kt_viewer_free(&viewer);
     return ran;

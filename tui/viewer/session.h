@@ -10,6 +10,8 @@ struct kt_session_options {
     bool ascii, no_mouse;
 };
 
+/* Fails if the script names a key that does not exist. */
 bool kt_session_check(const struct kt_session_options *options, struct kt_error *error);
+/* Returns when the user leaves, or after the dump. */
 bool kt_session_run(const struct kt_subject *subject, const struct kt_session_options *options,
                     struct kt_error *error);

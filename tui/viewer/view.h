@@ -72,7 +72,7 @@ struct kt_viewer {
     struct kt_frame *frame;
 };
 
-/* These act on the view in front. */
+/* Has the view in front prepared again before its next drawing. */
 void kt_viewer_refresh(struct kt_viewer *viewer);
 /* Shows a message in the hint bar until the next key. */
 void kt_viewer_say(struct kt_viewer *viewer, const char *format, ...) KT_PRINTF(2);
@@ -84,6 +84,7 @@ void kt_viewer_set_launch(struct kt_viewer *viewer, size_t launch);
 /* Jumps to a span or a warp in the timeline. */
 void kt_viewer_show(struct kt_viewer *viewer, struct kt_instance instance);
 
+/* The colour of a site's name. */
 uint8_t kt_viewer_colour(const struct kt_viewer *viewer, uint32_t site);
 /* Whether a site has the name of the selected one. */
 bool kt_viewer_selects(const struct kt_viewer *viewer, uint32_t site);
@@ -102,6 +103,7 @@ const struct kt_stats *kt_viewer_stats(struct kt_viewer *viewer, struct kt_error
 void kt_viewer_draw_nothing(const struct kt_viewer *viewer, struct kt_grid *grid,
                             struct kt_area area, const char *things);
 
+/* The launch in sight. */
 static inline const struct kt_launch *kt_viewer_launch(const struct kt_viewer *viewer)
 {
     return &viewer->trace->launches.items[viewer->launch];

@@ -1,3 +1,7 @@
+/* The viewer alternates between drawing and one key. Work is put off until a drawing needs it: a
+ * new launch or filter only marks the events and the views as stale, and the view in front then
+ * loads and prepares what it shows. A key goes to the prompt or the help if one is open. Otherwise
+ * the frame answers it, or passes it to the view in front. */
 #include "tui/viewer/viewer.h"
 
 #include "analyze/findings/notices.h"
@@ -18,16 +22,17 @@ enum {
 static bool add_tabs(struct kt_viewer *viewer)
 {
     struct kt_frame *frame = viewer->frame;
-    for (const struct kt_view *const *view = viewer->subject.views; *view; view++) {
-        if (frame->tab_count == KT_MAX_TABS || ((*view)->offered && !(*view)->offered(viewer)))
+    const struct kt_subject *subject = &viewer->subject;
+    for (size_t i = 0; subject->views[i] && frame->tab_count < KT_MAX_TABS; i++) {
+        const struct kt_view *view = subject->views[i];
+        if (view->offered && !view->offered(viewer))
             continue;
-        struct kt_tab *tab = &frame->tabs[frame->tab_count];
-        if (!(tab->state = calloc(1, (*view)->state_size)))
+        void *state = calloc(1, view->state_size);
+        if (!state)
             return false;
-        tab->view = *view;
-        if (viewer->subject.first_view && strcmp(viewer->subject.first_view, tab->view->name) == 0)
+        if (subject->first_view && strcmp(subject->first_view, view->name) == 0)
             frame->front = frame->tab_count;
-        frame->tab_count++;
+        frame->tabs[frame->tab_count++] = (struct kt_tab){.view = view, .state = state};
     }
     return true;
 }
@@ -36,10 +41,9 @@ static bool add_baseline_notices(struct kt_viewer *viewer, struct kt_error *erro
 {
     kt_strings notices = {0};
     bool added = kt_notices(viewer->subject.baseline, &notices, error);
-    kt_array_each (notice, &notices)
-        added =
-            added && (kt_strings_take(&viewer->notices, kt_text_format("before: %s", *notice)) ||
-                      kt_fail_memory(error));
+    for (size_t i = 0; added && i < notices.count; i++)
+        if (!kt_strings_take(&viewer->notices, kt_text_format("before: %s", notices.items[i])))
+            added = kt_fail_memory(error);
     kt_strings_free(&notices);
     return added;
 }
@@ -48,16 +52,24 @@ bool kt_viewer_open(struct kt_viewer *viewer, const struct kt_subject *subject,
                     struct kt_error *error)
 {
     const struct kt_trace *trace = subject->trace;
-    *viewer = (struct kt_viewer){.subject = *subject,
-                                 .trace = trace,
-                                 .places = trace ? kt_palette_assign(trace) : NULL,
-                                 .launch = trace ? kt_overview_main_launch(trace) : 0,
-                                 .selection = KT_NO_SELECTION,
-                                 .frame = calloc(1, sizeof *viewer->frame)};
-    if (!viewer->frame || (trace && !viewer->places) || !add_tabs(viewer))
+    *viewer = (struct kt_viewer){.subject = *subject, .trace = trace, .selection = KT_NO_SELECTION};
+    viewer->frame = calloc(1, sizeof *viewer->frame);
+    if (!viewer->frame)
         return kt_fail_memory(error);
-    return (!trace || kt_notices(trace, &viewer->notices, error)) &&
-           (!subject->baseline || add_baseline_notices(viewer, error));
+    if (!add_tabs(viewer))
+        return kt_fail_memory(error);
+    if (!trace)
+        return true;
+
+    viewer->launch = kt_overview_main_launch(trace);
+    viewer->places = kt_palette_assign(trace);
+    if (!viewer->places)
+        return kt_fail_memory(error);
+    if (!kt_notices(trace, &viewer->notices, error))
+        return false;
+    if (subject->baseline)
+        return add_baseline_notices(viewer, error);
+    return true;
 }
 
 void kt_viewer_free(struct kt_viewer *viewer)
@@ -104,7 +116,8 @@ static void announce(struct kt_viewer *viewer, unsigned topics)
     viewer->selection.warp = viewer->selection.span = KT_NONE;
     frame->loaded = frame->has_stats = false;
     for (size_t i = 0; i < frame->tab_count; i++)
-        frame->tabs[i].prepared &= !(frame->tabs[i].view->topics & (topics | KT_TOPIC_EVENTS));
+        if (frame->tabs[i].view->topics & (topics | KT_TOPIC_EVENTS))
+            frame->tabs[i].prepared = false;
 }
 
 void kt_viewer_set_launch(struct kt_viewer *viewer, size_t launch)
@@ -127,9 +140,11 @@ void kt_viewer_jump(struct kt_viewer *viewer, const char *name)
     for (size_t i = 0; i < frame->tab_count; i++) {
         if (strcmp(frame->tabs[i].view->name, name) != 0)
             continue;
-        if (frame->history_count == KT_MAX_HISTORY)
+        if (frame->history_count == KT_MAX_HISTORY) {
+            frame->history_count--;
             memmove(frame->history, frame->history + 1,
-                    --frame->history_count * sizeof *frame->history);
+                    frame->history_count * sizeof *frame->history);
+        }
         frame->history[frame->history_count++] = frame->before_key;
         bring_to_front(frame, i);
     }
@@ -159,11 +174,17 @@ static bool load(struct kt_viewer *viewer, struct kt_error *error)
     return true;
 }
 
+static bool load_and_prepare(struct kt_viewer *viewer, struct kt_tab *tab)
+{
+    if (tab->view->topics & KT_TOPIC_EVENTS && !load(viewer, &tab->failure))
+        return false;
+    return tab->view->prepare(viewer, tab->state, &tab->failure);
+}
+
 static void prepare(struct kt_viewer *viewer, struct kt_tab *tab)
 {
     if (!tab->prepared || (tab->arrived && tab->view->topics & KT_TOPIC_ARRIVAL)) {
-        tab->failed = (tab->view->topics & KT_TOPIC_EVENTS && !load(viewer, &tab->failure)) ||
-                      !tab->view->prepare(viewer, tab->state, &tab->failure);
+        tab->failed = !load_and_prepare(viewer, tab);
         tab->prepared = tab->arrived = true;
     }
     if (tab->arrived && !tab->failed && tab->view->follow)
@@ -202,7 +223,9 @@ static void pass_to_view(struct kt_viewer *viewer, struct kt_user_input input)
         kt_viewer_say(viewer, "Press / to say what to search for.");
         return;
     }
-    if (!frame->view_drawn || tab->view->handle(viewer, tab->state, &input))
+    if (!frame->view_drawn)
+        return;
+    if (tab->view->handle(viewer, tab->state, &input))
         return;
     if (kt_user_input_finds(&input))
         kt_viewer_say(viewer, "Nothing here matches '%s'.", input.text);
@@ -237,26 +260,36 @@ static void accept_search(struct kt_viewer *viewer)
     pass_to_view(viewer, (struct kt_user_input){.request = KT_REQUEST_FIND_NEXT});
 }
 
+static void erase_last_character(char *text)
+{
+    size_t last = strlen(text) - 1;
+    while (last && (text[last] & 0xc0) == 0x80)
+        last--;
+    text[last] = '\0';
+}
+
+/* Answers a key while the prompt is open. */
 static void type(struct kt_viewer *viewer, const char *key)
 {
-    char *typed = viewer->frame->typed.text;
+    struct kt_frame *frame = viewer->frame;
+    char *typed = frame->typed.text;
     size_t length = strlen(typed);
     int request = *key == '<' ? kt_keys_input(NULL, key).request : KT_REQUEST_NONE;
     if (strcmp(key, "<Space>") == 0)
         key = " ";
-    if (request == KT_REQUEST_OPEN) {
-        (viewer->frame->asking == KT_REQUEST_FILTER ? accept_filter : accept_search)(viewer);
-    } else if (request == KT_REQUEST_CANCEL || (request == KT_REQUEST_BACK && !length)) {
-        viewer->frame->asking = KT_REQUEST_NONE;
-    } else if (request == KT_REQUEST_BACK) {
-        while (--length && (typed[length] & 0xc0) == 0x80)
-            continue;
-        typed[length] = '\0';
-    } else if (strcmp(key, "<Ctrl-U>") == 0) {
+    bool is_character = *key != '<' || !key[1];
+    if (request == KT_REQUEST_OPEN && frame->asking == KT_REQUEST_FILTER)
+        accept_filter(viewer);
+    else if (request == KT_REQUEST_OPEN)
+        accept_search(viewer);
+    else if (request == KT_REQUEST_CANCEL || (request == KT_REQUEST_BACK && !length))
+        frame->asking = KT_REQUEST_NONE;
+    else if (request == KT_REQUEST_BACK)
+        erase_last_character(typed);
+    else if (strcmp(key, "<Ctrl-U>") == 0)
         *typed = '\0';
-    } else if ((*key != '<' || !key[1]) && length + strlen(key) < sizeof viewer->frame->typed) {
+    else if (is_character && length + strlen(key) < sizeof frame->typed.text)
         memcpy(typed + length, key, strlen(key) + 1);
-    }
 }
 
 static void press_in_help(struct kt_frame *frame, int request)

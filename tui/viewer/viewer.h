@@ -6,6 +6,7 @@
 /* The viewer must be freed even if this fails. */
 bool kt_viewer_open(struct kt_viewer *viewer, const struct kt_subject *subject,
                     struct kt_error *error);
+/* Replaces the grid with the screen at this size. Fails only without memory for the grid. */
 bool kt_viewer_draw(struct kt_viewer *viewer, struct kt_grid *grid, int width, int height,
                     struct kt_error *error);
 /* Call after a drawing: views act on what they last showed. Returns false to leave. */

@@ -50,10 +50,12 @@ bool kt_code_choose(struct kt_code_links *links, enum kt_code_level level, uint3
     for (uint32_t i = 0; i < listing->sass.count; i++) {
         const struct kt_sass_line *line = &listing->sass.items[i];
         uint32_t number = level == KT_LEVEL_PTX ? line->ptx_line : i;
-        links->chosen.items[i] =
-            line->offset != KT_NONE &&
-            (level == KT_LEVEL_SOURCE ? kt_listing_is_from(listing, line, file, first, last)
-                                      : number >= first && number <= last);
+        if (line->offset == KT_NONE)
+            links->chosen.items[i] = false; /* a label */
+        else if (level == KT_LEVEL_SOURCE)
+            links->chosen.items[i] = kt_listing_is_from(listing, line, file, first, last);
+        else
+            links->chosen.items[i] = number >= first && number <= last;
     }
     return true;
 }
@@ -65,27 +67,38 @@ static bool link_line(struct kt_code_links *links, enum kt_code_level level, uin
     return kt_map_set(&links->linked[level], number, 0);
 }
 
-bool kt_code_link(struct kt_code_links *links)
+/* Links the instruction, and the lines of PTX and of the shown file that it came from. */
+static bool link_instruction(struct kt_code_links *links, uint32_t index, uint32_t file)
 {
     const struct kt_listing *listing = &links->listing;
+    const struct kt_sass_line *line = &listing->sass.items[index];
+    if (!link_line(links, KT_LEVEL_SASS, index))
+        return false;
+    if (line->ptx_line && !link_line(links, KT_LEVEL_PTX, line->ptx_line))
+        return false;
+    for (uint32_t at = line->first_place; at < line->first_place + line->place_count; at++) {
+        if (listing->places.items[at].file != file)
+            continue;
+        if (!link_line(links, KT_LEVEL_SOURCE, listing->places.items[at].line))
+            return false;
+    }
+    return true;
+}
+
+bool kt_code_link(struct kt_code_links *links)
+{
     uint32_t file = shown_file(links);
-    bool linked = true;
     for (enum kt_code_level level = 0; level < KT_LEVELS; level++) {
         kt_map_free(&links->linked[level]);
         links->first_linked[level] = KT_NONE;
     }
-    for (uint32_t i = 0; linked && i < listing->sass.count; i++) {
-        const struct kt_sass_line *line = &listing->sass.items[i];
+    for (uint32_t i = 0; i < links->listing.sass.count; i++) {
         if (!links->chosen.items[i])
             continue;
-        linked = link_line(links, KT_LEVEL_SASS, i) &&
-                 (!line->ptx_line || link_line(links, KT_LEVEL_PTX, line->ptx_line));
-        for (uint32_t at = line->first_place; at < line->first_place + line->place_count; at++)
-            if (listing->places.items[at].file == file)
-                linked =
-                    linked && link_line(links, KT_LEVEL_SOURCE, listing->places.items[at].line);
+        if (!link_instruction(links, i, file))
+            return false;
     }
-    return linked;
+    return true;
 }
 
 void kt_code_links_free(struct kt_code_links *links)

@@ -1,4 +1,6 @@
-/* The launch's kernel as source, PTX and SASS, side by side and linked by line. */
+/* The launch's kernel as source, PTX and SASS, side by side and linked by line. One pane has the
+ * focus. After each move, the lines under its cursor choose a set of SASS instructions, and those
+ * choose the lines that the other panes mark and scroll to. */
 #include "analyze/code/range_lines.h"
 #include "analyze/ranges/stats.h"
 #include "tui/screen/text_pane.h"
@@ -58,20 +60,22 @@ static uint32_t site_at(struct kt_viewer *viewer, const struct code *code, uint3
     return KT_NONE;
 }
 
+/* The gutter of a source line: the median time of its range, or of its mark after an @. */
 static void add_time(struct kt_viewer *viewer, struct kt_text_pane *pane, uint32_t site)
 {
-    const struct kt_site *found = site == KT_NONE ? NULL : kt_viewer_site(viewer, site);
-    const struct kt_stats_row *row = found ? row_of(viewer, found) : NULL;
+    const struct kt_stats_row *row =
+        site == KT_NONE ? NULL : row_of(viewer, kt_viewer_site(viewer, site));
+    struct kt_style style = KT_PLAIN;
     struct kt_label time = {""};
+    if (row)
+        style = KT_STYLE(.foreground = kt_viewer_colour(viewer, site), .bold = true);
     if (row && row->ticks.count) {
         struct kt_rate rate = kt_stats_rate(row);
-        time = kt_rate_show(&rate, (double)kt_distribution_percentile(&row->ticks, 50));
+        bool is_mark = kt_viewer_site(viewer, site)->kind == KT_SITE_MARK;
+        double median = (double)kt_distribution_percentile(&row->ticks, 50);
+        time = kt_text_label("%s%s", is_mark ? "@" : "", kt_rate_show(&rate, median).text);
     }
-    kt_text_pane_add(
-        pane, row ? KT_STYLE(.foreground = kt_viewer_colour(viewer, site), .bold = true) : KT_PLAIN,
-        "%*s ", TIME_WIDTH - 1,
-        kt_text_label("%s%s", *time.text && found->kind == KT_SITE_MARK ? "@" : "", time.text)
-            .text);
+    kt_text_pane_add(pane, style, "%*s ", TIME_WIDTH - 1, time.text);
 }
 
 static void show_file(struct kt_viewer *viewer, struct code *code, const struct kt_file *file)
@@ -91,6 +95,26 @@ static void show_file(struct kt_viewer *viewer, struct code *code, const struct 
     }
 }
 
+static void add_sass_line(struct kt_text_pane *pane, const struct kt_sass_line *line)
+{
+    if (line->offset == KT_NONE) {
+        kt_text_pane_add(pane, KT_BOLD, "%s", line->text);
+        return;
+    }
+    struct kt_style style = KT_PLAIN;
+    const char *remark = "";
+    if (line->is_spill) {
+        style = KT_WARNING;
+        remark = "spill";
+    } else if (line->is_probe) {
+        style = KT_FAINT;
+        remark = "probe";
+    }
+    kt_text_pane_add(pane, style, "%-6s", remark);
+    kt_text_pane_add(pane, KT_FAINT, "%05x ", line->offset);
+    kt_text_pane_add(pane, style, "%s", line->text);
+}
+
 static void fill_code_panes(struct code *code)
 {
     const struct kt_listing *listing = &code->links.listing;
@@ -108,17 +132,25 @@ static void fill_code_panes(struct code *code)
         kt_text_pane_add(ptx, strchr("./{}", *text) ? KT_FAINT : KT_PLAIN, "%s", text);
     }
     for (uint32_t i = 0; i < listing->sass.count; i++) {
-        const struct kt_sass_line *line = &listing->sass.items[i];
-        struct kt_style style = line->is_spill ? KT_WARNING : line->is_probe ? KT_FAINT : KT_PLAIN;
         kt_text_pane_line(sass, i);
-        if (line->offset != KT_NONE) {
-            kt_text_pane_add(sass, style, "%-6s",
-                             line->is_spill   ? "spill"
-                             : line->is_probe ? "probe"
-                                              : "");
-            kt_text_pane_add(sass, KT_FAINT, "%05x ", line->offset);
-        }
-        kt_text_pane_add(sass, line->offset == KT_NONE ? KT_BOLD : style, "%s", line->text);
+        add_sass_line(sass, &listing->sass.items[i]);
+    }
+}
+
+/* Shows the source file of the first chosen instruction that has one. */
+static void show_file_of_chosen(struct kt_viewer *viewer, struct code *code)
+{
+    const struct kt_listing *listing = &code->links.listing;
+    for (size_t i = 0; i < listing->sass.count; i++) {
+        if (!code->links.chosen.items[i])
+            continue;
+        const struct kt_file *file =
+            kt_code_file_of(viewer->trace, listing, &listing->sass.items[i]);
+        if (!file)
+            continue;
+        if (file != code->links.file)
+            show_file(viewer, code, file);
+        return;
     }
 }
 
@@ -130,24 +162,20 @@ static void relink(struct kt_viewer *viewer, struct code *code)
     uint32_t anchor = code->anchor == KT_NONE ? line : code->anchor;
     code->first = KT_MIN(line, anchor);
     code->last = KT_MAX(line, anchor);
-    code->site = code->focus == KT_LEVEL_SOURCE && code->anchor == KT_NONE
-                     ? site_at(viewer, code, line)
-                     : KT_NONE;
+    code->site = KT_NONE;
+    if (code->focus == KT_LEVEL_SOURCE && code->anchor == KT_NONE)
+        code->site = site_at(viewer, code, line);
     if (code->site != KT_NONE && links->file)
         code->last = kt_range_last_line(links->file->text, line);
     if (!kt_code_choose(links, code->focus, code->first, code->last))
         return;
-    for (size_t i = 0; code->focus != KT_LEVEL_SOURCE && i < links->listing.sass.count; i++) {
-        const struct kt_file *file =
-            links->chosen.items[i]
-                ? kt_code_file_of(viewer->trace, &links->listing, &links->listing.sass.items[i])
-                : NULL;
-        if (file && file != links->file)
-            show_file(viewer, code, file);
-        if (file)
-            break;
-    }
-    if (!kt_code_link(links) || !kt_listing_mix(&links->listing, links->chosen.items, &code->mix))
+    if (code->focus != KT_LEVEL_SOURCE)
+        show_file_of_chosen(viewer, code);
+
+    bool linked = kt_code_link(links);
+    if (linked)
+        linked = kt_listing_mix(&links->listing, links->chosen.items, &code->mix);
+    if (!linked)
         kt_viewer_say(viewer, "out of memory");
     for (enum kt_code_level level = 0; level < KT_LEVELS; level++)
         if (level != code->focus)
@@ -156,8 +184,10 @@ static void relink(struct kt_viewer *viewer, struct code *code)
 
 static bool go_to_site(struct kt_viewer *viewer, struct code *code, uint32_t index)
 {
-    const struct kt_site *site = index == KT_NONE ? NULL : kt_viewer_site(viewer, index);
-    const struct kt_file *file = site ? kt_code_find_file(viewer->trace, site->file) : NULL;
+    if (index == KT_NONE)
+        return false;
+    const struct kt_site *site = kt_viewer_site(viewer, index);
+    const struct kt_file *file = kt_code_find_file(viewer->trace, site->file);
     if (!file)
         return false;
     if (file != code->links.file)
@@ -171,11 +201,14 @@ static bool go_to_site(struct kt_viewer *viewer, struct code *code, uint32_t ind
 /* Through the launch's names, the longest total first. */
 static bool go_to_next_range(struct kt_viewer *viewer, struct code *code)
 {
-    const struct kt_stats *stats = kt_viewer_stats(viewer, &(struct kt_error){""});
+    struct kt_error ignored;
+    const struct kt_stats *stats = kt_viewer_stats(viewer, &ignored);
+    if (!stats)
+        return false;
     const struct kt_stats_row *current =
         code->site == KT_NONE ? NULL : row_of(viewer, kt_viewer_site(viewer, code->site));
-    size_t start = stats && current ? (size_t)(current - stats->rows.items) + 1 : 0;
-    for (size_t i = 0; stats && i < stats->rows.count; i++)
+    size_t start = current ? (size_t)(current - stats->rows.items) + 1 : 0;
+    for (size_t i = 0; i < stats->rows.count; i++)
         if (go_to_site(viewer, code, stats->rows.items[(start + i) % stats->rows.count].site))
             return true;
     return false;
@@ -239,12 +272,12 @@ static void draw_pane(struct code *code, enum kt_code_level level, struct kt_gri
     code->areas[level] = area;
     int y = kt_area_take_top(&area, 1).y;
     kt_grid_fill(grid, area.x, y, area.width, ' ', heading);
-    int x = kt_grid_printf(grid, area.x, y, area.width, heading, " %s %s", level_names[level],
-                           file                     ? basename(file->path)
-                           : level == KT_LEVEL_SASS ? code->kernel->arch
-                                                    : "");
+    int x = kt_grid_printf(grid, area.x, y, area.width, heading, " %s ", level_names[level]);
+    int room = area.x + area.width - x;
     if (file)
-        kt_grid_text(grid, x, y, area.x + area.width - x, heading, ", with median times");
+        kt_grid_printf(grid, x, y, room, heading, "%s, with median times", basename(file->path));
+    else if (level == KT_LEVEL_SASS)
+        kt_grid_text(grid, x, y, room, heading, code->kernel->arch);
     kt_text_pane_draw(pane, grid, area);
     if (!pane->lines.count)
         kt_grid_wrap(grid, (struct kt_area){area.x + 1, area.y, area.width - 2, area.height},
@@ -273,9 +306,10 @@ static void draw_mix(const struct kt_viewer *viewer, const struct code *code, st
         kt_buffer_printf(&text, "%s, ", kt_viewer_site(viewer, code->site)->name);
     if (code->focus == KT_LEVEL_SASS)
         kt_buffer_printf(&text, "chosen");
+    else if (code->first == code->last)
+        kt_buffer_printf(&text, "line %u", code->first);
     else
-        kt_buffer_printf(&text, code->first == code->last ? "line %u" : "lines %u-%u", code->first,
-                         code->last);
+        kt_buffer_printf(&text, "lines %u-%u", code->first, code->last);
     kt_buffer_printf(&text, ": %u instruction%s as compiled", mix->instructions,
                      kt_text_plural(mix->instructions));
     if (mix->spills)
@@ -283,8 +317,11 @@ static void draw_mix(const struct kt_viewer *viewer, const struct code *code, st
     if (mix->probes)
         kt_buffer_printf(&text, ", and %u of probes", mix->probes);
     bool has_links = code->links.listing.places.count || code->focus == KT_LEVEL_SASS;
-    kt_grid_text(grid, area.x + 1, area.y, area.width - 1, has_links ? KT_BOLD : KT_FAINT,
-                 has_links ? kt_buffer_text(&text) : "Build with -lineinfo to link the lines.");
+    if (has_links)
+        kt_grid_text(grid, area.x + 1, area.y, area.width - 1, KT_BOLD, kt_buffer_text(&text));
+    else
+        kt_grid_text(grid, area.x + 1, area.y, area.width - 1, KT_FAINT,
+                     "Build with -lineinfo to link the lines.");
     kt_buffer_free(&text);
     int x = area.x + 1, right = area.x + area.width;
     kt_array_each (each, &mix->opcodes) {
@@ -321,9 +358,11 @@ static void draw(struct kt_viewer *viewer, void *state, struct kt_grid *grid, st
 
 static void set_focus(struct code *code, enum kt_code_level level)
 {
-    code->anchor = level == code->focus ? code->anchor : KT_NONE;
+    if (level != code->focus)
+        code->anchor = KT_NONE;
+    if (level != KT_LEVEL_SOURCE)
+        code->beside = level;
     code->focus = level;
-    code->beside = level == KT_LEVEL_SOURCE ? code->beside : level;
 }
 
 static void go_to_next_spill(struct kt_viewer *viewer, struct code *code)

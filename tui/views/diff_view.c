@@ -18,12 +18,18 @@ static bool offered(const struct kt_viewer *viewer)
 
 static struct kt_style style_of(const void *context, size_t row, size_t column)
 {
-    enum kt_verdict verdict = ((const struct kt_diff *)context)->rows.items[row].verdict;
+    const struct kt_diff *diff = context;
     (void)column;
-    return verdict == KT_VERDICT_SLOWER   ? KT_WARNING
-           : verdict == KT_VERDICT_FASTER ? KT_STYLE(.foreground = KT_COLOUR_GOOD, .bold = true)
-           : verdict == KT_VERDICT_SAME   ? KT_FAINT
-                                          : KT_PLAIN;
+    switch (diff->rows.items[row].verdict) {
+    case KT_VERDICT_SLOWER:
+        return KT_WARNING;
+    case KT_VERDICT_FASTER:
+        return KT_STYLE(.foreground = KT_COLOUR_GOOD, .bold = true);
+    case KT_VERDICT_SAME:
+        return KT_FAINT;
+    default:
+        return KT_PLAIN;
+    }
 }
 
 static bool prepare(struct kt_viewer *viewer, void *state, struct kt_error *error)
@@ -44,9 +50,11 @@ static bool prepare(struct kt_viewer *viewer, void *state, struct kt_error *erro
             view->diff.rows.items[kept++] = *row;
     }
     view->diff.rows.count = kept;
-    view->pane.keys = keys + one_kernel;
-    return kt_diff_table(&view->diff, false, &view->pane.table, error) &&
-           kt_table_pane_fit(&view->pane, false, NULL, error);
+    view->pane.keys = keys;
+    view->pane.omitted_key = one_kernel ? "kernel" : NULL;
+    if (!kt_diff_table(&view->diff, false, &view->pane.table, error))
+        return false;
+    return kt_table_pane_fit(&view->pane, false, NULL, error);
 }
 
 static void draw(struct kt_viewer *viewer, void *state, struct kt_grid *grid, struct kt_area area)
@@ -79,13 +87,14 @@ static void open_row(struct kt_viewer *viewer, const struct kt_diff_row *row)
         return;
     }
     kt_viewer_set_launch(viewer, launch - 1);
+    if (row->kind != KT_DIFF_RANGE) {
+        kt_viewer_jump(viewer, row->kind == KT_DIFF_LAUNCH ? "summary" : "resources");
+        return;
+    }
     kt_array_each (site, &trace->sites)
-        if (row->kind == KT_DIFF_RANGE && site->kind == KT_SITE_RANGE &&
-            strcmp(site->name, row->name) == 0)
+        if (site->kind == KT_SITE_RANGE && strcmp(site->name, row->name) == 0)
             viewer->selection.site = site->label;
-    kt_viewer_jump(viewer, row->kind == KT_DIFF_RANGE    ? "histogram"
-                           : row->kind == KT_DIFF_LAUNCH ? "summary"
-                                                         : "resources");
+    kt_viewer_jump(viewer, "histogram");
 }
 
 static bool handle(struct kt_viewer *viewer, void *state, const struct kt_user_input *input)

@@ -49,7 +49,8 @@ static bool prepare(struct kt_viewer *viewer, void *state, struct kt_error *erro
     struct histograms *view = state;
     view->viewer = viewer;
     view->shown_row = SIZE_MAX;
-    return (view->stats = kt_viewer_stats(viewer, error));
+    view->stats = kt_viewer_stats(viewer, error);
+    return view->stats != NULL;
 }
 
 static void follow(struct kt_viewer *viewer, void *state)
@@ -65,27 +66,41 @@ static const struct kt_stats_row *current_row(const struct histograms *view)
     return &view->stats->rows.items[view->names.cursor];
 }
 
+/* Keeps `found`, of which there are `count`, sorted with the longest first. Returns the new count.
+ */
+static size_t insert_example(struct example *found, size_t count, size_t most,
+                             struct example example)
+{
+    if (count < most)
+        count++;
+    size_t place = count - 1;
+    for (; place && found[place - 1].ticks < example.ticks; place--)
+        found[place] = found[place - 1];
+    found[place] = example;
+    return count;
+}
+
 /* Fills `found` with the longest of the current name between two lengths, and returns how many. */
 static size_t find_longest(const struct histograms *view, uint64_t low, uint64_t high,
                            struct example *found, size_t most)
 {
     const struct kt_viewer *viewer = view->viewer;
-    const struct kt_loaded_launch loaded = {viewer->trace, kt_viewer_launch(viewer),
-                                            &viewer->events};
+    const struct kt_loaded_launch loaded = kt_viewer_loaded(viewer);
     const struct kt_site *site = kt_viewer_site(viewer, current_row(view)->site);
     size_t count = 0;
     kt_array_each (warp, &viewer->events.warps) {
         kt_warp_each (span, &viewer->events, warp) {
-            uint64_t ticks = site->kind == KT_SITE_MARK ? kt_span_start(span) - warp->start
-                                                        : kt_span_ticks(span);
-            if (ticks < low || ticks > high || (count == most && ticks <= found[most - 1].ticks) ||
-                span->flags & KT_SPAN_UNMEASURED ||
-                kt_viewer_site(viewer, span->site)->label != site->label)
+            uint64_t ticks = kt_span_ticks(span);
+            if (site->kind == KT_SITE_MARK)
+                ticks = kt_span_start(span) - warp->start;
+            if (ticks < low || ticks > high || span->flags & KT_SPAN_UNMEASURED)
                 continue;
-            size_t place = count < most ? count++ : most - 1;
-            for (; place && found[place - 1].ticks < ticks; place--)
-                found[place] = found[place - 1];
-            found[place] = (struct example){ticks, kt_instance_of(&loaded, warp, span)};
+            if (count == most && ticks <= found[most - 1].ticks)
+                continue;
+            if (kt_viewer_site(viewer, span->site)->label != site->label)
+                continue;
+            struct example example = {ticks, kt_instance_of(&loaded, warp, span)};
+            count = insert_example(found, count, most, example);
         }
     }
     return count;
@@ -137,11 +152,10 @@ static void draw_bars(const struct histograms *view, const double *shares, struc
         struct kt_area column = {x_of(view, i), plot.y,
                                  view->bar_width - (view->bar_width > BAR_WIDTH), plot.height};
         double height = view->bins[i].count ? fmax(shares[i] / tallest, 1e-9) : 0;
-        kt_grid_column(
-            grid, column,
-            KT_STYLE(.foreground = kt_viewer_colour(view->viewer, current_row(view)->site),
-                     .background = chosen && grid->colours ? KT_COLOUR_BAR : KT_COLOUR_DEFAULT),
-            height);
+        struct kt_style style = KT_INK(kt_viewer_colour(view->viewer, current_row(view)->site));
+        if (chosen && grid->colours)
+            style.background = KT_COLOUR_BAR;
+        kt_grid_column(grid, column, style, height);
     }
     for (int y = plot.y; y < plot.y + plot.height; y++)
         kt_grid_put(grid, plot.x - 1, y, U'│', KT_FAINT);
@@ -165,11 +179,11 @@ static void draw_axis(const struct histograms *view, struct kt_grid *grid, int y
         if (has_room)
             kt_grid_printf(grid, x, y, 4, KT_BOLD, "▲p%u", percents[i]);
     }
-    struct kt_label last = kt_text_count(ticks->max);
-    int limit = view->bin_count > 1
-                    ? kt_grid_right(grid, KT_MAX(right, view->plot.x + 2 * LABEL_GAP), y + 1,
-                                    KT_PLAIN, last.text)
-                    : grid->width;
+    int limit = grid->width;
+    if (view->bin_count > 1) {
+        int end = KT_MAX(right, view->plot.x + 2 * LABEL_GAP);
+        limit = kt_grid_right(grid, end, y + 1, KT_PLAIN, kt_text_count(ticks->max).text);
+    }
     for (size_t bin = 0, x = 0; bin < view->bin_count; bin++) {
         struct kt_label low = kt_text_count(view->bins[bin].low);
         if (x_of(view, bin) >= (int)x && x_of(view, bin) + kt_text_width(low.text) + 1 < limit) {
@@ -206,14 +220,18 @@ static void draw_outliers(const struct histograms *view, struct kt_grid *grid)
         struct kt_style style = chosen ? KT_SELECTED : KT_PLAIN;
         kt_grid_printf(grid, area.x, area.y + i, area.width, chosen ? style : KT_FAINT, "%c%-8s",
                        chosen ? '>' : ' ', i ? "" : "longest");
-        int x = kt_grid_printf(
-            grid, area.x + 9, area.y + i, area.width, style, "%s%s  %s%swarp %u ",
-            kt_text_count(outlier->ticks).text,
-            median > 0 ? kt_text_label(" = %.1f x p50", (double)outlier->ticks / median).text : "",
-            warp->block == KT_NONE ? "" : kt_text_label("block %u", warp->block).text,
-            warp->block == KT_NONE ? "" : " ", warp->index);
+        int y = area.y + i;
+        int x = kt_grid_text(grid, area.x + 9, y, area.width, style,
+                             kt_text_count(outlier->ticks).text);
+        if (median > 0)
+            x = kt_grid_printf(grid, x, y, area.width, style, " = %.1f x p50",
+                               (double)outlier->ticks / median);
+        x = kt_grid_text(grid, x, y, area.width, style, "  ");
+        if (warp->block != KT_NONE)
+            x = kt_grid_printf(grid, x, y, area.width, style, "block %u ", warp->block);
+        x = kt_grid_printf(grid, x, y, area.width, style, "warp %u ", warp->index);
         if (warp->sm != KT_NO_SM)
-            kt_grid_printf(grid, x, area.y + i, area.width, style, "on SM %u ", warp->sm);
+            kt_grid_printf(grid, x, y, area.width, style, "on SM %u ", warp->sm);
     }
 }
 
@@ -347,14 +365,18 @@ static bool name_matches(const void *list, size_t row, const char *text)
 static bool handle(struct kt_viewer *viewer, void *state, const struct kt_user_input *input)
 {
     struct histograms *view = state;
-    view->linear ^= input->request == SCALE;
-    view->by_time ^= input->request == WEIGHT;
+    if (input->request == SCALE)
+        view->linear = !view->linear;
+    if (input->request == WEIGHT)
+        view->by_time = !view->by_time;
     if (!view->names.count)
         return false;
     if (view->bin_count && handle_plot(viewer, view, input))
         return true;
-    if (!kt_scroll_handle(&view->names, input) &&
-        !kt_scroll_find(&view->names, input, name_matches, view))
+    bool moved = kt_scroll_handle(&view->names, input);
+    if (!moved)
+        moved = kt_scroll_find(&view->names, input, name_matches, view);
+    if (!moved)
         return false;
     viewer->selection.site = current_row(view)->site;
     return true;

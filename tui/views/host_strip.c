@@ -27,9 +27,11 @@ static uint32_t find_track(struct kt_host_strip *strip, struct kt_host_track wan
         if (track->is_thread == wanted.is_thread && track->number == wanted.number &&
             track->depth == wanted.depth && track->is_holds == wanted.is_holds)
             return (uint32_t)(track - strip->tracks.items);
-    return strip->tracks.count < MAX_TRACKS && kt_array_push(&strip->tracks, wanted)
-               ? (uint32_t)strip->tracks.count - 1
-               : KT_NONE;
+    if (strip->tracks.count == MAX_TRACKS)
+        return KT_NONE;
+    if (!kt_array_push(&strip->tracks, wanted))
+        return KT_NONE;
+    return (uint32_t)strip->tracks.count - 1;
 }
 
 static void assign_tracks(struct kt_host_strip *strip, const struct kt_trace *trace)
@@ -47,9 +49,14 @@ static void assign_tracks(struct kt_host_strip *strip, const struct kt_trace *tr
             continue;
         struct kt_host_track track = {.is_thread = kt_activity_is_on_thread(activity),
                                       .number = activity->track};
-        while ((item->track = find_track(strip, track)) != KT_NONE && track.is_thread &&
-               busy_until[item->track] > activity->start_ns && track.depth + 1 < MAX_NESTING)
-            track.depth++;
+        /* An NVTX range goes one row deeper for each range that is still open. */
+        for (;; track.depth++) {
+            item->track = find_track(strip, track);
+            if (item->track == KT_NONE || !track.is_thread || track.depth + 1 == MAX_NESTING)
+                break;
+            if (busy_until[item->track] <= activity->start_ns)
+                break;
+        }
         if (item->track != KT_NONE)
             busy_until[item->track] = activity->end_ns;
     }
@@ -73,8 +80,9 @@ static void build(struct kt_host_strip *strip, const struct kt_trace *trace, uin
             take_in(strip, launch->start_ns, launch->start_ns + launch->duration_ns);
     for (uint32_t i = 0; i < trace->activities.count; i++) {
         const struct kt_activity *activity = &trace->activities.items[i];
-        if (activity->device == device &&
-            kt_array_push(&strip->items, (struct kt_host_item){i, KT_NONE}))
+        if (activity->device != device)
+            continue;
+        if (kt_array_push(&strip->items, (struct kt_host_item){i, KT_NONE}))
             take_in(strip, activity->start_ns, activity->end_ns);
     }
     if (strip->items.count)

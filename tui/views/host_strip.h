@@ -27,6 +27,7 @@ struct kt_host_strip {
 
 /* For the viewer's launch. Returns the rows that the strip wants: 0 if there is nothing to show. */
 int kt_host_strip_update(struct kt_host_strip *strip, const struct kt_viewer *viewer);
+/* Call after an update. Rows that do not fit the area are left out. */
 void kt_host_strip_draw(const struct kt_host_strip *strip, const struct kt_viewer *viewer,
                         struct kt_grid *grid, struct kt_area area);
 void kt_host_strip_free(struct kt_host_strip *strip);

@@ -32,9 +32,9 @@ static void add_row(struct kt_table *table, const struct kt_trace *trace, size_t
     bool timed = launch->unit != KT_TICKS_CYCLES_ONLY, several = trace->processes.count > 1;
     kt_table_add_count(table, (int64_t)kt_launch_number(trace, index));
     kt_table_add_count(table, several ? process->rank : KT_UNKNOWN);
-    kt_table_add_text(table, several && process->rank < 0 && process->pid >= 0
-                                 ? kt_text_label("%lld", (long long)process->pid).text
-                                 : NULL);
+    bool goes_by_pid = several && process->rank < 0 && process->pid >= 0;
+    kt_table_add_text(table,
+                      goes_by_pid ? kt_text_label("%lld", (long long)process->pid).text : NULL);
     kt_table_add_count(table, trace->devices.count > trace->processes.count ? device->ordinal
                                                                             : KT_UNKNOWN);
     kt_table_add_text(table, trace->kernels.items[launch->kernel].name);
@@ -103,9 +103,9 @@ static bool handle(struct kt_viewer *viewer, void *state, const struct kt_user_i
 {
     struct launches *view = state;
     if (input->request == ZOOM_IN)
-        view->strip.zoom += view->strip.zoom < MAX_ZOOM;
+        view->strip.zoom = KT_MIN(view->strip.zoom + 1, MAX_ZOOM);
     else if (input->request == ZOOM_OUT)
-        view->strip.zoom -= view->strip.zoom > 0;
+        view->strip.zoom = KT_MAX(view->strip.zoom, 1) - 1;
     else if (input->request == KT_REQUEST_OPEN)
         kt_viewer_jump(viewer, "summary");
     else if (!kt_table_pane_handle(&view->pane, input))

@@ -21,8 +21,9 @@ static bool prepare(struct kt_viewer *viewer, void *state, struct kt_error *erro
     kt_table_free(&view->pane.table);
     view->explanation.size = 0;
     kt_resources_explain(viewer->trace, &view->explanation);
-    if (!kt_resources_table(viewer->trace, &view->pane.table, error) ||
-        !kt_table_pane_fit(&view->pane, false, NULL, error))
+    if (!kt_resources_table(viewer->trace, &view->pane.table, error))
+        return false;
+    if (!kt_table_pane_fit(&view->pane, false, NULL, error))
         return false;
     kt_table_pane_select(&view->pane, kt_viewer_launch(viewer)->kernel);
     return true;

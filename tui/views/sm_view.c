@@ -157,6 +157,14 @@ static void follow(struct kt_viewer *viewer, void *state)
         map->cursor = viewer->events.warps.items[warp].sm - map->first_sm;
 }
 
+/* An SM without a traced block is known to be idle only if every block was traced. */
+static double figure_of_unused_sm(const struct heat_map *map, enum figure figure)
+{
+    if (!map->schedule.is_whole || figure == FINISH)
+        return NAN;
+    return figure == IDLE ? 100 : 0;
+}
+
 /* NaN if unknown. */
 static double figure_of(const struct heat_map *map, const struct tile *tile, enum figure figure)
 {
@@ -165,14 +173,14 @@ static double figure_of(const struct heat_map *map, const struct tile *tile, enu
     if (figure == RANGE_LENGTH)
         return tile->mean_ticks;
     if (!sm)
-        return !map->schedule.is_whole || figure == FINISH ? NAN : figure == IDLE ? 100 : 0;
+        return figure_of_unused_sm(map, figure);
     if (figure == BLOCKS)
         return sm->block_count;
     if (figure == RESIDENT)
         return sm->block_ns / duration;
-    return kt_percent(figure == IDLE ? fmax(duration - sm->busy_ns, 0)
-                                     : sm->end_ns - map->schedule.start_ns,
-                      duration);
+    if (figure == IDLE)
+        return kt_percent(fmax(duration - sm->busy_ns, 0), duration);
+    return kt_percent(sm->end_ns - map->schedule.start_ns, duration);
 }
 
 /* In five columns. */
@@ -184,10 +192,12 @@ static struct kt_label show(double value, enum figure figure)
         return kt_text_label("%.0f%%", value);
     if (figure == RESIDENT)
         return kt_text_label("%.2f", value);
-    size_t prefix = 0;
-    for (; value >= (prefix ? 9999.5 : 99999.5) && prefix < 4; prefix++)
+    if (value < 99999.5)
+        return kt_text_label("%.0f", value);
+    const char *prefix = "kMGT";
+    for (value /= 1000; value >= 9999.5 && prefix[1]; prefix++)
         value /= 1000;
-    return kt_text_label("%.0f%.*s", value, prefix > 0, &" kMGT"[prefix]);
+    return kt_text_label("%.0f%c", value, *prefix);
 }
 
 static uint8_t heat_of(double value, double low, double high)
@@ -206,9 +216,11 @@ static void draw_title(const struct heat_map *map, struct kt_grid *grid, int y, 
                                          [BLOCKS] = "Blocks run",
                                          [RESIDENT] = "Blocks resident, on average"};
     int right = kt_grid_right(grid, grid->width - 1, y, KT_PLAIN, high) - 1;
-    for (int level = KT_HEAT_LEVELS; level-- > 0;)
-        kt_grid_put(grid, --right, y, grid->colours ? U'█' : U'▁' + (uint32_t)level,
-                    KT_INK((uint8_t)(KT_COLOUR_HEAT + level)));
+    for (int level = KT_HEAT_LEVELS; level-- > 0;) {
+        uint32_t swatch = grid->colours ? U'█' : U'▁' + (uint32_t)level;
+        right--;
+        kt_grid_put(grid, right, y, swatch, KT_INK((uint8_t)(KT_COLOUR_HEAT + level)));
+    }
     right = kt_grid_right(grid, right - 1, y, KT_PLAIN, low) - 2;
     int x = kt_grid_text(grid, 1, y, right, KT_BOLD,
                          map->over_time ? "Blocks resident over time" : titles[map->figure]);
@@ -286,18 +298,26 @@ static void draw_rows(const struct heat_map *map, struct kt_grid *grid, int titl
     }
 }
 
+/* Adds up the blocks resident on all SMs. Without memory there are no totals. */
+static void sum_sms(struct heat_map *map, size_t steps)
+{
+    double resident[MAX_STEPS];
+    map->totals.count = 0;
+    if (!kt_array_resize(&map->totals, steps))
+        return;
+    for (size_t sm = 0; sm < map->tiles.count; sm++) {
+        sample_sm(map, sm, resident, steps);
+        for (size_t i = 0; i < steps; i++)
+            map->totals.items[i] += resident[i];
+    }
+}
+
 static void draw_chart(struct heat_map *map, struct kt_grid *grid, struct kt_area area,
                        size_t steps)
 {
-    double resident[MAX_STEPS], peak = 0;
-    if (map->totals.count != steps) {
-        map->totals.count = 0;
-        for (size_t sm = 0; kt_array_resize(&map->totals, steps) && sm < map->tiles.count; sm++) {
-            sample_sm(map, sm, resident, steps);
-            for (size_t i = 0; i < steps; i++)
-                map->totals.items[i] += resident[i];
-        }
-    }
+    if (map->totals.count != steps)
+        sum_sms(map, steps);
+    double peak = 0;
     kt_array_each (total, &map->totals)
         peak = fmax(peak, *total);
     int y = kt_area_take_bottom(&area, 1).y;
@@ -306,13 +326,11 @@ static void draw_chart(struct heat_map *map, struct kt_grid *grid, struct kt_are
                        KT_INK(KT_COLOUR_ACCENT), map->totals.items[i] / peak);
     kt_grid_right(grid, GUTTER - 1, area.y, KT_FAINT, show(peak, BLOCKS).text);
     kt_grid_text(grid, GUTTER, y, area.width, KT_FAINT, "blocks resident on the whole GPU");
-    kt_grid_right(
-        grid, GUTTER + (int)steps, y, KT_FAINT,
-        map->schedule.rate.unit == KT_TICKS_CYCLES_ONLY
-            ? " the end"
-            : kt_text_label(" %s",
-                            kt_text_duration(map->schedule.end_ns - map->schedule.start_ns).text)
-                  .text);
+
+    struct kt_label end = {"the end"};
+    if (map->schedule.rate.unit != KT_TICKS_CYCLES_ONLY)
+        end = kt_text_duration(map->schedule.end_ns - map->schedule.start_ns);
+    kt_grid_right(grid, GUTTER + (int)steps, y, KT_FAINT, kt_text_label(" %s", end.text).text);
 }
 
 static void describe(const struct heat_map *map, struct kt_grid *grid, struct kt_area area)
@@ -347,8 +365,10 @@ static void draw(struct kt_viewer *viewer, void *state, struct kt_grid *grid, st
         return;
     }
     size_t steps = (size_t)KT_MIN(area.width - GUTTER - 1, MAX_STEPS);
-    uint32_t tiles = (uint32_t)(area.width - GUTTER) / TILE_WIDTH / 2 * 2;
-    map->per_line = !map->over_time ? tiles : grid->colours && !grid->ascii ? 2 : 1;
+    if (map->over_time)
+        map->per_line = grid->colours && !grid->ascii ? 2 : 1;
+    else
+        map->per_line = (uint32_t)(area.width - GUTTER) / TILE_WIDTH / 2 * 2;
     size_t lines = (map->tiles.count + map->per_line - 1) / map->per_line;
     int title_y = kt_area_take_top(&area, 1).y;
     describe(map, grid, kt_area_take_bottom(&area, area.height > 8 ? 3 : 1));
@@ -376,8 +396,10 @@ static bool move(struct heat_map *map, const struct kt_user_input *input)
     const char *digits = strpbrk(input->text, "0123456789");
     if (input->request == KT_REQUEST_CLICK && !map->over_time)
         column = KT_MIN((uint32_t)KT_MAX(input->x - GUTTER, 0) / TILE_WIDTH, map->per_line - 1);
-    if (input->request == KT_REQUEST_LEFT || input->request == KT_REQUEST_RIGHT)
-        sm = input->request == KT_REQUEST_LEFT ? sm - (sm > 0) : sm + 1;
+    if (input->request == KT_REQUEST_LEFT)
+        sm = KT_MAX(sm, 1) - 1;
+    else if (input->request == KT_REQUEST_RIGHT)
+        sm++;
     else if (kt_user_input_finds(input) && digits)
         sm = KT_MAX(strtoul(digits, NULL, 10), map->first_sm) - map->first_sm;
     else if (kt_scroll_handle(&map->lines, input))
@@ -399,7 +421,9 @@ static bool handle(struct kt_viewer *viewer, void *state, const struct kt_user_i
             kt_viewer_refresh(viewer);
         return true;
     }
-    if (!map->tiles.count || (input->request != KT_REQUEST_OPEN && !move(map, input)))
+    if (!map->tiles.count)
+        return false;
+    if (input->request != KT_REQUEST_OPEN && !move(map, input))
         return false;
     const struct kt_schedule_sm *sm = map->tiles.items[map->cursor].ran;
     if (sm) {

@@ -86,7 +86,7 @@ static void add_findings(struct summary *summary, const struct kt_viewer *viewer
                       viewer->events.warps.count ? KT_NO_FINDINGS : "No warp is left to judge.");
     bool lacks_lifetime = false;
     kt_array_each (group, &summary->stats.groups)
-        lacks_lifetime = lacks_lifetime || group->lacks_lifetime;
+        lacks_lifetime |= group->lacks_lifetime;
     if (lacks_lifetime)
         add_paragraph(summary, KT_NONE, " ", KT_WARNING, KT_RULES_NEED_LIFETIMES " this launch.");
 }
@@ -175,8 +175,10 @@ static void add_role(struct summary *summary, const struct kt_viewer *viewer, ui
     double recorded = 0;
     for (size_t i = 0; i < stats->rows.count; i++) {
         const struct kt_stats_row *row = &stats->rows.items[i];
-        if (row->group == index && row->ticks.count &&
-            kt_viewer_site(viewer, row->site)->kind == KT_SITE_RANGE && kt_array_push(&ranges, i))
+        if (row->group != index || !row->ticks.count ||
+            kt_viewer_site(viewer, row->site)->kind != KT_SITE_RANGE)
+            continue;
+        if (kt_array_push(&ranges, i))
             recorded += (double)row->self_ticks;
     }
     double whole = add_role_heading(summary, index, recorded);
@@ -211,13 +213,16 @@ static void add_kernels(struct summary *summary, const struct kt_viewer *viewer)
     const struct kt_trace *trace = viewer->trace;
     KT_ARRAY(struct kernel_total) totals = {0};
     double all_ns = 0;
-    if (trace->kernels.count < 2 || !kt_array_resize(&totals, trace->kernels.count))
+    if (trace->kernels.count < 2)
+        return;
+    if (!kt_array_resize(&totals, trace->kernels.count))
         return;
     kt_array_each (launch, &trace->launches) {
         struct kernel_total *total = &totals.items[launch->kernel];
         double ns = launch->unit == KT_TICKS_CYCLES_ONLY ? 0 : (double)launch->duration_ns;
-        *total = (struct kernel_total){total->ns + ns, total->launches + 1,
-                                       (size_t)(launch - trace->launches.items)};
+        total->ns += ns;
+        total->launches++;
+        total->last = (size_t)(launch - trace->launches.items);
         all_ns += ns;
     }
     kt_array_sort(&totals, compare_totals);
@@ -282,13 +287,21 @@ static void draw(struct kt_viewer *viewer, void *state, struct kt_grid *grid, st
     kt_text_pane_draw(&summary->pane, grid, area);
 }
 
+/* Up and down go from one line with a tag to the next, as long as there is one. */
+static bool move(struct kt_text_pane *pane, const struct kt_user_input *input)
+{
+    if (input->request == KT_REQUEST_DOWN || input->request == KT_REQUEST_UP) {
+        if (kt_text_pane_step(pane, input->request == KT_REQUEST_DOWN ? 1 : -1))
+            return true;
+    }
+    return kt_text_pane_handle(pane, input);
+}
+
 static bool handle(struct kt_viewer *viewer, void *state, const struct kt_user_input *input)
 {
     struct summary *summary = state;
-    int step = (input->request == KT_REQUEST_DOWN) - (input->request == KT_REQUEST_UP);
     bool opens = input->request == KT_REQUEST_OPEN;
-    if (!opens && !(step && kt_text_pane_step(&summary->pane, step)) &&
-        !kt_text_pane_handle(&summary->pane, input))
+    if (!opens && !move(&summary->pane, input))
         return false;
     uint32_t tag = kt_text_pane_tag(&summary->pane);
     size_t first_launch = summary->findings.count + summary->stats.rows.count;

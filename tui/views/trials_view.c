@@ -34,8 +34,9 @@ static void draw(struct kt_viewer *viewer, void *state, struct kt_grid *grid, st
         row < trials->list.count ? kt_trial_remark(&trials->list.items[row]) : NULL;
     char text[sizeof(struct kt_error)];
     snprintf(text, sizeof text, "%s", remark ? remark : "");
-    for (char *end = text; (end = strpbrk(end, "\t\r\n"));)
-        *end = ' ';
+    for (char *at = text; *at; at++)
+        if (strchr("\t\r\n", *at))
+            *at = ' ';
     kt_grid_wrap(grid, below, KT_STYLE(.bold = true), text);
 }
 
@@ -60,20 +61,27 @@ static const struct kt_view trials_view = {
     .release = release,
 };
 
+static bool show(struct kt_tuning_result *result, const struct kt_session_options *options,
+                 struct kt_error *error)
+{
+    static const struct kt_view *const views[] = {&trials_view, NULL};
+    if (options) {
+        struct kt_subject subject = {.views = views, .title = result->title, .data = result};
+        return kt_session_run(&subject, options, error);
+    }
+    kt_text_write(stdout, result->title);
+    fputs("\n\n", stdout);
+    kt_table_print(&result->table, KT_TABLE_ALIGNED, stdout);
+    return true;
+}
+
 bool kt_trials_show(const char *path, const struct kt_session_options *options,
                     struct kt_error *error)
 {
     struct kt_tuning_result result;
-    struct kt_subject subject = {.views = (const struct kt_view *[]){&trials_view, NULL},
-                                 .title = result.title,
-                                 .data = &result};
-    bool shown = kt_result_read(&result, path, error) &&
-                 (!options || kt_session_run(&subject, options, error));
-    if (shown && !options) {
-        kt_text_write(stdout, result.title);
-        fputs("\n\n", stdout);
-        kt_table_print(&result.table, KT_TABLE_ALIGNED, stdout);
-    }
+    bool shown = kt_result_read(&result, path, error);
+    if (shown)
+        shown = show(&result, options, error);
     kt_tuning_result_free(&result);
     return shown;
 }
