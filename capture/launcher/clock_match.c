@@ -99,7 +99,7 @@ static struct bound bound_of(const struct run *launch, const struct run *kernel)
 static bool pair_runs(const runs *on_gpu, const runs *on_host, bounds *pairs)
 {
     size_t host = 0;
-    for (size_t gpu = 0; gpu < on_gpu->count;) {
+    for (size_t gpu = 0; gpu < on_gpu->count && host < on_host->count;) {
         uint64_t key = on_gpu->items[gpu].key;
         while (host < on_host->count && on_host->items[host].key < key)
             host++;
