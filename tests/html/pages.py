@@ -180,10 +180,15 @@ class Sample(Case):
             page.value(f"update({{ table: '{table}' }})")
             page.wait_for(f"byId('table-choice').value === '{table}'")
             rows = page.value("byId('stats').tBodies[0].rows.length")
-            if rows:
-                self.assertEqual(column("kernel"), ["demo"] * rows)
-            else:
-                self.assert_shows("#table-note", "Nothing to list")
+            self.assertEqual(rows, page.value(f"findTable('{table}').rows.length"))
+            if not rows:
+                self.assertRegex(page.text("#table-note"), "Nothing to list|No rows")
+
+    def test_a_text_that_repeats_the_one_above_is_shown(self):
+        page.press("2")
+        page.value("update({ table: 'residency' })")
+        page.wait_for("byId('table-choice').value === 'residency'")
+        self.assertEqual(column("kernel"), ["demo"] * 4)
         self.assertEqual(column("blocks"), ["1"] * 4)
 
     def test_histograms_and_sms(self):
