@@ -1,5 +1,4 @@
-/* The records of .nv.info sections. NVIDIA does not document them; the names are cuobjdump's.
- * Private to this folder. */
+/* The records of .nv.info sections. NVIDIA does not document them; the names are cuobjdump's. */
 #pragma once
 
 #include "base/text.h"
@@ -9,15 +8,20 @@
 
 enum {
     KT_ATTRIBUTE_MAX_THREADS = 0x05,
+    KT_ATTRIBUTE_PARAM_CBANK = 0x0a,
     KT_ATTRIBUTE_REQNTID = 0x10,
     KT_ATTRIBUTE_FRAME_SIZE = 0x11,
     KT_ATTRIBUTE_MIN_STACK_SIZE = 0x12,
+    KT_ATTRIBUTE_KPARAM_INFO = 0x17,
+    KT_ATTRIBUTE_CBANK_PARAM_SIZE = 0x19,
     KT_ATTRIBUTE_REGCOUNT = 0x2f,
+    KT_ATTRIBUTE_KPARAM_INFO_V2 = 0x45,
     KT_ATTRIBUTE_NUM_BARRIERS = 0x4c,
     KT_ATTRIBUTE_REG_RECONFIG = 0x54,
     KT_ATTRIBUTE_ANNOTATIONS = 0x55,
 
     KT_FORMAT_BYTE = 2,
+    KT_FORMAT_HALF = 3,
     KT_FORMAT_PAYLOAD = 4,
     /* Cubins of this ELF ABI version and later keep the architecture and barriers elsewhere. */
     KT_CUBIN_NEW_ABI = 8
