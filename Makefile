@@ -28,8 +28,9 @@ objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
 
 PROTOCOLS := $(wildcard formats/*/*.proto)
 GENERATED := $(patsubst %.proto,$(BUILD)/generated/%.pb-c.c,$(PROTOCOLS))
-CORE_SOURCES := $(call sources,base model analyze formats capture/launcher capture/spool capture/ptx \
+CORE_SOURCES := $(call sources,base model analyze formats capture/launcher capture/spool capture/patch capture/instrument capture/ptx \
 	kernels/spec kernels/harness kernels/tuner kernels/inspect tui)
+AGENT_SOURCES := $(call sources,capture/agent capture/cuda)
 CORE := $(BUILD)/libktrace-core.a
 
 .PHONY: all clean check-packages

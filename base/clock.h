@@ -1,6 +1,7 @@
 /* Time as the program itself spends it, for limits and progress. */
 #pragma once
 
+#include <stdint.h>
 #include <time.h>
 
 /* Seconds on a clock that only moves forward. */
@@ -12,6 +13,14 @@ static inline double kt_now(void)
 }
 
 /* A signal ends it early. */
+/* The same clock, in nanoseconds. */
+static inline int64_t kt_now_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
 static inline void kt_sleep(double seconds)
 {
     time_t whole = (time_t)seconds;

@@ -21,6 +21,7 @@ static bool read_selection(const struct kt_arguments *arguments, struct kt_selec
     selection->blocks = kt_argument(arguments, "blocks");
     selection->warps = kt_argument(arguments, "warps");
     selection->buffer_size = kt_argument(arguments, "buffer-size");
+    selection->when_full = kt_argument(arguments, "when-full");
     selection->lifetimes_only = kt_argument(arguments, "lifetimes-only");
     selection->no_payloads = kt_argument(arguments, "no-payloads");
     selection->start_paused = kt_argument(arguments, "start-paused");
@@ -142,6 +143,7 @@ static const struct kt_option options[] = {
     {"warps", 0, "LIST", "only these warps of each block, such as 0,4-7"},
     {"events-per-warp", 0, "N", "make room for N events in every warp, and count the rest as lost"},
     {"buffer-size", 0, "SIZE", "GPU memory to use (default: 1/16 of what is free, up to 4G)"},
+    {"when-full", 0, "wait|drop", "hold a launch until the buffer has room (default), or drop it"},
     {"lifetimes-only", 0, NULL, "only when each warp began and ended"},
     {"no-payloads", 0, NULL, "leave payloads out"},
     {"start-paused", 0, NULL, "record nothing until cudaProfilerStart or ktrace_enable"},

@@ -33,6 +33,7 @@ static bool translate(const struct ktrace_options *given, struct kt_capture_opti
                       .blocks = known.blocks,
                       .warps = known.warps,
                       .buffer_size = known.buffer_size,
+                      .when_full = known.when_full,
                       .auto_level = known.auto_level,
                       .skip = known.skip,
                       .count = known.count,

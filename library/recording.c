@@ -2,7 +2,6 @@
  * which is there only under ktrace capture; without it these functions do nothing. */
 #include "capture/agent/control.h"
 #include "capture/include/ktrace.h"
-#include "capture/include/ktrace_layout.h"
 #include "library/options.h"
 
 #include <dlfcn.h>
@@ -43,7 +42,7 @@ void ktrace_enable(void)
 {
     pthread_mutex_lock(&lock);
     depth++;
-    change_mode(KTRACE_MODE_PAUSED, 0);
+    change_mode(KT_MODE_PAUSED, 0);
     pthread_mutex_unlock(&lock);
 }
 
@@ -53,14 +52,14 @@ void ktrace_disable(void)
     if (depth > 0)
         depth--;
     if (!depth)
-        change_mode(KTRACE_MODE_PAUSED, KTRACE_MODE_PAUSED);
+        change_mode(KT_MODE_PAUSED, KT_MODE_PAUSED);
     pthread_mutex_unlock(&lock);
 }
 
 bool ktrace_is_enabled(void)
 {
     int mode = read_mode();
-    return mode >= 0 && !(mode & KTRACE_MODE_PAUSED);
+    return mode >= 0 && !(mode & KT_MODE_PAUSED);
 }
 
 static bool read_options(struct ktrace_session_options *known,
@@ -86,14 +85,14 @@ struct ktrace_session *ktrace_session_begin(const struct ktrace_session_options 
         return NULL;
 
     /* A session always decides whether to record, and about payloads only if it says so. */
-    unsigned mask = KTRACE_MODE_PAUSED;
+    unsigned mask = KT_MODE_PAUSED;
     unsigned bits = 0;
     if (known.recording == KTRACE_OFF)
-        bits |= KTRACE_MODE_PAUSED;
+        bits |= KT_MODE_PAUSED;
     if (known.payloads)
-        mask |= KTRACE_MODE_NO_PAYLOADS;
+        mask |= KT_MODE_NO_PAYLOADS;
     if (known.payloads == KTRACE_OFF)
-        bits |= KTRACE_MODE_NO_PAYLOADS;
+        bits |= KT_MODE_NO_PAYLOADS;
 
     pthread_mutex_lock(&lock);
     session->mode = (unsigned)change_mode(mask, bits);
@@ -108,7 +107,7 @@ void ktrace_session_end(struct ktrace_session *session)
     if (!session)
         return;
     pthread_mutex_lock(&lock);
-    change_mode(KTRACE_MODE_PAUSED | KTRACE_MODE_NO_PAYLOADS, session->mode);
+    change_mode(KT_MODE_PAUSED | KT_MODE_NO_PAYLOADS, session->mode);
     depth = session->depth;
     pthread_mutex_unlock(&lock);
     free(session);

@@ -21,7 +21,7 @@ $(BUILD)/link-only/libktrace-driver.so:
 	@mkdir -p $(@D)
 	$(CC) -shared -Wl,-soname,$(@F) -o $@ -x c /dev/null
 
-$(AGENT): $(call objects,$(call sources,capture/agent)) $(CORE) $(BUILD)/link-only/libktrace-driver.so
+$(AGENT): $(call objects,$(AGENT_SOURCES)) $(CORE) $(BUILD)/link-only/libktrace-driver.so
 	@echo "LINK $@"
 	@$(LINK) -shared -Wl,-soname,libcuda.so.1,-Bsymbolic,-z,defs,-z,nodelete,-rpath,'$$ORIGIN' -o $@ \
 		$(filter-out %.so,$^) $(PRELOADED_LIBRARIES) -Wl,--no-as-needed $(filter %.so,$^)

@@ -74,7 +74,7 @@ $(RACING)/program: $(call objects,library/options.c base/error.c)
 $(MOCK)/program $(RACING)/program:
 	@$(LINK) $(SANITIZER) -o $@ $^ -Wl,-rpath,'$$ORIGIN:$$ORIGIN/..' -ldl -lpthread
 
-$(RACING)/libktrace-agent.so: $(call racing,$(call sources,capture/agent)) $(CORE) $(BUILD)/link-only/libktrace-driver.so
+$(RACING)/libktrace-agent.so: $(call racing,$(AGENT_SOURCES)) $(CORE) $(BUILD)/link-only/libktrace-driver.so
 	@$(LINK) $(SANITIZER) -shared -Wl,-soname,libcuda.so.1,-Bsymbolic,-z,nodelete -o $@ \
 		$(filter-out %.so,$^) $(LIBRARIES) -Wl,--no-as-needed $(filter %.so,$^)
 

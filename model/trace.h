@@ -79,6 +79,9 @@ struct kt_overhead {
     uint64_t original_timings, probed_timings; /* how many launches were timed */
 };
 
+/* A kernel's code may hold a second entry, named with this suffix, that has the probes. */
+#define KT_TWIN_SUFFIX "$ktrace"
+
 struct kt_kernel {
     const char *symbol; /* as the compiler spells it */
     const char *name;   /* demangled, without parameters */

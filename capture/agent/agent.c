@@ -3,7 +3,6 @@
 #include "base/demangle.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "capture/agent/driver.h"
 #include "capture/agent/timeline.h"
 
 #include <errno.h>
@@ -39,6 +38,7 @@ static bool read_settings(struct kt_error *error)
 static void retire_in_child(void)
 {
     kt_agent.active = false;
+    kt_agent.has_driver = false;
 }
 
 static void configure(void)
@@ -65,12 +65,13 @@ static void start(void)
     struct kt_error error;
     if (!kt_agent_is_configured())
         return;
-    if (!kt_driver_load(&error)) {
+    if (!kt_driver_load(KT_REAL_DRIVER, &error)) {
         kt_agent_warn(&error);
         return;
     }
     pthread_atfork(NULL, NULL, retire_in_child);
     kt_agent_sign(KT_SIGN_CUDA);
+    kt_agent.has_driver = true;
     kt_agent.active = true;
     kt_timeline_start();
 }
@@ -84,6 +85,11 @@ bool kt_agent_is_active(void)
     pthread_once(&once, start);
     errno = saved;
     return kt_agent.active;
+}
+
+bool kt_agent_has_driver(void)
+{
+    return kt_agent_is_active() || kt_agent.has_driver;
 }
 
 void kt_agent_sign(enum kt_sign sign)
@@ -152,4 +158,13 @@ bool kt_agent_spawn(pthread_t *thread, void *(*run)(void *), void *argument, str
     bool spawned = !errno || kt_fail_errno(error, "cannot start a thread");
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return spawned;
+}
+
+bool kt_agent_enter_thread(const char *name, CUcontext context, struct kt_error *error)
+{
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    pthread_setname_np(pthread_self(), name);
+    if (!KT_CUDA(error, cuCtxSetCurrent, context))
+        return false;
+    return KT_CUDA(error, cuThreadExchangeStreamCaptureMode, &mode);
 }

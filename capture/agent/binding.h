@@ -1,20 +1,20 @@
-/* Connects annotated kernels to the arena before they first run. After that a launch costs a look
- * in a per-thread cache. Each function does nothing unless the agent is active. */
+/* What the agent knows of a kernel that is about to run. The first time, that connects the kernel to
+ * a collector; after that it costs a look in a per-thread cache. */
 #pragma once
 
-#include "capture/agent/driver.h"
+#include "capture/agent/warps/kernel.h"
 
-/* `handle` is a CUfunction or a CUkernel; `stream` names the default stream explicitly.
- * `overlaps` says that the launch may start before the one before it has ended. */
-void kt_binding_before_launch(CUfunction handle, CUstream stream, bool overlaps);
-/* For a kernel that a graph will launch. A NULL context is the current one. */
-void kt_binding_before_node(CUfunction handle, CUcontext context);
-void kt_binding_before_graph_launch(CUstream stream);
+/* All zeroes for a kernel that the agent has nothing to do with. */
+struct kt_binding {
+    struct kt_parameter parameter;   /* that the program's own function was given as it loaded */
+    struct kt_traced_kernel *kernel; /* if it records */
+    struct kt_release1_kernel *release1;
+};
 
-/* Notes that a handle is a CUkernel, which spares a failing call that other tools would report. */
-void kt_binding_note_kernel(CUkernel kernel);
+/* `handle` is a CUfunction or a CUkernel. Without a context, only the parameter is found. */
+struct kt_binding kt_binding_find(CUfunction handle, CUcontext context);
 
-/* These return whether the unloading may go ahead. Annotated code stays loaded, since its names are
- * read from it as its launches drain, which may be later. */
+/* These return whether the unloading may go ahead. Code that has recorded stays loaded, since its
+ * names are read from it as its launches drain, which may be later. */
 bool kt_binding_release_module(CUmodule module);
 bool kt_binding_release_library(CUlibrary library);

@@ -39,6 +39,13 @@ void kt_jit_options_translate(struct kt_jit_options jit, struct kt_buffer *ptxas
     unsigned caching = number_or(jit, CU_JIT_CACHE_MODE, CU_JIT_CACHE_OPTION_NONE);
     if (registers)
         kt_buffer_printf(ptxas_options, " --maxrregcount=%u", registers);
+    if (number_or(jit, CU_JIT_MAX_THREADS_PER_BLOCK, 0))
+        kt_buffer_printf(ptxas_options, " --maxntid=%u",
+                         number_or(jit, CU_JIT_MAX_THREADS_PER_BLOCK, 0));
+    if (number_or(jit, CU_JIT_MIN_CTA_PER_SM, 0))
+        kt_buffer_printf(ptxas_options, " --minnctapersm=%u", number_or(jit, CU_JIT_MIN_CTA_PER_SM, 0));
+    if (number_or(jit, CU_JIT_OVERRIDE_DIRECTIVE_VALUES, 0))
+        kt_buffer_printf(ptxas_options, " --override-directive-values");
     if (level < 3)
         kt_buffer_printf(ptxas_options, " -O%u", level);
     if (caching != CU_JIT_CACHE_OPTION_NONE)

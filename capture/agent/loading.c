@@ -1,78 +1,53 @@
 #include "capture/agent/loading.h"
 
-#include "base/text.h"
 #include "capture/agent/agent.h"
+#include "capture/agent/host_file.h"
 #include "capture/agent/images.h"
 #include "capture/agent/jit_options.h"
 #include "capture/agent/load_reports.h"
-#include "capture/ptx/assembler.h"
-#include "capture/ptx/rebuild.h"
+#include "capture/agent/parameters.h"
+#include "capture/instrument/instrumenter.h"
 
 #include <errno.h>
-#include <link.h>
-#include <string.h>
-#include <unistd.h>
 
-/* PyTorch and NVIDIA's libraries hold thousands of modules, which would take hours to compile. */
 enum {
-    LARGE_LIBRARY = 32 << 20,
-    SLOW_PTX = 4 << 20
+    MAX_ARCHITECTURES = 16
 };
 
-struct library_search {
-    uintptr_t address;
-    const char *large_library;
+/* Each works on what the one before it left. */
+static kt_instrumenter *const instrumenters[] = {kt_instrument_from_ptx, kt_instrument_annotated};
+
+struct capabilities {
+    uint32_t items[MAX_ARCHITECTURES];
+    size_t count;
 };
 
-static int find_large_library(struct dl_phdr_info *object, size_t size, void *argument)
-{
-    struct library_search *search = argument;
-    bool holds = false;
-    size = 0;
-    for (const ElfW(Phdr) *part = object->dlpi_phdr; part < object->dlpi_phdr + object->dlpi_phnum;
-         part++) {
-        if (part->p_type != PT_LOAD)
-            continue;
-        holds |= search->address - object->dlpi_addr - part->p_vaddr < part->p_memsz;
-        size += part->p_filesz;
-    }
-    if (holds && size > LARGE_LIBRARY && *object->dlpi_name)
-        search->large_library = basename(object->dlpi_name);
-    return holds;
-}
-
-static bool find_capability(CUdevice device, uint32_t *sm, struct kt_error *error)
+static void add_capability(struct capabilities *capabilities, CUdevice device)
 {
     int major = 0, minor = 0;
-    bool found = KT_CUDA(error, cuDeviceGetAttribute, &major,
-                         CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device) &&
-                 KT_CUDA(error, cuDeviceGetAttribute, &minor,
-                         CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
-    *sm = (uint32_t)(major * 10 + minor);
-    return found;
+    kt_driver.cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
+    kt_driver.cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
+    uint32_t capability = (uint32_t)(major * 10 + minor);
+    for (size_t i = 0; i < capabilities->count; i++)
+        if (capabilities->items[i] == capability)
+            return;
+    if (capabilities->count < MAX_ARCHITECTURES)
+        capabilities->items[capabilities->count++] = capability;
 }
 
 /* A module belongs to the current context, but a library serves every GPU. */
-static bool find_target(const struct kt_load *load, uint32_t *sm, struct kt_error *error)
+static struct capabilities find_capabilities(const struct kt_load *load)
 {
+    struct capabilities capabilities = {0};
     CUdevice device;
-    if (load->module)
-        return KT_CUDA(error, cuCtxGetDevice, &device) && find_capability(device, sm, error);
-    __typeof__(cuDeviceGetCount) *count_devices =
-        (__typeof__(count_devices))kt_driver_symbol("cuDeviceGetCount");
-    int count = 1;
-    if (!find_capability(0, sm, error) ||
-        (count_devices && !kt_driver_check(count_devices(&count), "cuDeviceGetCount", error)))
-        return false;
-    for (device = 1; device < count; device++) {
-        uint32_t other;
-        if (!find_capability(device, &other, error))
-            return false;
-        if (other != *sm)
-            return kt_fail(error, "the process sees GPUs of different architectures; choose one "
-                                  "kind with CUDA_VISIBLE_DEVICES");
-    }
-    return true;
+    int count = 0;
+    if (load->module && kt_driver.cuCtxGetDevice(&device) == CUDA_SUCCESS)
+        add_capability(&capabilities, device);
+    if (load->library)
+        kt_driver.cuDeviceGetCount(&count);
+    for (device = 0; device < count; device++)
+        add_capability(&capabilities, device);
+    return capabilities;
 }
 
 static struct kt_jit_options jit_options_of(const struct kt_load *load)
@@ -80,90 +55,99 @@ static struct kt_jit_options jit_options_of(const struct kt_load *load)
     return (struct kt_jit_options){load->jit_options, load->jit_values, load->jit_count};
 }
 
-/* PTX that the driver would have compiled is compiled with the options of the call. */
-static bool add_jit_options(const struct kt_load *load, struct kt_origin *origin,
-                            struct kt_error *error)
-{
-    struct kt_buffer options = {0};
-    kt_buffer_printf(&options, "%s", origin->options);
-    kt_jit_options_translate(jit_options_of(load), &options);
-    free(origin->options);
-    origin->options = options.failed ? NULL : strdup(kt_buffer_text(&options));
-    kt_buffer_free(&options);
-    return origin->options || kt_fail_memory(error);
-}
-
-static bool load_cubin(struct kt_load *load, const void *cubin, struct kt_error *error)
-{
-    __typeof__(cuLibraryLoadData) *load_library =
-        (__typeof__(load_library))kt_driver_symbol("cuLibraryLoadData");
-    if (load->module)
-        return KT_CUDA(error, cuModuleLoadData, load->module, cubin);
-    return kt_driver_check(load_library ? load_library(load->library, cubin, NULL, NULL, 0,
-                                                       load->library_options, load->library_values,
-                                                       load->library_count)
-                                        : CUDA_ERROR_NOT_FOUND,
-                           "cuLibraryLoadData", error);
-}
-
 static const void *handle_of(const struct kt_load *load)
 {
     return load->module ? (const void *)*load->module : (const void *)*load->library;
 }
 
-static bool rebuild_and_load(struct kt_load *load, const struct kt_origin *origin,
-                             struct kt_error *error)
+static bool load_code(struct kt_load *load, const char *code, struct kt_jit_options jit,
+                      struct kt_error *error)
 {
-    struct kt_rebuild rebuild;
-    struct kt_ptx_options options = {.level = kt_agent.settings.auto_level};
-    options.wants = *kt_agent.settings.kernel_regex ? kt_agent_wants_kernel : NULL;
-    if (!options.wants && origin->ptx.size > SLOW_PTX)
-        dprintf(STDERR_FILENO,
-                "ktrace: adding probes to %s of PTX, which is slow the first time; --kernel "
-                "narrows it\n",
-                kt_text_bytes(origin->ptx.size).text);
-    char *cache = kt_assembler_find_cache();
-    bool done = kt_rebuild(&rebuild, origin, options, cache, error) &&
-                (!rebuild.cubin.size || load_cubin(load, rebuild.cubin.bytes, error));
-    load->replaced = done && rebuild.cubin.size;
-    if (load->replaced) {
+    if (load->module)
+        return KT_CUDA(error, cuModuleLoadDataEx, load->module, code, jit.count, jit.names,
+                       jit.values);
+    return KT_CUDA(error, cuLibraryLoadData, load->library, code, jit.names, jit.values, jit.count,
+                   load->library_options, load->library_values, load->library_count);
+}
+
+static bool load_result(struct kt_load *load, struct kt_instrumented *result,
+                        struct kt_error *error)
+{
+    const char *code = kt_buffer_text(&result->code);
+    bool is_rebuilt = result->pass.instrumented;
+    if (!kt_parameters_remember(&result->added))
+        return kt_fail_memory(error);
+    /* ptxas has followed the options of a module that it built. */
+    if (!load_code(load, code, is_rebuilt ? (struct kt_jit_options){0} : jit_options_of(load), error))
+        return false;
+    load->is_loaded = true;
+    load->is_rebuilt = is_rebuilt;
+    if (is_rebuilt) {
         kt_jit_options_answer(jit_options_of(load));
-        kt_images_loaded(handle_of(load), rebuild.cubin.bytes, kt_buffer_text(&rebuild.pass.text));
+        kt_images_loaded(handle_of(load), code, kt_buffer_text(&result->pass.text));
     }
-    if (done)
-        load->report = kt_load_report_of_kernels(&rebuild.pass);
     /* A library may go on reading its image for as long as the process lives. */
-    if (load->replaced && load->library)
-        rebuild.cubin = (struct kt_buffer){0};
-    kt_rebuild_free(&rebuild);
-    free(cache);
-    return done;
+    if (load->library)
+        result->code = (struct kt_buffer){0};
+    return true;
+}
+
+/* The first failure is the one to tell. */
+static void report_failure(struct kt_load *load, const struct kt_error *error)
+{
+    if (!load->report)
+        load->report = kt_load_report_of_failure(error->message);
+}
+
+/* Applies the instrumenters from `first` on, and loads what they make. Returns false if the driver
+ * refuses that. */
+static bool instrument_and_load(struct kt_load *load, const struct kt_instrument_job *job,
+                                struct kt_image image, size_t first)
+{
+    struct kt_instrumented result = {0};
+    struct kt_error error;
+    for (size_t i = first; i < KT_COUNT(instrumenters); i++) {
+        if (!instrumenters[i](job, image, &result, &error))
+            report_failure(load, &error);
+        if (result.code.size)
+            image = kt_image_of(result.code.bytes, result.code.size);
+    }
+    bool is_refused = result.code.size && !load_result(load, &result, &error);
+    if (is_refused)
+        report_failure(load, &error);
+    else if (!load->report)
+        load->report = kt_load_report_of_kernels(&result.pass);
+    kt_instrumented_free(&result);
+    return !is_refused;
 }
 
 static void try_image(struct kt_load *load, struct kt_image image)
 {
-    bool is_automatic = kt_agent.settings.auto_level != KT_AUTO_OFF;
-    struct library_search search = {(uintptr_t)image.bytes, NULL};
-    if (!is_automatic && image.kind == KT_IMAGE_FATBIN)
-        return; /* its PTX has lost its comments */
-    if (is_automatic && !*kt_agent.settings.kernel_regex)
-        dl_iterate_phdr(find_large_library, &search);
-    if (search.large_library) {
-        load->report = kt_load_report_of_library(search.large_library);
+    const struct kt_agent_settings *settings = &kt_agent.settings;
+    bool is_automatic = settings->auto_level != KT_AUTO_OFF;
+    const char *library = kt_large_unannotated_library(image.bytes);
+    if (library && !(is_automatic && *settings->kernel_regex)) {
+        load->report = is_automatic ? kt_load_report_of_library(library) : NULL;
         return;
     }
-    struct kt_origin origin = {0};
-    struct kt_error error;
-    uint32_t sm;
-    bool found = find_target(load, &sm, &error) &&
-                 kt_origin_find(&origin, image, load->path, sm, &error) &&
-                 (!origin.is_for_jit || add_jit_options(load, &origin, &error));
-    bool asked =
-        is_automatic || (found && origin.ptx.size &&
-                         kt_ptx_may_have_markers((char *)origin.ptx.bytes, origin.ptx.size));
-    if (asked && !(found && rebuild_and_load(load, &origin, &error)))
-        load->report = kt_load_report_of_failure(error.message);
-    kt_origin_free(&origin);
+    struct capabilities capabilities = find_capabilities(load);
+    if (!capabilities.count)
+        return;
+
+    struct kt_buffer jit_options = {0};
+    kt_jit_options_translate(jit_options_of(load), &jit_options);
+    struct kt_instrument_job job = {
+        .path = load->path,
+        .capabilities = capabilities.items,
+        .capability_count = capabilities.count,
+        .probes = {.level = settings->auto_level,
+                   .wants = *settings->kernel_regex ? kt_agent_wants_kernel : NULL},
+        .jit_options = kt_buffer_text(&jit_options),
+    };
+    for (size_t first = 0; first < KT_COUNT(instrumenters); first++)
+        if (instrument_and_load(load, &job, image, first))
+            break;
+    kt_buffer_free(&jit_options);
 }
 
 bool kt_loading_begin(struct kt_load *load)
@@ -180,7 +164,7 @@ bool kt_loading_begin(struct kt_load *load)
         kt_file_unmap(&file);
     }
     errno = saved;
-    return load->replaced;
+    return load->is_loaded;
 }
 
 void kt_loading_end(struct kt_load *load, CUresult result)
@@ -188,9 +172,11 @@ void kt_loading_end(struct kt_load *load, CUresult result)
     if (result != CUDA_SUCCESS || !kt_agent.active || (!load->module && !load->library))
         return;
     kt_load_report_attach(handle_of(load), load->report);
-    if (!load->replaced && load->path)
+    if (load->is_rebuilt)
+        return;
+    if (load->path)
         kt_images_loaded_file(handle_of(load), load->path);
-    else if (!load->replaced)
+    else
         kt_images_loaded(handle_of(load), load->image, NULL);
 }
 

@@ -1,9 +1,9 @@
-/* Puts a module with probes in the place of one that the program loads. Whatever goes wrong, the
+/* Puts a module that can record in the place of one that the program loads. Whatever goes wrong, the
  * program gets its own module, and the reason is kept for when one of its kernels is launched. */
 #pragma once
 
 #include "base/file.h"
-#include "capture/agent/driver.h"
+#include "capture/cuda/driver.h"
 
 /* The arguments of any of the driver's load calls; those that it lacks are zero. */
 struct kt_load {
@@ -17,7 +17,8 @@ struct kt_load {
     void **jit_values, **library_values;
 
     struct kt_load_report *report;
-    bool replaced;
+    bool is_loaded;  /* by the agent */
+    bool is_rebuilt; /* and with other code than the image has */
 };
 
 /* Returns whether it has loaded a replacement, so that the driver is not to be called. */

@@ -93,6 +93,13 @@ void kt_spool_close(struct kt_spool_writer *spool, const char *incomplete)
     kt_buffer_free(&spool->pending);
 }
 
+void kt_spool_give_up(struct kt_spool_writer *spool, struct kt_error *reason)
+{
+    kt_agent_warn(reason);
+    kt_error_prefix(reason, "recording stopped early");
+    kt_spool_close(spool, reason->message);
+}
+
 static int32_t find_rank(void)
 {
     static const char *const variables[] = {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK",
@@ -125,6 +132,16 @@ static int32_t attribute(CUdevice device, CUdevice_attribute which)
     return value;
 }
 
+/* A green context has only some of its GPU's. */
+static int32_t count_sms(const struct kt_context *context)
+{
+    CUdevResource share = {0};
+    if (kt_driver.cuCtxGetDevResource(context->handle, &share, CU_DEV_RESOURCE_TYPE_SM) ==
+        CUDA_SUCCESS)
+        return (int32_t)share.sm.smCount;
+    return attribute(context->device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+}
+
 static void describe_context(struct kt_spool_writer *spool, const struct kt_context *context)
 {
     CUdevice device = context->device;
@@ -136,7 +153,7 @@ static void describe_context(struct kt_spool_writer *spool, const struct kt_cont
         .ordinal = device,
         .compute_capability =
             10 * major + attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
-        .sm_count = attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+        .sm_count = count_sms(context),
         .max_clock_khz = attribute(device, CU_DEVICE_ATTRIBUTE_CLOCK_RATE),
         .timer_step_ns = major >= 9 ? 32 : 1024,
         .max_threads_per_sm = attribute(device, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR),

@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "capture/agent/context.h"
+#include "capture/spool/spool.h"
 
 struct kt_spool_writer {
     int file;
@@ -25,5 +26,7 @@ void kt_spool_add(struct kt_spool_writer *spool, enum kt_frame_type type, const 
 
 /* Fails while the disk still has room for the bundle. */
 bool kt_spool_flush(struct kt_spool_writer *spool, struct kt_error *error);
+/* Warns that recording stops, and ends the spool with the reason. */
+void kt_spool_give_up(struct kt_spool_writer *spool, struct kt_error *reason);
 /* Ends the spool with the reason why it is incomplete, or "". */
 void kt_spool_close(struct kt_spool_writer *spool, const char *incomplete);

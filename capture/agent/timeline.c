@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "base/toolkit.h"
 #include "capture/agent/timeline_file.h"
+#include "model/trace.h"
 
 #include <cupti.h>
 #include <dlfcn.h>
@@ -39,9 +40,7 @@ enum {
 /* clang-format on */
 
 static struct {
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): `name` is declared here */
-#define FIELD(name) __typeof__(name) *name;
-    CUPTI_CALLS(FIELD)
+    CUPTI_CALLS(KT_API_FIELD)
 } cupti;
 
 static struct {
@@ -97,16 +96,25 @@ static void add_marker(struct kt_buffer *out, const CUpti_ActivityMarker2 *marke
         .start_ns = (int64_t)(activity)->start, .end_ns = (int64_t)(activity)->end, __VA_ARGS__    \
     }
 
+/* To the user, a twin is its kernel. */
+static void add_kernel(struct kt_buffer *out, const CUpti_ActivityKernel9 *kernel)
+{
+    char *name = NULL;
+    if (kernel->name && kt_text_ends_with(kernel->name, KT_TWIN_SUFFIX))
+        name = strndup(kernel->name, strlen(kernel->name) - strlen(KT_TWIN_SUFFIX));
+    add(out, ON_STREAM(kernel, .kind = KT_TIMELINE_KERNEL, .id = (uint64_t)kernel->gridId),
+        name ? name : kernel->name);
+    free(name);
+}
+
 /* Later versions of these records only add fields at the end. */
 static void add_activity(struct kt_buffer *out, const CUpti_Activity *activity)
 {
-    const CUpti_ActivityKernel9 *kernel = (const void *)activity;
     const CUpti_ActivityMemcpy5 *copy = (const void *)activity;
     const CUpti_ActivityMemcpyPtoP4 *peer = (const void *)activity;
     const CUpti_ActivityMemset4 *set = (const void *)activity;
     if (activity->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
-        add(out, ON_STREAM(kernel, .kind = KT_TIMELINE_KERNEL, .id = (uint64_t)kernel->gridId),
-            kernel->name);
+        add_kernel(out, (const void *)activity);
     else if (activity->kind == CUPTI_ACTIVITY_KIND_MEMCPY)
         add(out, ON_STREAM(copy, .kind = KT_TIMELINE_MEMCPY, .bytes = copy->bytes),
             copy_name(copy->copyKind));
@@ -168,10 +176,10 @@ static bool load_cupti(struct kt_error *error)
     void *library = open_cupti();
     if (!library)
         return kt_fail(error, "libcupti.so was not found; set CUDA_HOME to the toolkit");
-#define LOAD(name)                                                                                 \
-    if (!(cupti.name = (__typeof__(cupti.name))dlsym(library, #name)))                             \
-        return kt_fail(error, "CUPTI lacks " #name);
-    CUPTI_CALLS(LOAD)
+    static const char *const names[] = {CUPTI_CALLS(KT_API_NAME) NULL};
+    const char *missing = kt_api_bind(library, names, &cupti);
+    if (missing)
+        return kt_fail(error, "CUPTI lacks %s", missing);
     return true;
 }
 
@@ -268,7 +276,7 @@ void kt_timeline_ignore_stream(CUstream stream)
     pthread_mutex_unlock(&timeline.lock);
 }
 
-void kt_timeline_flush(void)
+static void flush(void)
 {
     if (timeline.owner && !is_claimed())
         cupti.cuptiActivityFlushAll(0);
@@ -303,7 +311,7 @@ void kt_timeline_ignore_stream(CUstream stream)
     (void)stream;
 }
 
-void kt_timeline_flush(void)
+static void flush(void)
 {
 }
 
@@ -312,3 +320,17 @@ void ktrace_agent_release_cupti(void)
 }
 
 #endif
+
+static void *start_in_context(struct kt_context *context, struct kt_error *error)
+{
+    (void)error;
+    return context;
+}
+
+static void finish_in_context(void *context, const char *incomplete)
+{
+    (void)context, (void)incomplete;
+    flush();
+}
+
+const struct kt_collector kt_timeline_collector = {start_in_context, finish_in_context};

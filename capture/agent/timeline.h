@@ -1,11 +1,11 @@
 /* --timeline: saves CUPTI's activity records. These do nothing unless it was asked for. */
 #pragma once
 
-#include "capture/agent/driver.h"
+#include "capture/agent/context.h"
 
 /* Once, when the agent has become active. */
 void kt_timeline_start(void);
 /* Keeps the agent's own copies, on a stream of the current context, off the timeline. */
 void kt_timeline_ignore_stream(CUstream stream);
-/* Before a context ends, once its kernels have. */
-void kt_timeline_flush(void);
+/* CUPTI records the whole process. This saves what it holds before a context ends. */
+extern const struct kt_collector kt_timeline_collector;

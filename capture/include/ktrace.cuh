@@ -1,4 +1,5 @@
-// Annotations for CUDA kernels; docs/annotations.md is their manual. Without -DKTRACE they vanish.
+// Annotations for CUDA kernels; docs/annotations.md is their manual. -DKTRACE makes them probes,
+// and -DKTRACE_MARKERS markers that a capture turns into probes. Without either they vanish.
 //
 //   KTRACE_KERNEL();                           the first statement of a kernel
 //   KTRACE_SCOPE("name"[, payload]);           a range to the end of the C++ scope
@@ -6,8 +7,8 @@
 //   token = KTRACE_RANGE_START("name"[, ..]);  a range to KTRACE_RANGE_END(token); may cross others
 //   KTRACE_MARK("name"[, payload]);            an instant
 //   KTRACE_ROLE("name");                       what this warp is
-//   KTRACE_AWAIT(value);                       the next annotation waits until the value has
-//   arrived KTRACE_SCOPE_ANY_LANE, KTRACE_MARK_ANY_LANE   for branches that lane 0 may not take
+//   KTRACE_AWAIT(value);                       the next annotation waits for the value
+//   KTRACE_SCOPE_ANY_LANE, KTRACE_MARK_ANY_LANE   for branches that lane 0 may not take
 #ifndef KTRACE_CUH
 #define KTRACE_CUH
 
@@ -31,9 +32,72 @@ template <class Given> bool ktrace_unused(Given)
 }
 #endif
 
-#if defined(KTRACE) && defined(__CUDA_ARCH__)
+#if defined(KTRACE) || defined(KTRACE_MARKERS)
+#define KTRACE_ANNOTATED
+#endif
 
+// An ELF note, by which a capture knows that a large library's modules are worth unpacking.
+#if defined(KTRACE_ANNOTATED) && defined(__ELF__) && !defined(__CUDA_ARCH__)
+asm(".pushsection .note.ktrace, \"a\", %note\n"
+    ".balign 4\n.long 7, 0, 1\n.asciz \"ktrace\"\n.balign 4\n.popsection");
+#endif
+
+#if defined(KTRACE_ANNOTATED) && defined(__CUDA_ARCH__)
+
+// Each defines KTRACE_KERNEL, KTRACE_SITE, and the functions that those below call.
+#ifdef KTRACE
 #include "ktrace_device.cuh"
+#else
+#include "ktrace_markers.cuh"
+#endif
+
+namespace ktrace
+{
+
+struct scope {
+    template <class Site, class Payload> KTRACE_INLINE scope(Site site, Payload value)
+    {
+        event<push_type>(site, value);
+    }
+    KTRACE_INLINE ~scope()
+    {
+        pop();
+    }
+};
+
+template <class Site, class Payload> KTRACE_INLINE unsigned start(Site site, Payload value)
+{
+    unsigned token = new_token();
+    event<start_type>(site, value, token);
+    return token;
+}
+
+template <class Site, class Payload> KTRACE_INLINE void any_lane_mark(Site site, Payload value)
+{
+    u64 now = any_lane_clock();
+    any_lane_record(site, now, now, value.bits);
+}
+
+template <class Site> struct any_lane_scope {
+    Site site;
+    u64 bits, first;
+    KTRACE_INLINE any_lane_scope(Site site, u64 bits)
+        : site(site), bits(bits), first(any_lane_clock())
+    {
+    }
+    KTRACE_INLINE ~any_lane_scope()
+    {
+        any_lane_record(site, first, any_lane_clock(), bits);
+    }
+};
+
+template <class Site, class Payload>
+KTRACE_INLINE any_lane_scope<Site> begin_any_lane_scope(Site site, Payload value)
+{
+    return {site, value.bits};
+}
+
+} // namespace ktrace
 
 #define KTRACE_JOIN_(a, b) a##b
 #define KTRACE_JOIN(a, b) KTRACE_JOIN_(a, b)
@@ -42,15 +106,6 @@ template <class Given> bool ktrace_unused(Given)
 #else // NVRTC has none, and so allows one scope a line
 #define KTRACE_SCOPE_NAME KTRACE_JOIN(ktrace_scope_, __LINE__)
 #endif
-
-// The address of a description of this annotation. `"" name` admits only string literals.
-#define KTRACE_SITE(type, name)                                                                    \
-    ([]() -> unsigned long long {                                                                  \
-        static __device__ const ::ktrace::site<sizeof("" name "\0" __FILE__)> site = {             \
-            KTRACE_SITE_MAGIC, type, __LINE__, sizeof("" name "\0" __FILE__),                      \
-            "" name "\0" __FILE__};                                                                \
-        return (unsigned long long)__cvta_generic_to_global(&site);                                \
-    }())
 
 #if defined(KTRACE_PAYLOADS) && !KTRACE_PAYLOADS
 #define KTRACE_VALUE(value) (KTRACE_UNUSED(value), ::ktrace::none())
@@ -67,18 +122,6 @@ template <class Given> bool ktrace_unused(Given)
                 name),                                                                             \
         ::ktrace::pack(KTRACE_VALUE(value))
 
-// The agent finds `row` by its symbol; see ktrace_symbols.h. As a static of the kernel itself, that
-// symbol would change in an extern "C" kernel that holds a lambda.
-#define KTRACE_KERNEL()                                                                            \
-    struct ktrace_kernel {                                                                         \
-        static KTRACE_INLINE const unsigned *row()                                                 \
-        {                                                                                          \
-            static __constant__ unsigned row;                                                      \
-            return &row;                                                                           \
-        }                                                                                          \
-    };                                                                                             \
-    const ::ktrace::warp ktrace_warp(ktrace_kernel::row(), KTRACE_SITE(KTRACE_SITE_KERNEL, ""))
-
 #define KTRACE_RANGE_PUSH(...)                                                                     \
     ::ktrace::event<::ktrace::push_type>(KTRACE_EVENT(::ktrace::push_type, __VA_ARGS__))
 #define KTRACE_RANGE_POP() ::ktrace::pop()
@@ -92,14 +135,12 @@ template <class Given> bool ktrace_unused(Given)
 #define KTRACE_ROLE(name) ::ktrace::event<KTRACE_SITE_ROLE>(KTRACE_EVENT(KTRACE_SITE_ROLE, name))
 #define KTRACE_RANGE_START(...) ::ktrace::start(KTRACE_EVENT(::ktrace::start_type, __VA_ARGS__))
 #define KTRACE_RANGE_END(token) ::ktrace::end(KTRACE_SITE(::ktrace::end_type, ""), token)
-#define KTRACE_AWAIT(value) ::ktrace::await(value)
+#define KTRACE_AWAIT(value) ::ktrace::await(::ktrace::fold(value))
 #define KTRACE_MARK_ANY_LANE(...)                                                                  \
     ::ktrace::any_lane_mark(KTRACE_EVENT(KTRACE_SITE_ANY_LANE_MARK, __VA_ARGS__))
 #define KTRACE_SCOPE_ANY_LANE(...)                                                                 \
-    const ::ktrace::any_lane_scope KTRACE_SCOPE_NAME                                               \
-    {                                                                                              \
-        KTRACE_EVENT(KTRACE_SITE_ANY_LANE_RANGE, __VA_ARGS__)                                      \
-    }
+    const auto &KTRACE_SCOPE_NAME __attribute__((unused)) = \
+        ::ktrace::begin_any_lane_scope(KTRACE_EVENT(KTRACE_SITE_ANY_LANE_RANGE, __VA_ARGS__))
 
 #else
 

@@ -30,6 +30,7 @@ struct ktrace_options {
     bool clobber, keep, no_jit_cache, no_sources;
     bool lifetimes_only, no_payloads, start_paused, timeline;
     bool reserved[4]; /* leaves the struct without padding, whose bytes a caller cannot zero */
+    const char *when_full;
 };
 
 struct ktrace_artifact {

@@ -1,93 +1,73 @@
 /* What device code and the host agree on. Plain numbers only: they are pasted into PTX.
- * Not an interface; docs/architecture.md explains the scheme. */
+ * Not an interface; docs/records.md specifies it all. */
 #ifndef KTRACE_LAYOUT_H
 #define KTRACE_LAYOUT_H
 
 /* The symbol of a module's control block. It changes whenever this layout does, so that an agent
  * never binds code that was built against another one. */
-#define KTRACE_CONTROL_NAME ktrace_control_v1
+#define KTRACE_CONTROL_NAME ktrace_control_v2
 
-/* The control block: constant memory, one per module, all zeroes until the agent fills it. */
-#define KTRACE_CONTROL_STATE 0 /* 64-bit addresses */
-#define KTRACE_CONTROL_HEADERS 8
-#define KTRACE_CONTROL_SLOTS 16
-#define KTRACE_CONTROL_LOG 24
-#define KTRACE_CONTROL_HEADER_MASK 32 /* 32-bit values */
-#define KTRACE_CONTROL_HEADER_SHIFT 36
-#define KTRACE_CONTROL_SAMPLED 40
-#define KTRACE_CONTROL_RECORD_EVENTS 44
-#define KTRACE_CONTROL_BLOCK_FIRST 48
-#define KTRACE_CONTROL_BLOCK_SPAN 52
-#define KTRACE_CONTROL_BLOCK_STEP 56
-#define KTRACE_CONTROL_WARP_MASK 60
-#define KTRACE_CONTROL_SLOT_UNITS 64
-#define KTRACE_CONTROL_MIN_SHIFT 68
-#define KTRACE_CONTROL_MAX_SHIFT 72
-#define KTRACE_CONTROL_SKIP 76
-#define KTRACE_CONTROL_COUNT 80
-#define KTRACE_CONTROL_BOUND 84 /* all ones */
-#define KTRACE_CONTROL_SIZE 96
+/* The control block: constant memory, one per module. The agent fills all but its first field. */
+#define KTRACE_CONTROL_SITES 0    /* 64 bits: an address near the module's sites */
+#define KTRACE_CONTROL_HANDOVER 8 /* 64 bits: for kernels that have no handover of their own */
+#define KTRACE_CONTROL_SAMPLED 16 /* KTRACE_SAMPLED, if the next four choose among the warps */
+#define KTRACE_CONTROL_BLOCK_FIRST 20
+#define KTRACE_CONTROL_BLOCK_SPAN 24
+#define KTRACE_CONTROL_BLOCK_STEP 28
+#define KTRACE_CONTROL_WARP_MASK 32
+#define KTRACE_CONTROL_SIZE 40
 
-/* Each kernel also has one constant word: its row in the kernel table. Row 0 is "not bound". */
-#define KTRACE_KERNEL_IGNORED 0xffffffff
+/* Every prologue compares with this number, so it also shows which machine code has one. */
+#define KTRACE_SAMPLED 0x6b74a9c5
 
-/* The state: global memory, one per context. Heads and tails only ever grow, modulo 2^32. */
-#define KTRACE_STATE_LOCK 0
-#define KTRACE_STATE_ORDINAL 4
-#define KTRACE_STATE_HEADS 16   /* slot units, headers, log entries, next free slot unit */
-#define KTRACE_STATE_TAILS 32   /* slot units, headers, log entries: written by the host */
-#define KTRACE_STATE_REPLAYS 44 /* not zero once a graph was launched, as grid ids then repeat */
-#define KTRACE_STATE_KERNELS 128
-#define KTRACE_STATE_MAILBOXES 2097152
-#define KTRACE_STATE_SIZE 6291456
+/* A handover is a 64-bit word that tells a launch where its room is. Its low five bits say how. */
+#define KTRACE_HANDOVER_KIND_MASK 31
+#define KTRACE_HANDOVER_UNSET 0     /* no room; as a kernel's own word, take the module's */
+#define KTRACE_HANDOVER_TICKET 1    /* the rest is the address of a ticket */
+#define KTRACE_HANDOVER_PARAMETER 2 /* the high half is the offset of a parameter, a handover too */
+#define KTRACE_HANDOVER_NONE 3      /* no room */
+/* A kind from KTRACE_MIN_SHIFT on is a room whose slots have 2^kind bytes, and comes with its
+ * address. This flag says that the launch is whole warps along x alone, and that all record. */
+#define KTRACE_HANDOVER_LINEAR 32
+#define KTRACE_HANDOVER_FLAGS_MASK 63
 
-/* A row of the kernel table. */
-#define KTRACE_MAX_KERNELS 65536
-#define KTRACE_ROW_MODE 0
-#define KTRACE_ROW_SHIFT_HINT 4
-#define KTRACE_ROW_DROPPED_BUSY 8
-#define KTRACE_ROW_DROPPED_LARGE 12
-#define KTRACE_ROW_SIZE 16
-#define KTRACE_HINT_STEADY 32 /* many launches have not needed more */
-#define KTRACE_STEADY_SPARE_SHIFT 8
-#define KTRACE_MODE_PAUSED 1
-#define KTRACE_MODE_NO_PAYLOADS 2 /* only passed on, in the launch log */
+/* A ticket lies in global memory, where the host can change it between the replays of a graph: the
+ * handover of a room, the warps that have a slot, and the passes that have, or 0 outside a loop. */
+#define KTRACE_TICKET_SIZE 32
 
-/* A mailbox tells the warps of a launch where they write: key, first header, placement, and warps
- * yet to arrive. It is copied, so that no one address is fought over. If warps are not counted, the
- * last word is -1; or, if all are recorded, whole and along x, the units of a slot, inverted. */
-#define KTRACE_MAILBOX_MASK 16383
-#define KTRACE_MAILBOX_COPIES_SHIFT 4
-#define KTRACE_MAILBOX_COPIES 16
-#define KTRACE_MAILBOX_COPY_SIZE 262144
-
-/* A warp's slot is 2^shift bytes. A placement is (first slot, in units) << 5 | shift; 0 is none. */
-#define KTRACE_UNIT_SHIFT 7
+/* A room has a slot for each warp, and is all zeroes when it is handed over. A slot is aligned to
+ * its size, and made of cells. The last quarter holds any-lane records. */
+#define KTRACE_MIN_SHIFT 6
 #define KTRACE_MAX_SHIFT 25
+#define KTRACE_CELL_SIZE 16
+#define KTRACE_SLOT_TOTALS 0 /* the pop that was still waiting, the cursor, and the tally */
+#define KTRACE_SLOT_CURSOR 8
+#define KTRACE_SLOT_END 16   /* a stamp, and the low half of the grid id */
+#define KTRACE_SLOT_START 32 /* a stamp, and the status */
+#define KTRACE_SLOT_STATUS 44
+#define KTRACE_SLOT_EVENTS 48
 
-/* The launch log: pinned host memory. An entry is six quads of three values and its number. */
-#define KTRACE_LOG_MASK 65535
-#define KTRACE_LOG_ENTRY_SIZE 128
-#define KTRACE_FORM_CLOCK32 1      /* the words of its records hold no bits of the clock */
-#define KTRACE_FORM_SITE_OFFSETS 2 /* its records name sites by offset from the kernel's */
-
-/* A warp's header: a stamp and a status word from its start, a stamp and its cursor from its end.
- * A stamp is the clock, the timer with the lap of the header ring in its low bits, and a word of
- * high bits. */
-#define KTRACE_HEADER_SIZE 32
-#define KTRACE_LAP_MASK 31
+/* A stamp is the low halves of the clock and the timer, and a word of high bits. */
 #define KTRACE_STAMP_CLOCK_MASK 2047
 #define KTRACE_STAMP_SM_SHIFT 11
 #define KTRACE_STAMP_WHOLE_WARP 1048576 /* all 32 lanes ended together */
 #define KTRACE_STAMP_TIMER_SHIFT 21
-#define KTRACE_STATUS_MISSED 1 /* an annotation ran without lane 0 */
-#define KTRACE_STATUS_LANES_SHIFT 1
-#define KTRACE_STATUS_ANY_LANE_SHIFT 7
+
+#define KTRACE_STATUS_STARTED 1
+#define KTRACE_STATUS_CLOCK32 2        /* the words of its records hold no bits of the clock */
+#define KTRACE_STATUS_MISSED 4         /* an annotation ran without lane 0 */
+#define KTRACE_STATUS_LANES_SHIFT 3    /* six bits count the lanes that have ended apart */
+#define KTRACE_STATUS_ANY_LANE_SHIFT 9 /* the rest count any-lane records */
+
 #define KTRACE_CURSOR_OVERFLOWED 1
 
+/* The tally keeps its bit 0 while lane 0 takes part in every event. Above that it counts the halves
+ * of cells that are no event, so that events which find no room are still counted exactly. */
+#define KTRACE_TALLY_COMPLETE 1
+
 /* A record is the clock and a word. The word holds four more bits of the clock and either the low
- * half of a site's address, inverted, or, for a pop, the timer. Records fill three quarters of a
- * slot; any-lane records have the rest. */
+ * half of a site's address, inverted, or, for a pop, the timer. A cell of events holds a pop and then
+ * the record of a site; either may be blank, which is all zeroes. */
 #define KTRACE_RECORD_SIZE 8
 #define KTRACE_WORD_CLOCK_MASK 15
 #define KTRACE_WORD_SITE 16 /* set in an inverted address, since sites are aligned */
@@ -107,7 +87,11 @@
 #define KTRACE_SITE_ANY_LANE_RANGE 7
 #define KTRACE_SITE_ANCHORED 16 /* a record of token and timer follows the event's own */
 #define KTRACE_SITE_WAIT 32     /* the range is known to be a wait */
-/* Unless the payload's type is NONE, a record of the value comes last. */
+#define KTRACE_SITE_BARRIER 64  /* that wait is at a barrier */
+#define KTRACE_SITE_ISSUE 64    /* or, without KTRACE_SITE_WAIT: it starts asynchronous work */
+#define KTRACE_SITE_UNTIMED 128 /* its pop follows at once, and holds the clock alone */
+/* Unless the payload's type is NONE, a record of the value comes last. These extra records share a
+ * cell, the anchor in its first half. */
 #define KTRACE_SITE_PAYLOAD_SHIFT 8
 
 #define KTRACE_PAYLOAD_NONE 0

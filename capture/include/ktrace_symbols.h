@@ -1,4 +1,5 @@
-/* The symbols by which the agent finds what ktrace.cuh declares. Not an interface. */
+/* The symbols by which the agent finds what ktrace.cuh and the PTX pass declare. Not an interface.
+ */
 #ifndef KTRACE_SYMBOLS_H
 #define KTRACE_SYMBOLS_H
 
@@ -9,8 +10,13 @@
 
 #define KTRACE_CONTROL_SYMBOL "_ZZN6ktrace7controlEvE17" KTRACE_SYMBOL_QUOTE(KTRACE_CONTROL_NAME)
 
-/* Between these stands the kernel's mangled name without its "_Z", or its length and plain name. */
-#define KTRACE_ROW_PREFIX "_ZZZ"
-#define KTRACE_ROW_SUFFIX "EN13ktrace_kernel3rowEvE3row"
+/* A variable of a kernel's own has this prefix, then the kernel's mangled name without its "_Z", or
+ * its length and plain name, and then a suffix. */
+#define KTRACE_VARIABLE_PREFIX "_ZZZ"
+#define KTRACE_HANDOVER_SUFFIX "EN13ktrace_kernel8handoverEvE4word"
+#define KTRACE_SITES_SUFFIX "EN13ktrace_kernel5sitesEvE5table"
+
+/* The owner of the ELF note that marks a host file as built with annotations. */
+#define KTRACE_NOTE_OWNER "ktrace"
 
 #endif

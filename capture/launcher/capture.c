@@ -136,8 +136,8 @@ static void explain_no_annotations(const struct kt_capture_options *options, str
         why, "no kernel that it launched is annotated.\n%s%s",
         options->selection.auto_level
             ? "--auto found none that it could add probes to."
-            : "Start each with KTRACE_KERNEL(), and build with -DKTRACE and this version's "
-              "ktrace.cuh; or let --auto add probes.",
+            : "Start each with KTRACE_KERNEL(), and build with -DKTRACE, or with -DKTRACE_MARKERS "
+              "and PTX for this GPU; or let --auto add probes.",
         options->no_jit_cache ? ""
                               : "\nIf kernels are compiled as the program runs, a stale JIT "
                                 "cache may hold older ones: try --no-jit-cache.");

@@ -1,6 +1,7 @@
 #include "capture/launcher/modules.h"
 
 #include "base/file.h"
+#include "capture/launcher/probe_effects.h"
 #include "formats/bundle/bundle.h"
 #include "formats/cubin/binary.h"
 #include "formats/cubin/cubin.h"
@@ -15,6 +16,7 @@ enum {
 /* What the images say of one kernel. Several may hold a kernel of its name and size. */
 struct match {
     bool found, is_ambiguous, is_ptx_only;
+    bool is_twin; /* the probes are in a second entry, which the capture compiled */
     uint64_t module, code_hash;
     struct kt_label arch;
     struct kt_resources resources;
@@ -32,21 +34,39 @@ static bool same_or_unknown(int64_t a, int64_t b)
     return a < 0 || b < 0 || a == b;
 }
 
+static bool is_twin_of(const struct kt_function *function, const struct kt_kernel *kernel)
+{
+    size_t length = strlen(kernel->symbol);
+    return strncmp(function->symbol, kernel->symbol, length) == 0 &&
+           strcmp(function->symbol + length, KT_TWIN_SUFFIX) == 0;
+}
+
 /* The driver's own figures tell builds of one name apart. */
 static bool is_build_of(const struct kt_function *function, const struct kt_kernel *kernel)
 {
     const struct kt_resources *built = &function->resources, *loaded = &kernel->resources;
-    return function->is_kernel && strcmp(function->symbol, kernel->symbol) == 0 &&
-           same_or_unknown(built->registers, loaded->registers) &&
+    if (!function->is_kernel)
+        return false;
+    if (strcmp(function->symbol, kernel->symbol) != 0 && !is_twin_of(function, kernel))
+        return false;
+    return same_or_unknown(built->registers, loaded->registers) &&
            same_or_unknown(built->static_shared, loaded->static_shared) &&
            (built->max_threads < 0 || loaded->max_threads <= built->max_threads);
 }
 
+/* A twin is what ran, even if its kernel has the same figures; and machine code says more than PTX. */
+static int rank_of(const struct match *match)
+{
+    if (!match->found)
+        return 0;
+    return match->is_ptx_only ? 1 : 2 + match->is_twin;
+}
+
 static void add_match(struct match *match, struct match found)
 {
-    if (!match->found || (match->is_ptx_only && !found.is_ptx_only)) {
+    if (rank_of(&found) > rank_of(match)) {
         *match = found;
-    } else if (match->code_hash != found.code_hash && match->is_ptx_only == found.is_ptx_only) {
+    } else if (match->code_hash != found.code_hash && rank_of(&found) == rank_of(match)) {
         match->is_ambiguous = true;
         kt_resources_agree(&match->resources, &found.resources);
     }
@@ -85,15 +105,21 @@ static bool search_cubin(struct search *search, const kt_fatbin_entries *entries
     if (!kt_fatbin_unpack(entry, cubin, &ignored) ||
         !kt_cubin_read(cubin->bytes, cubin->size, &functions, &ignored))
         kt_functions_free(&functions);
-    kt_array_each (function, &functions)
-        for (size_t i = 0; i < search->trace->kernels.count; i++)
-            if (is_build_of(function, &search->trace->kernels.items[i]))
-                add_match(&search->matches[i],
-                          (struct match){.found = true,
-                                         .module = id ? id : (id = id_of(cubin)),
-                                         .code_hash = function->code_hash,
-                                         .arch = function->arch,
-                                         .resources = function->resources});
+    kt_array_each (function, &functions) {
+        for (size_t i = 0; i < search->trace->kernels.count; i++) {
+            const struct kt_kernel *kernel = &search->trace->kernels.items[i];
+            if (!is_build_of(function, kernel))
+                continue;
+            if (!id)
+                id = id_of(cubin);
+            add_match(&search->matches[i], (struct match){.found = true,
+                                                          .is_twin = is_twin_of(function, kernel),
+                                                          .module = id,
+                                                          .code_hash = function->code_hash,
+                                                          .arch = function->arch,
+                                                          .resources = function->resources});
+        }
+    }
     kt_functions_free(&functions);
     if (!id)
         return true;
@@ -180,23 +206,45 @@ static bool apply(struct kt_trace *trace, struct kt_kernel *kernel, const struct
     return !*match->arch.text || (kernel->arch = kt_trace_keep(trace, match->arch.text));
 }
 
-bool kt_modules_attach(struct kt_trace *trace, const char *directory, long pid,
-                       struct kt_error *error)
+static bool search_images(struct search *search, const char *directory, long pid,
+                          struct kt_error *error)
 {
-    struct search search = {
-        trace, calloc(trace->kernels.count + 1, sizeof(struct match)), {0}, {{0}}};
     kt_strings images = {0};
-    bool attached = search.matches || kt_fail_memory(error);
+    bool searched = true;
     kt_file_list(&images, directory, KT_IMAGE_SUFFIX, &(struct kt_error){""});
     kt_array_each (path, &images)
-        if (attached && strtol(basename(*path), NULL, 10) == pid)
-            attached = search_image(&search, *path, error);
-    for (size_t i = 0; attached && i < trace->kernels.count; i++)
-        attached =
-            apply(trace, &trace->kernels.items[i], &search.matches[i]) || kt_fail_memory(error);
+        if (searched && strtol(basename(*path), NULL, 10) == pid)
+            searched = search_image(search, *path, error);
+    kt_strings_free(&images);
+    return searched;
+}
+
+static bool apply_matches(const struct search *search, struct kt_buffer *notes)
+{
+    struct kt_trace *trace = search->trace;
+    bool *was_built_with_probes = calloc(trace->kernels.count + 1, sizeof(bool));
+    bool applied = was_built_with_probes;
+    for (size_t i = 0; applied && i < trace->kernels.count; i++) {
+        was_built_with_probes[i] = search->matches[i].found && !search->matches[i].is_twin;
+        applied = apply(trace, &trace->kernels.items[i], &search->matches[i]);
+    }
+    if (applied)
+        applied = kt_probe_effects_describe(trace, was_built_with_probes, notes);
+    free(was_built_with_probes);
+    return applied;
+}
+
+bool kt_modules_attach(struct kt_trace *trace, const char *directory, long pid,
+                       struct kt_buffer *notes, struct kt_error *error)
+{
+    struct search search = {.trace = trace};
+    if (!(search.matches = calloc(trace->kernels.count + 1, sizeof *search.matches)))
+        return kt_fail_memory(error);
+    bool attached = search_images(&search, directory, pid, error);
+    if (attached && !apply_matches(&search, notes))
+        attached = kt_fail_memory(error);
     for (enum kt_code_kind kind = 0; kind < KT_CODE_KINDS; kind++)
         kt_buffer_free(&search.code[kind]);
-    kt_strings_free(&images);
     free(search.matches);
     return attached;
 }

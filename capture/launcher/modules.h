@@ -1,9 +1,11 @@
 /* Gives a process's kernels their code, from the images that its agent saved. */
 #pragma once
 
+#include "base/buffer.h"
 #include "model/trace.h"
 
 /* Fills in the figures that the driver does not give, and keeps each module in the trace. A kernel
- * whose image is missing or unreadable stays as it is, so this fails only without memory. */
+ * whose image is missing or unreadable stays as it is, so this fails only without memory.
+ * Appends to `notes` what the probes may have done to them. */
 bool kt_modules_attach(struct kt_trace *trace, const char *directory, long pid,
-                       struct kt_error *error);
+                       struct kt_buffer *notes, struct kt_error *error);

@@ -76,7 +76,7 @@ static bool complete_trace(struct packing *packing, struct kt_trace *trace, stru
     const struct kt_run_facts *run = packing->run;
     int pid = (int)trace->processes.items[0].pid;
     read_notes(packing->directory, pid, notes);
-    if (!kt_modules_attach(trace, packing->directory, pid, error))
+    if (!kt_modules_attach(trace, packing->directory, pid, notes, error))
         return false;
     if (!kt_activities_attach(trace, packing->directory, notes))
         return false;

@@ -58,6 +58,12 @@ static bool parse_size(const char *text, uint64_t *size)
     return true;
 }
 
+static bool parse_when_full(const char *text, uint32_t *never_waits)
+{
+    *never_waits = strcmp(text, "drop") == 0;
+    return *never_waits || strcmp(text, "wait") == 0;
+}
+
 static bool check_regex(const char *pattern, size_t longest, struct kt_error *error)
 {
     regex_t compiled;
@@ -81,8 +87,8 @@ bool kt_selection_settings(const struct kt_selection *selection, struct kt_agent
         .sampling = KT_SAMPLING_ALL,
         .skip = selection->skip,
         .count = selection->count ? selection->count : UINT32_MAX,
-        .mode = (selection->start_paused ? KTRACE_MODE_PAUSED : 0) |
-                (selection->no_payloads ? KTRACE_MODE_NO_PAYLOADS : 0),
+        .mode = (selection->start_paused ? KT_MODE_PAUSED : 0) |
+                (selection->no_payloads ? KT_MODE_NO_PAYLOADS : 0),
         .timeline = selection->timeline,
     };
     settings->sampling.events_per_warp = selection->events_per_warp;
@@ -102,6 +108,8 @@ bool kt_selection_settings(const struct kt_selection *selection, struct kt_agent
     if (selection->buffer_size && !parse_size(selection->buffer_size, &settings->buffer_size))
         return kt_fail(error, "--buffer-size '%s' is not a size from 64K to 16G, such as 512M",
                        selection->buffer_size);
+    if (selection->when_full && !parse_when_full(selection->when_full, &settings->never_waits))
+        return kt_fail(error, "--when-full takes wait or drop, not '%s'", selection->when_full);
     if (!selection->kernel)
         return true;
     strncpy(settings->kernel_regex, selection->kernel, sizeof settings->kernel_regex - 1);

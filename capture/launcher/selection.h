@@ -10,6 +10,7 @@ struct kt_selection {
     const char *blocks;      /* FIRST[-[LAST]][:STEP] */
     const char *warps;       /* such as 0,4-7 */
     const char *buffer_size; /* bytes, or with K, M or G */
+    const char *when_full;   /* "wait" or "drop" */
     const char *auto_level;  /* as kt_auto_parse reads it */
     uint32_t skip, count, events_per_warp;
     bool lifetimes_only, no_payloads, start_paused, timeline;

@@ -6,10 +6,10 @@
  * in an inlined function has no word of its own to be told the offset in, and reads the module's. */
 #include "capture/patch/parameter.h"
 
-#include "base/map.h"
 #include "capture/include/ktrace_layout.h"
 #include "capture/patch/elf_file.h"
 #include "formats/cubin/attributes.h"
+#include "model/trace.h"
 
 #include <string.h>
 
@@ -33,6 +33,8 @@ struct kernel {
     struct kt_patch_section *info, *second_info, *bank;
     uint32_t count, size;
     bool is_long; /* its attributes have the form for over 4 KiB of parameters */
+    bool blocks_are_clusters;
+    uint32_t block[3];
 };
 
 struct patch {
@@ -114,6 +116,9 @@ static bool read_layout(struct kernel *kernel)
         bool is_long = attribute.name == KT_ATTRIBUTE_KPARAM_INFO_V2;
         kernel->is_long |= is_long;
         kernel->count += is_long || attribute.name == KT_ATTRIBUTE_KPARAM_INFO;
+        kernel->blocks_are_clusters |= attribute.name == KT_ATTRIBUTE_BLOCKS_ARE_CLUSTERS;
+        for (size_t axis = 0; attribute.name == KT_ATTRIBUTE_REQNTID && axis < 3; axis++)
+            kernel->block[axis] = kt_attribute_word(&attribute, axis);
         if (attribute.name == KT_ATTRIBUTE_PARAM_CBANK) {
             uint32_t place = kt_attribute_word(&attribute, 1);
             kernel->size = place >> 16;
@@ -133,7 +138,7 @@ static bool find_kernels(struct patch *patch)
         kernel.bank = find_section(patch, BANK, kernel.symbol);
         kernel.info = find_section(patch, INFO, kernel.symbol);
         kernel.second_info = find_section(patch, SECOND_INFO, kernel.symbol);
-        if (!kernel.bank)
+        if (!kernel.bank || kt_text_ends_with(kernel.symbol, KT_TWIN_SUFFIX))
             continue;
         if (!kernel.info || !read_layout(&kernel))
             return kt_fail(patch->error, "the parameters of %s are laid out in an unknown way",
@@ -219,9 +224,15 @@ static bool add_parameters(struct patch *patch, kt_added_parameters *added)
         if (own_offset(kernel) <= MAX_SHARED_OFFSET)
             shared_offset = KT_MAX(shared_offset, own_offset(kernel));
     kt_array_each (kernel, &patch->kernels) {
-        if (!add_parameter(patch, kernel, KT_MAX(shared_offset, own_offset(kernel))))
+        uint32_t offset = KT_MAX(shared_offset, own_offset(kernel));
+        bool fits = offset + KT_ROOM_PARAMETER_SIZE <= KT_MAX_PARAMETERS_SIZE;
+        if (fits && !add_parameter(patch, kernel, offset))
             return false;
-        if (!kt_added_parameters_add(added, kernel->symbol, strlen(kernel->symbol), kernel->count))
+        struct kt_added_parameter parameter = {.kernel = strdup(kernel->symbol),
+                                               .ordinal = fits ? kernel->count : KT_NONE};
+        if (kernel->blocks_are_clusters)
+            memcpy(parameter.fixed_block, kernel->block, sizeof kernel->block);
+        if (!kt_added_parameters_take(added, parameter))
             return kt_fail_memory(patch->error);
     }
     return true;
@@ -247,10 +258,8 @@ free:
     return patched;
 }
 
-bool kt_added_parameters_add(kt_added_parameters *added, const char *kernel, size_t length,
-                             uint32_t ordinal)
+bool kt_added_parameters_take(kt_added_parameters *added, struct kt_added_parameter parameter)
 {
-    struct kt_added_parameter parameter = {strndup(kernel, length), ordinal};
     if (parameter.kernel && kt_array_push(added, parameter))
         return true;
     free(parameter.kernel);

@@ -1,7 +1,15 @@
+/* Copies a kernel's body block by block, with probes between its statements.
+ *
+ * A wait of one instruction gets a push before it and a pop after. A spin or a loop is a set of
+ * blocks (regions.h), and gets its probes on the edges into and out of that set. Every way out of the
+ * kernel gets an epilogue. Since all of the code is in view, a probe leaves out what one of
+ * ktrace.cuh must always do: the fence stands only after barriers, and lane 0 is looked for at most
+ * once in a block. */
 #include "capture/ptx/kernel.h"
 
 #include "base/text.h"
 #include "capture/launcher/auto.h"
+#include "capture/ptx/header_markers.h"
 #include "capture/ptx/markers.h"
 #include "capture/ptx/regions.h"
 
@@ -15,11 +23,13 @@ struct writer {
     struct kt_ptx_probes *probes;
     struct kt_buffer *out;
     const struct kt_ptx_module *module;
-    uint32_t level;
+    const struct kt_ptx_plan *plan;
     struct kt_ptx_flow flow;
     kt_ptx_regions regions;
-    const char *copied; /* the original is in `out` up to here */
-    bool multiplying;   /* the open group of wgmma has its mark */
+    const char *copied;     /* the original is in `out` up to here */
+    bool multiplying;       /* the open group of wgmma has its mark */
+    uint32_t last_wait;     /* the last of this block that always runs, or 0 */
+    uint32_t repeats_until; /* the blocks before this one may run more than once */
     struct kt_map number_by_statement, count_by_kind;
 };
 
@@ -56,23 +66,29 @@ static void write_event(struct writer *writer, uint32_t type, const char *kind, 
         kt_ptx_write_event(writer->probes, writer->out,
                            &(struct kt_ptx_event){.type = type, .name = name, .source = source});
     free(name);
-    if (type != WAIT_TYPE)
-        kt_ptx_write_catch_up(writer->out);
 }
 
-/* Opens a scope whose contents run only where the statement's guard holds. */
-static void open_guard(struct writer *writer, const struct kt_ptx_statement *statement)
+/* Opens a scope whose contents run only where the statement's guard holds. Returns what close_guard
+ * must be given. */
+static bool open_guard(struct writer *writer, const struct kt_ptx_statement *statement)
 {
+    bool has_lane_0 = writer->probes->has_lane_0;
     copy_to(writer, statement->whole.start);
-    if (statement->guard.start)
+    if (statement->guard.start) {
         kt_buffer_printf(writer->out, "{ @%s%.*s bra KTRACE_SKIP;\n", statement->negated ? "" : "!",
                          KT_PTX_SHOW(statement->guard));
+        writer->probes->has_lane_0 = false;
+    }
+    return has_lane_0;
 }
 
-static void close_guard(struct writer *writer, const struct kt_ptx_statement *statement)
+static void close_guard(struct writer *writer, const struct kt_ptx_statement *statement,
+                        bool had_lane_0)
 {
-    if (statement->guard.start)
-        kt_buffer_printf(writer->out, "\nKTRACE_SKIP: }\n");
+    if (!statement->guard.start)
+        return;
+    kt_buffer_printf(writer->out, "\nKTRACE_SKIP: }\n");
+    writer->probes->has_lane_0 = had_lane_0;
 }
 
 /* What happens to the open ranges along an edge. */
@@ -91,8 +107,16 @@ static struct crossing crossing_of(const struct writer *writer, uint32_t from, u
     bool retries = a->spin != KT_NONE && a->spin == b->spin;
     bool new_turn = a->loop != b->loop || (b->loop == to && !retries);
     bool new_spin = !retries || new_turn;
-    return (struct crossing){(new_spin && a->spin != KT_NONE) + (new_turn && a->loop != KT_NONE),
-                             new_turn ? b->loop : KT_NONE, new_spin ? b->spin : KT_NONE};
+    struct crossing crossing = {0, KT_NONE, KT_NONE};
+    if (new_spin) {
+        crossing.pops += a->spin != KT_NONE;
+        crossing.spin = b->spin;
+    }
+    if (new_turn) {
+        crossing.pops += a->loop != KT_NONE;
+        crossing.loop = b->loop;
+    }
+    return crossing;
 }
 
 static void write_crossing(struct writer *writer, struct crossing crossing)
@@ -157,7 +181,7 @@ static void write_departure(struct writer *writer, uint32_t block,
         (has_shared_crossing(writer, target) ||
          (!crossing.pops && crossing.loop == KT_NONE && crossing.spin == KT_NONE)))
         return;
-    open_guard(writer, statement);
+    bool had_lane_0 = open_guard(writer, statement);
     write_crossing(writer, crossing);
     if (target == KT_NONE) {
         kt_ptx_write_epilogue(writer->out);
@@ -165,39 +189,46 @@ static void write_departure(struct writer *writer, uint32_t block,
     }
     writer->copied = target == KT_NONE ? statement->whole.end : statement->name.start;
     copy_to(writer, statement->whole.end);
-    close_guard(writer, statement);
+    close_guard(writer, statement, had_lane_0);
 }
 
+/* Of the waits of a block, only the last reads the timer. That places the others well enough. */
 static void write_wait(struct writer *writer, uint32_t index)
 {
     const struct kt_ptx_statement *statement = &writer->flow.statements[index];
     struct kt_ptx_meaning meaning = writer->flow.meanings.items[index];
-    open_guard(writer, statement);
-    write_event(writer, WAIT_TYPE, meaning.name, index);
+    uint32_t type = WAIT_TYPE;
+    if (meaning.effect == KT_PTX_BARRIER)
+        type |= KTRACE_SITE_BARRIER;
+    if (index < writer->last_wait)
+        type |= KTRACE_SITE_UNTIMED;
+
+    bool had_lane_0 = open_guard(writer, statement);
+    write_event(writer, type, meaning.name, index);
     copy_to(writer, statement->whole.end);
     if (meaning.effect == KT_PTX_TRY_WAIT)
         kt_ptx_write_await(writer->out, kt_ptx_operand(statement, 0));
-    kt_ptx_write_pop(writer->probes, writer->out);
-    close_guard(writer, statement);
+    else if (meaning.effect != KT_PTX_WAIT)
+        kt_ptx_write_fence(writer->out);
+    kt_ptx_write_wait_end(writer->probes, writer->out, type);
+    close_guard(writer, statement, had_lane_0);
 }
 
 /* These marks carry no timer of their own: the pops of the waits around them do. */
 static void write_issue(struct writer *writer, uint32_t index)
 {
-    open_guard(writer, &writer->flow.statements[index]);
-    write_event(writer, KTRACE_SITE_MARK, writer->flow.meanings.items[index].name, index);
-    close_guard(writer, &writer->flow.statements[index]);
+    const struct kt_ptx_statement *statement = &writer->flow.statements[index];
+    bool had_lane_0 = open_guard(writer, statement);
+    write_event(writer, KTRACE_SITE_MARK | KTRACE_SITE_ISSUE,
+                writer->flow.meanings.items[index].name, index);
+    close_guard(writer, statement, had_lane_0);
 }
 
-static void write_instruction(struct writer *writer, uint32_t block, uint32_t index)
+static void write_automatic_probes(struct writer *writer, uint32_t block, uint32_t index)
 {
     enum kt_ptx_effect effect = writer->flow.meanings.items[index].effect;
-    if (effect == KT_PTX_BRANCH || effect == KT_PTX_RETURN || effect == KT_PTX_EXIT)
-        write_departure(writer, block, &writer->flow.statements[index]);
-    if (writer->level < KT_AUTO_WAITS)
-        return;
-    if (effect == KT_PTX_WAIT ||
-        (effect == KT_PTX_TRY_WAIT && writer->regions.items[block].spin == KT_NONE))
+    bool is_lone_try = effect == KT_PTX_TRY_WAIT && writer->regions.items[block].spin == KT_NONE;
+    if (kt_ptx_is_wait(effect) || is_lone_try)
         write_wait(writer, index);
     if (effect == KT_PTX_COPY_ISSUE || (effect == KT_PTX_MULTIPLY_ISSUE && !writer->multiplying))
         write_issue(writer, index);
@@ -205,20 +236,69 @@ static void write_instruction(struct writer *writer, uint32_t block, uint32_t in
         writer->multiplying = effect == KT_PTX_MULTIPLY_ISSUE;
 }
 
+/* Whether a later probe could run past this statement, which has no pop to stop it. */
+static bool needs_fence(const struct writer *writer, enum kt_ptx_effect effect)
+{
+    const struct kt_ptx_plan *plan = writer->plan;
+    if (effect == KT_PTX_CALL)
+        return plan->calls_waits && (plan->has_markers || plan->level >= KT_AUTO_WAITS);
+    bool is_run_past = effect == KT_PTX_BARRIER || effect == KT_PTX_GRID_WAIT;
+    return is_run_past && plan->has_markers && plan->level < KT_AUTO_WAITS;
+}
+
+static bool write_statement(struct writer *writer, uint32_t block, uint32_t index,
+                            struct kt_error *error)
+{
+    const struct kt_ptx_statement *statement = &writer->flow.statements[index];
+    enum kt_ptx_effect effect = writer->flow.meanings.items[index].effect;
+    if (effect == KT_PTX_BRANCH || effect == KT_PTX_RETURN || effect == KT_PTX_EXIT)
+        write_departure(writer, block, statement);
+    if (writer->plan->level >= KT_AUTO_WAITS)
+        write_automatic_probes(writer, block, index);
+    copy_to(writer, statement->whole.end);
+    if (needs_fence(writer, effect))
+        kt_ptx_write_fence(writer->out);
+    if (statement->kind != KT_PTX_ANNOTATION)
+        return true;
+    if (statement->name.start)
+        return kt_ptx_write_header_marker(writer->probes, writer->out, writer->module, statement,
+                                          error);
+    return kt_ptx_write_marker(writer->probes, writer->out, writer->module, statement, error);
+}
+
+static void survey_block(struct writer *writer, uint32_t index)
+{
+    const struct kt_ptx_flow *flow = &writer->flow;
+    const struct kt_ptx_block *block = &flow->blocks.items[index];
+    writer->last_wait = 0;
+    writer->probes->has_lane_0 = false;
+    for (uint32_t i = block->first; i < block->end; i++) {
+        if (kt_ptx_is_wait(flow->meanings.items[i].effect) && !flow->statements[i].guard.start)
+            writer->last_wait = i;
+        writer->probes->has_lane_0 |= kt_ptx_is_aligned(&flow->statements[i]);
+    }
+    /* Whatever its shape, a cycle through a block has an edge that leads back over it. */
+    for (uint32_t i = 0; i < block->entry_count; i++) {
+        uint32_t from = flow->entries.items[block->first_entry + i];
+        writer->repeats_until = KT_MAX(writer->repeats_until, from >= index ? from + 1 : 0);
+    }
+    writer->probes->may_repeat = index < writer->repeats_until;
+}
+
 static bool write_block(struct writer *writer, uint32_t index, struct kt_error *error)
 {
     const struct kt_ptx_block *block = &writer->flow.blocks.items[index];
+    survey_block(writer, index);
     write_arrival(writer, index);
-    for (uint32_t i = block->first; i < block->end; i++) {
-        const struct kt_ptx_statement *statement = &writer->flow.statements[i];
-        write_instruction(writer, index, i);
-        copy_to(writer, statement->whole.end);
-        if (statement->kind == KT_PTX_ANNOTATION &&
-            !kt_ptx_write_marker(writer->probes, writer->out, writer->module, statement, error))
+    for (uint32_t i = block->first; i < block->end; i++)
+        if (!write_statement(writer, index, i, error))
             return false;
-    }
-    if (block->next != KT_NONE && !has_shared_crossing(writer, block->next))
-        write_crossing(writer, crossing_of(writer, index, block->next));
+    if (block->next == KT_NONE || has_shared_crossing(writer, block->next))
+        return true;
+    /* Only the lanes that did not branch get here. */
+    if (block->target != KT_NONE)
+        writer->probes->has_lane_0 = false;
+    write_crossing(writer, crossing_of(writer, index, block->next));
     return true;
 }
 
@@ -226,10 +306,8 @@ static bool write_body(struct writer *writer, const struct kt_ptx_function *kern
                        struct kt_error *error)
 {
     const struct kt_ptx_flow *flow = &writer->flow;
-    uint32_t location = kernel->statement_count ? flow->statements[0].location : KT_NONE;
     copy_to(writer, kernel->body.start + 1);
-    kt_ptx_write_prologue(writer->probes, writer->out,
-                          kt_ptx_lines_find(&writer->module->lines, location, false));
+    kt_ptx_write_prologue(writer->probes, writer->out);
     for (uint32_t block = 0; block < flow->blocks.count; block++)
         if (flow->blocks.items[block].reachable && !write_block(writer, block, error))
             return false;
@@ -242,18 +320,20 @@ static bool write_body(struct writer *writer, const struct kt_ptx_function *kern
 
 bool kt_ptx_write_kernel(struct kt_ptx_probes *probes, struct kt_buffer *out,
                          const struct kt_ptx_module *module, const struct kt_ptx_function *kernel,
-                         uint32_t level, bool *is_fatal, struct kt_error *error)
+                         const struct kt_ptx_plan *plan, bool *is_fatal, struct kt_error *error)
 {
-    struct writer writer = {.probes = probes,
-                            .out = out,
-                            .module = module,
-                            .level = level,
-                            .copied = kernel->body.start};
-    *is_fatal = kt_ptx_flow_build(&writer.flow, module, kernel, error);
-    bool written =
-        *is_fatal &&
-        (kt_ptx_find_regions(&writer.regions, &writer.flow, level) || kt_fail_memory(error)) &&
-        write_body(&writer, kernel, error);
+    struct writer writer = {
+        .probes = probes, .out = out, .module = module, .plan = plan, .copied = kernel->body.start};
+    bool written = false;
+    *is_fatal = false;
+    if (!kt_ptx_flow_build(&writer.flow, module, kernel, error))
+        goto free;
+    *is_fatal = true;
+    if (kt_ptx_find_regions(&writer.regions, &writer.flow, plan->level))
+        written = write_body(&writer, kernel, error);
+    else
+        written = kt_fail_memory(error);
+free:
     kt_ptx_flow_free(&writer.flow);
     kt_array_free(&writer.regions);
     kt_map_free(&writer.number_by_statement);

@@ -47,6 +47,15 @@ static inline bool kt_ptx_has_stem(struct kt_ptx_text opcode, const char *stem)
            (opcode.start + length == opcode.end || opcode.start[length] == '.');
 }
 
+/* What follows a prefix in a word; NULL unless the word starts with it and goes on. */
+static inline struct kt_ptx_text kt_ptx_after_prefix(struct kt_ptx_text word, const char *prefix)
+{
+    size_t length = strlen(prefix);
+    if (kt_ptx_length(word) <= length || memcmp(word.start, prefix, length) != 0)
+        return (struct kt_ptx_text){0};
+    return (struct kt_ptx_text){word.start + length, word.end};
+}
+
 bool kt_ptx_equal(struct kt_ptx_text a, struct kt_ptx_text b);
 uint64_t kt_ptx_hash(struct kt_ptx_text text, uint64_t seed);
 /* The decimal number that the text starts with, or 0. */

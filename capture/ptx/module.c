@@ -167,12 +167,40 @@ static bool parse_marker(struct parser *parser)
                                      .kind = KT_PTX_ANNOTATION, .whole = text, .operands = text});
 }
 
+/* A piece is found by its first two numbers: whose text it is, and where in that. */
+static bool add_text_piece(struct kt_ptx_module *module, struct kt_ptx_text piece)
+{
+    const char *end = piece.start;
+    for (unsigned underscores = 0; end < piece.end; end++)
+        if (*end == '_' && ++underscores == 2)
+            break;
+    uint64_t place = kt_hash(piece.start, (size_t)(end - piece.start), 0);
+    if (!kt_map_set(&module->text_piece_by_place, place, (uint32_t)module->text_pieces.count))
+        return false;
+    return kt_array_push(&module->text_pieces, piece);
+}
+
 static bool parse_declaration(struct parser *parser, struct kt_ptx_function *function)
 {
-    const char *start = parser->token.text.start;
-    while (parser->token.kind == KT_PTX_WORD)
-        function->is_annotated |= kt_ptx_is(advance(parser), KTRACE_PTX_CURSOR);
-    return skip_statement(parser, start);
+    struct kt_ptx_statement marker = {.kind = KT_PTX_ANNOTATION, .whole = parser->token.text};
+    struct kt_ptx_text word = {0};
+    while (parser->token.kind == KT_PTX_WORD) {
+        word = advance(parser);
+        function->is_annotated |= kt_ptx_is(word, KTRACE_PTX_CURSOR);
+        function->takes_handover |= kt_ptx_is(word, KTRACE_PTX_LIMIT);
+        function->has_own_data |= kt_ptx_has_stem(word, ".global");
+        function->has_own_data |= kt_ptx_has_stem(word, ".const");
+    }
+    if (!skip_statement(parser, marker.whole.start))
+        return false;
+
+    struct kt_ptx_text piece = kt_ptx_after_prefix(word, KT_PTX_TEXT_PREFIX);
+    if (piece.start && !add_text_piece(parser->module, piece))
+        return kt_fail_memory(parser->error);
+    marker.name = kt_ptx_after_prefix(word, KT_PTX_MARKER_PREFIX);
+    if (!marker.name.start)
+        return true;
+    return add_statement(parser, &marker);
 }
 
 static bool parse_statement(struct parser *parser, struct kt_ptx_function *function)
@@ -222,20 +250,40 @@ static bool parse_body(struct parser *parser, struct kt_ptx_function *function)
     return kt_array_push(&module->functions, *function) || kt_fail_memory(parser->error);
 }
 
+static void parse_shape(struct parser *parser, uint32_t shape[3])
+{
+    shape[0] = take_number(parser);
+    shape[1] = accept(parser, ",") ? take_number(parser) : 1;
+    shape[2] = accept(parser, ",") ? take_number(parser) : 1;
+}
+
 static bool parse_function(struct parser *parser, const char *start)
 {
     struct kt_ptx_function function = {.start = start, .is_kernel = sees(parser, ".entry")};
+    bool blocks_are_clusters = false;
     for (advance(parser); !sees(parser, "{");) {
         if (at_end(parser))
             return fail_unfinished(parser, start, "function");
         if (accept(parser, ";"))
             return true;
-        if (sees(parser, "(") || sees(parser, ".pragma")) {
-            if (!(sees(parser, "(") ? skip_group(parser, "(", ")") : skip_statement(parser, start)))
+        if (sees(parser, ".pragma")) {
+            if (!skip_statement(parser, start))
                 return false;
             continue;
         }
+        if (sees(parser, "(")) {
+            function.parameters.start = parser->token.text.start;
+            if (!skip_group(parser, "(", ")"))
+                return false;
+            function.parameters.end = parser->taken_end;
+            continue;
+        }
         function.is_bounded |= sees(parser, ".maxntid") || sees(parser, ".reqntid");
+        if (accept(parser, ".reqntid")) {
+            parse_shape(parser, function.fixed_block);
+            continue;
+        }
+        blocks_are_clusters |= sees(parser, ".blocksareclusters");
         function.has_register_limit |= sees(parser, ".maxnreg");
         if (!function.name.start && parser->token.kind == KT_PTX_WORD &&
             *parser->token.text.start != '.')
@@ -245,6 +293,8 @@ static bool parse_function(struct parser *parser, const char *start)
     if (!function.name.start)
         return kt_fail(parser->error, "line %zu: this function has no name",
                        kt_ptx_line_at(parser->module, start));
+    if (!blocks_are_clusters)
+        memset(function.fixed_block, 0, sizeof function.fixed_block);
     return parse_body(parser, &function);
 }
 
@@ -337,4 +387,6 @@ void kt_ptx_module_free(struct kt_ptx_module *module)
     kt_array_free(&module->statements);
     kt_array_free(&module->scope_parents);
     kt_ptx_lines_free(&module->lines);
+    kt_array_free(&module->text_pieces);
+    kt_map_free(&module->text_piece_by_place);
 }

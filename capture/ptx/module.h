@@ -7,12 +7,15 @@
 #include "capture/ptx/lines.h"
 
 #define KT_PTX_MAX_SIZE (1U << 30)
+/* How the registers that capture/include/ktrace_markers.cuh declares begin. */
+#define KT_PTX_MARKER_PREFIX "ktrace_marker_"
+#define KT_PTX_TEXT_PREFIX "ktrace_text_"
 
 enum kt_ptx_statement_kind {
     KT_PTX_INSTRUCTION,
     KT_PTX_LABEL,
     KT_PTX_TARGET_LIST, /* "name: .branchtargets ...;" */
-    KT_PTX_ANNOTATION   /* a marker */
+    KT_PTX_ANNOTATION   /* a marker: a comment, or a register of ktrace.cuh, which has a name */
 };
 
 struct kt_ptx_statement {
@@ -28,12 +31,16 @@ struct kt_ptx_statement {
 struct kt_ptx_function {
     struct kt_ptx_text name;
     const char *start;       /* of its first directive */
+    struct kt_ptx_text parameters; /* of a kernel, with their brackets; NULL if it has no list */
     struct kt_ptx_text body; /* with its braces */
     uint32_t first_statement, statement_count;
+    uint32_t fixed_block[3]; /* its .reqntid if its blocks are clusters; else zeroes */
     bool is_kernel;
     bool is_bounded; /* its header limits its threads */
     bool has_register_limit;
-    bool is_annotated; /* it has ktrace's prologue already */
+    bool is_annotated; /* it has ktrace's prologue already, of any release */
+    bool takes_handover; /* that prologue is this release's */
+    bool has_own_data; /* it declares global or constant memory within itself */
 };
 
 struct kt_ptx_module {
@@ -47,6 +54,9 @@ struct kt_ptx_module {
     KT_ARRAY(struct kt_ptx_statement) statements;
     KT_ARRAY(uint32_t) scope_parents; /* KT_NONE for a function's body */
     struct kt_ptx_lines lines;
+    /* The registers in whose names ktrace.cuh spells text, past their prefix. */
+    KT_ARRAY(struct kt_ptx_text) text_pieces;
+    struct kt_map text_piece_by_place; /* by the hash of "KEY_OFFSET" */
 };
 
 /* The module must be freed even after a failure. */

@@ -11,13 +11,13 @@ static const struct row {
     {"ret", {KT_PTX_RETURN, NULL}},
     {"exit", {KT_PTX_EXIT, NULL}},
     {"trap", {KT_PTX_TRAP, NULL}},
-    {"barrier.cluster.wait", {KT_PTX_WAIT, "cluster_barrier"}},
+    {"barrier.cluster.wait", {KT_PTX_BARRIER, "cluster_barrier"}},
     {"mbarrier.try_wait", {KT_PTX_TRY_WAIT, "mbarrier_wait"}},
     {"mbarrier.test_wait", {KT_PTX_TEST_WAIT, "mbarrier_wait"}},
     {"wgmma.wait_group", {KT_PTX_WAIT, "wgmma_wait"}},
     {"wgmma.mma_async", {KT_PTX_MULTIPLY_ISSUE, "wgmma_issue"}},
     {"wgmma.commit_group", {KT_PTX_MULTIPLY_COMMIT, NULL}},
-    {"griddepcontrol.wait", {KT_PTX_WAIT, "grid_dependency_wait"}},
+    {"griddepcontrol.wait", {KT_PTX_GRID_WAIT, "grid_dependency_wait"}},
     {"cp.async.wait_group", {KT_PTX_WAIT, "cp_async_wait"}},
     {"cp.async.wait_all", {KT_PTX_WAIT, "cp_async_wait"}},
     {"cp.async.bulk.wait_group", {KT_PTX_WAIT, "bulk_copy_wait"}},
@@ -73,16 +73,27 @@ static const char *barrier_name(const struct kt_ptx_statement *statement)
                : "named_barrier";
 }
 
+bool kt_ptx_is_aligned(const struct kt_ptx_statement *statement)
+{
+    struct kt_ptx_text opcode = statement->name;
+    if (statement->kind != KT_PTX_INSTRUCTION || statement->guard.start)
+        return false;
+    if (kt_ptx_has_stem(opcode, "bar"))
+        return !kt_ptx_has_stem(opcode, "bar.warp");
+    return memmem(opcode.start, kt_ptx_length(opcode), ".aligned", strlen(".aligned"));
+}
+
 struct kt_ptx_meaning kt_ptx_meaning_of(const struct kt_ptx_statement *statement)
 {
     struct kt_ptx_text opcode = statement->name;
+    if (statement->kind == KT_PTX_ANNOTATION)
+        return (struct kt_ptx_meaning){KT_PTX_WORK, NULL};
     if (statement->kind != KT_PTX_INSTRUCTION)
-        return (struct kt_ptx_meaning){
-            statement->kind == KT_PTX_ANNOTATION ? KT_PTX_WORK : KT_PTX_BOOKKEEPING, NULL};
+        return (struct kt_ptx_meaning){KT_PTX_BOOKKEEPING, NULL};
     if (has_any_stem(opcode, bookkeeping, KT_COUNT(bookkeeping)))
         return (struct kt_ptx_meaning){KT_PTX_BOOKKEEPING, NULL};
     if (has_any_stem(opcode, barriers, KT_COUNT(barriers)))
-        return (struct kt_ptx_meaning){KT_PTX_WAIT, barrier_name(statement)};
+        return (struct kt_ptx_meaning){KT_PTX_BARRIER, barrier_name(statement)};
     for (const struct row *row = rows; row < rows + KT_COUNT(rows); row++)
         if (has_any_stem(opcode, &row->stem, 1))
             return row->meaning;

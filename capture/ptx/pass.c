@@ -3,6 +3,8 @@
 #include "base/text.h"
 #include "capture/ptx/kernel.h"
 #include "capture/ptx/opcodes.h"
+#include "capture/ptx/parameters.h"
+#include "model/trace.h"
 
 enum {
     MIN_ARCHITECTURE = 70,
@@ -31,6 +33,7 @@ struct pass {
     struct kt_ptx_result *result;
     KT_ARRAY(struct contents) contents; /* by function */
     KT_ARRAY(struct call) calls;
+    struct kt_map function_by_name;
     const char *copied;
     struct kt_error *error;
 };
@@ -45,10 +48,10 @@ static unsigned contents_of(const struct kt_ptx_statement *statement, enum kt_pt
     if (statement->kind == KT_PTX_INSTRUCTION && kt_ptx_has_stem(statement->name, "mov") &&
         memmem(statement->operands.start, kt_ptx_length(statement->operands), "%envreg", 7))
         return HAS_GRID_SYNC;
-    return effect == KT_PTX_WAIT || kt_ptx_is_try(effect) ? HAS_WAIT : 0;
+    return kt_ptx_is_wait(effect) || kt_ptx_is_try(effect) ? HAS_WAIT : 0;
 }
 
-static bool survey_function(struct pass *pass, uint32_t index, const struct kt_map *by_name)
+static bool survey_function(struct pass *pass, uint32_t index)
 {
     const struct kt_ptx_function *function = &pass->module.functions.items[index];
     for (uint32_t i = 0; i < function->statement_count; i++) {
@@ -56,9 +59,10 @@ static bool survey_function(struct pass *pass, uint32_t index, const struct kt_m
             &pass->module.statements.items[function->first_statement + i];
         enum kt_ptx_effect effect = kt_ptx_meaning_of(statement).effect;
         pass->contents.items[index].own |= contents_of(statement, effect);
-        uint32_t callee = effect == KT_PTX_CALL
-                              ? kt_map_get(by_name, kt_ptx_hash(kt_ptx_operand(statement, 0), 0))
-                              : KT_NONE;
+        if (effect != KT_PTX_CALL)
+            continue;
+        uint32_t callee =
+            kt_map_get(&pass->function_by_name, kt_ptx_hash(kt_ptx_operand(statement, 0), 0));
         if (callee != KT_NONE && !kt_array_push(&pass->calls, (struct call){index, callee}))
             return false;
     }
@@ -85,20 +89,23 @@ static void pass_contents_to_callers(struct pass *pass)
 
 static bool survey_module(struct pass *pass)
 {
-    struct kt_map by_name = {0};
     uint32_t count = (uint32_t)pass->module.functions.count;
-    bool surveyed = kt_array_resize(&pass->contents, count);
-    for (uint32_t i = 0; surveyed && i < count; i++)
-        surveyed = kt_map_set(&by_name, kt_ptx_hash(pass->module.functions.items[i].name, 0), i);
-    for (uint32_t i = 0; surveyed && i < count; i++)
-        surveyed = survey_function(pass, i, &by_name);
-    if (surveyed)
-        pass_contents_to_callers(pass);
-    kt_map_free(&by_name);
-    return surveyed || kt_fail_memory(pass->error);
+    if (!kt_array_resize(&pass->contents, count))
+        return kt_fail_memory(pass->error);
+    for (uint32_t i = 0; i < count; i++) {
+        uint64_t key = kt_ptx_hash(pass->module.functions.items[i].name, 0);
+        if (!kt_map_set(&pass->function_by_name, key, i))
+            return kt_fail_memory(pass->error);
+    }
+    for (uint32_t i = 0; i < count; i++)
+        if (!survey_function(pass, i))
+            return kt_fail_memory(pass->error);
+    pass_contents_to_callers(pass);
+    return true;
 }
 
-static const char *reason_to_refuse(const struct kt_ptx_module *module, struct contents contents)
+static const char *reason_to_refuse(const struct kt_ptx_module *module,
+                                    const struct kt_ptx_function *kernel, struct contents contents)
 {
     if (module->architecture < MIN_ARCHITECTURE || module->version < MIN_VERSION)
         return "its PTX is older than sm_70 or ISA 6.3; build with -arch=native";
@@ -106,6 +113,8 @@ static const char *reason_to_refuse(const struct kt_ptx_module *module, struct c
         return "its PTX does not have 64-bit addresses";
     if (contents.called & HAS_EXIT)
         return "it exits inside a function that is not inlined; make that __forceinline__";
+    if (kernel->has_own_data)
+        return "it declares global or constant memory in its body; move that out of the kernel";
     return NULL;
 }
 
@@ -121,7 +130,9 @@ static const char *what_is_missed(uint32_t level, struct contents contents)
 
 static bool set_remark(struct pass *pass, struct kt_ptx_outcome *outcome, const char *remark)
 {
-    return !remark || (outcome->remark = strdup(remark)) || kt_fail_memory(pass->error);
+    if (remark && !(outcome->remark = strdup(remark)))
+        return kt_fail_memory(pass->error);
+    return true;
 }
 
 static void copy_to(struct pass *pass, const char *end)
@@ -130,47 +141,74 @@ static void copy_to(struct pass *pass, const char *end)
     pass->copied = end;
 }
 
-static void replace_kernel(struct pass *pass, const struct kt_ptx_function *kernel,
-                           const struct kt_ptx_probes *probes, const struct kt_buffer *body)
+/* The twin follows its kernel, and has the same directives. */
+static void write_twin(struct pass *pass, const struct kt_ptx_function *kernel,
+                       const struct kt_ptx_probes *probes, const struct kt_buffer *body)
 {
     struct kt_buffer *out = &pass->result->text;
     const struct kt_map *limits = pass->options->register_limits;
     uint32_t limit = limits ? kt_map_get(limits, kt_hash_text(probes->kernel, 0)) : KT_NONE;
-    copy_to(pass, kernel->start);
+    copy_to(pass, kernel->body.end);
+    kt_buffer_printf(out, "\n");
     if (!pass->result->instrumented++ && !pass->module.has_control_block)
         kt_ptx_write_control_block(out);
     kt_ptx_write_variables(probes, out);
-    copy_to(pass, kernel->body.start);
+
+    struct kt_ptx_text head = {kernel->start, kernel->name.end};
+    struct kt_ptx_text directives = {kernel->name.end, kernel->body.start};
+    kt_buffer_printf(out, "%.*s" KT_TWIN_SUFFIX, KT_PTX_SHOW(head));
+    if (probes->facts.takes_parameter)
+        directives.start = kt_ptx_write_parameters(kernel, out);
+    kt_buffer_append(out, directives.start, kt_ptx_length(directives));
     if (limit != KT_NONE && !kernel->has_register_limit)
-        kt_buffer_printf(out, ".maxnreg %u\n", limit);
+        kt_buffer_printf(out, "\n.maxnreg %u\n", limit);
     kt_buffer_append(out, body->bytes, body->size);
     out->failed |= body->failed;
-    pass->copied = kernel->body.end;
 }
 
 static bool instrument_kernel(struct pass *pass, const struct kt_ptx_function *kernel,
                               struct contents contents, struct kt_ptx_outcome *outcome)
 {
-    const char *refusal = reason_to_refuse(&pass->module, contents);
+    const char *refusal = reason_to_refuse(&pass->module, kernel, contents);
     if (refusal)
         return set_remark(pass, outcome, refusal);
+    struct kt_ptx_plan plan = {.level = pass->options->level,
+                               .has_markers = contents.own & HAS_MARKER,
+                               .calls_waits = contents.called & HAS_WAIT};
     /* The turns of a loop might not nest with the user's own ranges. */
-    uint32_t level = pass->options->level;
-    level = contents.own & HAS_MARKER ? KT_MIN(level, KT_AUTO_WAITS) : level;
+    if (plan.has_markers)
+        plan.level = KT_MIN(plan.level, KT_AUTO_WAITS);
 
+    struct kt_ptx_parameters parameters = kt_ptx_parameters_of(&pass->module, kernel);
     struct kt_ptx_probes probes = {.kernel = outcome->symbol,
-                                   .architecture = pass->module.architecture};
+                                   .architecture = pass->module.architecture,
+                                   .facts = {.magic = KTRACE_SITE_MAGIC,
+                                             .parameter_count = parameters.count,
+                                             .takes_parameter = parameters.has_room_for_more}};
+    memcpy(probes.facts.fixed_block, kernel->fixed_block, sizeof kernel->fixed_block);
     struct kt_buffer body = {0};
     bool is_fatal;
     outcome->instrumented =
-        kt_ptx_write_kernel(&probes, &body, &pass->module, kernel, level, &is_fatal, pass->error);
+        kt_ptx_write_kernel(&probes, &body, &pass->module, kernel, &plan, &is_fatal, pass->error);
     if (outcome->instrumented)
-        replace_kernel(pass, kernel, &probes, &body);
+        write_twin(pass, kernel, &probes, &body);
     kt_ptx_probes_free(&probes);
     kt_buffer_free(&body);
     if (outcome->instrumented)
-        return set_remark(pass, outcome, what_is_missed(level, contents));
-    return !is_fatal && set_remark(pass, outcome, pass->error->message);
+        return set_remark(pass, outcome, what_is_missed(plan.level, contents));
+    if (is_fatal)
+        return false;
+    return set_remark(pass, outcome, pass->error->message);
+}
+
+static bool has_twin(const struct pass *pass, const struct kt_ptx_function *kernel)
+{
+    struct kt_buffer name = {0};
+    kt_buffer_printf(&name, "%.*s" KT_TWIN_SUFFIX, KT_PTX_SHOW(kernel->name));
+    const char *text = kt_buffer_text(&name);
+    uint64_t key = kt_ptx_hash((struct kt_ptx_text){text, text + strlen(text)}, 0);
+    kt_buffer_free(&name);
+    return kt_map_get(&pass->function_by_name, key) != KT_NONE;
 }
 
 static bool visit_kernel(struct pass *pass, const struct kt_ptx_function *kernel,
@@ -183,11 +221,31 @@ static bool visit_kernel(struct pass *pass, const struct kt_ptx_function *kernel
     if (!(outcome->symbol = strndup(kernel->name.start, kt_ptx_length(kernel->name))))
         return kt_fail_memory(pass->error);
     outcome->syncs_grid = (contents.own | contents.called) & HAS_GRID_SYNC;
-    bool asked =
-        pass->options->level != KT_AUTO_OFF || (contents.own | contents.called) & HAS_MARKER;
-    return !asked || kernel->is_annotated ||
-           (pass->options->wants && !pass->options->wants(outcome->symbol)) ||
-           instrument_kernel(pass, kernel, contents, outcome);
+
+    bool has_markers = (contents.own | contents.called) & HAS_MARKER;
+    if (pass->options->level == KT_AUTO_OFF && !has_markers)
+        return true;
+    if (kernel->is_annotated || has_twin(pass, kernel))
+        return true;
+    if (pass->options->wants && !pass->options->wants(outcome->symbol))
+        return true;
+    return instrument_kernel(pass, kernel, contents, outcome);
+}
+
+static bool write_module(struct pass *pass)
+{
+    if (!survey_module(pass))
+        return false;
+    pass->copied = pass->module.text.start;
+    for (size_t i = 0; i < pass->module.functions.count; i++) {
+        const struct kt_ptx_function *function = &pass->module.functions.items[i];
+        if (function->is_kernel && !visit_kernel(pass, function, pass->contents.items[i]))
+            return false;
+    }
+    copy_to(pass, pass->module.text.end);
+    if (pass->result->text.failed)
+        return kt_fail_memory(pass->error);
+    return true;
 }
 
 bool kt_ptx_instrument(struct kt_ptx_result *result, const char *text, size_t size,
@@ -195,19 +253,16 @@ bool kt_ptx_instrument(struct kt_ptx_result *result, const char *text, size_t si
 {
     struct pass pass = {.options = options, .result = result, .error = error};
     *result = (struct kt_ptx_result){0};
-    bool done = kt_ptx_parse(&pass.module, text, size, error) && survey_module(&pass);
-    pass.copied = pass.module.text.start;
-    for (size_t i = 0; done && i < pass.module.functions.count; i++)
-        if (pass.module.functions.items[i].is_kernel)
-            done = visit_kernel(&pass, &pass.module.functions.items[i], pass.contents.items[i]);
+    bool done = kt_ptx_parse(&pass.module, text, size, error);
     if (done)
-        copy_to(&pass, pass.module.text.end);
+        done = write_module(&pass);
     if (pass.module.target.start)
         snprintf(result->target, sizeof result->target, "%.*s", KT_PTX_SHOW(pass.module.target));
     kt_ptx_module_free(&pass.module);
     kt_array_free(&pass.contents);
     kt_array_free(&pass.calls);
-    return done && (!result->text.failed || kt_fail_memory(error));
+    kt_map_free(&pass.function_by_name);
+    return done;
 }
 
 void kt_ptx_result_free(struct kt_ptx_result *result)
@@ -222,5 +277,6 @@ void kt_ptx_result_free(struct kt_ptx_result *result)
 
 bool kt_ptx_may_have_markers(const char *text, size_t size)
 {
-    return memmem(text, size, "ktrace:", strlen("ktrace:")) != NULL;
+    return memmem(text, size, "ktrace:", strlen("ktrace:")) ||
+           memmem(text, size, KT_PTX_MARKER_PREFIX, strlen(KT_PTX_MARKER_PREFIX));
 }

@@ -1,5 +1,6 @@
-/* The PTX pass: gives kernels the prologue, probes and end records that the header would. It only
- * adds text, so what it does not understand reaches ptxas as it was. */
+/* The PTX pass. It leaves each kernel as it is, and adds a twin with the prologue, probes and end
+ * records that the header would give it. The agent chooses between the two at each launch. The pass
+ * only adds text, so what it does not understand reaches ptxas as it was. */
 #pragma once
 
 #include "base/array.h"

@@ -1,21 +1,17 @@
 #include "capture/ptx/probes.h"
 
-/* An offset is a constant in the instruction, where an address would have to be loaded. */
-#define KTRACE_SITE_FORM KTRACE_FORM_SITE_OFFSETS
-
 #include "base/text.h"
 #include "capture/include/ktrace_probe.h"
 #include "capture/include/ktrace_symbols.h"
+#include "capture/ptx/parameters.h"
 
 enum {
     HOPPER = 90
 };
 
-/* The name of a kernel's sites, of which its own is the first. */
-#define SITES "ktrace_sites_%016llx"
+#define TWIN_VARIABLE "ktrace_%s%s"
 
-/* Operands are always the registers ktrace_0 and so on, which no probe declares for itself. */
-static void expand(struct kt_buffer *out, const char *template)
+void kt_ptx_write_template(struct kt_buffer *out, const char *template)
 {
     for (const char *percent; (percent = strchr(template, '%')); template = percent + 2) {
         kt_buffer_append(out, template, (size_t)(percent - template));
@@ -26,18 +22,35 @@ static void expand(struct kt_buffer *out, const char *template)
     kt_buffer_append(out, template, strlen(template));
 }
 
+char *kt_ptx_variable_symbol(const char *kernel, const char *suffix)
+{
+    /* Under -rdc, a static kernel's mangled name comes after a prefix. */
+    const char *mangled = kernel;
+    if (strncmp(kernel, "__nv_static_", strlen("__nv_static_")) == 0 && strstr(kernel, "__Z"))
+        mangled = strstr(kernel, "__Z") + 1;
+    if (strncmp(mangled, "_Z", 2) == 0)
+        return kt_text_format(KTRACE_VARIABLE_PREFIX "%s%s", mangled + 2, suffix);
+    return kt_text_format(KTRACE_VARIABLE_PREFIX "%zu%s%s", strlen(kernel), kernel, suffix);
+}
+
+char *kt_ptx_twin_variable_symbol(const char *kernel, const char *suffix)
+{
+    return kt_text_format(TWIN_VARIABLE, kernel, suffix);
+}
+
 static void write_bytes(struct kt_buffer *out, const void *bytes, size_t size)
 {
     for (size_t i = 0; i < size; i++)
         kt_buffer_printf(out, "%u,", ((const uint8_t *)bytes)[i]);
 }
 
-static unsigned long long kernel_key(const struct kt_ptx_probes *probes)
+static void write_zeroes(struct kt_buffer *out, size_t count)
 {
-    return kt_hash_text(probes->kernel, 0);
+    write_bytes(out, (uint8_t[KTRACE_SITE_ALIGNMENT]){0}, count);
 }
 
-/* Returns its offset. Copies of an unrolled loop share their site. */
+/* Returns its offset in the table, which is a constant in the instruction, where an address would
+ * have to be loaded. Copies of an unrolled loop share their site. */
 static uint32_t add_site(struct kt_ptx_probes *probes, const struct kt_ptx_event *event)
 {
     size_t name_size = strlen(event->name) + 1, path_length = strlen(event->source.path);
@@ -48,21 +61,29 @@ static uint32_t add_site(struct kt_ptx_probes *probes, const struct kt_ptx_event
     uint32_t site = kt_map_get(&probes->site_by_content, key);
     if (site != KT_NONE)
         return site;
+
     struct kt_buffer *out = &probes->sites;
     uint32_t size = sizeof head + head[3], padding = -size % KTRACE_SITE_ALIGNMENT;
     site = probes->sites_size;
     probes->sites_size += size + padding;
     out->failed |= !kt_map_set(&probes->site_by_content, key, site);
-    for (size_t i = 0; i < sizeof head; i++)
-        kt_buffer_printf(out, "%u,", head[i / 4] >> 8 * (i % 4) & 0xff);
+    write_bytes(out, head, sizeof head);
     write_bytes(out, event->name, name_size);
     write_bytes(out, event->source.path, path_length);
-    write_bytes(out, (uint8_t[KTRACE_SITE_ALIGNMENT]){0}, padding + 1);
+    write_zeroes(out, padding + 1);
     kt_buffer_printf(out, " // ");
     for (const char *c = event->name; *c; c++)
         kt_buffer_append(out, *c >= ' ' && *c <= '~' && *c != '\\' ? c : "?", 1);
     kt_buffer_printf(out, "\n");
     return site;
+}
+
+static void count_cells(struct kt_ptx_probes *probes, uint32_t cells)
+{
+    if (probes->may_repeat || probes->facts.most_cells == KT_NONE)
+        probes->facts.most_cells = KT_NONE;
+    else
+        probes->facts.most_cells += cells;
 }
 
 void kt_ptx_write_control_block(struct kt_buffer *out)
@@ -71,107 +92,141 @@ void kt_ptx_write_control_block(struct kt_buffer *out)
                      KTRACE_CONTROL_SIZE);
 }
 
-char *kt_ptx_row_symbol(const char *kernel)
+void kt_ptx_write_prologue(struct kt_ptx_probes *probes, struct kt_buffer *out)
 {
-    const char *mangled = strncmp(kernel, "__nv_static_", 12) == 0 ? strstr(kernel, "__Z") : NULL;
-    mangled = mangled ? mangled + 1 : kernel;
-    return strncmp(mangled, "_Z", 2) == 0
-               ? kt_text_format(KTRACE_ROW_PREFIX "%s" KTRACE_ROW_SUFFIX, mangled + 2)
-               : kt_text_format(KTRACE_ROW_PREFIX "%zu%s" KTRACE_ROW_SUFFIX, strlen(kernel),
-                                kernel);
-}
-
-void kt_ptx_write_prologue(struct kt_ptx_probes *probes, struct kt_buffer *out,
-                           struct kt_ptx_source source)
-{
-    if (!(probes->row = kt_ptx_row_symbol(probes->kernel))) {
-        out->failed = true;
-        return;
-    }
-    add_site(probes,
-             &(struct kt_ptx_event){.type = KTRACE_SITE_KERNEL, .name = "", .source = source});
-    expand(out, "\n" KTRACE_PTX_DECLARE);
-    kt_buffer_printf(out,
-                     "{ .reg .b64 ktrace_0, ktrace_2; .reg .b32 ktrace_1;\n"
-                     "mov.u64 ktrace_0, " KTRACE_CONTROL_SYMBOL ";\n"
-                     "ld.const.u32 ktrace_1, [%s];\n"
-                     "mov.u64 ktrace_2, " SITES ";\n",
-                     probes->row, kernel_key(probes));
-    expand(out, probes->architecture >= HOPPER ? KTRACE_PTX_PROLOGUE(KTRACE_PTX_CLUSTERS) "}\n"
-                                               : KTRACE_PTX_PROLOGUE(KTRACE_PTX_NO_CLUSTERS) "}\n");
+    probes->sites_size = KTRACE_SITE_ALIGNMENT;
+    kt_ptx_write_template(out, "\n" KTRACE_PTX_DECLARE);
+    kt_buffer_printf(out, "{ .reg .b64 ktrace_0, ktrace_1;\n"
+                          "mov.u64 ktrace_0, " KTRACE_CONTROL_SYMBOL ";\n");
+    if (probes->facts.takes_parameter)
+        kt_buffer_printf(out, "ld.param.u64 ktrace_1, [" KT_PTX_ROOM_PARAMETER "];\n");
+    else
+        kt_buffer_printf(out, "ld.const.u64 ktrace_1, [" TWIN_VARIABLE "];\n", probes->kernel,
+                         KTRACE_HANDOVER_SUFFIX);
+    kt_ptx_write_template(out, KTRACE_PTX_PROLOGUE("mov.b64 room, %1;\n", "") "}\n");
 }
 
 void kt_ptx_write_variables(const struct kt_ptx_probes *probes, struct kt_buffer *out)
 {
-    out->failed |= probes->sites.failed;
-    if (!probes->row)
-        return;
-    kt_buffer_printf(
-        out, ".weak .const .align 4 .u32 %s;\n.global .align %d .b8 " SITES "[%u] = {\n",
-        probes->row, KTRACE_SITE_ALIGNMENT, kernel_key(probes), probes->sites_size + 1);
+    if (!probes->facts.takes_parameter)
+        kt_buffer_printf(out, ".weak .const .align 8 .u64 " TWIN_VARIABLE ";\n", probes->kernel,
+                         KTRACE_HANDOVER_SUFFIX);
+    kt_buffer_printf(out, ".weak .global .align %d .b8 " TWIN_VARIABLE "[%u] = {\n",
+                     KTRACE_SITE_ALIGNMENT, probes->kernel, KTRACE_SITES_SUFFIX,
+                     probes->sites_size + 1);
+    write_bytes(out, &probes->facts, sizeof probes->facts);
+    write_zeroes(out, KTRACE_SITE_ALIGNMENT - sizeof probes->facts);
+    kt_buffer_printf(out, " // \n");
     kt_buffer_append(out, probes->sites.bytes, probes->sites.size);
     kt_buffer_printf(out, "0};\n");
+    out->failed |= probes->sites.failed;
 }
 
-/* Puts the payload's 64 bits in ktrace_value, as the header packs them. */
-static void write_payload_value(struct kt_buffer *out, uint32_t type, struct kt_ptx_text payload)
+/* Puts the payload's 64 bits in ktrace_bits, as the header packs them. */
+static void write_payload(struct kt_buffer *out, const struct kt_ptx_event *event)
 {
-    static const char *const moves[] = {[KTRACE_PAYLOAD_I32] = "cvt.s64.s32 ktrace_value",
-                                        [KTRACE_PAYLOAD_U32] = "cvt.u64.u32 ktrace_value",
-                                        [KTRACE_PAYLOAD_I64] = "mov.b64 ktrace_value",
-                                        [KTRACE_PAYLOAD_U64] = "mov.b64 ktrace_value",
+    static const char *const moves[] = {[KTRACE_PAYLOAD_I32] = "cvt.s64.s32 ktrace_bits",
+                                        [KTRACE_PAYLOAD_U32] = "cvt.u64.u32 ktrace_bits",
+                                        [KTRACE_PAYLOAD_I64] = "mov.b64 ktrace_bits",
+                                        [KTRACE_PAYLOAD_U64] = "mov.b64 ktrace_bits",
                                         [KTRACE_PAYLOAD_F32] = "mov.f32 ktrace_1",
-                                        [KTRACE_PAYLOAD_F64] = "mov.f64 ktrace_value",
-                                        [KTRACE_PAYLOAD_POINTER] = "mov.b64 ktrace_value"};
-    kt_buffer_printf(out, "%s, %.*s;\n", moves[type], KT_PTX_SHOW(payload));
-    if (type == KTRACE_PAYLOAD_F32)
-        kt_buffer_printf(out, "cvt.u64.u32 ktrace_value, ktrace_1;\n");
+                                        [KTRACE_PAYLOAD_F64] = "mov.f64 ktrace_bits",
+                                        [KTRACE_PAYLOAD_POINTER] = "mov.b64 ktrace_bits"};
+    uint32_t type = event->type >> KTRACE_SITE_PAYLOAD_SHIFT;
+    if (event->is_from_header) {
+        kt_buffer_printf(out, "mov.b64 ktrace_bits, ktrace_value;\n");
+    } else if (type == KTRACE_PAYLOAD_NONE) {
+        kt_buffer_printf(out, "mov.b64 ktrace_bits, 0;\n");
+    } else {
+        kt_buffer_printf(out, "%s, %.*s;\n", moves[type], KT_PTX_SHOW(event->payload));
+        if (type == KTRACE_PAYLOAD_F32)
+            kt_buffer_printf(out, "cvt.u64.u32 ktrace_bits, ktrace_1;\n");
+    }
+}
+
+static void write_extra_cell(struct kt_buffer *out, const struct kt_ptx_event *event)
+{
+    kt_buffer_printf(out, "{ .reg .b64 ktrace_bits; .reg .b32 ktrace_0, ktrace_1, ktrace_2;\n");
+    write_payload(out, event);
+    kt_buffer_printf(out, "mov.b64 {ktrace_1, ktrace_2}, ktrace_bits;\n");
+    if (event->is_from_header)
+        kt_buffer_printf(out, "cvt.u32.u64 ktrace_0, ktrace_first;\n");
+    else
+        kt_buffer_printf(out, "mov.b32 ktrace_0, 0;\n");
+    if (event->type & KTRACE_SITE_ANCHORED)
+        kt_ptx_write_template(out, KTRACE_PTX_ANCHORED_EXTRA "}\n");
+    else
+        kt_ptx_write_template(out, KTRACE_PTX_PAYLOAD_EXTRA "}\n");
+}
+
+static void write_any_lane_record(struct kt_ptx_probes *probes, struct kt_buffer *out)
+{
+    probes->facts.most_cells = KT_NONE;
+    kt_ptx_write_template(out, ".reg .b64 %1, %2, %3; mov.b64 %1, ktrace_first;\n"
+                               "mov.b64 %2, ktrace_last; mov.b64 %3, ktrace_value;\n");
+    kt_ptx_write_template(out, KTRACE_PTX_ANY_LANE);
+}
+
+static void write_cells(struct kt_ptx_probes *probes, struct kt_buffer *out,
+                        const struct kt_ptx_event *event)
+{
+    bool has_extra = event->type & KTRACE_SITE_ANCHORED || event->type >> KTRACE_SITE_PAYLOAD_SHIFT;
+    if (!probes->has_lane_0)
+        kt_ptx_write_template(out, KTRACE_PTX_CHECK_LANES);
+    probes->has_lane_0 = true;
+    kt_ptx_write_template(out, KTRACE_PTX_EVENT);
+    if (has_extra)
+        write_extra_cell(out, event);
+    count_cells(probes, 1 + has_extra);
 }
 
 void kt_ptx_write_event(struct kt_ptx_probes *probes, struct kt_buffer *out,
                         const struct kt_ptx_event *event)
 {
-    uint32_t payload_type = event->type >> KTRACE_SITE_PAYLOAD_SHIFT;
-    kt_buffer_printf(out,
-                     "\n{ .reg .b64 ktrace_value; .reg .b32 ktrace_0, ktrace_1;\n"
-                     "mov.u32 ktrace_0, %u;\n",
+    kt_buffer_printf(out, "\n{ .reg .b32 ktrace_0; mov.u32 ktrace_0, %u;\n",
                      add_site(probes, event));
-    expand(out, KTRACE_PTX_EVENT);
-    if (event->type & KTRACE_SITE_ANCHORED)
-        expand(out, "mov.b32 %0, 0;\n" KTRACE_PTX_ANCHOR);
-    if (payload_type != KTRACE_PAYLOAD_NONE) {
-        write_payload_value(out, payload_type, event->payload);
-        expand(out, "mov.b64 {%0, %1}, ktrace_value;\n" KTRACE_PTX_PAYLOAD);
-    }
-    expand(out, "}\n");
+    if ((event->type & KTRACE_SITE_KIND_MASK) >= KTRACE_SITE_ANY_LANE_MARK)
+        write_any_lane_record(probes, out);
+    else
+        write_cells(probes, out, event);
+    kt_buffer_printf(out, "}\n");
 }
 
-void kt_ptx_write_catch_up(struct kt_buffer *out)
+void kt_ptx_write_wait_end(const struct kt_ptx_probes *probes, struct kt_buffer *out, uint32_t type)
 {
-    expand(out, KTRACE_PTX_CATCH_UP);
+    if (type & KTRACE_SITE_UNTIMED)
+        kt_ptx_write_template(out, "\n" KTRACE_PTX_UNTIMED_POP);
+    else if (probes->architecture == HOPPER)
+        kt_ptx_write_template(out, "\n" KTRACE_PTX_POP_HOPPER);
+    else
+        kt_ptx_write_template(out, "\n" KTRACE_PTX_POP);
+}
+
+void kt_ptx_write_pop(struct kt_ptx_probes *probes, struct kt_buffer *out)
+{
+    kt_ptx_write_wait_end(probes, out, KTRACE_SITE_PUSH);
+    count_cells(probes, 1);
+}
+
+void kt_ptx_write_fence(struct kt_buffer *out)
+{
+    kt_ptx_write_template(out, "\n" KTRACE_PTX_FENCE);
 }
 
 void kt_ptx_write_await(struct kt_buffer *out, struct kt_ptx_text predicate)
 {
     kt_buffer_printf(out, "\n{ .reg .b32 ktrace_0; selp.b32 ktrace_0, 1, 0, %.*s;\n",
                      KT_PTX_SHOW(predicate));
-    expand(out, KTRACE_PTX_AWAIT "}\n");
-}
-
-void kt_ptx_write_pop(const struct kt_ptx_probes *probes, struct kt_buffer *out)
-{
-    expand(out, probes->architecture == HOPPER ? "\n" KTRACE_PTX_POP_HOPPER : "\n" KTRACE_PTX_POP);
+    kt_ptx_write_template(out, KTRACE_PTX_AWAIT "}\n");
 }
 
 void kt_ptx_write_epilogue(struct kt_buffer *out)
 {
-    expand(out,
-           "\n{ .reg .b64 %0; mov.u64 %0, " KTRACE_CONTROL_SYMBOL ";\n" KTRACE_PTX_EPILOGUE "}\n");
+    kt_ptx_write_template(out, "\n" KTRACE_PTX_EPILOGUE);
 }
 
 void kt_ptx_probes_free(struct kt_ptx_probes *probes)
 {
-    free(probes->row);
     kt_buffer_free(&probes->sites);
     kt_map_free(&probes->site_by_content);
 }

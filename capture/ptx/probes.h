@@ -5,11 +5,25 @@
 #include "capture/include/ktrace_layout.h"
 #include "capture/ptx/lines.h"
 
-/* All zeroes, with the first two fields set, is ready for use. */
+/* What a twin's table of sites starts with, for the agent. */
+struct kt_twin_facts {
+    uint32_t magic;           /* KTRACE_SITE_MAGIC */
+    uint32_t parameter_count; /* of the kernel itself */
+    uint32_t takes_parameter; /* else it has a handover word of its own */
+    uint32_t most_cells;      /* that one warp can fill, or KT_NONE if that is not known */
+    uint32_t fixed_block[3];  /* as in a kt_added_parameter */
+};
+
+/* The probes of one twin. All zeroes, with the first three fields set, is ready for use. */
 struct kt_ptx_probes {
     const char *kernel;
     uint32_t architecture; /* of the PTX, as 90 */
-    char *row;             /* its symbol */
+    struct kt_twin_facts facts;
+
+    /* What is known of the place that is being written. */
+    bool has_lane_0; /* lane 0 gets here too, or a probe before has looked whether it does */
+    bool may_repeat;
+
     struct kt_buffer sites;
     struct kt_map site_by_content;
     uint32_t sites_size;
@@ -19,24 +33,32 @@ struct kt_ptx_event {
     uint32_t type; /* KTRACE_SITE_*, with the payload's type */
     const char *name;
     struct kt_ptx_source source;
-    struct kt_ptx_text payload; /* a register or a number */
+    struct kt_ptx_text payload; /* a register or a number, of the payload's type */
+    /* Or else the event is a marker's of ktrace.cuh, which has put the payload's 64 bits in
+     * ktrace_value, and a token or two clocks in ktrace_first and ktrace_last. */
+    bool is_from_header;
 };
 
 void kt_ptx_write_control_block(struct kt_buffer *out);
-void kt_ptx_write_prologue(struct kt_ptx_probes *probes, struct kt_buffer *out,
-                           struct kt_ptx_source source);
+void kt_ptx_write_prologue(struct kt_ptx_probes *probes, struct kt_buffer *out);
 void kt_ptx_write_event(struct kt_ptx_probes *probes, struct kt_buffer *out,
                         const struct kt_ptx_event *event);
-/* After an event whose pop is far off or never comes. Without it, ptxas would not know the cursor's
- * lag where paths meet, and later probes would have to test it. */
-void kt_ptx_write_catch_up(struct kt_buffer *out);
+void kt_ptx_write_pop(struct kt_ptx_probes *probes, struct kt_buffer *out);
+/* The pop of a push of this type, with no probe between the two. */
+void kt_ptx_write_wait_end(const struct kt_ptx_probes *probes, struct kt_buffer *out,
+                           uint32_t type);
+/* Holds the next probe back until a barrier has let the warp go. */
+void kt_ptx_write_fence(struct kt_buffer *out);
 /* Holds the next probe back until a predicate has its value. */
 void kt_ptx_write_await(struct kt_buffer *out, struct kt_ptx_text predicate);
-void kt_ptx_write_pop(const struct kt_ptx_probes *probes, struct kt_buffer *out);
 void kt_ptx_write_epilogue(struct kt_buffer *out);
-/* Those of the probes written so far, to stand before the kernel. */
+/* Writes a template of ktrace_probe.h. Its operand %N becomes the register ktrace_N. */
+void kt_ptx_write_template(struct kt_buffer *out, const char *template);
+/* Those of the probes written so far, to stand before the twin. */
 void kt_ptx_write_variables(const struct kt_ptx_probes *probes, struct kt_buffer *out);
 void kt_ptx_probes_free(struct kt_ptx_probes *probes);
 
-/* The symbol of a kernel's row, to free; NULL when memory runs out. */
-char *kt_ptx_row_symbol(const char *kernel);
+/* The symbol of a variable of a kernel's own, to free; NULL when memory runs out. */
+char *kt_ptx_variable_symbol(const char *kernel, const char *suffix);
+/* The same for a twin, which goes by the whole symbol of its kernel. */
+char *kt_ptx_twin_variable_symbol(const char *kernel, const char *suffix);

@@ -3,6 +3,7 @@
 #include "base/tool.h"
 #include "capture/ptx/assembler.h"
 #include "formats/ptxas/log.h"
+#include "model/trace.h"
 
 #include <string.h>
 
@@ -17,36 +18,32 @@ enum {
 
 #define SLOWDOWN "Potential Performance Loss: "
 
-struct build {
-    struct kt_assembly assembly;
-    kt_functions functions;
-};
-
 struct job {
     struct kt_rebuild *rebuild;
     struct kt_assembler assembler;
-    struct build plain, traced;
+    struct kt_assembly assembly;
+    kt_functions functions;
     struct kt_map register_limits;
     struct kt_error *error;
 };
 
-static void free_build(struct build *build)
+static bool compile(struct job *job, const struct kt_buffer *ptx)
 {
-    kt_assembly_free(&build->assembly);
-    kt_functions_free(&build->functions);
+    const struct kt_buffer *log = &job->assembly.log;
+    kt_assembly_free(&job->assembly);
+    kt_functions_free(&job->functions);
+    if (!kt_assemble(&job->assembler, ptx->bytes, ptx->size, &job->assembly, job->error))
+        return false;
+    return kt_ptxas_log_read(log->bytes, log->size, &job->functions, job->error);
 }
 
-static bool compile(struct job *job, const struct kt_buffer *ptx, struct build *build)
+/* Those of a kernel, or with KT_TWIN_SUFFIX of its twin. */
+static struct kt_resources resources_of(const struct job *job, const char *symbol,
+                                        const char *suffix)
 {
-    free_build(build);
-    return kt_assemble(&job->assembler, ptx->bytes, ptx->size, &build->assembly, job->error) &&
-           kt_ptxas_log_read(build->assembly.log.bytes, build->assembly.log.size, &build->functions,
-                             job->error);
-}
-
-static struct kt_resources resources_of(const struct build *build, const char *symbol)
-{
-    const struct kt_function *function = kt_functions_find(&build->functions, symbol);
+    char *name = kt_text_format("%s%s", symbol, suffix);
+    const struct kt_function *function = name ? kt_functions_find(&job->functions, name) : NULL;
+    free(name);
     return function ? function->resources : (struct kt_resources){.registers = KT_UNKNOWN};
 }
 
@@ -62,12 +59,12 @@ static int64_t most_registers(int64_t registers, int64_t enough)
  * must fit the GPU. Returns 0 if the kernel is within that limit. */
 static uint32_t broken_limit(const struct job *job, const struct kt_ptx_outcome *kernel)
 {
-    int64_t plain = resources_of(&job->plain, kernel->symbol).registers;
+    int64_t plain = resources_of(job, kernel->symbol, "").registers;
     if (!kernel->instrumented || plain < 0 || (kernel->is_bounded && !kernel->syncs_grid))
         return 0;
     int64_t limit =
         most_registers(plain, kernel->syncs_grid ? MAX_RESIDENT_WARPS : MAX_BLOCK_WARPS);
-    return resources_of(&job->traced, kernel->symbol).registers > limit ? (uint32_t)limit : 0;
+    return resources_of(job, kernel->symbol, KT_TWIN_SUFFIX).registers > limit ? (uint32_t)limit : 0;
 }
 
 static bool keep_launches_possible(struct job *job, const struct kt_buffer *ptx,
@@ -83,8 +80,9 @@ static bool keep_launches_possible(struct job *job, const struct kt_buffer *ptx,
         return true;
     options.register_limits = &job->register_limits;
     kt_ptx_result_free(pass);
-    if (!kt_ptx_instrument(pass, (const char *)ptx->bytes, ptx->size, &options, job->error) ||
-        !compile(job, &pass->text, &job->traced))
+    if (!kt_ptx_instrument(pass, (const char *)ptx->bytes, ptx->size, &options, job->error))
+        return false;
+    if (!compile(job, &pass->text))
         return false;
     kt_array_each (kernel, &pass->kernels)
         if (broken_limit(job, kernel))
@@ -101,35 +99,46 @@ static void begin_remark(struct kt_buffer *remarks)
         kt_buffer_printf(remarks, "; ");
 }
 
-/* ptxas ends such a line with the function's name in quotes, or names none. */
-static bool slowdown_concerns(const char *line, const char *symbol)
+/* ptxas ends such a line with the function's name in quotes. It is news if the log lacks the same
+ * line for the kernel itself. */
+static void describe_slowdown(const char *log, char *line, const char *symbol,
+                              struct kt_buffer *remarks)
 {
-    const char *name = strstr(line, " function '");
-    name = name ? name + strlen(" function '") : NULL;
-    return !name || (strncmp(name, symbol, strlen(symbol)) == 0 && name[strlen(symbol)] == '\'');
+    char *name = strstr(line, " function '");
+    if (!name)
+        return;
+    name += strlen(" function '");
+    if (strncmp(name, symbol, strlen(symbol)) != 0)
+        return;
+    char *suffix = name + strlen(symbol);
+    if (strncmp(suffix, KT_TWIN_SUFFIX "'", strlen(KT_TWIN_SUFFIX "'")) != 0)
+        return;
+    memcpy(suffix, "'", sizeof "'");
+    if (strstr(log, line))
+        return;
+    begin_remark(remarks);
+    if (strstr(line, "serialized"))
+        kt_buffer_printf(remarks, "with probes, ptxas serialises its wgmma");
+    else
+        kt_buffer_printf(remarks, "with probes, ptxas says: %s", line);
 }
 
 static void describe_slowdowns(struct job *job, const char *symbol, struct kt_buffer *remarks)
 {
-    const char *before = kt_buffer_text(&job->plain.assembly.log);
-    for (const char *at = kt_buffer_text(&job->traced.assembly.log); (at = strstr(at, SLOWDOWN));) {
+    const char *log = kt_buffer_text(&job->assembly.log);
+    for (const char *at = log; (at = strstr(at, SLOWDOWN));) {
         at += strlen(SLOWDOWN);
         char *line = strndup(at, strcspn(at, "\r\n"));
-        if (line && slowdown_concerns(line, symbol) && !strstr(before, line)) {
-            begin_remark(remarks);
-            if (strstr(line, "serialized"))
-                kt_buffer_printf(remarks, "with probes, ptxas serialises its wgmma");
-            else
-                kt_buffer_printf(remarks, "with probes, ptxas says: %s", line);
-        }
+        if (line)
+            describe_slowdown(log, line, symbol, remarks);
         free(line);
     }
 }
 
 static bool describe_costs(struct job *job, struct kt_ptx_outcome *kernel)
 {
-    struct kt_resources plain = resources_of(&job->plain, kernel->symbol);
-    struct kt_resources traced = resources_of(&job->traced, kernel->symbol);
+    struct kt_resources plain = resources_of(job, kernel->symbol, "");
+    struct kt_resources traced = resources_of(job, kernel->symbol, KT_TWIN_SUFFIX);
     struct kt_buffer remarks = {0};
     kt_buffer_printf(&remarks, "%s", kernel->remark ? kernel->remark : "");
     if (traced.spill_stores > KT_MAX(plain.spill_stores, 0)) {
@@ -152,22 +161,30 @@ static bool describe_costs(struct job *job, struct kt_ptx_outcome *kernel)
     return described || kt_fail_memory(job->error);
 }
 
+/* Says whose fault it is that the PTX with probes did not compile. */
+static bool blame(struct job *job, const struct kt_buffer *ptx)
+{
+    struct kt_error with_probes = *job->error;
+    if (!compile(job, ptx))
+        return kt_fail_in(job->error, "its PTX does not compile even without probes; set "
+                                      "KTRACE_PTXAS to the ptxas that built it");
+    *job->error = with_probes;
+    return kt_fail_in(job->error, "its PTX does not compile with probes; try --auto=lifetimes");
+}
+
 static bool compile_and_compare(struct job *job, const struct kt_buffer *ptx,
                                 struct kt_ptx_options options)
 {
     struct kt_ptx_result *pass = &job->rebuild->pass;
-    if (!compile(job, ptx, &job->plain))
-        return kt_fail_in(job->error, "its PTX does not compile even without probes; set "
-                                      "KTRACE_PTXAS to the ptxas that built it");
-    if (!compile(job, &pass->text, &job->traced))
-        return kt_fail_in(job->error, "its PTX does not compile with probes; try --auto=lifetimes");
+    if (!compile(job, &pass->text))
+        return blame(job, ptx);
     if (!keep_launches_possible(job, ptx, options))
         return false;
     kt_array_each (kernel, &pass->kernels)
         if (kernel->instrumented && !describe_costs(job, kernel))
             return false;
-    job->rebuild->cubin = job->traced.assembly.cubin;
-    job->traced.assembly.cubin = (struct kt_buffer){0};
+    job->rebuild->cubin = job->assembly.cubin;
+    job->assembly.cubin = (struct kt_buffer){0};
     return true;
 }
 
@@ -180,18 +197,23 @@ bool kt_rebuild(struct kt_rebuild *rebuild, const struct kt_origin *origin,
         return kt_fail_in(error, "its PTX");
     if (!rebuild->pass.instrumented)
         return true;
+    char *found = NULL;
+    if (!origin->ptxas && !(found = kt_tool_find("ptxas", error)))
+        return false;
+
     /* Code for one architecture or family alone, as sm_90a is, is compiled for just that. */
     const char *target = rebuild->pass.target;
     bool is_specific = kt_text_ends_with(target, "a") || kt_text_ends_with(target, "f");
     struct kt_label generic = kt_text_label("sm_%u", origin->sm);
-    char *found = origin->ptxas ? NULL : kt_tool_find("ptxas", error);
     struct job job = {.rebuild = rebuild,
-                      .assembler = {origin->ptxas ? origin->ptxas : found,
-                                    is_specific ? target : generic.text, origin->options, cache},
+                      .assembler = {.ptxas = found ? found : origin->ptxas,
+                                    .arch = is_specific ? target : generic.text,
+                                    .options = origin->options,
+                                    .cache = cache},
                       .error = error};
-    bool built = job.assembler.ptxas && compile_and_compare(&job, &origin->ptx, options);
-    free_build(&job.plain);
-    free_build(&job.traced);
+    bool built = compile_and_compare(&job, &origin->ptx, options);
+    kt_assembly_free(&job.assembly);
+    kt_functions_free(&job.functions);
     kt_map_free(&job.register_limits);
     free(found);
     return built;

@@ -80,7 +80,8 @@ struct kt_spool_launch {
 /* The warps of a launch come in order, but the frames of several launches may interleave. */
 struct kt_spool_warps {
     uint64_t launch;
-    uint32_t count, unused;
+    uint32_t count;
+    uint32_t grid_id; /* its low half, for a launch that was spooled before that was known */
 };
 
 enum kt_spool_warp_flag {

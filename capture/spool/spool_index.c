@@ -104,6 +104,13 @@ static bool read_kernel(struct indexer *indexer, struct kt_reader *body)
     return kt_map_set(&indexer->kernel_by_row, facts.row, at);
 }
 
+static enum kt_operation site_operation(uint32_t type)
+{
+    if (type & KTRACE_SITE_WAIT)
+        return type & KTRACE_SITE_BARRIER ? KT_OPERATION_BARRIER : KT_OPERATION_WAIT;
+    return type & KTRACE_SITE_ISSUE ? KT_OPERATION_ISSUE : KT_OPERATION_UNKNOWN;
+}
+
 static enum kt_site_kind site_kind(uint32_t type)
 {
     switch (type & KTRACE_SITE_KIND_MASK) {
@@ -130,7 +137,7 @@ static bool read_site(struct indexer *indexer, struct kt_reader *body)
         .line = facts.line,
         .kind = site_kind(facts.type),
         .payload_type = facts.type >> KTRACE_SITE_PAYLOAD_SHIFT,
-        .operation = facts.type & KTRACE_SITE_WAIT ? KT_OPERATION_WAIT : KT_OPERATION_UNKNOWN,
+        .operation = site_operation(facts.type),
     };
     site.name = take_text(body);
     site.file = take_text(body);
@@ -187,6 +194,8 @@ static bool read_warps(struct indexer *indexer, struct kt_reader *body)
         index->pieces.items[launch->last_piece].next = at;
     launch->last_piece = at;
     launch->size += piece.size;
+    if (!launch->head.grid_id)
+        launch->head.grid_id = warps.grid_id;
     return true;
 }
 

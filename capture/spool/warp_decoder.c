@@ -113,6 +113,12 @@ static bool note_extra_pop(struct walk *walk)
     return note(walk, KT_PROBLEM_EXTRA_POP, before->site);
 }
 
+/* The word of a pop that did not read the timer. One that read just zero is as well left out. */
+static inline bool is_untimed(uint32_t word)
+{
+    return !(word & KT_TIMER_MASK);
+}
+
 static inline bool apply_pop(struct walk *walk, uint32_t timer)
 {
     struct kt_warp_decoder *decoder = walk->decoder;
@@ -122,6 +128,8 @@ static inline bool apply_pop(struct walk *walk, uint32_t timer)
     } else if (!note_extra_pop(walk)) {
         return false;
     }
+    if (is_untimed(timer))
+        return true;
     return add_anchor(walk, walk->tick, timer);
 }
 
@@ -225,6 +233,8 @@ static bool clock_wrapped_unseen(const struct walk *walk, const struct kt_record
             if (!(type & KTRACE_SITE_ANCHORED) || first_extra == head->records)
                 continue;
             record = records[first_extra];
+        } else if (is_untimed(record.word)) {
+            continue;
         }
         uint32_t now = record.word & KT_TIMER_MASK;
         if (now - timer > (tick - timed_tick) * slowest_ns_per_tick + leeway_ns)

@@ -79,6 +79,7 @@ static bool read_entry(struct kt_reader *reader, struct kt_fatbin_entry *entry)
         .arch = kt_text_label("sm_%u%s", header.sm, arch_suffix(&header)),
         .options = "",
         .packing = KT_PACKED_NOT,
+        .whole = {start, reader->at, false},
         .packed = contents,
         .packed_size = header.padded_size,
         .size = header.padded_size,
@@ -148,6 +149,40 @@ bool kt_fatbin_unpack(const struct kt_fatbin_entry *entry, struct kt_buffer *cod
     code->size =
         entry->kind == KT_IMAGE_PTX ? strnlen((char *)code->bytes, entry->size) : entry->size;
     return true;
+}
+
+static void write_entry(struct kt_buffer *out, const struct kt_fatbin_entry *entry,
+                        const struct kt_buffer *code)
+{
+    struct entry_header header;
+    memcpy(&header, entry->whole.at, sizeof header);
+    header.flags &= ~(uint64_t)(FLAG_LZ4 | FLAG_ZSTD);
+    header.packed_size = 0;
+    header.size = 0;
+    header.padded_size = code->size / 8 * 8 + 8; /* PTX ends with a NUL */
+    kt_buffer_append(out, &header, sizeof header);
+    kt_buffer_append(out, entry->whole.at + sizeof header, header.header_size - sizeof header);
+    kt_buffer_append(out, code->bytes, code->size);
+    kt_buffer_append(out, &(uint64_t){0}, header.padded_size - code->size);
+}
+
+void kt_fatbin_write(struct kt_buffer *out, const uint8_t *original,
+                     const kt_fatbin_entries *entries, const struct kt_buffer *codes)
+{
+    struct kt_fatbin_header header;
+    size_t start = out->size;
+    memcpy(&header, original, sizeof header);
+    kt_buffer_append(out, original, header.header_size);
+    for (size_t i = 0; i < entries->count; i++) {
+        const struct kt_fatbin_entry *entry = &entries->items[i];
+        if (codes[i].size)
+            write_entry(out, entry, &codes[i]);
+        else
+            kt_buffer_append(out, entry->whole.at, kt_reader_left(&entry->whole));
+    }
+    header.size = out->size - start - header.header_size;
+    if (!out->failed)
+        memcpy(out->bytes + start, &header, sizeof header);
 }
 
 static bool runs_on(const struct kt_fatbin_entry *entry, uint32_t sm)

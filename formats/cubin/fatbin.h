@@ -18,6 +18,7 @@ struct kt_fatbin_entry {
         KT_PACKED_LZ4,
         KT_PACKED_ZSTD
     } packing;
+    struct kt_reader whole; /* with its header */
     const uint8_t *packed;
     size_t packed_size, size;
 };
@@ -29,6 +30,10 @@ bool kt_fatbin_read(struct kt_reader *reader, kt_fatbin_entries *entries, struct
 /* Replaces the contents of `code`. PTX comes without its trailing NULs. */
 bool kt_fatbin_unpack(const struct kt_fatbin_entry *entry, struct kt_buffer *code,
                       struct kt_error *error);
+/* Appends a fatbin like the one that `entries` were read from. An entry whose buffer in `codes` is
+ * not empty holds that instead, unpacked. */
+void kt_fatbin_write(struct kt_buffer *out, const uint8_t *original,
+                     const kt_fatbin_entries *entries, const struct kt_buffer *codes);
 /* The newest entry of a kind that a GPU of compute capability `sm` can run, or NULL. */
 const struct kt_fatbin_entry *kt_fatbin_choose(const kt_fatbin_entries *entries,
                                                enum kt_image_kind kind, uint32_t sm);

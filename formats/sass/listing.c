@@ -254,11 +254,9 @@ static bool split_ptx(struct kt_listing *listing, const char *symbol, struct kt_
 
 /* The SASS counts its PTX lines in the cubin's own copy of the PTX, so that one is preferred. */
 static bool load_code(struct kt_listing *listing, const struct kt_module *module,
-                      const char *symbol, struct kt_buffer *cubin, struct kt_error *error)
+                      const char *symbol, const struct kt_buffer *cubin, struct kt_error *error)
 {
     struct kt_buffer *ptx = &listing->ptx_text;
-    if (!kt_bundle_load_code(module, KT_CODE_CUBIN, cubin, error))
-        return false;
     if (!kt_bundle_load_code(module, KT_CODE_PTX, ptx, error))
         return false;
     if (!load_sass(listing, cubin, symbol, error))
@@ -270,6 +268,20 @@ static bool load_code(struct kt_listing *listing, const struct kt_module *module
     return kt_cubin_read_ptx(cubin->bytes, cubin->size, section, ptx, error);
 }
 
+/* That of the kernel's twin, if the cubin has one. Returns a string to free, or NULL. */
+static char *symbol_that_ran(const struct kt_buffer *cubin, const char *symbol)
+{
+    struct kt_error ignored;
+    uint32_t number;
+    char *twin = kt_text_format("%s" KT_TWIN_SUFFIX, symbol);
+    if (!twin || !cubin->size ||
+        !kt_cubin_locate(cubin->bytes, cubin->size, twin, &number, NULL, &ignored)) {
+        free(twin);
+        return strdup(symbol);
+    }
+    return twin;
+}
+
 bool kt_listing_load(struct kt_listing *listing, const struct kt_trace *trace,
                      const struct kt_kernel *kernel, struct kt_error *error)
 {
@@ -277,11 +289,17 @@ bool kt_listing_load(struct kt_listing *listing, const struct kt_trace *trace,
     if (!module)
         return kt_fail(error, "this trace does not hold the code of %s", kernel->name);
     struct kt_buffer cubin = {0};
-    bool loaded = load_code(listing, module, kernel->symbol, &cubin, error);
+    char *symbol = NULL;
+    bool loaded = kt_bundle_load_code(module, KT_CODE_CUBIN, &cubin, error);
+    if (loaded && !(symbol = symbol_that_ran(&cubin, kernel->symbol)))
+        loaded = kt_fail_memory(error);
+    if (loaded)
+        loaded = load_code(listing, module, symbol, &cubin, error);
+    if (loaded)
+        loaded = split_ptx(listing, symbol, error);
     kt_buffer_free(&cubin);
-    if (!loaded)
-        return false;
-    return split_ptx(listing, kernel->symbol, error);
+    free(symbol);
+    return loaded;
 }
 
 void kt_listing_free(struct kt_listing *listing)

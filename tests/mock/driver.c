@@ -48,7 +48,7 @@ static void run_numbered(uint32_t number)
         return;
     struct kt_ring_marks *heads = (struct kt_ring_marks *)(control.state + KTRACE_STATE_HEADS);
     uint32_t mode = ((struct kt_kernel_row *)(control.state + KTRACE_STATE_KERNELS))[row].mode;
-    if (mode & KTRACE_MODE_PAUSED)
+    if (mode & KT_MODE_PAUSED)
         return;
     uint32_t place = ++heads->log_entries;
     struct kt_log_entry entry = {.first_header = heads->headers++,

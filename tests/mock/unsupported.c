@@ -1,5 +1,5 @@
 /* The calls that the agent wants to find and the mock driver does not model. */
-#include "capture/agent/driver.h"
+#include "capture/cuda/driver.h"
 
 #define QUOTE(name) #name
 #define REFUSE(name)                                                                               \

@@ -1,6 +1,7 @@
 #include "capture/agent/release1/protocol.h"
 
 #include "base/array.h"
+#include "capture/agent/control.h"
 
 static void unpack_shape(uint32_t packed, uint32_t shape[3])
 {
@@ -22,21 +23,21 @@ struct kt_spool_launch kt_log_spool_launch(const struct kt_log_entry *entry)
     };
     unpack_shape(entry->block, launch.block);
     unpack_shape(entry->cluster, launch.cluster);
-    if (entry->form & KTRACE_FORM_CLOCK32)
+    if (entry->form & KT_R1_FORM_CLOCK32)
         launch.form |= KT_FORM_CLOCK32;
-    if (entry->form & KTRACE_FORM_SITE_OFFSETS)
+    if (entry->form & KT_R1_FORM_SITE_OFFSETS)
         launch.form |= KT_FORM_SITE_OFFSETS;
-    if (entry->mode & KTRACE_MODE_NO_PAYLOADS)
+    if (entry->mode & KT_MODE_NO_PAYLOADS)
         launch.form |= KT_FORM_NO_PAYLOADS;
     return launch;
 }
 
 bool kt_header_is_final(const struct kt_warp_header *header, uint32_t lap)
 {
-    if (((header->start.timer ^ lap) | (header->end.timer ^ lap)) & KTRACE_LAP_MASK)
+    if (((header->start.timer ^ lap) | (header->end.timer ^ lap)) & KT_R1_LAP_MASK)
         return false;
     uint32_t lanes_left =
-        header->status % (1U << KTRACE_STATUS_ANY_LANE_SHIFT) >> KTRACE_STATUS_LANES_SHIFT;
+        header->status % (1U << KT_R1_STATUS_ANY_LANE_SHIFT) >> KT_R1_STATUS_LANES_SHIFT;
     return header->end.high & KTRACE_STAMP_WHOLE_WARP || !lanes_left;
 }
 
@@ -46,9 +47,9 @@ struct kt_slot_use kt_slot_use(const struct kt_warp_header *header, uint64_t slo
     uint32_t quarter = 1U << (shift - 2);
     struct kt_slot_use use = {
         .made = (header->cursor - (uint32_t)slot_address) / KTRACE_RECORD_SIZE,
-        .any_lane_made = header->status >> KTRACE_STATUS_ANY_LANE_SHIFT,
+        .any_lane_made = header->status >> KT_R1_STATUS_ANY_LANE_SHIFT,
         .any_lane_offset = 3 * quarter,
-        .overflowed = header->cursor & KTRACE_CURSOR_OVERFLOWED,
+        .overflowed = header->cursor & KT_R1_CURSOR_OVERFLOWED,
     };
     uint32_t capacity = use.any_lane_offset / KTRACE_RECORD_SIZE - 2;
     use.kept = use.overflowed ? capacity : KT_MIN(use.made, capacity);
@@ -75,7 +76,7 @@ struct kt_spool_warp kt_header_spool_warp(const struct kt_warp_header *header, u
         .events = use->made - KT_MIN(extras_made, use->made),
         .any_lane_events = use->any_lane_made,
     };
-    if (header->status & KTRACE_STATUS_MISSED)
+    if (header->status & KT_R1_STATUS_MISSED)
         warp.flags |= KT_SPOOL_WARP_MISSED;
     if (use->kept != use->made)
         warp.flags |= KT_SPOOL_WARP_TRUNCATED;

@@ -1,6 +1,7 @@
 /* How kernels built with release 1 tell the host of their launches and warps. */
 #pragma once
 
+#include "capture/agent/release1/layout.h"
 #include "capture/spool/spool.h"
 
 struct kt_warp_header {
@@ -20,7 +21,7 @@ struct kt_log_entry {
     uint32_t block, cluster, dynamic_shared, number5; /* shapes have 11 bits an axis */
 };
 
-_Static_assert(sizeof(struct kt_warp_header) == KTRACE_HEADER_SIZE, "header layout");
+_Static_assert(sizeof(struct kt_warp_header) == KT_R1_HEADER_SIZE, "header layout");
 
 /* What a finished warp left in its slot. */
 struct kt_slot_use {
@@ -39,14 +40,14 @@ static inline unsigned kt_log_shift(const struct kt_log_entry *entry)
 /* A slot's distance from the first of the arena. */
 static inline uint64_t kt_log_slot_offset(const struct kt_log_entry *entry, uint32_t warp)
 {
-    return ((uint64_t)(entry->placement >> 5) << KTRACE_UNIT_SHIFT) +
+    return ((uint64_t)(entry->placement >> 5) << KT_R1_UNIT_SHIFT) +
            ((uint64_t)warp << kt_log_shift(entry));
 }
 
 static inline uint64_t kt_log_site_address(const struct kt_log_entry *entry, uint32_t word)
 {
     return kt_site_address(kt_join(entry->site_low, entry->site_high),
-                           entry->form & KTRACE_FORM_SITE_OFFSETS, word);
+                           entry->form & KT_R1_FORM_SITE_OFFSETS, word);
 }
 
 /* The entry as the spool holds it. When the launch was submitted is unknown. */

@@ -1,7 +1,7 @@
 /* The memory that the kernels of one context record into. It lives as long as the context. */
 #pragma once
 
-#include "capture/agent/driver.h"
+#include "capture/cuda/driver.h"
 #include "capture/agent/release1/protocol.h"
 #include "capture/agent/settings.h"
 
@@ -28,18 +28,14 @@ struct kt_arena {
     const uint8_t *log;
 };
 
-/* These need the context to be current, and wait only for the stream that they are given. */
+/* Needs the context to be current, and waits only for the stream that it is given. */
 bool kt_arena_create(struct kt_arena *arena, const struct kt_agent_settings *settings,
                      CUstream stream, struct kt_error *error);
-bool kt_arena_write(CUdeviceptr to, const void *from, size_t size, CUstream stream,
-                    struct kt_error *error);
-/* A stream that the program's own do not hold up. */
-bool kt_arena_new_stream(CUstream *stream, struct kt_error *error);
 
 static inline CUdeviceptr kt_arena_row(const struct kt_arena *arena, uint32_t row)
 {
-    return arena->control.state + KTRACE_STATE_KERNELS + (uint64_t)row * KTRACE_ROW_SIZE;
+    return arena->control.state + KT_R1_STATE_KERNELS + (uint64_t)row * KT_R1_ROW_SIZE;
 }
 
-/* The shift of the smallest slot that holds so many records, or KTRACE_MAX_SHIFT. */
+/* The shift of the smallest slot that holds so many records, or KT_R1_MAX_SHIFT. */
 unsigned kt_arena_shift_for(uint64_t records);

@@ -3,7 +3,8 @@
 #pragma once
 
 #include "base/array.h"
-#include "capture/agent/spool_writer.h"
+#include "capture/agent/release1/arena.h"
+#include "capture/agent/sites.h"
 
 struct kt_queued_warp {
     const struct kt_log_entry *entry;
@@ -20,15 +21,11 @@ struct kt_slot_copier {
     CUstream stream;
     uint8_t *staging; /* pinned */
     KT_ARRAY(struct kt_queued_warp) queue;
-    struct kt_map site_types; /* of the sites that the spool has, by address */
-    struct kt_buffer site_text;
+    struct kt_sites sites;
 };
 
 /* Set the first three fields, then call this. */
 bool kt_slot_copier_prepare(struct kt_slot_copier *copier, struct kt_error *error);
 /* Copies and spools the queued warps, and empties the queue. */
 bool kt_slot_copier_run(struct kt_slot_copier *copier, struct kt_error *error);
-/* Leaves the site's "name\0file\0" in `site_text`. Fails if there is no site at the address. */
-bool kt_slot_copier_read_site(struct kt_slot_copier *copier, CUdeviceptr address,
-                              struct kt_site_head *head);
 void kt_slot_copier_free(struct kt_slot_copier *copier);

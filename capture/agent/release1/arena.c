@@ -1,22 +1,18 @@
-#include "capture/agent/arena.h"
+#include "capture/agent/release1/arena.h"
 
 #include "base/array.h"
-#include "base/text.h"
-#include "capture/agent/timeline.h"
+#include "capture/agent/context.h"
 
 #include <string.h>
 
-#define LARGEST_DEFAULT_SIZE (UINT64_C(4) << 30)
-#define SMALLEST_SIZE (UINT64_C(64) << 10)
-
 #define CHECK_OFFSET(field, name)                                                                  \
-    _Static_assert(offsetof(struct kt_control, field) == KTRACE_CONTROL_##name, #name)
+    _Static_assert(offsetof(struct kt_control, field) == KT_R1_CONTROL_##name, #name)
 CHECK_OFFSET(log, LOG);
 CHECK_OFFSET(record_events, RECORD_EVENTS);
 CHECK_OFFSET(warp_mask, WARP_MASK);
 CHECK_OFFSET(bound, BOUND);
-_Static_assert(sizeof(struct kt_control) == KTRACE_CONTROL_SIZE, "control block");
-_Static_assert(sizeof(struct kt_kernel_row) == KTRACE_ROW_SIZE, "kernel row");
+_Static_assert(sizeof(struct kt_control) == KT_R1_CONTROL_SIZE, "control block");
+_Static_assert(sizeof(struct kt_kernel_row) == KT_R1_ROW_SIZE, "kernel row");
 
 static unsigned floor_log2(uint64_t value)
 {
@@ -25,8 +21,8 @@ static unsigned floor_log2(uint64_t value)
 
 unsigned kt_arena_shift_for(uint64_t records)
 {
-    unsigned shift = KTRACE_UNIT_SHIFT;
-    while (shift < KTRACE_MAX_SHIFT &&
+    unsigned shift = KT_R1_UNIT_SHIFT;
+    while (shift < KT_R1_MAX_SHIFT &&
            (UINT64_C(3) << (shift - 2)) / KTRACE_RECORD_SIZE - 2 < records)
         shift++;
     return shift;
@@ -38,7 +34,7 @@ static struct kt_control plan(const struct kt_agent_settings *settings, uint64_t
 {
     const struct kt_sampling *sampling = &settings->sampling;
     struct kt_control control = {
-        .header_shift = floor_log2(size / 8 / KTRACE_HEADER_SIZE),
+        .header_shift = floor_log2(size / 8 / KT_R1_HEADER_SIZE),
         .sampled = sampling->block_first || sampling->block_span != UINT32_MAX ||
                    sampling->block_step != 1 || sampling->warp_mask != UINT32_MAX,
         .record_events = !sampling->lifetimes_only,
@@ -46,18 +42,18 @@ static struct kt_control plan(const struct kt_agent_settings *settings, uint64_t
         .block_span = sampling->block_span,
         .block_step = sampling->block_step,
         .warp_mask = sampling->warp_mask,
-        .min_shift = KTRACE_UNIT_SHIFT,
-        .max_shift = KT_MIN(floor_log2(size / 64), KTRACE_MAX_SHIFT),
+        .min_shift = KT_R1_UNIT_SHIFT,
+        .max_shift = KT_MIN(floor_log2(size / 64), KT_R1_MAX_SHIFT),
         .skip = settings->skip,
         .count = settings->count,
         .bound = UINT32_MAX,
     };
     control.header_mask = (1U << control.header_shift) - 1;
     control.slot_units =
-        (uint32_t)((size - ((uint64_t)KTRACE_HEADER_SIZE << control.header_shift)) >>
-                   KTRACE_UNIT_SHIFT);
+        (uint32_t)((size - ((uint64_t)KT_R1_HEADER_SIZE << control.header_shift)) >>
+                   KT_R1_UNIT_SHIFT);
     if (sampling->lifetimes_only) {
-        control.max_shift = KTRACE_UNIT_SHIFT;
+        control.max_shift = KT_R1_UNIT_SHIFT;
     } else if (sampling->events_per_warp) {
         /* An event takes up to three records. */
         unsigned shift = kt_arena_shift_for(3 * (uint64_t)sampling->events_per_warp);
@@ -72,11 +68,9 @@ static bool allocate(struct kt_arena *arena, uint64_t size, struct kt_error *err
     uint64_t alignment = UINT64_C(1) << control->max_shift;
     CUdeviceptr base, log;
     void *host_log;
-    if (!KT_CUDA(error, cuMemAlloc, &base, KTRACE_STATE_SIZE + size + alignment))
-        return kt_fail_in(error,
-                          "no room on the GPU for a buffer of %s (try a smaller --buffer-size)",
-                          kt_text_bytes(size).text);
-    size_t log_size = (size_t)(KTRACE_LOG_MASK + 1) * KTRACE_LOG_ENTRY_SIZE;
+    if (!kt_device_allocate_buffer(&base, size, KT_R1_STATE_SIZE + alignment, error))
+        return false;
+    size_t log_size = (size_t)(KT_R1_LOG_MASK + 1) * KT_R1_LOG_ENTRY_SIZE;
     if (!KT_CUDA(error, cuMemHostAlloc, &host_log, log_size, CU_MEMHOSTALLOC_DEVICEMAP) ||
         !KT_CUDA(error, cuMemHostGetDevicePointer, &log, host_log, 0)) {
         kt_driver.cuMemFree(base);
@@ -85,8 +79,8 @@ static bool allocate(struct kt_arena *arena, uint64_t size, struct kt_error *err
     arena->log = memset(host_log, 0, log_size);
     control->log = log;
     control->state = base;
-    control->headers = base + KTRACE_STATE_SIZE;
-    control->slots = (control->headers + ((uint64_t)KTRACE_HEADER_SIZE << control->header_shift) +
+    control->headers = base + KT_R1_STATE_SIZE;
+    control->slots = (control->headers + ((uint64_t)KT_R1_HEADER_SIZE << control->header_shift) +
                       alignment - 1) &
                      -alignment;
     return true;
@@ -95,38 +89,19 @@ static bool allocate(struct kt_arena *arena, uint64_t size, struct kt_error *err
 bool kt_arena_create(struct kt_arena *arena, const struct kt_agent_settings *settings,
                      CUstream stream, struct kt_error *error)
 {
-    size_t free_bytes, total_bytes;
-    if (!KT_CUDA(error, cuMemGetInfo, &free_bytes, &total_bytes))
+    uint64_t size;
+    if (!kt_device_buffer_size(&size, error))
         return false;
-    uint64_t size = settings->buffer_size ? settings->buffer_size
-                                          : KT_MIN(free_bytes / 16, LARGEST_DEFAULT_SIZE);
-    size = KT_MAX(size, SMALLEST_SIZE);
     arena->control = plan(settings, size);
     if (!allocate(arena, size, error))
         return false;
     /* Headers start in lap 1, so that cleared memory is not taken for one. */
     const struct kt_control *control = &arena->control;
     struct kt_ring_marks marks = {.headers = control->header_mask + 1};
-    size_t cleared = KTRACE_STATE_SIZE + (size_t)marks.headers * KTRACE_HEADER_SIZE;
-    return KT_CUDA(error, cuMemsetD32Async, control->state, 0, cleared / 4, stream) &&
-           kt_arena_write(control->state + KTRACE_STATE_HEADS, &marks, sizeof marks, stream,
-                          error) &&
-           kt_arena_write(control->state + KTRACE_STATE_TAILS, &marks, sizeof marks, stream, error);
-}
-
-bool kt_arena_write(CUdeviceptr to, const void *from, size_t size, CUstream stream,
-                    struct kt_error *error)
-{
-    return KT_CUDA(error, cuMemcpyHtoDAsync, to, from, size, stream) &&
-           KT_CUDA(error, cuStreamSynchronize, stream);
-}
-
-bool kt_arena_new_stream(CUstream *stream, struct kt_error *error)
-{
-    int lowest, highest;
-    if (!KT_CUDA(error, cuCtxGetStreamPriorityRange, &lowest, &highest) ||
-        !KT_CUDA(error, cuStreamCreateWithPriority, stream, CU_STREAM_NON_BLOCKING, highest))
+    size_t cleared = KT_R1_STATE_SIZE + (size_t)marks.headers * KT_R1_HEADER_SIZE;
+    if (!KT_CUDA(error, cuMemsetD32Async, control->state, 0, cleared / 4, stream))
         return false;
-    kt_timeline_ignore_stream(*stream);
-    return true;
+    if (!kt_device_write(control->state + KT_R1_STATE_HEADS, &marks, sizeof marks, stream, error))
+        return false;
+    return kt_device_write(control->state + KT_R1_STATE_TAILS, &marks, sizeof marks, stream, error);
 }

@@ -1,14 +1,14 @@
-#include "capture/agent/drain.h"
+#include "capture/agent/release1/drain.h"
 
 #include "base/clock.h"
 #include "base/text.h"
 #include "capture/agent/probe_cost.h"
-#include "capture/agent/slot_copier.h"
+#include "capture/agent/release1/slot_copier.h"
 
 #include <string.h>
 
 enum {
-    LOG_ENTRIES = KTRACE_LOG_MASK + 1,
+    LOG_ENTRIES = KT_R1_LOG_MASK + 1,
     STEADY_LAUNCHES = 256,
     BATCH_WARPS = 1 << 17,
     LAUNCH_BATCH_WARPS =
@@ -16,6 +16,28 @@ enum {
 };
 
 static const double shortest_pause = 250e-6, longest_pause = 1e-3, drops_period = 0.25;
+
+/* The push and the pop of release 1, in the straight code that measures them. */
+#define WAITING_RECORD "{ktrace_clock, ktrace_word};\n"
+#define READ_CLOCK(table)                                                                          \
+    "mov.u64 now, %%clock64; mov.b64 {ktrace_clock, a}, now;\n"                                    \
+    "lop3.b32 ktrace_word, a, 15, b, " table ";\n"
+#define POP                                                                                        \
+    "mov.b64 {a, b}, cursor; add.u32 a, a, 16; mov.b64 cursor, {a, b};\n"                          \
+    "@room st.global.v2.u32 [cursor+-8], " WAITING_RECORD                                          \
+    "setp.lt.and.u32 room, a, end, room; mov.u32 b, %%globaltimer_lo;\n" READ_CLOCK("0xe2")
+
+static const struct kt_probe_text probes = {
+    .start = ".reg .b64 cursor, now; .reg .pred room;\n"
+             ".reg .b32 a, b, end, ktrace_clock, ktrace_word, ktrace_tally;\n"
+             "add.u64 cursor, base, 8; add.u32 end, %0, 4096; mov.pred room, first;\n"
+             "mov.u32 ktrace_clock, 0; mov.u32 ktrace_word, 0; mov.u32 ktrace_tally, 1;\n",
+    .push = "@room st.global.v2.u32 [cursor], " WAITING_RECORD
+            "activemask.b32 a; or.b32 a, a, ~1; and.b32 ktrace_tally, ktrace_tally, a;\n"
+            "mov.b32 b, %0;\n" READ_CLOCK("0xd1"),
+    .pop = POP "and.b32 ktrace_word, ktrace_word, ~16;\n",
+    .hopper_pop = POP,
+};
 
 struct open_launch {
     struct kt_log_entry entry;
@@ -30,8 +52,8 @@ struct drained_kernel {
     uint32_t shift_hint, launches_within_hint, dropped_busy, dropped_large;
 };
 
-struct kt_drain {
-    struct kt_context *context;
+struct kt_release1_drain {
+    struct kt_release1 *state;
     pthread_t thread;
     _Atomic(const char *) ending; /* set to stop: why the spool is incomplete, or "" */
     struct kt_spool_writer spool;
@@ -41,40 +63,39 @@ struct kt_drain {
     uint32_t last_slot_end; /* in units, of the launch that was freed last */
     uint32_t logged;        /* launches from tails.log_entries up to here are open */
     struct open_launch launches[LOG_ENTRIES];
-    struct drained_kernel kernels[KTRACE_MAX_KERNELS];
+    struct drained_kernel kernels[KT_R1_MAX_KERNELS];
 };
 
-static struct open_launch *launch_at(struct kt_drain *drain, uint32_t position)
+static struct open_launch *launch_at(struct kt_release1_drain *drain, uint32_t position)
 {
     return &drain->launches[position % LOG_ENTRIES];
 }
 
 /* A kernel that the agent could not tell is named after the place of its prologue. */
-static void spool_kernel(struct kt_drain *drain, uint32_t row, uint64_t site)
+static void spool_kernel(struct kt_release1_drain *drain, uint32_t row, uint64_t site)
 {
-    const struct kt_bound_kernel *kernel = drain->context->kernels[row];
+    const struct kt_release1_kernel *kernel = drain->state->kernels[row];
     struct drained_kernel *drained = &drain->kernels[row];
     if (drained->spooled && (row || !site || drained->site == site))
         return;
     struct kt_site_head head;
     char *name = NULL;
-    if (!row && site && kt_slot_copier_read_site(&drain->copier, site, &head))
+    if (!row && site && kt_sites_read(&drain->copier.sites, site, &head))
         name = kt_text_format("kernel at %s:%u",
-                              basename((const char *)drain->copier.site_text.bytes + 1), head.line);
+                              basename((const char *)drain->copier.sites.text.bytes + 1), head.line);
+    const char *symbol = name ? name : "unidentified kernel";
     kt_spool_add(&drain->spool, KT_FRAME_KERNEL, &kernel->facts, sizeof kernel->facts,
-                 row    ? kernel->symbol
-                 : name ? name
-                        : "unidentified kernel");
+                 row ? kernel->symbol : symbol);
     free(name);
     drained->spooled = true;
     drained->site = site;
 }
 
 /* The GPU writes an entry's quads in any order, each at once. */
-static bool read_log_entry(const struct kt_drain *drain, struct kt_log_entry *entry)
+static bool read_log_entry(const struct kt_release1_drain *drain, struct kt_log_entry *entry)
 {
     const uint8_t *from =
-        drain->context->arena.log + (size_t)(drain->logged % LOG_ENTRIES) * KTRACE_LOG_ENTRY_SIZE;
+        drain->state->arena.log + (size_t)(drain->logged % LOG_ENTRIES) * KT_R1_LOG_ENTRY_SIZE;
     for (size_t word = 3; word < sizeof *entry / 4; word += 4)
         if (__atomic_load_n((const uint32_t *)from + word, __ATOMIC_ACQUIRE) != drain->logged + 1)
             return false;
@@ -82,11 +103,11 @@ static bool read_log_entry(const struct kt_drain *drain, struct kt_log_entry *en
     return true;
 }
 
-static bool follow_log(struct kt_drain *drain, struct kt_error *error)
+static bool follow_log(struct kt_release1_drain *drain, struct kt_error *error)
 {
     for (struct kt_log_entry entry; read_log_entry(drain, &entry); drain->logged++) {
-        if (entry.kernel_row >= drain->context->kernel_count ||
-            kt_log_shift(&entry) < KTRACE_UNIT_SHIFT || kt_log_shift(&entry) > KTRACE_MAX_SHIFT)
+        if (entry.kernel_row >= drain->state->kernel_count ||
+            kt_log_shift(&entry) < KT_R1_UNIT_SHIFT || kt_log_shift(&entry) > KT_R1_MAX_SHIFT)
             return kt_fail(error, "the program overwrote ktrace's memory on the GPU");
         spool_kernel(drain, entry.kernel_row, kt_join(entry.site_low, entry.site_high));
         struct kt_spool_launch launch = kt_log_spool_launch(&entry);
@@ -97,19 +118,19 @@ static bool follow_log(struct kt_drain *drain, struct kt_error *error)
 }
 
 /* Whether a launch has ended although some warps never said so. */
-static bool is_superseded(struct kt_drain *drain, const struct open_launch *launch)
+static bool is_superseded(struct kt_release1_drain *drain, const struct open_launch *launch)
 {
     const struct open_launch *newest = launch_at(drain, drain->logged - 1);
-    const struct kt_bound_kernel *kernel = drain->context->kernels[launch->entry.kernel_row];
-    const struct kt_bound_kernel *later = drain->context->kernels[newest->entry.kernel_row];
-    return launch != newest && !drain->context->replays && !kernel->may_overlap &&
+    const struct kt_release1_kernel *kernel = drain->state->kernels[launch->entry.kernel_row];
+    const struct kt_release1_kernel *later = drain->state->kernels[newest->entry.kernel_row];
+    return launch != newest && !drain->state->replays && !kernel->may_overlap &&
            !later->may_overlap && kernel->stream && kernel->stream == later->stream;
 }
 
-static bool copy_header_run(struct kt_drain *drain, struct kt_warp_header *to, uint32_t position,
+static bool copy_header_run(struct kt_release1_drain *drain, struct kt_warp_header *to, uint32_t position,
                             uint32_t count, struct kt_error *error)
 {
-    const struct kt_control *control = &drain->context->arena.control;
+    const struct kt_control *control = &drain->state->arena.control;
     for (uint32_t part; count; count -= part, position += part, to += part) {
         uint32_t at = position & control->header_mask;
         part = KT_MIN(count, control->header_mask + 1 - at);
@@ -121,7 +142,7 @@ static bool copy_header_run(struct kt_drain *drain, struct kt_warp_header *to, u
 }
 
 /* Fetches the next headers of the open launches before *end, those that adjoin in one copy. */
-static bool copy_headers(struct kt_drain *drain, uint32_t *end, struct kt_error *error)
+static bool copy_headers(struct kt_release1_drain *drain, uint32_t *end, struct kt_error *error)
 {
     uint32_t used = 0, run_start = 0, run_position = 0;
     for (*end = drain->tails.log_entries; *end != drain->logged && used < BATCH_WARPS; ++*end) {
@@ -144,10 +165,10 @@ static bool copy_headers(struct kt_drain *drain, uint32_t *end, struct kt_error 
 }
 
 /* Queues the launch's finished warps, up to the first that may still be running. */
-static bool queue_warps(struct kt_drain *drain, struct open_launch *launch,
+static bool queue_warps(struct kt_release1_drain *drain, struct open_launch *launch,
                         const struct kt_warp_header *headers, bool over)
 {
-    const struct kt_control *control = &drain->context->arena.control;
+    const struct kt_control *control = &drain->state->arena.control;
     const struct kt_log_entry *entry = &launch->entry;
     for (const struct kt_warp_header *header = headers; header < headers + launch->batch_warps;
          header++, launch->next_warp++) {
@@ -171,7 +192,7 @@ static bool queue_warps(struct kt_drain *drain, struct open_launch *launch,
 }
 
 /* Tells the kernel how much its warps have needed, which sizes its slots when room is short. */
-static bool update_hint(struct kt_drain *drain, const struct open_launch *launch,
+static bool update_hint(struct kt_release1_drain *drain, const struct open_launch *launch,
                         struct kt_error *error)
 {
     uint32_t row = launch->entry.kernel_row,
@@ -185,12 +206,12 @@ static bool update_hint(struct kt_drain *drain, const struct open_launch *launch
     } else if (++kernel->launches_within_hint != STEADY_LAUNCHES) {
         return true;
     }
-    uint32_t hint = kernel->shift_hint | (kernel->launches_within_hint ? KTRACE_HINT_STEADY : 0);
-    return kt_arena_write(kt_arena_row(&drain->context->arena, row) + KTRACE_ROW_SHIFT_HINT, &hint,
+    uint32_t hint = kernel->shift_hint | (kernel->launches_within_hint ? KT_R1_HINT_STEADY : 0);
+    return kt_device_write(kt_arena_row(&drain->state->arena, row) + KT_R1_ROW_SHIFT_HINT, &hint,
                           sizeof hint, drain->copier.stream, error);
 }
 
-static bool free_room(struct kt_drain *drain, struct kt_error *error)
+static bool free_room(struct kt_release1_drain *drain, struct kt_error *error)
 {
     uint32_t before = drain->tails.log_entries;
     while (drain->tails.log_entries != drain->logged) {
@@ -199,22 +220,22 @@ static bool free_room(struct kt_drain *drain, struct kt_error *error)
             break;
         /* The room up to its last slot is free, with any end of the ring that it skipped. */
         uint32_t end = (uint32_t)(kt_log_slot_offset(&launch->entry, launch->entry.warps) >>
-                                  KTRACE_UNIT_SHIFT);
+                                  KT_R1_UNIT_SHIFT);
         bool wrapped =
-            kt_log_slot_offset(&launch->entry, 0) >> KTRACE_UNIT_SHIFT < drain->last_slot_end;
+            kt_log_slot_offset(&launch->entry, 0) >> KT_R1_UNIT_SHIFT < drain->last_slot_end;
         drain->tails.slot_units +=
-            end - drain->last_slot_end + (wrapped ? drain->context->arena.control.slot_units : 0);
+            end - drain->last_slot_end + (wrapped ? drain->state->arena.control.slot_units : 0);
         drain->tails.headers = launch->entry.first_header + launch->entry.warps;
         drain->tails.log_entries = launch->entry.number0;
         drain->last_slot_end = end;
     }
     return before == drain->tails.log_entries ||
-           kt_arena_write(drain->context->arena.control.state + KTRACE_STATE_TAILS, &drain->tails,
+           kt_device_write(drain->state->arena.control.state + KT_R1_STATE_TAILS, &drain->tails,
                           sizeof drain->tails, drain->copier.stream, error);
 }
 
 /* One batch. `all_over` says that no warp will finish any more. */
-static bool drain_batch(struct kt_drain *drain, bool all_over, size_t *warps_saved,
+static bool drain_batch(struct kt_release1_drain *drain, bool all_over, size_t *warps_saved,
                         struct kt_error *error)
 {
     uint32_t end;
@@ -239,11 +260,11 @@ static bool drain_batch(struct kt_drain *drain, bool all_over, size_t *warps_sav
            kt_spool_flush(&drain->spool, error);
 }
 
-static bool spool_drops(struct kt_drain *drain, struct kt_error *error)
+static bool spool_drops(struct kt_release1_drain *drain, struct kt_error *error)
 {
-    uint32_t count = drain->context->kernel_count;
+    uint32_t count = drain->state->kernel_count;
     struct kt_kernel_row *rows = (struct kt_kernel_row *)drain->headers;
-    if (!KT_CUDA(error, cuMemcpyDtoHAsync, rows, kt_arena_row(&drain->context->arena, 0),
+    if (!KT_CUDA(error, cuMemcpyDtoHAsync, rows, kt_arena_row(&drain->state->arena, 0),
                  count * sizeof *rows, drain->copier.stream) ||
         !KT_CUDA(error, cuStreamSynchronize, drain->copier.stream))
         return false;
@@ -262,7 +283,7 @@ static bool spool_drops(struct kt_drain *drain, struct kt_error *error)
     return kt_spool_flush(&drain->spool, error);
 }
 
-static bool drain_until_told(struct kt_drain *drain, struct kt_error *error)
+static bool drain_until_told(struct kt_release1_drain *drain, struct kt_error *error)
 {
     size_t warps_saved;
     double pause = shortest_pause, drops_due = kt_now() + drops_period;
@@ -285,50 +306,63 @@ static bool drain_until_told(struct kt_drain *drain, struct kt_error *error)
     return spool_drops(drain, error);
 }
 
+static bool drain_context(struct kt_release1_drain *drain, struct kt_error *error)
+{
+    const struct kt_release1 *state = drain->state;
+    if (!kt_agent_enter_thread("ktrace-drain", state->context->handle, error))
+        return false;
+    if (!drain_until_told(drain, error))
+        return false;
+    if (drain->logged && !*drain->ending)
+        kt_probe_cost_spool(&drain->spool, state->context, &probes, state->arena.control.slots,
+                            drain->copier.stream);
+    return true;
+}
+
 static void *run(void *self)
 {
-    struct kt_drain *drain = self;
+    struct kt_release1_drain *drain = self;
     struct kt_error error;
-    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-    pthread_setname_np(pthread_self(), "ktrace-drain");
-    bool drained = KT_CUDA(&error, cuCtxSetCurrent, drain->context->handle) &&
-                   KT_CUDA(&error, cuThreadExchangeStreamCaptureMode, &mode) &&
-                   drain_until_told(drain, &error);
-    if (drained && drain->logged && !*drain->ending) {
-        uint32_t cycles = kt_probe_cost(drain->context, drain->copier.stream);
-        kt_spool_add(&drain->spool, KT_FRAME_PROBE_COST, &cycles, sizeof cycles, NULL);
-    }
-    if (!drained) {
-        kt_agent_warn(&error);
-        kt_error_prefix(&error, "recording stopped early");
-    }
-    kt_spool_close(&drain->spool, drained ? drain->ending : error.message);
+    if (drain_context(drain, &error))
+        kt_spool_close(&drain->spool, drain->ending);
+    else
+        kt_spool_give_up(&drain->spool, &error);
     return NULL;
 }
 
-struct kt_drain *kt_drain_start(struct kt_context *context, struct kt_error *error)
+static bool set_up(struct kt_release1_drain *drain, struct kt_error *error)
 {
-    struct kt_drain *drain = calloc(1, sizeof *drain);
+    size_t headers_size = BATCH_WARPS * sizeof *drain->headers;
+    if (!kt_device_new_stream(&drain->copier.stream, error))
+        return false;
+    if (!kt_slot_copier_prepare(&drain->copier, error))
+        return false;
+    if (!KT_CUDA(error, cuMemHostAlloc, (void **)&drain->headers, headers_size, 0))
+        return false;
+    if (!kt_spool_open(&drain->spool, drain->state->context, error))
+        return false;
+    if (kt_agent_spawn(&drain->thread, run, drain, error))
+        return true;
+    kt_spool_close(&drain->spool, error->message);
+    return false;
+}
+
+struct kt_release1_drain *kt_release1_drain_start(struct kt_release1 *state, struct kt_error *error)
+{
+    struct kt_release1_drain *drain = calloc(1, sizeof *drain);
     if (!drain) {
         (void)kt_fail_memory(error);
         return NULL;
     }
-    drain->context = context;
-    drain->copier = (struct kt_slot_copier){.arena = &context->arena, .spool = &drain->spool};
-    if (kt_arena_new_stream(&drain->copier.stream, error) &&
-        kt_slot_copier_prepare(&drain->copier, error) &&
-        KT_CUDA(error, cuMemHostAlloc, (void **)&drain->headers,
-                BATCH_WARPS * sizeof *drain->headers, 0) &&
-        kt_spool_open(&drain->spool, context, error)) {
-        if (kt_agent_spawn(&drain->thread, run, drain, error))
-            return drain;
-        kt_spool_close(&drain->spool, error->message);
-    }
+    drain->state = state;
+    drain->copier = (struct kt_slot_copier){.arena = &state->arena, .spool = &drain->spool};
+    if (set_up(drain, error))
+        return drain;
     free(drain);
     return NULL;
 }
 
-void kt_drain_finish(struct kt_drain *drain, const char *incomplete)
+void kt_release1_drain_finish(struct kt_release1_drain *drain, const char *incomplete)
 {
     drain->ending = incomplete;
     pthread_join(drain->thread, NULL);

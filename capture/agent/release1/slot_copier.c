@@ -1,60 +1,24 @@
-#include "capture/agent/slot_copier.h"
+#include "capture/agent/release1/slot_copier.h"
 
 #include <string.h>
 
 enum {
-    STAGING_SIZE = 1 << KTRACE_MAX_SHIFT,
+    STAGING_SIZE = 1 << KT_R1_MAX_SHIFT,
     SPOOL_BATCH = 1 << 20,  /* small enough to stay in cache */
     WHOLE_SLOT_PITCH = 256, /* up to here, copying the gaps beats copying row by row */
-    MAX_SITE_TEXT = 1 << 24,
-    NOT_A_SITE = 1 << 30,
 };
 
 bool kt_slot_copier_prepare(struct kt_slot_copier *copier, struct kt_error *error)
 {
+    copier->sites.spool = copier->spool;
+    copier->sites.stream = copier->stream;
     return KT_CUDA(error, cuMemHostAlloc, (void **)&copier->staging, STAGING_SIZE, 0);
 }
 
-static bool read_device(const struct kt_slot_copier *copier, void *to, CUdeviceptr from,
-                        size_t size)
-{
-    return kt_driver.cuMemcpyDtoHAsync(to, from, size, copier->stream) == CUDA_SUCCESS &&
-           kt_driver.cuStreamSynchronize(copier->stream) == CUDA_SUCCESS;
-}
-
-bool kt_slot_copier_read_site(struct kt_slot_copier *copier, CUdeviceptr address,
-                              struct kt_site_head *head)
-{
-    struct kt_buffer *text = &copier->site_text;
-    text->size = 0;
-    if (!read_device(copier, head, address, sizeof *head) || head->magic != KTRACE_SITE_MAGIC ||
-        head->text_size < 2 || head->text_size > MAX_SITE_TEXT ||
-        !kt_buffer_reserve(text, head->text_size) ||
-        !read_device(copier, text->bytes, address + sizeof *head, head->text_size))
-        return false;
-    text->size = head->text_size;
-    return !text->bytes[text->size - 1] && strlen((const char *)text->bytes) + 1 < text->size;
-}
-
-/* Returns the type of the site that a record names, which reaches the spool before the record. */
 static uint32_t meet_site(struct kt_slot_copier *copier, const struct kt_log_entry *entry,
                           uint32_t word)
 {
-    CUdeviceptr address = kt_log_site_address(entry, word);
-    uint32_t type = kt_map_get(&copier->site_types, address);
-    if (type != KT_NONE)
-        return type;
-    struct kt_site_head head;
-    type = kt_slot_copier_read_site(copier, address, &head) ? head.type % NOT_A_SITE : NOT_A_SITE;
-    if (type != NOT_A_SITE) {
-        kt_spool_begin(copier->spool, KT_FRAME_SITE,
-                       &(struct kt_spool_site){address, type, head.line},
-                       sizeof(struct kt_spool_site));
-        kt_buffer_append(&copier->spool->pending, copier->site_text.bytes, copier->site_text.size);
-        kt_spool_end(copier->spool);
-    }
-    copier->spool->pending.failed |= !kt_map_set(&copier->site_types, address, type);
-    return type;
+    return kt_sites_meet(&copier->sites, kt_log_site_address(entry, word));
 }
 
 static const struct kt_record *records_of(const struct kt_queued_warp *warp)
@@ -76,7 +40,7 @@ static void meet_sites(struct kt_slot_copier *copier, struct kt_queued_warp *war
         if (!(records[i].word & KTRACE_WORD_SITE))
             continue;
         uint32_t type = meet_site(copier, warp->entry, ~records[i].word);
-        if (type == NOT_A_SITE)
+        if (type == KT_NOT_A_SITE)
             break;
         warp->extras_made += kt_site_extra_records(type);
         i += kt_site_extra_records(type);
@@ -192,6 +156,5 @@ bool kt_slot_copier_run(struct kt_slot_copier *copier, struct kt_error *error)
 void kt_slot_copier_free(struct kt_slot_copier *copier)
 {
     kt_array_free(&copier->queue);
-    kt_map_free(&copier->site_types);
-    kt_buffer_free(&copier->site_text);
+    kt_sites_free(&copier->sites);
 }

@@ -1,0 +1,318 @@
+#include "capture/agent/warps/kernel.h"
+
+#include "base/text.h"
+#include "capture/agent/images.h"
+#include "capture/agent/warps/recorder.h"
+#include "capture/agent/warps/tickets.h"
+#include "capture/include/ktrace_symbols.h"
+#include "capture/ptx/probes.h"
+#include "model/trace.h"
+
+#include <string.h>
+
+/* In `module_offsets`, for a module whose kernels cannot agree on one. */
+#define DISPUTED (KT_NONE - 1)
+
+#define SHARED_PROLOGUE                                                                            \
+    "its KTRACE_KERNEL() stands in another function, and it cannot take a parameter where the "    \
+    "others of its module do; put KTRACE_KERNEL() in the kernel itself"
+
+/* The control block from KTRACE_CONTROL_SAMPLED on. */
+struct control_sampling {
+    uint32_t sampled, block_first, block_span, block_step, warp_mask;
+};
+
+static atomic_uint attributes_generation = 1;
+
+static struct {
+    pthread_mutex_t lock;
+    struct kt_map by_handle;
+} cache_configs = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+/* What is known of a kernel before it is bound. */
+struct binding {
+    const struct kt_target *target;
+    struct kt_recorder *recorder;
+    struct kt_traced_kernel *kernel;
+    CUdeviceptr control;
+    struct kt_error error;
+};
+
+static bool write_device(struct binding *binding, CUdeviceptr to, const void *from, size_t size)
+{
+    return kt_device_write(to, from, size, binding->recorder->context->stream, &binding->error);
+}
+
+static bool read_device(struct binding *binding, void *to, CUdeviceptr from, size_t size)
+{
+    return kt_device_read(to, from, size, binding->recorder->context->stream, &binding->error);
+}
+
+/* Loading code can wait for running kernels, and one of those may be waiting for a twin's launch. So
+ * the twins of a module load with its first kernel, even where the rest load lazily. */
+static void load_twins(CUmodule module)
+{
+    unsigned count = 0;
+    kt_driver.cuModuleGetFunctionCount(&count, module);
+    CUfunction *functions = calloc((size_t)count + 1, sizeof(CUfunction));
+    if (!functions || kt_driver.cuModuleEnumerateFunctions(functions, count, module) != CUDA_SUCCESS)
+        count = 0;
+    for (unsigned i = 0; i < count; i++) {
+        const char *name;
+        if (kt_driver.cuFuncGetName(&name, functions[i]) == CUDA_SUCCESS &&
+            kt_text_ends_with(name, KT_TWIN_SUFFIX))
+            kt_driver.cuFuncLoad(functions[i]);
+    }
+    free(functions);
+}
+
+static bool bind_module(struct binding *binding)
+{
+    const struct kt_sampling *sampling = &kt_agent.settings.sampling;
+    struct kt_context *context = binding->recorder->context;
+    uint64_t module = (uintptr_t)binding->target->module;
+    if (kt_map_get(&binding->recorder->module_offsets, module) != KT_NONE)
+        return true;
+    /* An offset of 1 is none that a parameter can have. */
+    if (!kt_map_set(&binding->recorder->module_offsets, module, 1) ||
+        !kt_map_set(&context->bound_modules, module, 0))
+        return kt_fail_memory(&binding->error);
+    load_twins(binding->target->module);
+    if (!kt_sampling_chooses(sampling))
+        return true;
+    struct control_sampling values = {KTRACE_SAMPLED, sampling->block_first, sampling->block_span,
+                                      sampling->block_step, sampling->warp_mask};
+    return write_device(binding, binding->control + KTRACE_CONTROL_SAMPLED, &values, sizeof values);
+}
+
+static bool use_own_ticket(struct binding *binding, CUdeviceptr word)
+{
+    struct kt_own_ticket *own = &binding->kernel->own;
+    own->word = word;
+    own->ticket = kt_ticket_take(binding->recorder);
+    if (!own->ticket)
+        return kt_fail(&binding->error, "it has too many kernels in graphs");
+    uint64_t handover = own->ticket | KTRACE_HANDOVER_TICKET;
+    const uint8_t blank[KTRACE_TICKET_SIZE] = {0};
+    if (!write_device(binding, own->ticket, blank, sizeof blank))
+        return false;
+    return write_device(binding, word, &handover, sizeof handover);
+}
+
+static bool bind_twin(struct binding *binding, CUdeviceptr sites)
+{
+    const struct kt_target *target = binding->target;
+    struct kt_traced_kernel *kernel = binding->kernel;
+    struct kt_twin_facts facts;
+    char *name = kt_text_format("%s" KT_TWIN_SUFFIX, target->symbol);
+    if (!name)
+        return kt_fail_memory(&binding->error);
+    bool found = KT_CUDA(&binding->error, cuModuleGetFunction, &kernel->twin, target->module, name);
+    free(name);
+    if (!found || !read_device(binding, &facts, sites, sizeof facts))
+        return false;
+    kernel->sites = sites;
+    memcpy(kernel->fixed_block, facts.fixed_block, sizeof facts.fixed_block);
+    if (facts.most_cells != KT_NONE)
+        kernel->need.bound = kt_shift_to_hold(facts.most_cells, 0);
+
+    kernel->parameter = (struct kt_parameter){0};
+    if (facts.takes_parameter)
+        kernel->parameter = kt_parameter_at(kernel->twin, facts.parameter_count);
+    if (kernel->parameter.exists)
+        return true;
+    CUdeviceptr word = kt_target_take_variable(
+        target, kt_ptx_twin_variable_symbol(target->symbol, KTRACE_HANDOVER_SUFFIX));
+    if (!word)
+        return kt_fail(&binding->error, "the probes of %s are damaged", target->symbol);
+    return use_own_ticket(binding, word);
+}
+
+static uint64_t parameter_handover(uint32_t offset)
+{
+    return (uint64_t)offset << 32 | KTRACE_HANDOVER_PARAMETER;
+}
+
+/* All kernels without a word of their own read the module's. One that has no parameter at that offset
+ * would take anything for a room, so then the word is cleared, for good. */
+static bool use_module_word(struct binding *binding, struct kt_parameter parameter)
+{
+    uint64_t module = (uintptr_t)binding->target->module;
+    uint32_t agreed = kt_map_get(&binding->recorder->module_offsets, module);
+    bool agrees = parameter.exists && (agreed == 1 || agreed == parameter.offset);
+    uint64_t handover = agrees ? parameter_handover(parameter.offset) : KTRACE_HANDOVER_UNSET;
+    kt_map_set(&binding->recorder->module_offsets, module, agrees ? parameter.offset : DISPUTED);
+    if (!agrees && binding->kernel)
+        binding->kernel->why_unreached = SHARED_PROLOGUE;
+    return write_device(binding, binding->control + KTRACE_CONTROL_HANDOVER, &handover,
+                        sizeof handover);
+}
+
+/* A kernel that is not wanted has no `kernel`. It too must not take another's parameter for its own. */
+static bool bind_prologue(struct binding *binding, CUdeviceptr word, struct kt_parameter parameter)
+{
+    struct kt_traced_kernel *kernel = binding->kernel;
+    if (kernel && !read_device(binding, &kernel->sites, binding->control + KTRACE_CONTROL_SITES,
+                               sizeof kernel->sites))
+        return false;
+    if (!word)
+        return use_module_word(binding, parameter);
+    if (kernel && !parameter.exists)
+        return use_own_ticket(binding, word);
+    uint64_t handover = kernel ? parameter_handover(parameter.offset) : KTRACE_HANDOVER_NONE;
+    return write_device(binding, word, &handover, sizeof handover);
+}
+
+static bool new_kernel(struct binding *binding, const struct kt_loaded_kernel *loaded)
+{
+    struct kt_traced_kernel *kernel = calloc(1, sizeof *kernel);
+    if (!kernel || !kt_array_push(&binding->recorder->kernels, kernel)) {
+        free(kernel);
+        return kt_fail_memory(&binding->error);
+    }
+    binding->kernel = kernel;
+    kernel->recorder = binding->recorder;
+    kernel->drops.row = (uint32_t)binding->recorder->kernels.count - 1;
+    kernel->handle = binding->target->handle;
+    kernel->function = binding->target->function;
+    kernel->parameter = loaded->parameter;
+    memcpy(kernel->fixed_block, loaded->fixed_block, sizeof kernel->fixed_block);
+    pthread_mutex_init(&kernel->own.lock, NULL);
+    if (!(kernel->symbol = strdup(binding->target->symbol)))
+        return kt_fail_memory(&binding->error);
+    return true;
+}
+
+static bool finish_kernel(struct binding *binding)
+{
+    const struct kt_sampling *sampling = &kt_agent.settings.sampling;
+    struct kt_traced_kernel *kernel = binding->kernel;
+    uint32_t row = kernel->drops.row;
+    kernel->facts = kt_function_facts(kernel->twin ? kernel->twin : kernel->function, row);
+    /* An event takes up to two cells, or else is an any-lane record. */
+    if (sampling->events_per_warp && !kernel->need.bound)
+        kernel->need.bound = kt_shift_to_hold(2 * (uint64_t)sampling->events_per_warp, 0);
+    if (sampling->lifetimes_only)
+        kernel->need.bound = KTRACE_MIN_SHIFT;
+    kt_images_keep(binding->target->handle, binding->target->module);
+    if (!kt_map_set(&binding->recorder->row_by_function, (uintptr_t)kernel->function, row))
+        return kt_fail_memory(&binding->error);
+    return true;
+}
+
+/* The kernel has a twin if it has a table of `sites`, and else may have a `word`. */
+static bool bind(struct binding *binding, const struct kt_loaded_kernel *loaded, CUdeviceptr sites,
+                 CUdeviceptr word, bool is_wanted)
+{
+    if (!bind_module(binding))
+        return false;
+    if (is_wanted && !new_kernel(binding, loaded))
+        return false;
+    if (sites ? !bind_twin(binding, sites) : !bind_prologue(binding, word, loaded->parameter))
+        return false;
+    return !is_wanted || finish_kernel(binding);
+}
+
+struct kt_traced_kernel *kt_kernel_bind(const struct kt_target *target, CUcontext context,
+                                        const struct kt_loaded_kernel *loaded, bool *has_probes)
+{
+    struct binding binding = {.target = target};
+    binding.control = kt_target_variable(target, KTRACE_CONTROL_SYMBOL);
+    if (!binding.control)
+        return NULL;
+    CUdeviceptr sites = kt_target_take_variable(
+        target, kt_ptx_twin_variable_symbol(target->symbol, KTRACE_SITES_SUFFIX));
+    CUdeviceptr word = kt_target_take_variable(
+        target, kt_ptx_variable_symbol(target->symbol, KTRACE_HANDOVER_SUFFIX));
+    *has_probes = sites || word || loaded->is_annotated;
+    if (!*has_probes)
+        return NULL;
+
+    kt_agent_sign(KT_SIGN_ANNOTATED);
+    bool is_wanted = kt_agent_wants_kernel(target->symbol);
+    if (is_wanted)
+        kt_agent_sign(KT_SIGN_MATCHED);
+    else if (sites)
+        return NULL;
+    if (!(binding.recorder = kt_context_collect(context, &kt_warps_collector)))
+        return NULL;
+    uint32_t row = kt_map_get(&binding.recorder->row_by_function, (uintptr_t)target->function);
+    if (row != KT_NONE)
+        return binding.recorder->kernels.items[row];
+    if (bind(&binding, loaded, sites, word, is_wanted))
+        return binding.kernel;
+    kt_agent_warn(&binding.error);
+    return NULL;
+}
+
+void kt_kernel_note_attribute(void)
+{
+    attributes_generation++;
+}
+
+void kt_kernel_note_cache_config(CUfunction handle, CUfunc_cache config)
+{
+    pthread_mutex_lock(&cache_configs.lock);
+    kt_map_set(&cache_configs.by_handle, (uintptr_t)handle, config);
+    pthread_mutex_unlock(&cache_configs.lock);
+    attributes_generation++;
+}
+
+static int attribute(CUfunction function, CUfunction_attribute which)
+{
+    int value = 0;
+    kt_driver.cuFuncGetAttribute(&value, which, function);
+    return value;
+}
+
+static void copy_attributes_to_twin(const struct kt_traced_kernel *kernel)
+{
+    static const CUfunction_attribute settable[] = {
+        CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+        CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
+        CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED,
+        CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH,
+        CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT,
+        CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH,
+        CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE};
+    for (size_t i = 0; i < KT_COUNT(settable); i++) {
+        int value = attribute(kernel->function, settable[i]);
+        if (attribute(kernel->twin, settable[i]) != value)
+            kt_driver.cuFuncSetAttribute(kernel->twin, settable[i], value);
+    }
+    /* The driver does not tell this one. */
+    pthread_mutex_lock(&cache_configs.lock);
+    uint32_t config = kt_map_get(&cache_configs.by_handle, (uintptr_t)kernel->function);
+    if (config == KT_NONE)
+        config = kt_map_get(&cache_configs.by_handle, (uintptr_t)kernel->handle);
+    pthread_mutex_unlock(&cache_configs.lock);
+    if (config != KT_NONE)
+        kt_driver.cuFuncSetCacheConfig(kernel->twin, config);
+}
+
+static void refresh_attributes(struct kt_traced_kernel *kernel)
+{
+    unsigned generation = attributes_generation;
+    if (kernel->attributes_generation == generation)
+        return;
+    for (int axis = 0; axis < 3; axis++)
+        kernel->required_cluster[axis] =
+            (unsigned)attribute(kernel->function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH + axis);
+    if (kernel->twin)
+        copy_attributes_to_twin(kernel);
+    kernel->attributes_generation = generation;
+}
+
+void kt_kernel_prepare(struct kt_traced_kernel *kernel, struct kt_shape *shape)
+{
+    refresh_attributes(kernel);
+    for (int axis = 0; axis < 3; axis++) {
+        if (!shape->cluster[axis])
+            shape->cluster[axis] = kernel->required_cluster[axis];
+        shape->cluster[axis] = KT_MAX(shape->cluster[axis], 1);
+        if (kernel->fixed_block[0]) {
+            shape->grid[axis] *= shape->cluster[axis];
+            shape->block[axis] = kernel->fixed_block[axis];
+        }
+    }
+}

@@ -1,0 +1,58 @@
+/* A kernel that records, in one context. It is never freed. */
+#pragma once
+
+#include "capture/agent/parameters.h"
+#include "capture/agent/target.h"
+#include "capture/agent/warps/overhead.h"
+#include "capture/agent/warps/sizing.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+/* How a kernel that cannot take a parameter is handed its rooms. Its own word points to one ticket,
+ * which is written in the stream of each launch. So its launches must not run side by side. */
+struct kt_own_ticket {
+    CUdeviceptr word, ticket;
+    pthread_mutex_t lock; /* over the rest, and held for the whole of a launch */
+    CUevent last_launch;
+    unsigned long long last_stream;
+};
+
+struct kt_traced_kernel {
+    /* These never change. */
+    struct kt_recorder *recorder;
+    struct kt_spool_kernel facts;
+    char *symbol;
+    CUfunction handle, function; /* as the program gave it, and in this context */
+    CUfunction twin;             /* has the probes, if the function itself has none; else NULL */
+    struct kt_parameter parameter; /* of whichever has them */
+    CUdeviceptr sites;
+    uint32_t fixed_block[3]; /* as in a kt_added_parameter */
+
+    struct kt_own_ticket own;           /* if there is no parameter */
+    _Atomic(const char *) why_unreached; /* set if no launch can be handed a room */
+    atomic_uint attributes_generation;  /* as of which the next, and the twin, are up to date */
+    atomic_uint required_cluster[3];
+
+    /* Under the recorder's lock. */
+    struct kt_need need;
+    struct kt_spool_drops drops;
+    const char *unreached_reason;
+    bool has_new_drops;
+    struct kt_launch_timer overhead;
+
+    bool is_spooled; /* the drain's */
+};
+
+/* Returns the kernel, if it has probes or a twin and is to be recorded; else NULL. Sets `*has_probes`
+ * either way. Needs the context to be current, and the agent's lock. */
+struct kt_traced_kernel *kt_kernel_bind(const struct kt_target *target, CUcontext context,
+                                        const struct kt_loaded_kernel *loaded, bool *has_probes);
+
+/* Turns the shape that the program gave into the one that will run, and gives the twin whatever
+ * attributes the program has set. */
+void kt_kernel_prepare(struct kt_traced_kernel *kernel, struct kt_shape *shape);
+
+/* After the program has set an attribute of any function, or how one shares its cache. */
+void kt_kernel_note_attribute(void);
+void kt_kernel_note_cache_config(CUfunction handle, CUfunc_cache config);

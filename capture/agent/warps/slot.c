@@ -1,0 +1,142 @@
+#include "capture/agent/warps/slot.h"
+
+#include <string.h>
+
+_Static_assert(offsetof(struct kt_slot_head, cursor) == KTRACE_SLOT_CURSOR, "slot layout");
+_Static_assert(offsetof(struct kt_slot_head, end) == KTRACE_SLOT_END, "slot layout");
+_Static_assert(offsetof(struct kt_slot_head, start) == KTRACE_SLOT_START, "slot layout");
+_Static_assert(offsetof(struct kt_slot_head, status) == KTRACE_SLOT_STATUS, "slot layout");
+_Static_assert(offsetof(struct kt_slot_head, first_cell) == KTRACE_SLOT_EVENTS, "slot layout");
+_Static_assert(sizeof(struct kt_slot_head) == 1 << KTRACE_MIN_SHIFT, "slot layout");
+
+/* Copies are fastest in multiples of this, which also covers the sector that the epilogue fills. */
+enum {
+    COPY_STEP = 64
+};
+
+bool kt_slot_has_ended(const struct kt_slot_head *head, const struct kt_room *room, uint32_t warp)
+{
+    if (!kt_slot_has_started(head) || !head->cursor)
+        return false;
+    if (head->end.high & KTRACE_STAMP_WHOLE_WARP)
+        return true;
+    uint32_t ended = head->status % (1U << KTRACE_STATUS_ANY_LANE_SHIFT) >> KTRACE_STATUS_LANES_SHIFT;
+    return ended == kt_shape_lanes(room->launch.block, &kt_agent.settings.sampling, warp);
+}
+
+static uint32_t quarter_of(const struct kt_room *room)
+{
+    return UINT32_C(1) << (room->shift - 2);
+}
+
+struct kt_slot_fill kt_slot_fill_of(const struct kt_slot_head *head, const struct kt_room *room,
+                                    uint32_t warp)
+{
+    uint32_t limit = 3 * quarter_of(room);
+    uint32_t capacity = (limit - KTRACE_SLOT_EVENTS) / KTRACE_CELL_SIZE;
+    uint32_t first_cell = (uint32_t)kt_slot_address(room, warp) + KTRACE_SLOT_EVENTS;
+    struct kt_slot_fill fill = {
+        .cells_made = (head->cursor - first_cell) / KTRACE_CELL_SIZE,
+        .any_lane_made = head->status >> KTRACE_STATUS_ANY_LANE_SHIFT,
+        .overflowed = head->cursor & KTRACE_CURSOR_OVERFLOWED,
+    };
+    fill.cells_kept = fill.overflowed ? capacity : KT_MIN(fill.cells_made, capacity);
+    fill.any_lane_kept = KT_MIN(fill.any_lane_made, quarter_of(room) / KTRACE_ANY_LANE_SIZE);
+    uint32_t end = KTRACE_SLOT_EVENTS + fill.cells_kept * KTRACE_CELL_SIZE;
+    if (fill.any_lane_kept)
+        end = limit + fill.any_lane_kept * KTRACE_ANY_LANE_SIZE;
+    fill.extent = (end + COPY_STEP - 1) / COPY_STEP * COPY_STEP;
+    return fill;
+}
+
+static uint32_t meet_site(struct kt_sites *sites, const struct kt_room *room, uint32_t word)
+{
+    bool is_offset = room->launch.form & KT_FORM_SITE_OFFSETS;
+    return kt_sites_meet(sites, kt_site_address(room->launch.sites, is_offset, word));
+}
+
+static bool is_blank(struct kt_record record)
+{
+    return !record.clock && !record.word;
+}
+
+/* `type` is that of the event before it. An untimed pop's word is all the clock's. */
+static struct kt_record *put_pop(struct kt_record *to, struct kt_record pop, uint32_t type)
+{
+    if (is_blank(pop))
+        return to;
+    if (type & KTRACE_SITE_UNTIMED)
+        pop.word &= KTRACE_WORD_CLOCK_MASK;
+    *to = pop;
+    return to + 1;
+}
+
+/* Copies the records that are not blank, and returns where they end. A word that names no site is the
+ * last to be copied: the decoder reports it. */
+static struct kt_record *put_records(struct kt_record *to, const uint8_t *slot,
+                                     const struct kt_slot_fill *fill, const struct kt_room *room,
+                                     struct kt_sites *sites)
+{
+    const struct kt_cell *cell = (const struct kt_cell *)(slot + KTRACE_SLOT_EVENTS);
+    const struct kt_cell *end = cell + fill->cells_kept;
+    uint32_t type = 0;
+    for (; cell < end; cell++) {
+        to = put_pop(to, cell->first, type);
+        type = 0;
+        if (is_blank(cell->second))
+            continue;
+        *to++ = cell->second;
+        type = meet_site(sites, room, ~cell->second.word);
+        if (type == KT_NOT_A_SITE)
+            return to;
+        if (!kt_site_extra_records(type) || cell + 1 == end)
+            continue;
+        cell++;
+        if (type & KTRACE_SITE_ANCHORED)
+            *to++ = cell->first;
+        if (type >> KTRACE_SITE_PAYLOAD_SHIFT)
+            *to++ = cell->second;
+    }
+    if (fill->overflowed)
+        return to;
+    return put_pop(to, ((const struct kt_slot_head *)slot)->last_pop, type);
+}
+
+static void put_events(struct kt_spool_warp *warp, const uint8_t *slot,
+                       const struct kt_slot_fill *fill, const struct kt_room *room,
+                       struct kt_sites *sites)
+{
+    const struct kt_slot_head *head = (const struct kt_slot_head *)slot;
+    struct kt_record *records = (struct kt_record *)(warp + 1);
+    struct kt_record *end = put_records(records, slot, fill, room, sites);
+    warp->records = (uint32_t)(end - records);
+    warp->events = 2 * fill->cells_made - (uint32_t)((int32_t)head->tally >> 1);
+    if (fill->overflowed)
+        warp->flags |= KT_SPOOL_WARP_TRUNCATED;
+    if (head->status & KTRACE_STATUS_MISSED)
+        warp->flags |= KT_SPOOL_WARP_MISSED;
+
+    warp->any_lane_events = fill->any_lane_made;
+    warp->any_lane_records = fill->any_lane_kept;
+    struct kt_any_lane_record *any_lane = (struct kt_any_lane_record *)end;
+    for (uint32_t i = 0; i < fill->any_lane_kept; i++) {
+        memcpy(&any_lane[i], slot + 3 * quarter_of(room) + i * sizeof *any_lane, sizeof *any_lane);
+        meet_site(sites, room, any_lane[i].site);
+    }
+}
+
+void kt_slot_convert(const uint8_t *slot, const struct kt_slot_fill *fill,
+                     const struct kt_room *room, uint32_t warp, struct kt_sites *sites,
+                     struct kt_buffer *out)
+{
+    const struct kt_slot_head *head = (const struct kt_slot_head *)slot;
+    /* The records take no more than the extent, whose head has room for the last pop. */
+    if (!kt_buffer_reserve(out, sizeof(struct kt_spool_warp) + fill->extent))
+        return;
+    struct kt_spool_warp *converted = (struct kt_spool_warp *)(out->bytes + out->size);
+    *converted = (struct kt_spool_warp){.index = warp, .start = head->start, .end = head->end};
+    if (!kt_agent.settings.sampling.lifetimes_only)
+        put_events(converted, slot, fill, room, sites);
+    out->size += sizeof *converted + (size_t)converted->records * KTRACE_RECORD_SIZE +
+                 (size_t)converted->any_lane_records * KTRACE_ANY_LANE_SIZE;
+}

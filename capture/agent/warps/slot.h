@@ -1,0 +1,48 @@
+/* What a warp leaves in its slot, and how that becomes the spool's records. */
+#pragma once
+
+#include "capture/agent/sites.h"
+#include "capture/agent/warps/recorder.h"
+
+struct kt_cell {
+    struct kt_record first, second;
+};
+
+/* The first 64 bytes of a slot. */
+struct kt_slot_head {
+    struct kt_record last_pop;
+    uint32_t cursor, tally;
+    struct kt_stamp end;
+    uint32_t grid_id;
+    struct kt_stamp start;
+    uint32_t status;
+    struct kt_cell first_cell;
+};
+
+/* What a warp that has ended put in its slot. */
+struct kt_slot_fill {
+    uint32_t cells_made, cells_kept;
+    uint32_t any_lane_made, any_lane_kept;
+    uint32_t extent; /* the bytes from the slot's start that it may have written */
+    bool overflowed;
+};
+
+static inline CUdeviceptr kt_slot_address(const struct kt_room *room, uint32_t warp)
+{
+    return room->slots + ((uint64_t)warp << room->shift);
+}
+
+static inline bool kt_slot_has_started(const struct kt_slot_head *head)
+{
+    return head->status & KTRACE_STATUS_STARTED;
+}
+
+/* Whether every lane of the warp has ended. */
+bool kt_slot_has_ended(const struct kt_slot_head *head, const struct kt_room *room, uint32_t warp);
+struct kt_slot_fill kt_slot_fill_of(const struct kt_slot_head *head, const struct kt_room *room,
+                                    uint32_t warp);
+/* Appends a kt_spool_warp and its records. `slot` is a copy of the fill's extent. Sites that are new
+ * go to the spool, so `out` must be another buffer than the spool's own. */
+void kt_slot_convert(const uint8_t *slot, const struct kt_slot_fill *fill,
+                     const struct kt_room *room, uint32_t warp, struct kt_sites *sites,
+                     struct kt_buffer *out);

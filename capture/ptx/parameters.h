@@ -1,0 +1,21 @@
+/* A kernel's parameters in PTX, and the one by which it is handed its room. */
+#pragma once
+
+#include "capture/patch/parameter.h"
+#include "capture/ptx/module.h"
+
+#define KT_PTX_ROOM_PARAMETER "ktrace_handover"
+
+struct kt_ptx_parameters {
+    uint32_t count;
+    bool has_room_for_more;
+};
+
+struct kt_ptx_parameters kt_ptx_parameters_of(const struct kt_ptx_module *module,
+                                              const struct kt_ptx_function *kernel);
+/* Writes the kernel's list with one more, and returns where the original goes on after it. */
+const char *kt_ptx_write_parameters(const struct kt_ptx_function *kernel, struct kt_buffer *out);
+
+/* What kt_patch_add_parameters does for a cubin, for PTX. */
+bool kt_ptx_add_parameters(const char *text, size_t size, struct kt_buffer *out,
+                           kt_added_parameters *added, struct kt_error *error);
