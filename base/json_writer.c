@@ -23,7 +23,7 @@ static void flush(struct kt_json_writer *json)
     json->held_size = 0;
 }
 
-/* Most pieces are one byte long, and a call to stdio for each would take most of the time. */
+/* Most pieces are one byte long, so they are gathered here before stdio is called. */
 static inline void hold(struct kt_json_writer *json, const char *piece, size_t size)
 {
     if (size > sizeof json->held - json->held_size) {

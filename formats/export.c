@@ -80,20 +80,28 @@ bool kt_formats_parse(const char *list, kt_formats *formats, struct kt_error *er
     }
 }
 
+/* `name` is what messages call the stream. */
+static bool write_stream(const struct kt_exporter *exporter, const struct kt_trace *trace,
+                         const struct kt_export_options *options, FILE *out, const char *name,
+                         struct kt_error *error)
+{
+    if (!options->gzip)
+        return exporter->write(trace, options, out, error);
+    FILE *packer = kt_gzip_open(out);
+    if (!packer)
+        return kt_fail_errno(error, "cannot write %s", name);
+    bool written = exporter->write(trace, options, packer, error);
+    if (fclose(packer) != 0 && written)
+        return kt_fail_errno(error, "cannot write %s", name);
+    return written;
+}
+
 bool kt_export_to_stream(const struct kt_exporter *exporter, const struct kt_trace *trace,
                          const struct kt_export_options *options, FILE *out, struct kt_error *error)
 {
     if (!exporter->write)
         return kt_fail(error, "a bundle needs a file; give -o a path");
-    if (!options->gzip)
-        return exporter->write(trace, options, out, error);
-    FILE *packer = kt_gzip_open(out);
-    if (!packer)
-        return kt_fail_errno(error, "cannot write the output");
-    bool written = exporter->write(trace, options, packer, error);
-    if (fclose(packer) != 0 && written)
-        return kt_fail_errno(error, "cannot write the output");
-    return written;
+    return write_stream(exporter, trace, options, out, "the output", error);
 }
 
 bool kt_export(const struct kt_exporter *exporter, const struct kt_trace *trace,
@@ -108,7 +116,7 @@ bool kt_export(const struct kt_exporter *exporter, const struct kt_trace *trace,
     struct kt_output output;
     if (!kt_output_open(&output, path, error))
         return false;
-    bool written = kt_export_to_stream(exporter, trace, &chosen, output.stream, error);
+    bool written = write_stream(exporter, trace, &chosen, output.stream, path, error);
     return kt_output_close(&output, written, error);
 }
 

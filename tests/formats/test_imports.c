@@ -193,6 +193,13 @@ static void damaged_gzip_is_refused(void **state)
     assert_contains(outcome.err, "its gzip data is damaged (incorrect data check)");
 }
 
+static void a_gzipped_export_that_cannot_be_written_is_named(void **state)
+{
+    struct outcome outcome = run("$KTRACE export " FIXTURES "ikp.json --csv --gzip -o /dev/full");
+    assert_int_equal(outcome.status, 1);
+    assert_contains(outcome.err, "cannot write /dev/full: No space left");
+}
+
 static void saved_forms_read_like_clean_ones(void **state)
 {
     static const char *const filters[] = {
@@ -318,14 +325,14 @@ static void the_samples_give_their_rows(void **state)
 
 int main(void)
 {
-    return RUN_TESTS(TEST(iket_gives_nesting_tokens_payloads_and_graph_launches),
-                     TEST(iket_without_tables_or_dimensions_reads_too),
-                     TEST(chrome_gives_every_kind_of_span_to_the_nanosecond),
-                     TEST(a_chrome_array_may_be_left_unclosed),
-                     TEST(the_time_unit_can_be_given_and_is_stated),
-                     TEST(proton_and_ikp_are_recognised), TEST(faults_are_named_with_their_place),
-                     TEST(every_cut_of_a_file_is_refused), TEST(saved_forms_read_like_clean_ones),
-                     TEST(a_directory_of_ranks_is_one_trace_whatever_lies_beside_them),
-                     TEST(losses_are_unknown_where_the_format_cannot_tell),
-                     TEST(damaged_gzip_is_refused), TEST(the_samples_give_their_rows));
+    return RUN_TESTS(
+        TEST(iket_gives_nesting_tokens_payloads_and_graph_launches),
+        TEST(iket_without_tables_or_dimensions_reads_too),
+        TEST(chrome_gives_every_kind_of_span_to_the_nanosecond),
+        TEST(a_chrome_array_may_be_left_unclosed), TEST(the_time_unit_can_be_given_and_is_stated),
+        TEST(proton_and_ikp_are_recognised), TEST(faults_are_named_with_their_place),
+        TEST(every_cut_of_a_file_is_refused), TEST(saved_forms_read_like_clean_ones),
+        TEST(a_directory_of_ranks_is_one_trace_whatever_lies_beside_them),
+        TEST(losses_are_unknown_where_the_format_cannot_tell), TEST(damaged_gzip_is_refused),
+        TEST(a_gzipped_export_that_cannot_be_written_is_named), TEST(the_samples_give_their_rows));
 }
