@@ -14,7 +14,7 @@
 
 /* What is known of a name in the warp at hand. */
 struct name_state {
-    uint32_t warp; /* plus one; the rest is stale if that is another */
+    const struct kt_warp *warp; /* the rest is stale if that is another */
     uint32_t row, occurrences;
 };
 
@@ -131,12 +131,13 @@ static uint32_t find_row(struct gatherer *gatherer, const struct kt_span *span, 
 }
 
 /* As find_row, but remembers the row for the rest of the warp where it can. */
-static uint32_t row_of(struct gatherer *gatherer, const struct kt_span *span)
+static uint32_t row_of(struct gatherer *gatherer, const struct kt_span *span,
+                       const struct kt_site *site)
 {
-    struct name_state *name = &gatherer->names[label_of(gatherer->stats, span->site)];
-    uint32_t warp = (uint32_t)(gatherer->warp - gatherer->loaded.events->warps.items) + 1;
-    if (name->warp != warp)
-        *name = (struct name_state){warp, KT_NONE, 0};
+    struct name_state *name =
+        &gatherer->names[gatherer->stats->options.by_site ? span->site : site->label];
+    if (name->warp != gatherer->warp)
+        *name = (struct name_state){gatherer->warp, KT_NONE, 0};
     if (name->row == KT_NONE || splits_within_warps(gatherer->stats))
         name->row = find_row(gatherer, span, name->occurrences++);
     return name->row;
@@ -220,7 +221,7 @@ static bool add_span(struct gatherer *gatherer, const struct kt_span *span,
     uint32_t measured_row = KT_NONE;
     close_ranges(gatherer, is_pushed ? span->depth : UINT32_MAX, kt_span_start(span));
     if (!stats->options.chosen || stats->options.chosen[span->site]) {
-        uint32_t row = row_of(gatherer, span);
+        uint32_t row = row_of(gatherer, span, site);
         if (row == KT_NONE)
             return false;
         if (span->flags & KT_SPAN_UNMEASURED) {

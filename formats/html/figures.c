@@ -112,15 +112,6 @@ static bool make_reports(choice_list *choices, const struct kt_trace *trace, str
     return true;
 }
 
-/* The first run of a report; every report has one. */
-static struct kt_report_run *run_of(choice_list *choices, const struct kt_report *report)
-{
-    struct choice *choice = choices->items;
-    while (choice->run.report != report)
-        choice++;
-    return &choice->run;
-}
-
 static void put_tables(struct kt_html_page *page, choice_list *choices)
 {
     struct kt_json_writer *json = &page->json;
@@ -212,6 +203,19 @@ static void put_findings(struct kt_html_page *page, struct kt_report_run *run)
     kt_json_close_array(json);
 }
 
+static void put_figures(struct kt_html_page *page, choice_list *choices)
+{
+    put_tables(page, choices);
+    kt_array_each (choice, choices) {
+        struct kt_report_run *run = &choice->run;
+        bool is_split = run->options.by || run->options.by_site;
+        if (run->report == &kt_ranges_report && !is_split)
+            put_histograms(page, kt_ranges_report_stats(run));
+        if (run->report == &kt_findings_report)
+            put_findings(page, run);
+    }
+}
+
 static bool write_resources(struct kt_html_page *page, struct kt_error *error)
 {
     struct kt_table table = {0};
@@ -233,11 +237,8 @@ bool kt_html_write_figures(struct kt_html_page *page, struct kt_error *error)
 {
     choice_list choices = {0};
     bool made = make_reports(&choices, page->trace, error);
-    if (made) {
-        put_tables(page, &choices);
-        put_histograms(page, kt_ranges_report_stats(run_of(&choices, &kt_ranges_report)));
-        put_findings(page, run_of(&choices, &kt_findings_report));
-    }
+    if (made)
+        put_figures(page, &choices);
     kt_array_each (choice, &choices)
         kt_report_free(&choice->run);
     kt_array_free(&choices);
