@@ -6,7 +6,9 @@
 #include "analyze/report.h"
 
 enum {
-    MAX_NAMES = 256 /* in a block; the pairs grow with the square of this */
+    MAX_NAMES = 256, /* in a block; the pairs grow with the square of this */
+    /* Where only the first rows are wanted, it is not worth gathering more than these. */
+    MAX_PAIRS_FOR_FIRST_ROWS = 100000
 };
 
 struct stretch {
@@ -154,6 +156,7 @@ static bool add_block(struct kt_report_run *run, const struct kt_loaded_launch *
 
 static bool add_launch(struct kt_report_run *run, const struct kt_loaded_launch *loaded)
 {
+    const struct overlaps *overlaps = run->state;
     const struct kt_warp *warps = loaded->events->warps.items;
     for (uint32_t first = 0, end; first < loaded->events->warps.count; first = end) {
         end = kt_block_end(loaded->events, first);
@@ -161,6 +164,11 @@ static bool add_launch(struct kt_report_run *run, const struct kt_loaded_launch 
             continue;
         if (!add_block(run, loaded, warps + first, warps + end))
             return false;
+        if (run->options.max_rows && overlaps->pairs.count > MAX_PAIRS_FOR_FIRST_ROWS)
+            kt_error_set(
+                &run->refusal,
+                "there are over %s pairs of ranges; 'ktrace stats --report overlap' lists them",
+                kt_text_count(MAX_PAIRS_FOR_FIRST_ROWS).text);
         if (kt_report_refused(run))
             break;
     }

@@ -96,10 +96,26 @@ static void a_report_past_its_limit_fails_alone(void **state)
     assert_contains(run_ok("$KTRACE export %s --html -o -", path).out, reason);
 }
 
+/* Each block runs 200 names of its own, which make 19,900 pairs. */
+static void the_page_gives_up_on_a_great_many_pairs(void **state)
+{
+    build_trace();
+    build_launch("k", 6, 32);
+    for (uint32_t block = 0; block < 6; block++) {
+        build_warp(block, 0, 0, 0, 3000, NULL);
+        for (uint64_t i = 0; i < 200; i++)
+            build_range(text_of("step%u_%d", block, (int)i), 10 * i, 10 * i + 5);
+    }
+    const char *path = build_done("pairs");
+    assert_contains(run_ok("$KTRACE export %s --html -o -", path).out,
+                    "over 100,000 pairs of ranges");
+    assert_string_equal(run_ok("$KTRACE stats %s -r overlap -f tsv | wc -l", path).out, "119401\n");
+}
+
 int main(void)
 {
-    return RUN_TESTS(TEST(every_report_is_in_stats_and_its_help),
-                     TEST(every_report_is_in_the_viewer), TEST(every_report_is_in_the_page),
-                     TEST(the_viewer_runs_a_report_on_what_is_in_sight),
-                     TEST(a_report_past_its_limit_fails_alone));
+    return RUN_TESTS(
+        TEST(every_report_is_in_stats_and_its_help), TEST(every_report_is_in_the_viewer),
+        TEST(every_report_is_in_the_page), TEST(the_viewer_runs_a_report_on_what_is_in_sight),
+        TEST(a_report_past_its_limit_fails_alone), TEST(the_page_gives_up_on_a_great_many_pairs));
 }
