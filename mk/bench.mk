@@ -62,29 +62,40 @@ bench-pass: all
 
 OVERHEAD := $(BUILD)/tests/bench/overhead
 
-.PHONY: bench-gpu bench-gpu-programs
+.PHONY: bench-gpu bench-annotations bench-auto bench-gpu-programs
 
 bench-gpu:
 	@scripts/packages install build
 	@$(MAKE) --no-print-directory $(JOBS) bench-gpu-programs
-	tests/bench/gpu $(BUILD)
-	tests/bench/auto $(BUILD)
-	tests/bench/tuning $(BUILD)
+	@$(MAKE) --no-print-directory -j1 --keep-going bench-annotations bench-auto bench-tuning
 
-bench-gpu-programs: all $(OVERHEAD) $(OVERHEAD)-clock32 $(BUILD)/examples/hopper_gemm
+bench-annotations: bench-gpu-programs
+	tests/bench/gpu $(BUILD)
+
+bench-auto: bench-gpu-programs
+	tests/bench/auto $(BUILD)
+
+# Only builds. The scripts above then run from $(BUILD), on any machine with such a GPU.
+bench-gpu-programs: all $(OVERHEAD) $(OVERHEAD)-clock32 $(OVERHEAD)-markers $(BUILD)/examples/hopper_gemm
 
 $(OVERHEAD) $(OVERHEAD)-%: CUDA_TARGET = $(HOPPER_TARGET)
 $(OVERHEAD)-traced.o: CUDA_FLAGS = -DKTRACE
 $(OVERHEAD)-clock32.o: CUDA_FLAGS = -DKTRACE -DKTRACE_CLOCK32
+$(OVERHEAD)-markers.o: CUDA_FLAGS = -DKTRACE_MARKERS
 
-$(addprefix $(OVERHEAD)-,plain.o traced.o clock32.o): tests/bench/overhead_kernels.cu
+$(addprefix $(OVERHEAD)-,plain.o traced.o clock32.o markers.o): tests/bench/overhead_kernels.cu
+	@mkdir -p $(@D)
+	$(CUDA_COMPILE) -c -o $@ $<
+
+$(OVERHEAD)-main.o: tests/bench/overhead.cu
 	@mkdir -p $(@D)
 	$(CUDA_COMPILE) -c -o $@ $<
 
 $(OVERHEAD): $(OVERHEAD)-traced.o
 $(OVERHEAD)-clock32: $(OVERHEAD)-clock32.o
-$(OVERHEAD) $(OVERHEAD)-clock32: tests/bench/overhead.cu $(OVERHEAD)-plain.o
-	$(CUDA_COMPILE) -o $@ $(filter %/overhead.cu %.o,$^) -lcublas
+$(OVERHEAD)-markers: $(OVERHEAD)-markers.o
+$(OVERHEAD) $(OVERHEAD)-clock32 $(OVERHEAD)-markers: $(OVERHEAD)-main.o $(OVERHEAD)-plain.o
+	$(NVCC) $(CUDA_TARGET) -o $@ $(filter %.o,$^) -lcublas
 
 # What times --auto. It has no annotations.
 AUTO_GEMM := $(BUILD)/tests/bench/auto_gemm

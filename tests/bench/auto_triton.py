@@ -5,17 +5,15 @@
     auto_triton.py proton    what the same scopes cost in Proton
 """
 
-import statistics
 import sys
 import tempfile
-import time
 
 import ktrace
-import torch
 import triton
 import triton.language as tl
 import triton.profiler as proton
 import triton.profiler.language as pl
+from kernel_times import TWIN, microseconds
 from triton_kernels import (MATMUL_OPTIONS, TILE_K, TILE_M, TILE_N, matmul, multiply_step,
                             random_tensors, tile_origin)
 
@@ -50,29 +48,23 @@ def scoped(a, b, c, size: tl.constexpr):
         tl.store(c + rows * size + columns, sums.to(tl.float16))
 
 
-def microseconds(*kernels):
-    """The median time of each kernel, launched in turn."""
+def main(mode):
     tensors = random_tensors(3, SIZE, SIZE)
     grid = (SIZE // TILE_M.value * SIZE // TILE_N.value,)
-    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA],
-                                acc_events=True) as profile:
-        for kernel in kernels * ROUNDS:
-            kernel[grid](*tensors, SIZE, **MATMUL_OPTIONS)
-            torch.cuda.synchronize()
-            time.sleep(0.01)
-    return [statistics.median(event.device_time for event in profile.events()
-                              if event.name == kernel.__name__) for kernel in kernels]
 
+    def launch_of(kernel):
+        return lambda: kernel[grid](*tensors, SIZE, **MATMUL_OPTIONS)
 
-def main(mode):
     if mode == "proton":
-        plain, = microseconds(matmul)
+        plain, = microseconds({"matmul": launch_of(matmul)}, ROUNDS)
         with tempfile.TemporaryDirectory() as directory:
             proton.start(f"{directory}/matmul", backend="instrumentation")
-            other, = microseconds(scoped)
+            other, = microseconds({"scoped": launch_of(scoped)}, ROUNDS)
             proton.finalize()
     else:
-        plain, other = microseconds(matmul, {"traced": traced, "marked": marked}[mode])
+        kernel = {"traced": traced, "marked": marked}[mode]
+        plain, other = microseconds({"matmul": launch_of(matmul), mode + TWIN: launch_of(kernel)},
+                                    ROUNDS)
     print(f"Triton matmul: {plain:.1f} us, {mode} {other:.1f} us, {other / plain - 1:+.2%}")
 
 

@@ -18,16 +18,22 @@ static double median(std::vector<double> values)
 }
 
 // Microseconds a launch for each contender. Each runs untimed before its batch, so that
-// its code is cached and the batch is queued in time. The pause lets the drain catch up.
-static std::vector<double> race(std::vector<Launch> contenders, int rounds, int batch)
+// its code is cached and the batch is queued in time. A capture holds a launch that finds
+// the buffer full, and the events would time that too. So a first launch shows what room the kernel
+// needs, and the pause lets the drain catch up.
+static std::vector<double> race(std::vector<Launch> contenders, int rounds, int batch, int pause_ms)
 {
+    for (const Launch &launch : contenders)
+        launch();
+    CHECK(cudaDeviceSynchronize());
+
     cudaEvent_t start, stop;
     CHECK(cudaEventCreate(&start));
     CHECK(cudaEventCreate(&stop));
     std::vector<std::vector<double>> times(contenders.size());
     for (int round = 0; round < rounds; round++) {
         for (size_t i = 0; i < contenders.size(); i++) {
-            usleep(50000);
+            usleep(1000 * pause_ms);
             for (int launch = 0; launch < (batch + 1) / 2; launch++)
                 contenders[i]();
             CHECK(cudaEventRecord(start));
@@ -69,11 +75,11 @@ static void gemm()
                              CUDA_R_16BF, size, a, CUDA_R_16BF, size, &zero, c, CUDA_R_16BF, size,
                              CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT) == 0);
     };
-    std::vector<double> us = race(
-        {[&] { plain.gemm(a, b, c, size); }, [&] { traced.gemm(a, b, c, size); }, cublas}, 7, 4);
+    std::vector<double> us =
+        race({[&] { plain.gemm(a, b, c, size); }, [&] { traced.gemm(a, b, c, size); }, cublas}, 7,
+             4, 50);
     printf("gemm: plain %.1f us (%.0f%% of cuBLAS's speed), annotated %.1f us: %+.2f%%\n", us[0],
            100 * us[2] / us[0], us[1], 100 * (us[1] / us[0] - 1));
-    print_resources("gemm", plain.gemm_kernel, traced.gemm_kernel);
 }
 
 // The mean over the SMs of the slowest warp's cycles from one event to the next.
@@ -102,7 +108,20 @@ static void chain()
     for (int warps : {1, 16})
         printf("chain: %.1f cycles an event at %d warps an SM\n",
                chain_cycles(traced, warps) - chain_cycles(plain, warps), warps);
+}
+
+// Launches each kernel too, since markers become probes only in a capture.
+static void registers()
+{
+    const int size = 2048;
+    __nv_bfloat16 *matrices = poisoned<__nv_bfloat16>(2 * size * size);
+    float *values = poisoned<float>(HEAVY_FLOATS);
+    print_resources("gemm", plain.gemm_kernel, traced.gemm_kernel);
     print_resources("chain", plain.chain_kernel, traced.chain_kernel);
+    print_resources("heavy", plain.heavy_kernel, traced.heavy_kernel);
+    traced.gemm(matrices, matrices, matrices + size * size, size);
+    traced.chain(1, 1, 1, values, poisoned<long long>(1));
+    traced.heavy(values);
 }
 
 static void warps()
@@ -111,7 +130,7 @@ static void warps()
     float *values = to_device(std::vector<float>(count * 32));
     std::vector<double> us = race(
         {[&] { plain.elementwise(values, count); }, [&] { traced.elementwise(values, count); }}, 3,
-        1);
+        1, 300);
     printf("warps: plain %.0f us, annotated %.0f us: %.2fx\n", us[0], us[1], us[1] / us[0]);
 }
 
@@ -139,5 +158,6 @@ static void launches()
 int main(int count, char **words)
 {
     return run_scenario(count, words,
-                        {SCENARIO(gemm), SCENARIO(chain), SCENARIO(warps), SCENARIO(launches)});
+                        {SCENARIO(gemm), SCENARIO(chain), SCENARIO(registers), SCENARIO(warps),
+                         SCENARIO(launches)});
 }

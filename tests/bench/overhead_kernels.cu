@@ -28,7 +28,32 @@ static __global__ void elementwise(float *values)
     values[blockIdx.x * blockDim.x + threadIdx.x] += 1;
 }
 
-#ifdef KTRACE
+// Sums outer products in registers, as a GEMM without tensor cores does. Nothing bounds its
+// registers, so those of the probes come on top.
+static __global__ void heavy(float *values, int turns)
+{
+    KTRACE_KERNEL();
+    float sums[HEAVY_SIDE * HEAVY_SIDE] = {};
+#pragma unroll 1
+    for (int turn = 0; turn < turns; turn++) {
+        float factors[2 * HEAVY_SIDE];
+        KTRACE_RANGE_PUSH("load");
+#pragma unroll
+        for (int i = 0; i < 2 * HEAVY_SIDE; i++)
+            factors[i] = values[(turn + i) * 32 + threadIdx.x];
+        KTRACE_RANGE_POP();
+
+        KTRACE_SCOPE("multiply");
+#pragma unroll
+        for (int i = 0; i < HEAVY_SIDE * HEAVY_SIDE; i++)
+            sums[i] += factors[i / HEAVY_SIDE] * factors[HEAVY_SIDE + i % HEAVY_SIDE];
+    }
+#pragma unroll
+    for (int i = 0; i < HEAVY_SIDE * HEAVY_SIDE; i++)
+        values[i * 32 + threadIdx.x] = sums[i];
+}
+
+#if defined(KTRACE) || defined(KTRACE_MARKERS)
 Workloads traced_workloads()
 #else
 Workloads plain_workloads()
@@ -43,7 +68,9 @@ Workloads plain_workloads()
             int threads = 32 * min(warps, 8);
             elementwise<<<(warps + 7) / 8, threads>>>(values);
         },
+        [](float *values) { heavy<<<1, 32>>>(values, HEAVY_SIDE); },
         (const void *)hopper_gemm,
         (const void *)chain,
+        (const void *)heavy,
     };
 }
