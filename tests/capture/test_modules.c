@@ -21,6 +21,7 @@ bool kt_agent_is_active(void)
 
 static char library, module, kernel; /* their addresses are handles */
 static struct kt_resources said;
+static struct kt_buffer notes; /* of the last pack */
 
 /* Builds one.ptx, one.cubin, and two.cubin, which differs in a constant. */
 static void begin(void)
@@ -70,7 +71,8 @@ static const struct kt_kernel *pack(int64_t registers)
     trace.sites.items[0].file = SOURCE;
     trace.sites.items[0].line = 7;
     assert_true(kt_trace_add_file(&trace, (struct kt_file){SOURCE, read_file(SOURCE)}));
-    assert_ok(kt_modules_attach(&trace, kt_agent.directory, getpid(), &error));
+    notes.size = 0;
+    assert_ok(kt_modules_attach(&trace, kt_agent.directory, getpid(), &notes, &error));
     assert_ok(kt_bundle_write(&trace, scratch_path("kept.ktrace"), &error));
     open_trace(scratch_path("kept.ktrace"));
     return trace.kernels.items;

@@ -96,7 +96,11 @@ static void a_kernel_keeps_the_registers_that_its_launches_need(void **state)
     assert_contains(kt_buffer_text(&rebuild.pass.text), ".maxnreg 64");
     assert_contains(rebuild.pass.kernels.items[1].remark, "raise its spills from 0 to");
     assert_ok(kt_cubin_read(rebuild.cubin.bytes, rebuild.cubin.size, &functions, &error));
-    assert_int_equal(kt_functions_find(&functions, "crowded")->resources.registers, 64);
+    const struct kt_function *kernel = kt_functions_find(&functions, "crowded");
+    const struct kt_function *twin = kt_functions_find(&functions, "crowded" KT_TWIN_SUFFIX);
+    assert_in_range(kernel->resources.registers, 57, 64);
+    assert_int_equal(kernel->resources.spill_stores, 0);
+    assert_int_equal(twin->resources.registers, 64);
     kt_functions_free(&functions);
     kt_rebuild_free(&rebuild);
 }

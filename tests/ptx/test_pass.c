@@ -1,5 +1,5 @@
 #include "capture/ptx/pass.h"
-#include "tests/support/support.h"
+#include "tests/ptx/twins.h"
 
 #define GRAMMAR "tests/ptx/fixtures/grammar.ptx"
 #define HEAD ".version 8.0\n.target sm_90\n.address_size 64\n"
@@ -144,8 +144,10 @@ static void lanes_that_return_early_do_not_wait_for_the_rest(void **state)
 {
     const char *ptx = pass(HEAD ".entry k() { @p bra NEAR; bar.sync 0; NEAR: bra END; END: ret; }",
                            KT_AUTO_LIFETIMES);
-    assert_lacks(ptx, "bra NEAR");
-    assert_true(strstr(ptx, "exit;") < strstr(ptx, "bar.sync 0;"));
+    const char *twin = twin_in(ptx, "k");
+    assert_lacks(twin, "bra NEAR");
+    assert_contains(twin, "exit;");
+    assert_true(strstr(twin, "exit;") < strstr(twin, "bar.sync 0;"));
 }
 
 static void what_is_not_understood_is_left_alone(void **state)
@@ -160,8 +162,8 @@ static void what_is_not_understood_is_left_alone(void **state)
         assert_string_equal(pass(cases[i][0], KT_AUTO_WAITS), cases[i][0]);
         assert_contains(result.kernels.items[0].remark, cases[i][1]);
     }
-    assert_contains(pass(HEAD ".novel x; .entry k() { novel.op::x {a, b}, [c]; }", KT_AUTO_WAITS),
-                    "novel.op::x {a, b}, [c];");
+    const char *ptx = pass(HEAD ".novel x; .entry k() { novel.op::x {a, b}, [c]; }", KT_AUTO_WAITS);
+    assert_contains(twin_in(ptx, "k"), "novel.op::x {a, b}, [c];");
 }
 
 static void faults_name_their_line(void **state)
