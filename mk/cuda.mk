@@ -30,6 +30,10 @@ $(BUILD)/tests/%-plain: tests/%.cu
 	@mkdir -p $(@D)
 	$(CUDA_COMPILE) -o $@ $< $(CUDA_LIBRARIES)
 
+$(BUILD)/tests/%-markers: tests/%.cu
+	@mkdir -p $(@D)
+	$(CUDA_COMPILE) -DKTRACE_MARKERS -o $@ $< $(CUDA_LIBRARIES)
+
 .PHONY: demo
 demo:
 	@scripts/packages install build

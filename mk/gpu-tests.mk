@@ -39,13 +39,20 @@ $(PROGRAMS)/times-clock32: tests/gpu/programs/times.cu
 	@mkdir -p $(@D)
 	$(CUDA_COMPILE) -DKTRACE -o $@ $< $(CUDA_LIBRARIES)
 
+# The programs of the handover's tests are also built with markers, and bare for --auto.
+
+test-gpu-programs: $(addprefix $(PROGRAMS)/,handover-markers handover-plain counts-markers)
+
+$(addprefix $(PROGRAMS)/,handover handover-markers handover-plain): CUDA_LIBRARIES = -L$(CUDA_HOME)/lib64/stubs -lcuda
+$(PROGRAMS)/nested: CUDA_FLAGS = -rdc=true
+
 # What the tests of the launcher run.
 
 HOST_PROGRAM := $(BUILD)/tests/gpu/programs/host
 DRIVER_PROGRAM := $(BUILD)/tests/gpu/programs/driver_api
 
 $(HOST_PROGRAM): $(BUILD)/libktrace.so $(CORE)
-$(HOST_PROGRAM): private CUDA_LIBRARIES = -L$(BUILD) -lktrace $(CORE) -Xlinker -rpath='$$ORIGIN/../../..'
+$(HOST_PROGRAM): private CUDA_LIBRARIES = -L$(BUILD) -lktrace $(CORE) $(filter -l% -L%,$(LIBRARIES)) -Xlinker -rpath='$$ORIGIN/../../..'
 $(DRIVER_PROGRAM): private CUDA_LIBRARIES = -L$(CUDA_HOME)/lib64/stubs -lcuda
 
 test-gpu-programs: $(DRIVER_PROGRAM).cubin

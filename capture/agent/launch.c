@@ -58,6 +58,7 @@ static CUresult run_recorded(const struct kt_launch_call *call, const struct kt_
 {
     struct kt_traced_kernel *kernel = binding->kernel;
     struct kt_request request = {.kernel = kernel, .shape = *shape, .may_overlap = call->may_overlap};
+    request.arguments = kt_kernel_hash_arguments(kernel, call->arguments);
     kt_recorder_reserve(kernel->recorder, &request, 1, call->stream);
     if (!request.room)
         return run_unrecorded(call, binding);

@@ -8,7 +8,7 @@ static void every_runtime_and_way_of_loading_records(void **state)
     for (size_t i = 0; i < KT_COUNT(commands); i++) {
         capture("", text_of("%s plain", commands[i]));
         assert_string_equal(launch_numbers(), "0 1 2 3 4 5 6 7 8 9");
-        assert_string_equal(notices(), "");
+        assert_string_equal(faults(), "");
     }
 }
 
@@ -61,14 +61,14 @@ static void a_device_reset_loses_nothing(void **state)
 {
     capture("", "$PROGRAMS/launches reset");
     assert_string_equal(launch_numbers(), "0 1 2 3 4");
-    assert_string_equal(notices(), "");
+    assert_string_equal(faults(), "");
 }
 
 static void launches_are_chosen_by_name_and_number(void **state)
 {
     capture("--kernel '^oth' --skip 1 --count 3", "$PROGRAMS/launches plain");
     assert_string_equal(launch_numbers(), "3 5 7");
-    assert_string_equal(notices(), "sampled with --kernel ^oth --skip 1 --count 3\n");
+    assert_string_equal(faults(), "sampled with --kernel ^oth --skip 1 --count 3\n");
 }
 
 static void profiler_calls_bracket_what_is_recorded(void **state)
@@ -107,16 +107,18 @@ static void assert_launches_whole(size_t first)
     }
 }
 
-static void a_capture_ten_times_the_buffer_completes(void **state)
+static void a_full_buffer_holds_launches_and_loses_none(void **state)
 {
-    capture("--buffer-size 20M", "$PROGRAMS/launches paced_flood");
+    capture("--buffer-size 20M", "$PROGRAMS/launches flood");
     assert_launches_whole(0);
-    assert_int_equal(trace.launches.count, 200);
+    assert_int_equal(trace.launches.count, 1000);
+    assert_contains(notices(), "held ");
 }
 
 static void launches_that_find_no_room_are_dropped_whole(void **state)
 {
-    capture("--buffer-size 20M", "$PROGRAMS/launches flood");
+    capture("--buffer-size 20M --when-full drop", "$PROGRAMS/launches flood");
+    assert_lacks(notices(), "held ");
     assert_launches_whole(0);
     assert_true(trace.kernels.items[0].dropped_busy > 0);
     assert_int_equal(trace.launches.count + trace.kernels.items[0].dropped_busy, 1000);
@@ -128,7 +130,7 @@ static void a_warp_that_never_ends_does_not_block_the_drain(void **state)
     assert_int_equal(count_spans("stayed"), 2);
     assert_contains(notices(), "missing 1 warp");
     assert_launches_whole(1);
-    assert_int_equal(trace.launches.count, 201);
+    assert_int_equal(trace.launches.count, 1001);
 }
 
 static void drained_launches_survive_sigkill(void **state)
@@ -157,7 +159,7 @@ int main(void)
         TEST(kernels_that_wait_for_each_other_finish_and_overlap),
         TEST(a_device_reset_loses_nothing), TEST(launches_are_chosen_by_name_and_number),
         TEST(profiler_calls_bracket_what_is_recorded), TEST(blocks_and_warps_are_sampled),
-        TEST(events_and_payloads_can_be_left_out), TEST(a_capture_ten_times_the_buffer_completes),
+        TEST(events_and_payloads_can_be_left_out), TEST(a_full_buffer_holds_launches_and_loses_none),
         TEST(launches_that_find_no_room_are_dropped_whole),
         TEST(a_warp_that_never_ends_does_not_block_the_drain),
         TEST(drained_launches_survive_sigkill), TEST(drained_launches_survive_a_device_fault));

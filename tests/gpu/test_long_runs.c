@@ -7,8 +7,7 @@ static void host_memory_does_not_grow_with_the_capture(void **state)
         "ulimit -S -d 200000; $KTRACE capture -o $SCRATCH/long --buffer-size 40M -- "
         "sh -c 'ulimit -S -d $(ulimit -H -d); exec $BUILD/tests/gpu/programs/host long_run'");
     open_trace(scratch_path("long"));
-    assert_int_equal(trace.launches.count + trace.kernels.items[0].dropped_busy, 400);
-    assert_in_range(trace.launches.count, 350, 400);
+    assert_int_equal(trace.launches.count, 400);
     print_message("measured: the program grew by %s", outcome.out);
     assert_in_range(strtol(outcome.out, NULL, 10), 0, 64000);
 }

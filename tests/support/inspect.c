@@ -83,3 +83,15 @@ const char *notices(void)
     kt_strings_free(&list);
     return lines;
 }
+
+const char *faults(void)
+{
+    const char *lines = "";
+    for (const char *line = notices(); *line;) {
+        int length = (int)strcspn(line, "\n") + 1;
+        if (strncmp(line, "held ", 5) != 0 && strncmp(line, "probes ", 7) != 0)
+            lines = text_of("%s%.*s", lines, length, line);
+        line += length;
+    }
+    return lines;
+}

@@ -25,3 +25,5 @@ const struct kt_span *need_span(size_t warp, const char *name, size_t skip);
 size_t count_spans(const char *name);
 /* All of the trace's notices, a line each. */
 const char *notices(void);
+/* Those of them that tell of neither holds nor the probes' cost, which a sound capture may have. */
+const char *faults(void);

@@ -183,6 +183,18 @@ static bool new_kernel(struct binding *binding, const struct kt_loaded_kernel *l
     return true;
 }
 
+static bool list_argument_sizes(struct kt_traced_kernel *kernel)
+{
+    for (uint32_t i = 0; i < kernel->parameter.ordinal; i++) {
+        size_t offset, size;
+        if (!kt_parameter_extent(kernel->function, i, &offset, &size))
+            return true;
+        if (!kt_array_push(&kernel->argument_sizes, size))
+            return false;
+    }
+    return true;
+}
+
 static bool finish_kernel(struct binding *binding)
 {
     const struct kt_sampling *sampling = &kt_agent.settings.sampling;
@@ -194,6 +206,8 @@ static bool finish_kernel(struct binding *binding)
         kernel->need.bound = kt_shift_to_hold(2 * (uint64_t)sampling->events_per_warp, 0);
     if (sampling->lifetimes_only)
         kernel->need.bound = KTRACE_MIN_SHIFT;
+    if (!list_argument_sizes(kernel))
+        return kt_fail_memory(&binding->error);
     kt_images_keep(binding->target->handle, binding->target->module);
     if (!kt_map_set(&binding->recorder->row_by_function, (uintptr_t)kernel->function, row))
         return kt_fail_memory(&binding->error);
@@ -243,6 +257,20 @@ struct kt_traced_kernel *kt_kernel_bind(const struct kt_target *target, CUcontex
         return binding.kernel;
     kt_agent_warn(&binding.error);
     return NULL;
+}
+
+uint64_t kt_kernel_hash_arguments(const struct kt_traced_kernel *kernel,
+                                  struct kt_arguments arguments)
+{
+    size_t size = 0;
+    if (!arguments.pointers) {
+        const void *buffer = arguments.extra ? kt_arguments_buffer(arguments.extra, &size) : NULL;
+        return buffer ? kt_hash(buffer, size, 0) : 0;
+    }
+    uint64_t hash = 0;
+    for (size_t i = 0; i < kernel->argument_sizes.count && arguments.pointers[i]; i++)
+        hash = kt_hash(arguments.pointers[i], kernel->argument_sizes.items[i], hash);
+    return hash;
 }
 
 void kt_kernel_note_attribute(void)

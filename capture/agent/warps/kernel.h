@@ -26,6 +26,7 @@ struct kt_traced_kernel {
     CUfunction handle, function; /* as the program gave it, and in this context */
     CUfunction twin;             /* has the probes, if the function itself has none; else NULL */
     struct kt_parameter parameter; /* of whichever has them */
+    KT_ARRAY(size_t) argument_sizes;
     CUdeviceptr sites;
     uint32_t fixed_block[3]; /* as in a kt_added_parameter */
 
@@ -52,6 +53,10 @@ struct kt_traced_kernel *kt_kernel_bind(const struct kt_target *target, CUcontex
 /* Turns the shape that the program gave into the one that will run, and gives the twin whatever
  * attributes the program has set. */
 void kt_kernel_prepare(struct kt_traced_kernel *kernel, struct kt_shape *shape);
+
+/* Tells a launch with other arguments from one with the same. */
+uint64_t kt_kernel_hash_arguments(const struct kt_traced_kernel *kernel,
+                                  struct kt_arguments arguments);
 
 /* After the program has set an attribute of any function, or how one shares its cache. */
 void kt_kernel_note_attribute(void);

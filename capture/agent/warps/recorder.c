@@ -370,6 +370,11 @@ static void reserve(struct reservation *reservation, CUstream handle)
         return;
 
     pthread_mutex_lock(&recorder->lock);
+    for (size_t i = 0; i < reservation->count; i++) {
+        const struct kt_request *request = &reservation->requests[i];
+        reservation->claims[i].may_grow =
+            kt_need_note_arguments(&request->kernel->need, request->arguments);
+    }
     reservation->stream = find_stream(recorder, stream_id);
     if (reservation->stream && !recorder->is_closed) {
         find_block(reservation, handle);

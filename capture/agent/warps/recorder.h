@@ -93,6 +93,7 @@ struct kt_request {
     struct kt_shape shape; /* as kt_kernel_shape has completed it */
     bool may_overlap;      /* it may start before the launch before it has ended */
     bool is_in_graph, is_in_loop;
+    uint64_t arguments;   /* a hash of them, or 0 */
     struct kt_room *room; /* the answer; NULL if it is dropped */
 };
 

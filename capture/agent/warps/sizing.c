@@ -45,9 +45,20 @@ void kt_need_learn(struct kt_need *need, unsigned shift)
     if (shift > need->seen) {
         need->seen = shift;
         need->steady_launches = 0;
+        need->steady_changes = 0;
     } else if (need->steady_launches < STEADY_LAUNCHES) {
         need->steady_launches++;
     }
+}
+
+bool kt_need_note_arguments(struct kt_need *need, uint64_t arguments)
+{
+    bool is_new = arguments != need->arguments;
+    need->arguments = arguments;
+    if (!is_new || need->steady_changes >= STEADY_LAUNCHES)
+        return false;
+    need->steady_changes++;
+    return true;
 }
 
 /* The shift of the largest slots of which so many fit in these bytes; 0 if none would. */
@@ -158,7 +169,7 @@ static unsigned with_headroom(const struct kt_claim *claim, uint64_t available, 
     unsigned headroom = KT_MIN(claim->least + HEADROOM_SHIFT,
                                shift_to_share(available / HEADROOM_SHARE, slots));
     unsigned share = shift_to_share(available / (is_graph ? GRAPH_SHARE : LAUNCH_SHARE), slots);
-    if (claim->need->steady_launches >= STEADY_LAUNCHES)
+    if (claim->need->steady_launches >= STEADY_LAUNCHES && !claim->may_grow)
         share = KT_MIN(share, KT_MAX(claim->least + STEADY_HEADROOM_SHIFT, LEAST_STEADY_SHIFT));
     return KT_MAX(claim->least, KT_MAX(headroom, share));
 }

@@ -11,6 +11,8 @@ struct kt_need {
     unsigned bound;           /* a shift that no warp can outgrow, or 0 */
     unsigned seen;            /* one that has held every warp so far, with some to spare, or 0 */
     uint32_t steady_launches; /* since that last grew */
+    uint32_t steady_changes;  /* how often its arguments have changed since then */
+    uint64_t arguments;       /* a hash of those of its last launch */
     uint32_t most_passes;     /* that it has made in a loop of a graph */
 };
 
@@ -19,6 +21,7 @@ struct kt_claim {
     const struct kt_need *need;
     uint32_t warps;
     bool is_in_loop;
+    bool may_grow; /* as kt_need_note_arguments said */
 
     /* kt_claims_plan sets these. */
     uint32_t passes;        /* that get slots; 0 outside a loop */
@@ -36,6 +39,9 @@ struct kt_budget {
 unsigned kt_shift_to_hold(uint64_t cells, uint64_t any_lane_records);
 /* Takes in the shift that a whole launch turned out to need. */
 void kt_need_learn(struct kt_need *need, unsigned shift);
+/* Takes in a hash of a launch's arguments. Returns whether they are new to a kernel that has not yet
+ * shown its need to be the same whatever they are. */
+bool kt_need_note_arguments(struct kt_need *need, uint64_t arguments);
 
 /* Plans launches that are to have their rooms at the same time. Their least sizes together fit an
  * empty buffer. Returns whether the need of any is unknown. */

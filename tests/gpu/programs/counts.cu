@@ -1,7 +1,6 @@
 // Kernels whose events are known by construction.
 #include "scenario.cuh"
 #include <cuda_fp16.h>
-#include <unistd.h>
 
 __global__ void loop(int turns)
 {
@@ -19,22 +18,16 @@ static void shapes()
     loop<<<dim3(1, 30000), dim3(32, 2)>>>(3);
     loop<<<30000, 48>>>(3);
     loop<<<dim3(200, 150), 64>>>(3);
-    // Until the agent has seen what they need, launches this large take much of the buffer each.
-    CHECK(cudaDeviceSynchronize());
-    usleep(300000);
     loop<<<8, 20>>>(3);
     loop<<<dim3(4, 3000), dim3(10, 10)>>>(3);
     loop<<<dim3(2, 3000), dim3(48, 2)>>>(3);
 }
 
-// The pauses let the agent see what the launches before them needed.
 static void growth()
 {
     for (int turns : {1, 1000, 500000}) {
         for (int launch = 0; launch < (turns == 1 ? 300 : 1); launch++)
             loop<<<1, 32>>>(turns);
-        CHECK(cudaDeviceSynchronize());
-        usleep(300000);
     }
 }
 

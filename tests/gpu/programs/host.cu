@@ -127,7 +127,6 @@ static void long_run()
     for (int number = 0; number < 400; number++) {
         busy<<<64, 256>>>();
         CHECK(cudaDeviceSynchronize());
-        usleep(3000);
         early = number == 50 ? peak_kilobytes() : early;
     }
     printf("%ld\n", peak_kilobytes() - early);

@@ -215,16 +215,7 @@ __global__ void busy(int turns)
     }
 }
 
-// About 1 MB of records a launch. The pauses leave room for a slow disk, and for the agent's start.
-static void paced_flood()
-{
-    for (int launch = 0; launch < 200; launch++) {
-        busy<<<64, 256>>>(128);
-        CHECK(cudaDeviceSynchronize());
-        usleep(launch ? 15000 : 200000);
-    }
-}
-
+// About 1 MB of records a launch.
 static void flood()
 {
     for (int launch = 0; launch < 1000; launch++)
@@ -267,7 +258,7 @@ __global__ void exit_without_epilogue()
 static void exits()
 {
     exit_without_epilogue<<<3, 32>>>();
-    paced_flood();
+    flood();
 }
 
 int main(int count, char **words)
@@ -276,6 +267,6 @@ int main(int count, char **words)
                         {SCENARIO(plain), SCENARIO(threads), SCENARIO(attributes),
                          SCENARIO(captured_graphs), SCENARIO(built_graphs), SCENARIO(while_node),
                          SCENARIO(handshake), SCENARIO(reset), SCENARIO(profiler_calls),
-                         SCENARIO(paced_flood), SCENARIO(flood), SCENARIO(killed), SCENARIO(faults),
+                         SCENARIO(flood), SCENARIO(killed), SCENARIO(faults),
                          SCENARIO(exits)});
 }

@@ -1,0 +1,266 @@
+// The ways in which a launch's parameters reach its kernel, and so those in which its room must.
+// Each kernel checks what it was passed, and marks the number of its launch.
+#include "scenario.cuh"
+#include <cuda.h>
+#include <cuda_profiler_api.h>
+
+#define DRIVER(call) REQUIRE((call) == CUDA_SUCCESS)
+
+__device__ int total;
+
+static void require_total(int expected)
+{
+    int found;
+    CHECK(cudaDeviceSynchronize());
+    CHECK(cudaMemcpyFromSymbol(&found, total, sizeof found));
+    REQUIRE(found == expected);
+    printf("the kernels added up to %d\n", found);
+}
+
+__device__ __forceinline__ void count(int number)
+{
+    __syncthreads();
+    KTRACE_MARK("number", number);
+    if (threadIdx.x == 0 && blockIdx.x == 0)
+        atomicAdd(&total, number);
+}
+
+__global__ void numbered(int number)
+{
+    KTRACE_KERNEL();
+    count(number);
+}
+
+__global__ void no_parameters()
+{
+    KTRACE_KERNEL();
+    count(1);
+}
+
+template <int size> struct Bytes {
+    unsigned char values[size];
+};
+
+template <int size> __global__ void large(const __grid_constant__ Bytes<size> bytes)
+{
+    KTRACE_KERNEL();
+    count(bytes.values[0] + bytes.values[size - 1]);
+}
+
+template <int size> static void launch_large(int number)
+{
+    Bytes<size> bytes = {};
+    bytes.values[0] = 1;
+    bytes.values[size - 1] = number - 1;
+    large<<<3, 64>>>(bytes);
+}
+
+// 4,096 bytes were once the most, and 32,764 are now.
+static void sizes()
+{
+    no_parameters<<<3, 64>>>();
+    launch_large<3>(2);
+    launch_large<4096>(3);
+    launch_large<32752>(4);
+    launch_large<32764>(5);
+    launch_large<32764>(5);
+    require_total(20);
+}
+
+static CUfunction function_of(void (*kernel)(int))
+{
+    CUfunction function;
+    CHECK(cudaGetFuncBySymbol(&function, (void *)kernel));
+    return function;
+}
+
+static void packed()
+{
+    int number = 1;
+    size_t size = sizeof number;
+    void *extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, &number, CU_LAUNCH_PARAM_BUFFER_SIZE, &size,
+                     CU_LAUNCH_PARAM_END};
+    DRIVER(cuLaunchKernel(function_of(numbered), 3, 1, 1, 64, 1, 1, 0, nullptr, nullptr, extra));
+    number = 2;
+    CUlaunchConfig config = {3, 1, 1, 64, 1, 1};
+    DRIVER(cuLaunchKernelEx(&config, function_of(numbered), nullptr, extra));
+    require_total(3);
+}
+
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+static void staged()
+{
+    CUfunction function = function_of(numbered);
+    DRIVER(cuFuncSetBlockShape(function, 64, 1, 1));
+    DRIVER(cuParamSetSize(function, sizeof(int)));
+    for (int number = 1; number <= 2; number++) {
+        DRIVER(cuParamSeti(function, 0, number));
+        DRIVER(cuLaunchGrid(function, 3, 1));
+    }
+    require_total(3);
+}
+
+// The program must see neither the extra parameter nor a refusal of ktrace's making.
+static void queries()
+{
+    size_t offset, size;
+    numbered<<<3, 64>>>(1);
+    DRIVER(cuFuncGetParamInfo(function_of(numbered), 0, &offset, &size));
+    REQUIRE(cuFuncGetParamInfo(function_of(numbered), 1, &offset, &size) != CUDA_SUCCESS);
+    numbered<<<3, 2048>>>(7);
+    REQUIRE(cudaGetLastError() != cudaSuccess);
+    CHECK(cudaFuncSetAttribute(numbered, cudaFuncAttributeMaxDynamicSharedMemorySize, 70000));
+    numbered<<<3, 64, 70000>>>(2);
+    require_total(3);
+}
+
+static cudaStream_t new_stream()
+{
+    cudaStream_t stream;
+    CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+    return stream;
+}
+
+static cudaGraph_t graph_of(int number)
+{
+    cudaGraph_t graph;
+    cudaStream_t stream = new_stream();
+    CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    numbered<<<number, 64, 0, stream>>>(number);
+    CHECK(cudaStreamEndCapture(stream, &graph));
+    return graph;
+}
+
+static void updated_graphs()
+{
+    cudaGraph_t parent;
+    cudaGraphNode_t child;
+    cudaGraphExec_t executable, nested;
+    cudaGraphExecUpdateResultInfo result;
+    cudaGraph_t first = graph_of(1);
+    CHECK(cudaGraphInstantiate(&executable, first));
+    CHECK(cudaGraphDestroy(first));
+    CHECK(cudaGraphLaunch(executable, 0));
+    CHECK(cudaGraphExecUpdate(executable, graph_of(2), &result));
+    CHECK(cudaGraphLaunch(executable, 0));
+    CHECK(cudaGraphLaunch(executable, 0));
+    CHECK(cudaGraphExecDestroy(executable));
+
+    CHECK(cudaGraphCreate(&parent, 0));
+    CHECK(cudaGraphAddChildGraphNode(&child, parent, nullptr, 0, graph_of(3)));
+    CHECK(cudaGraphInstantiate(&nested, parent));
+    CHECK(cudaGraphLaunch(nested, 0));
+    CHECK(cudaGraphExecChildGraphNodeSetParams(nested, child, graph_of(4)));
+    CHECK(cudaGraphLaunch(nested, 0));
+    require_total(12);
+}
+
+static void paused_graph()
+{
+    cudaGraphExec_t executable;
+    CHECK(cudaGraphInstantiate(&executable, graph_of(1)));
+    for (int replay = 0; replay < 9; replay++) {
+        if (replay == 3)
+            CHECK(cudaProfilerStart());
+        if (replay == 5)
+            CHECK(cudaProfilerStop());
+        CHECK(cudaGraphLaunch(executable, 0));
+    }
+    require_total(9);
+}
+
+__global__ void wait_for_flag(volatile int *flag)
+{
+    KTRACE_KERNEL();
+    while (!*flag) {
+    }
+    count(1);
+}
+
+// The first kernel waits for the host, which first queues more launches than the buffer can hold.
+static void circular_wait()
+{
+    volatile int *flag;
+    CHECK(cudaMallocHost((void **)&flag, sizeof *flag));
+    *flag = 0;
+    numbered<<<1000, 64>>>(2);
+    CHECK(cudaDeviceSynchronize());
+    wait_for_flag<<<1, 32>>>(flag);
+    for (int launch = 0; launch < 100; launch++)
+        numbered<<<1000, 64>>>(2);
+    *flag = 1;
+    require_total(203);
+}
+
+__global__ void turns(int count)
+{
+    KTRACE_KERNEL();
+    for (int turn = 0; turn < count; turn++) {
+        KTRACE_SCOPE("turn");
+        __syncthreads();
+    }
+}
+
+// Each launch writes 32 KB, so all of them write over 3 GB.
+static void long_run()
+{
+    for (int launch = 0; launch < 100000; launch++)
+        turns<<<4, 128>>>(128);
+}
+
+static void first_launch()
+{
+    turns<<<1, 32>>>(1000000);
+    turns<<<1, 32>>>(1000000);
+}
+
+static void repeats()
+{
+    for (int launch = 0; launch < 20; launch++)
+        turns<<<132, 128>>>(1000);
+}
+
+static void green_context()
+{
+    CUdevResource whole, part;
+    CUdevResourceDesc description;
+    CUgreenCtx green;
+    CUstream stream;
+    unsigned parts = 1;
+    CHECK(cudaFree(nullptr));
+    DRIVER(cuDeviceGetDevResource(0, &whole, CU_DEV_RESOURCE_TYPE_SM));
+    DRIVER(cuDevSmResourceSplitByCount(&part, &parts, &whole, nullptr, 0, 16));
+    DRIVER(cuDevResourceGenerateDesc(&description, &part, 1));
+    DRIVER(cuGreenCtxCreate(&green, description, 0, CU_GREEN_CTX_DEFAULT_STREAM));
+    DRIVER(cuGreenCtxStreamCreate(&stream, green, CU_STREAM_NON_BLOCKING, 0));
+    numbered<<<64, 64, 0, stream>>>(1);
+    CHECK(cudaStreamSynchronize(stream));
+    printf("%u\n", part.sm.smCount);
+    DRIVER(cuStreamDestroy(stream));
+    DRIVER(cuGreenCtxDestroy(green));
+}
+
+static void detached_context()
+{
+    CUcontext context;
+    DRIVER(cuInit(0));
+    for (int number = 1; number <= 2; number++) {
+#if CUDA_VERSION >= 13000
+        DRIVER(cuCtxCreate(&context, nullptr, 0, 0));
+#else
+        DRIVER(cuCtxCreate(&context, 0, 0));
+#endif
+        numbered<<<3, 64>>>(number);
+        CHECK(cudaDeviceSynchronize());
+        DRIVER(cuCtxDetach(context));
+    }
+}
+
+int main(int count, char **words)
+{
+    return run_scenario(count, words,
+                        {SCENARIO(sizes), SCENARIO(packed), SCENARIO(staged), SCENARIO(queries),
+                         SCENARIO(updated_graphs), SCENARIO(paused_graph), SCENARIO(circular_wait),
+                         SCENARIO(long_run), SCENARIO(first_launch), SCENARIO(repeats),
+                         SCENARIO(green_context), SCENARIO(detached_context)});
+}
