@@ -24,9 +24,8 @@ void kt_ptx_write_template(struct kt_buffer *out, const char *template)
 
 char *kt_ptx_variable_symbol(const char *kernel, const char *suffix)
 {
-    /* Under -rdc, a static kernel's mangled name comes after a prefix. */
     const char *mangled = kernel;
-    if (strncmp(kernel, "__nv_static_", strlen("__nv_static_")) == 0 && strstr(kernel, "__Z"))
+    if (strstr(kernel, KT_LINKED_STATIC_PREFIX) == kernel && strstr(kernel, "__Z"))
         mangled = strstr(kernel, "__Z") + 1;
     if (strncmp(mangled, "_Z", 2) == 0)
         return kt_text_format(KTRACE_VARIABLE_PREFIX "%s%s", mangled + 2, suffix);

@@ -5,6 +5,9 @@
 #include "capture/include/ktrace_layout.h"
 #include "capture/ptx/lines.h"
 
+/* Under -rdc, a static kernel's mangled name comes after this, and a name for its file. */
+#define KT_LINKED_STATIC_PREFIX "__nv_static_"
+
 /* What a twin's table of sites starts with, for the agent. */
 struct kt_twin_facts {
     uint32_t magic;           /* KTRACE_SITE_MAGIC */

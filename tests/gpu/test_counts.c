@@ -1,5 +1,10 @@
 #include "tests/support/scenarios.h"
 
+/* A slot of 16 KiB has 765 cells: 127 turns of 4 events in 6 cells, and one event more. */
+enum {
+    KEPT_IN_64K = 509
+};
+
 static void counts_are_exact_for_any_shape(void **state)
 {
     static const struct {
@@ -76,9 +81,9 @@ static void unbalanced_ranges_are_flagged_with_their_line(void **state)
 static void a_full_buffer_is_counted_and_harmless(void **state)
 {
     struct outcome traced = capture("--buffer-size 64K", "$PROGRAMS/counts overflow");
-    check_overflow();
+    check_overflow(KEPT_IN_64K);
     assert_string_equal(traced.out, run_ok("$BUILD/tests/gpu/programs/counts-plain overflow").out);
-    assert_contains(traced.err, "lost 2,859 of 3,000 events");
+    assert_contains(traced.err, "lost 1,473 of 3,000 events");
 }
 
 static void losses_are_exact_around_the_capacity(void **state)
@@ -96,7 +101,7 @@ static void compute_sanitizer_finds_nothing(void **state)
     if (strstr(run("PROGRAMS=$BUILD/tests/gpu/programs; %s", command).out, "not supported"))
         skip_because("compute-sanitizer does not support this machine");
     assert_contains(capture("--buffer-size 64K", command).out, "ERROR SUMMARY: 0 errors");
-    check_overflow();
+    check_overflow(KEPT_IN_64K);
 }
 
 static void translation_units_link_in_every_way(void **state)

@@ -72,13 +72,13 @@ void check_unbalanced(void)
     assert_contains(notices(), "1 pop without a push: after \"sound\" at counts.cu:");
 }
 
-void check_overflow(void)
+void check_overflow(unsigned kept)
 {
-    /* A slot of 1 KiB has 94 records: 11 turns of 4 events in 8 records, and 3 events more. */
     assert_int_equal(events.warps.count, 3);
     kt_array_each (warp, &events.warps)
-        assert_int_equal(warp->lost_events, 999 + warp->block - 47);
-    assert_contains(notices(), "lost 2,859 of 3,000 events");
+        assert_int_equal(warp->lost_events, 999 + warp->block - kept);
+    assert_contains(notices(),
+                    text_of("lost %s of 3,000 events", kt_text_count(3000 - 3 * kept).text));
 }
 
 void check_wraps(void)

@@ -5,6 +5,7 @@
 #include "capture/agent/release1/binding.h"
 
 #define OTHER_STREAM "its graph was launched into a stream of another context"
+#define NOT_WRITTEN "the driver refused the writes that hand a graph its rooms"
 
 struct replay {
     struct kt_executable *executable;
@@ -66,7 +67,7 @@ static void follow_last_replay(struct replay *replay)
 }
 
 /* A node that has no room this time must not find the last one's. */
-static CUresult write_tickets(struct replay *replay)
+static bool write_tickets(struct replay *replay)
 {
     struct kt_ticket_writes writes = {.stream = replay->stream};
     size_t next = 0;
@@ -77,11 +78,24 @@ static CUresult write_tickets(struct replay *replay)
         if (node->is_probed)
             kt_ticket_write(&writes, &node->ticket, room);
     }
-    if (kt_ticket_writes_end(&writes))
-        return CUDA_SUCCESS;
-    kt_array_each (node, &replay->executable->nodes)
+    return kt_ticket_writes_end(&writes);
+}
+
+/* The tickets may hold anything now, so no node may read its own. */
+static void give_up_rooms(struct replay *replay)
+{
+    struct kt_executable *executable = replay->executable;
+    kt_recorder_cancel(executable->recorder, replay->requests.items, replay->requests.count);
+    kt_array_each (request, &replay->requests)
+        kt_recorder_count_unreached(request->kernel, NOT_WRITTEN);
+    replay->requests.count = 0;
+    struct kt_visit visit = kt_visit_begin(executable->recorder->context->handle);
+    kt_array_each (node, &executable->nodes) {
         node->ticket.is_known = false;
-    return writes.result;
+        if (node->is_probed)
+            kt_traced_node_apply(node, executable->handle, false);
+    }
+    kt_visit_end(&visit);
 }
 
 static void note_replay(struct kt_executable *executable, CUstream stream)
@@ -105,10 +119,9 @@ static CUresult run(struct replay *replay, __typeof__(cuGraphLaunch) *real)
 
     kt_recorder_reserve(recorder, replay->requests.items, replay->requests.count, replay->stream);
     follow_last_replay(replay);
-    /* A stream that takes no write takes no graph either, so the failure is the program's own. */
-    CUresult result = write_tickets(replay);
-    if (result == CUDA_SUCCESS)
-        result = real(executable->handle, replay->stream);
+    if (!write_tickets(replay))
+        give_up_rooms(replay);
+    CUresult result = real(executable->handle, replay->stream);
     note_replay(executable, replay->stream);
     if (result == CUDA_SUCCESS)
         kt_recorder_submit(recorder, replay->requests.items, replay->requests.count, replay->stream);

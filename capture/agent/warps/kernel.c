@@ -155,7 +155,9 @@ static bool bind_prologue(struct binding *binding, CUdeviceptr word, struct kt_p
     if (kernel && !read_device(binding, &kernel->sites, binding->control + KTRACE_CONTROL_SITES,
                                sizeof kernel->sites))
         return false;
-    if (!word)
+    /* Linked into one module, static kernels of one name have words of one name too. */
+    bool is_ambiguous = strstr(binding->target->symbol, KT_LINKED_STATIC_PREFIX) && parameter.exists;
+    if (!word || is_ambiguous)
         return use_module_word(binding, parameter);
     if (kernel && !parameter.exists)
         return use_own_ticket(binding, word);

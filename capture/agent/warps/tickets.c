@@ -23,17 +23,14 @@ static void send(struct kt_ticket_writes *writes)
     writes->count = 0;
 }
 
-/* Their order among themselves does not matter, so only the first needs a barrier. */
 static void write_word(struct kt_ticket_writes *writes, CUdeviceptr address, uint64_t value)
 {
     if (writes->count == KT_COUNT(writes->operations))
         send(writes);
-    unsigned flags = writes->count ? CU_STREAM_WRITE_VALUE_NO_MEMORY_BARRIER : 0;
     writes->operations[writes->count++] = (CUstreamBatchMemOpParams){
         .writeValue = {.operation = CU_STREAM_MEM_OP_WRITE_VALUE_64,
                        .address = address,
-                       .value64 = value,
-                       .flags = flags}};
+                       .value64 = value}};
 }
 
 /* A ticket that gives no warp a slot need not say where. */
