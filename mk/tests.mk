@@ -44,7 +44,8 @@ perfetto-for-tests:
 # A mock driver, under which the real agent runs without a GPU; and all three under ThreadSanitizer,
 # which cannot share a program with another sanitizer.
 MOCK := $(BUILD)/mock
-MOCK_DRIVER := tests/mock/driver.c tests/mock/unsupported.c
+MOCK_DRIVER := $(patsubst %,tests/mock/%.c,driver kernel memory modules release1_kernel streams unsupported) \
+	formats/cubin/image.c
 RACING := $(BUILD)/mock-tsan
 racing = $(patsubst %.c,$(RACING)/objects/%.o,$(1))
 
@@ -66,7 +67,7 @@ $(MOCK)/libcuda.so.1: $(call objects,$(MOCK_DRIVER))
 $(RACING)/libcuda.so.1: $(call racing,$(MOCK_DRIVER))
 $(MOCK)/libcuda.so.1 $(RACING)/libcuda.so.1:
 	@mkdir -p $(@D)
-	@$(LINK) $(SANITIZER) -shared -Wl,-soname,$(@F),-Bsymbolic -o $@ $^
+	@$(LINK) $(SANITIZER) -shared -Wl,-soname,$(@F),-Bsymbolic -o $@ $^ -lpthread
 
 $(MOCK)/program: $(call objects,tests/mock/program.c) $(MOCK)/libcuda.so.1 $(BUILD)/libktrace.so
 $(RACING)/program: $(call racing,tests/mock/program.c library/recording.c) $(RACING)/libcuda.so.1 $(BUILD)/libktrace.so
@@ -85,7 +86,7 @@ $(MOCK)/libprofiler.so: tests/mock/cupti_user.c
 	@$(CC) -fPIC -shared -DCUPTI -o $(@D)/libcupti-renamed.so $<
 	@$(CC) -fPIC -shared -o $@ $< -L$(@D) -lcupti-renamed -Wl,-rpath,'$$ORIGIN'
 
-# For --auto, the mock driver learns to load modules, and Triton compiles.
+# For --auto, a program loads modules into the mock driver, and Triton compiles.
 TEST_PACKAGES += python3-pip
 
 .PHONY: triton-for-tests
@@ -96,8 +97,6 @@ triton-for-tests:
 ifneq ($(HAVE_CUDA),)
 mock-programs: $(BUILD)/mock/loader
 endif
-
-$(BUILD)/mock/libcuda.so.1: $(call objects,tests/mock/loads.c formats/cubin/image.c)
 
 $(BUILD)/mock/loader: $(call objects,tests/mock/loader.c) $(BUILD)/mock/libcuda.so.1 $(CORE)
 	@$(LINK) -o $@ $^ -Wl,-rpath,'$$ORIGIN' $(LIBRARIES)

@@ -75,7 +75,7 @@ static void captures_that_share_a_directory_can_be_replaced_together(void **stat
 static void drained_launches_survive_a_kill_and_a_timeout(void **state)
 {
     use_mock_driver();
-    capture_ending_in(137, "", "$MOCK 1 2 drain kill");
+    capture_ending_in(137, "", "$MOCK 1 2 spooled kill");
     assert_string_equal(launch_numbers(), "1 2");
     assert_contains(notices(), "ended by signal 9");
     capture_ending_in(124, "--timeout 1.5", "$MOCK 3 hang");
@@ -86,7 +86,7 @@ static void drained_launches_survive_a_kill_and_a_timeout(void **state)
 static void drained_launches_open_after_ktrace_itself_was_killed(void **state)
 {
     use_mock_driver();
-    run("TMPDIR=$SCRATCH " CAPTURE "--kernel num -- $MOCK 1 2 drain hang >$SCRATCH/said & "
+    run("TMPDIR=$SCRATCH " CAPTURE "--kernel num -- $MOCK 1 2 spooled hang >$SCRATCH/said & "
         "for i in $(seq 500); do test -s $SCRATCH/said && break; sleep 0.02; done; kill -KILL $!; "
         "wait");
     assert_string_equal(numbers_in("out"), "1 2");
@@ -101,8 +101,11 @@ static void a_write_that_fails_keeps_the_launches_before_it(void **state)
 {
     use_mock_driver();
     struct outcome outcome =
-        capture("", "sh -c '(ulimit -f 8; exec $MOCK 1 drain threads) 2>&1 | cat'");
-    assert_contains(launch_numbers(), "1");
+        capture("", "sh -c '(ulimit -f 8; exec $MOCK 1 spooled threads) 2>&1 | cat'");
+    assert_string_equal(span_payload(need_span(0, "number", 0)), "1");
+    /* Those that were running as the write failed are there without their warp, and say so. */
+    kt_array_each (launch, &trace.launches)
+        assert_int_equal(launch->warp_count + launch->missing_warps, 1);
     assert_contains(outcome.out, "File too large");
     assert_contains(notices(), "incomplete");
     assert_contains(notices(), "File too large");
@@ -119,8 +122,8 @@ static void sources_are_embedded_unless_refused(void **state)
 {
     use_mock_driver();
     capture("", "$MOCK 1");
-    assert_string_equal(kt_trace_file_text(&trace, "tests/mock/driver.c"),
-                        read_file("tests/mock/driver.c"));
+    assert_string_equal(kt_trace_file_text(&trace, "tests/mock/kernel.c"),
+                        read_file("tests/mock/kernel.c"));
     capture("--no-sources", "$MOCK 1");
     assert_int_equal(trace.files.count, 0);
 }

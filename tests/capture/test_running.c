@@ -128,13 +128,20 @@ static void the_threads_of_the_agent_do_not_race(void **state)
     use_mock_driver();
     if (run("setarch -R $BUILD/mock-tsan/program").status)
         skip_because("ThreadSanitizer cannot run here, or beside another sanitizer");
-    struct outcome outcome =
-        run_ok("KTRACE_AGENT=$BUILD/mock-tsan/libktrace-agent.so setarch -R " CAPTURE
-               "-- $BUILD/mock-tsan/program threads");
-    assert_lacks(outcome.err, "ThreadSanitizer");
-    open_trace(scratch_path("out"));
-    assert_int_equal(trace.launches.count, 8 * 45);
-    assert_lacks(launch_numbers(), "x");
+    static const char *const cases[] = {
+        "-- $RACING threads", "--buffer-size 64K -- $RACING blocks=3 warps=2 threads",
+        "-- $RACING kernel=crowded threads", "-- $RACING kernel=old threads"};
+    for (size_t i = 0; i < KT_COUNT(cases); i++) {
+        struct outcome outcome = run_ok(
+            "export LD_LIBRARY_PATH=$BUILD/mock-tsan; "
+            "export KTRACE_AGENT=$BUILD/mock-tsan/libktrace-agent.so; "
+            "RACING=$BUILD/mock-tsan/program; timeout -k 5 120 setarch -R " CAPTURE "--clobber %s",
+            cases[i]);
+        assert_lacks(outcome.err, "ThreadSanitizer");
+        open_trace(scratch_path("out"));
+        assert_int_equal(trace.launches.count, 8 * 45);
+        assert_lacks(launch_numbers(), "x");
+    }
 }
 
 static void the_doctor_says_how_to_mend_what_is_wrong(void **state)

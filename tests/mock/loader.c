@@ -53,5 +53,8 @@ int main(int count, char **words)
     cuCtxSetCurrent(context);
     CUresult result = load(&module, words[1], words[2], kt_buffer_text(&contents));
     kt_buffer_free(&contents);
-    return result || cuLaunchKernel((CUfunction)module, 1, 1, 1, 32, 1, 1, 0, NULL, NULL, NULL);
+    CUfunction kernel;
+    if (result || cuModuleGetFunction(&kernel, module, "bare"))
+        return 1;
+    return cuLaunchKernel(kernel, 1, 1, 1, 32, 1, 1, 0, NULL, NULL, NULL);
 }

@@ -1,8 +1,12 @@
-/* A program for the mock driver. It does what its arguments say, in order; a number launches the
- * annotated kernel. */
+/* A program for the mock driver. It does what its arguments say, in order. A number launches a
+ * kernel that marks it, and FIRST-LAST launches one for each. NAME=VALUE sets how, from then on. */
 #include "base/array.h"
 #include "base/clock.h"
+#include "capture/agent/settings.h"
 #include "capture/include/ktrace.h"
+#include "capture/include/ktrace_probe.h"
+#include "capture/include/ktrace_symbols.h"
+#include "tests/mock/job.h"
 
 #include <cuda.h>
 #include <dlfcn.h>
@@ -13,48 +17,171 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+enum {
+    DEADLINE_SECONDS = 60
+};
+
+/* As much of annotated kernels as the agent looks for. "crowded" can take no further parameter. */
+#define ENTRY(name, size)                                                                          \
+    ".visible .entry " name "(.param .align 8 .b8 job[" size "]) {\n"                              \
+    ".reg .b64 " KTRACE_PTX_CURSOR ";\n.reg .b32 " KTRACE_PTX_LIMIT ";\nret;\n}\n"
+static const char ptx[] =
+    MOCK_MODULE_TITLE ".version 8.0\n.target sm_90\n.address_size 64\n"
+                      ".const .align 8 .b8 " KTRACE_CONTROL_SYMBOL "[40];\n" ENTRY("numbered", "32")
+                          ENTRY("crowded", "4352");
+
+struct launcher {
+    const char *kernel;
+    unsigned blocks, warps;
+    CUstream stream;
+    struct mock_job job;
+};
+
+static atomic_uint runs, launched_warps;
+static atomic_bool flag;
+static struct launcher next = {"numbered", 1, 1, .job.runs = &runs};
+static CUmodule module;
+
+static void check(CUresult result)
+{
+    if (result == CUDA_SUCCESS)
+        return;
+    fprintf(stderr, "the driver gave error %d\n", (int)result);
+    exit(1);
+}
+
 static void start_cuda(void)
 {
     CUcontext context;
-    cuInit(0);
-    cuDevicePrimaryCtxRetain(&context, 0);
-    cuCtxSetCurrent(context);
+    check(cuInit(0));
+    check(cuDevicePrimaryCtxRetain(&context, 0));
+    check(cuCtxSetCurrent(context));
 }
 
-static void launch(const char *name, int number)
+static void load_module(void)
 {
+    check(cuModuleLoadData(&module, ptx));
+}
+
+static CUfunction find_kernel(const char *name)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
     CUfunction kernel;
     start_cuda();
-    cuModuleGetFunction(&kernel, NULL, name);
-    cuLaunchKernel(kernel, 1, 1, 1, 32, 1, 1, 0, NULL, (void *[]){&number}, NULL);
+    pthread_once(&once, load_module);
+    check(cuModuleGetFunction(&kernel, module, name));
+    return kernel;
+}
+
+static void launch(struct launcher *how, const char *kernel, unsigned number)
+{
+    how->job.number = number;
+    check(cuLaunchKernel(find_kernel(kernel), how->blocks, 1, 1, 32 * how->warps, 1, 1, 0,
+                         how->stream, (void *[]){&how->job}, NULL));
+    how->job.awaits = how->job.signals = NULL;
+    if (strcmp(kernel, "bare") != 0)
+        launched_warps += how->blocks * how->warps;
+}
+
+static void launch_numbers(const char *word)
+{
+    char *rest;
+    unsigned first = (unsigned)strtoul(word, &rest, 10);
+    unsigned last = *rest == '-' ? (unsigned)strtoul(rest + 1, NULL, 10) : first;
+    for (unsigned number = first; number <= last; number++)
+        launch(&next, next.kernel, number);
 }
 
 static void launch_bare(void)
 {
-    launch("bare", 0);
+    launch(&next, "bare", 0);
 }
 
-static void *launch_fifty(void *first)
+static void *launch_fifty(void *launcher)
 {
-    for (int i = 0; i < 50; i++) {
+    struct launcher *how = launcher;
+    unsigned first = how->job.number;
+    for (unsigned i = 0; i < 50; i++) {
         ktrace_enable();
-        launch(i % 10 ? "numbered" : "bare", *(int *)first + i);
+        launch(how, i % 10 ? how->kernel : "bare", first + i);
         ktrace_disable();
-        kt_sleep(1e-4);
     }
     return NULL;
 }
 
+/* Half of them share a stream, and the others have one each. */
 static void launch_from_threads(void)
 {
     pthread_t threads[8];
-    int firsts[KT_COUNT(threads)];
-    for (size_t i = 0; i < KT_COUNT(threads); i++) {
-        firsts[i] = 50 * (int)i;
-        pthread_create(&threads[i], NULL, launch_fifty, &firsts[i]);
+    struct launcher launchers[KT_COUNT(threads)];
+    for (unsigned i = 0; i < KT_COUNT(threads); i++) {
+        launchers[i] = next;
+        launchers[i].job.number = 50 * i;
+        if (i % 2)
+            check(cuStreamCreate(&launchers[i].stream, CU_STREAM_NON_BLOCKING));
+        pthread_create(&threads[i], NULL, launch_fifty, &launchers[i]);
     }
     for (size_t i = 0; i < KT_COUNT(threads); i++)
         pthread_join(threads[i], NULL);
+}
+
+static void use_new_stream(void)
+{
+    start_cuda();
+    check(cuStreamCreate(&next.stream, CU_STREAM_NON_BLOCKING));
+}
+
+static void next_awaits_flag(void)
+{
+    next.job.awaits = &flag;
+}
+
+static void next_sets_flag(void)
+{
+    next.job.signals = &flag;
+}
+
+static void set_flag(void)
+{
+    flag = true;
+}
+
+static void tell_runs(void)
+{
+    check(cuCtxSynchronize());
+    printf("%u ran\n", runs);
+}
+
+static unsigned count_spooled_warps(void)
+{
+    char path[4096];
+    snprintf(path, sizeof path, "%s/%d-0" KT_SPOOL_SUFFIX, getenv(KT_DIRECTORY_VARIABLE),
+             (int)getpid());
+    FILE *spool = fopen(path, "re");
+    if (!spool)
+        return 0;
+    unsigned count = 0;
+    struct kt_frame_head head;
+    while (fread(&head, sizeof head, 1, spool)) {
+        size_t size = ((size_t)head.size + 7) / 8 * 8;
+        struct kt_spool_warps *body = malloc(size);
+        if (body && fread(body, size, 1, spool) && head.type == KT_FRAME_WARPS)
+            count += body->count;
+        free(body);
+    }
+    fclose(spool);
+    return count;
+}
+
+/* For a program that is about to die: waits until all that it launched is on the disk. */
+static void await_spool(void)
+{
+    double deadline = kt_now() + DEADLINE_SECONDS;
+    while (count_spooled_warps() < launched_warps) {
+        if (kt_now() > deadline)
+            check(CUDA_ERROR_TIMEOUT);
+        kt_sleep(1e-3);
+    }
 }
 
 /* The child goes on with the arguments, and then the parent does. */
@@ -69,11 +196,6 @@ static void load_profiler(void)
     dlopen("libprofiler.so", RTLD_NOW | RTLD_LOCAL);
 }
 
-static void let_drain(void)
-{
-    kt_sleep(0.3);
-}
-
 static void kill_self(void)
 {
     raise(SIGKILL);
@@ -83,7 +205,7 @@ static void hang(void)
 {
     puts("hanging");
     fflush(stdout);
-    kt_sleep(60);
+    kt_sleep(DEADLINE_SECONDS);
 }
 
 static void fail(void)
@@ -109,6 +231,21 @@ static void end_session(void)
     ktrace_session_end(session);
 }
 
+static void apply_setting(const char *word)
+{
+    const struct {
+        const char *prefix;
+        unsigned *value;
+    } numbers[] = {
+        {"blocks=", &next.blocks}, {"warps=", &next.warps}, {"ranges=", &next.job.ranges}};
+    size_t length = strcspn(word, "=") + 1;
+    if (strncmp(word, "kernel=", length) == 0)
+        next.kernel = word + length;
+    for (size_t i = 0; i < KT_COUNT(numbers); i++)
+        if (strncmp(word, numbers[i].prefix, length) == 0)
+            *numbers[i].value = (unsigned)strtoul(word + length, NULL, 10);
+}
+
 static int follow_arguments(int count, char **words)
 {
     static const struct {
@@ -118,7 +255,12 @@ static int follow_arguments(int count, char **words)
                  {"bare", launch_bare},
                  {"threads", launch_from_threads},
                  {"fork", fork_and_wait},
-                 {"drain", let_drain},
+                 {"stream", use_new_stream},
+                 {"awaits", next_awaits_flag},
+                 {"signals", next_sets_flag},
+                 {"signal", set_flag},
+                 {"runs", tell_runs},
+                 {"spooled", await_spool},
                  {"kill", kill_self},
                  {"hang", hang},
                  {"fail", fail},
@@ -130,7 +272,8 @@ static int follow_arguments(int count, char **words)
                  {"profiler", load_profiler}};
     for (int word = 1; word < count; word++) {
         if (*words[word] >= '0' && *words[word] <= '9')
-            launch("numbered", (int)strtol(words[word], NULL, 10));
+            launch_numbers(words[word]);
+        apply_setting(words[word]);
         for (size_t i = 0; i < KT_COUNT(steps); i++)
             if (strcmp(words[word], steps[i].name) == 0)
                 steps[i].run();
