@@ -29,8 +29,8 @@ objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
 PROTOCOLS := $(wildcard formats/*/*.proto)
 GENERATED := $(patsubst %.proto,$(BUILD)/generated/%.pb-c.c,$(PROTOCOLS))
 CORE_SOURCES := $(call sources,base model analyze formats capture/launcher capture/spool capture/patch capture/instrument capture/ptx \
-	kernels/spec kernels/harness kernels/tuner kernels/inspect tui)
-AGENT_SOURCES := $(call sources,capture/agent capture/cuda)
+	kernels/spec kernels/harness kernels/tuner kernels/inspect tui) capture/cuda/loader.c
+AGENT_SOURCES := $(call sources,capture/agent) capture/cuda/driver.c
 CORE := $(BUILD)/libktrace-core.a
 
 .PHONY: all clean check-packages

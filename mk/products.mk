@@ -46,7 +46,7 @@ ifneq ($(HAVE_CUDA),)
 all: $(WORKER)
 endif
 
-$(WORKER): $(call objects,$(call sources,kernels/worker)) $(CORE)
+$(WORKER): $(call objects,$(call sources,kernels/worker) capture/cuda/driver.c) $(CORE)
 	@echo "LINK $@"
 	@$(LINK) -o $@ $^ $(LIBRARIES)
 

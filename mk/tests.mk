@@ -106,7 +106,7 @@ HARNESS_MOCK := $(BUILD)/tests/kernels/mock/libcuda.so.1
 
 test-programs: $(if $(HAVE_CUDA),$(HARNESS_MOCK))
 
-$(HARNESS_MOCK): $(call objects,tests/kernels/mock/driver.c)
+$(HARNESS_MOCK): $(call objects,tests/kernels/mock/driver.c tests/mock/unsupported.c)
 	@mkdir -p $(@D)
 	$(LINK) -shared -Wl,-soname,$(@F) -o $@ $^
 

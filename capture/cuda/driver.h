@@ -1,8 +1,8 @@
-/* The CUDA driver, loaded as the program runs. The agent's own calls go through this table, and so
- * never reach its hooks. */
+/* The calls that the agent and the worker make to the CUDA driver. Since the agent's own go through
+ * this table, they never reach its hooks. */
 #pragma once
 
-#include "base/error.h"
+#include "capture/cuda/loader.h"
 
 #include <cuda.h>
 
@@ -58,9 +58,6 @@ extern struct kt_driver kt_driver;
 
 /* Fills kt_driver from the library of this name or path. */
 bool kt_driver_load(const char *library, struct kt_error *error);
-/* Fills a struct of function pointers, in the order of `names`, which ends with NULL. Returns the
- * name of one that the library lacks, or NULL. */
-const char *kt_api_bind(void *library, const char *const *names, void *table);
 bool kt_driver_check(CUresult result, const char *call, struct kt_error *error);
 
 /* Calls the driver, and yields whether that went well. */

@@ -1,34 +1,11 @@
-/* The driver's calls are declared here, so that the doctor also builds without the toolkit. */
 #include "capture/launcher/doctor.h"
 
-#include <dlfcn.h>
-#include <string.h>
+#include "capture/cuda/loader.h"
 
 enum {
     OLDEST_DRIVER = 12040,
     OLDEST_CAPABILITY = 75,
-    FINE_TIMER_NS = 32,
-    ATTRIBUTE_SM_COUNT = 16,
-    ATTRIBUTE_MAJOR = 75,
-    ATTRIBUTE_MINOR = 76
-};
-
-struct driver {
-    int (*version)(int *version);
-    int (*explain)(int result, const char **words);
-    int (*init)(unsigned flags);
-    int (*count)(int *count);
-    int (*name)(char *name, int size, int device);
-    int (*attribute)(int *value, int attribute, int device);
-    int (*retain)(void **context, int device);
-    int (*release)(int device);
-    int (*set_current)(void *context);
-    int (*load)(void **module, const void *image);
-    int (*function)(void **function, void *module, const char *name);
-    int (*global)(uint64_t *address, size_t *size, void *module, const char *name);
-    int (*launch)(void *function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
-                  unsigned shared, void *stream, void **parameters, void **extra);
-    int (*read)(void *to, uint64_t from, size_t size);
+    FINE_TIMER_NS = 32
 };
 
 /* Leaves in `step` the least that the timer moved, in 256 moves or a few million readings. */
@@ -47,38 +24,7 @@ static const char timer_kernel[] =
     "st.global.u64 [step], least; ret;\n"
     "}\n";
 
-/* Returns the name of a call that is missing, or NULL. */
-static const char *find_calls(struct driver *driver, void *library)
-{
-    const struct {
-        const char *name;
-        void *slot;
-    } calls[] = {
-        {"cuDriverGetVersion", &driver->version},
-        {"cuGetErrorString", &driver->explain},
-        {"cuInit", &driver->init},
-        {"cuDeviceGetCount", &driver->count},
-        {"cuDeviceGetName", &driver->name},
-        {"cuDeviceGetAttribute", &driver->attribute},
-        {"cuDevicePrimaryCtxRetain", &driver->retain},
-        {"cuDevicePrimaryCtxRelease_v2", &driver->release},
-        {"cuCtxSetCurrent", &driver->set_current},
-        {"cuModuleLoadData", &driver->load},
-        {"cuModuleGetFunction", &driver->function},
-        {"cuModuleGetGlobal_v2", &driver->global},
-        {"cuLaunchKernel", &driver->launch},
-        {"cuMemcpyDtoH_v2", &driver->read},
-    };
-    for (size_t i = 0; i < KT_COUNT(calls); i++) {
-        void *address = dlsym(library, calls[i].name);
-        if (!address)
-            return calls[i].name;
-        memcpy(calls[i].slot, &address, sizeof address);
-    }
-    return NULL;
-}
-
-static const char *explain(const struct driver *driver, int result)
+static const char *explain(const struct kt_basic_driver *driver, int result)
 {
     const char *words = NULL;
     driver->explain(result, &words);
@@ -86,7 +32,7 @@ static const char *explain(const struct driver *driver, int result)
 }
 
 /* Returns the driver's first error, or 0. */
-static int run_timer_kernel(const struct driver *driver, void *context, uint64_t *step)
+static int run_timer_kernel(const struct kt_basic_driver *driver, void *context, uint64_t *step)
 {
     int result = driver->set_current(context);
     if (result)
@@ -109,7 +55,8 @@ static int run_timer_kernel(const struct driver *driver, void *context, uint64_t
     return driver->read(step, address, sizeof *step);
 }
 
-static void check_timer(struct kt_diagnoses *diagnoses, const struct driver *driver, int device)
+static void check_timer(struct kt_diagnoses *diagnoses, const struct kt_basic_driver *driver,
+                        int device)
 {
     void *context;
     uint64_t step = 0;
@@ -129,14 +76,15 @@ static void check_timer(struct kt_diagnoses *diagnoses, const struct driver *dri
             "GPU %d: steps of %s", device, kt_text_duration((double)step).text);
 }
 
-static void check_gpu(struct kt_diagnoses *diagnoses, const struct driver *driver, int device)
+static void check_gpu(struct kt_diagnoses *diagnoses, const struct kt_basic_driver *driver,
+                      int device)
 {
     char name[256] = "";
     int major = 0, minor = 0, sms = 0;
     driver->name(name, sizeof name - 1, device);
-    driver->attribute(&major, ATTRIBUTE_MAJOR, device);
-    driver->attribute(&minor, ATTRIBUTE_MINOR, device);
-    driver->attribute(&sms, ATTRIBUTE_SM_COUNT, device);
+    driver->attribute(&major, KT_ATTRIBUTE_MAJOR, device);
+    driver->attribute(&minor, KT_ATTRIBUTE_MINOR, device);
+    driver->attribute(&sms, KT_ATTRIBUTE_SM_COUNT, device);
     bool usable = 10 * major + minor >= OLDEST_CAPABILITY;
     kt_diagnose(diagnoses, "GPU", usable ? KT_HEALTH_OK : KT_HEALTH_FAILED,
                 "ktrace needs sm_75 or later; choose such a GPU with CUDA_VISIBLE_DEVICES",
@@ -145,19 +93,13 @@ static void check_gpu(struct kt_diagnoses *diagnoses, const struct driver *drive
         check_timer(diagnoses, driver, device);
 }
 
-static bool check_driver(struct kt_diagnoses *diagnoses, struct driver *driver)
+static bool check_driver(struct kt_diagnoses *diagnoses, struct kt_basic_driver *driver)
 {
     static const char remedy[] = "install an NVIDIA driver for CUDA 12.4 or later (550 or newer); "
                                  "in a container, pass the GPUs in. Reading traces needs none";
-    void *library = dlopen("libcuda.so.1", RTLD_LAZY);
-    if (!library) {
-        kt_diagnose(diagnoses, "driver", KT_HEALTH_FAILED, remedy, "libcuda.so.1 did not load");
-        return false;
-    }
-    const char *missing = find_calls(driver, library);
-    if (missing) {
-        kt_diagnose(diagnoses, "driver", KT_HEALTH_FAILED, remedy, "libcuda.so.1 lacks %s",
-                    missing);
+    struct kt_error error;
+    if (!kt_basic_driver_load(driver, &error)) {
+        kt_diagnose(diagnoses, "driver", KT_HEALTH_FAILED, remedy, "%s", error.message);
         return false;
     }
     int version = 0;
@@ -169,7 +111,7 @@ static bool check_driver(struct kt_diagnoses *diagnoses, struct driver *driver)
 
 void kt_doctor_check_gpus(struct kt_diagnoses *diagnoses)
 {
-    struct driver driver;
+    struct kt_basic_driver driver;
     if (!check_driver(diagnoses, &driver))
         return;
     int count = 0;

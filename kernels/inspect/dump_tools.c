@@ -1,8 +1,8 @@
 #include "kernels/inspect/dump_tools.h"
 
+#include "capture/cuda/loader.h"
 #include "kernels/spec/sources.h"
 
-#include <dlfcn.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -11,17 +11,14 @@
 
 struct kt_label kt_local_arch(void)
 {
-    enum {
-        ATTRIBUTE_MAJOR = 75,
-        ATTRIBUTE_MINOR = 76
-    };
-    void *driver = dlopen("libcuda.so.1", RTLD_NOW);
-    int (*start)(unsigned) = driver ? (int (*)(unsigned))dlsym(driver, "cuInit") : NULL;
-    int (*get)(int *, int, int) =
-        driver ? (int (*)(int *, int, int))dlsym(driver, "cuDeviceGetAttribute") : NULL;
-    int major, minor;
-    if (!start || !get || start(0) || get(&major, ATTRIBUTE_MAJOR, 0) ||
-        get(&minor, ATTRIBUTE_MINOR, 0))
+    struct kt_basic_driver driver;
+    struct kt_error ignored;
+    if (!kt_basic_driver_load(&driver, &ignored) || driver.init(0) != 0)
+        return (struct kt_label){""};
+    int major = 0, minor = 0;
+    driver.attribute(&major, KT_ATTRIBUTE_MAJOR, 0);
+    driver.attribute(&minor, KT_ATTRIBUTE_MINOR, 0);
+    if (!major)
         return (struct kt_label){""};
     return kt_text_label("sm_%d%d%s", major, minor, major >= 9 ? "a" : "");
 }

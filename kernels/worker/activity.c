@@ -3,7 +3,7 @@
 #if __has_include(<cupti.h>)
 
 #include "base/toolkit.h"
-#include "kernels/worker/api.h"
+#include "capture/cuda/driver.h"
 
 #include <cupti.h>
 #include <stdlib.h>
@@ -82,8 +82,11 @@ bool kt_activity_load(struct kt_error *error)
     if (!library)
         return kt_fail(error,
                        "CUPTI (libcupti.so) did not load; set CUDA_HOME, or use --backend event");
-    if (!kt_api_bind(library, "CUPTI", names, &cupti, error))
-        return false;
+    const char *missing = kt_api_bind(library, names, &cupti);
+    if (missing)
+        return kt_fail(error,
+                       "CUPTI lacks %s; it is older than the toolkit that ktrace was built with",
+                       missing);
     loaded = check(cupti.cuptiActivityRegisterCallbacks(lend_buffer, take_buffer), error);
     return loaded;
 }

@@ -5,10 +5,10 @@
 #include "base/demangle.h"
 #include "base/tool.h"
 #include "base/toolkit.h"
+#include "capture/cuda/driver.h"
 #include "formats/cubin/cubin.h"
 #include "kernels/harness/runner.h"
 #include "kernels/spec/sources.h"
-#include "kernels/worker/api.h"
 
 #include <dlfcn.h>
 #include <libgen.h>
@@ -51,8 +51,11 @@ static bool load_nvrtc(struct kt_error *error)
     if (!library)
         return kt_fail(error,
                        "NVRTC (libnvrtc.so) did not load; set CUDA_HOME to the CUDA toolkit");
-    if (!kt_api_bind(library, "NVRTC", names, &nvrtc, error))
-        return false;
+    const char *missing = kt_api_bind(library, names, &nvrtc);
+    if (missing)
+        return kt_fail(error,
+                       "NVRTC lacks %s; it is older than the toolkit that ktrace was built with",
+                       missing);
     Dl_info info;
     if (!dladdr((void *)nvrtc.nvrtcVersion, &info))
         return kt_fail(error, "cannot tell which file NVRTC was loaded from");

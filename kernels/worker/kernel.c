@@ -19,7 +19,7 @@ static bool encode_map(const struct kt_workload *workload, size_t index,
 
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): the driver takes this address as a pointer */
     void *address = (void *)workload->tensors[map->tensor].address;
-    if (!KT_CALL(error, cuTensorMapEncodeTiled, &kernel->maps[index],
+    if (!KT_CUDA(error, cuTensorMapEncodeTiled, &kernel->maps[index],
                  (CUtensorMapDataType)kt_plan_map_type(map->type), (cuuint32_t)map->shape.rank,
                  address, sizes, strides, planned->box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
                  (CUtensorMapSwizzle)planned->swizzle,
@@ -36,7 +36,7 @@ static bool find_parameter_size(const struct kt_loaded_kernel *kernel, size_t po
                                 size_t *size)
 {
     size_t offset;
-    return kt_cuda.cuFuncGetParamInfo(kernel->function, position, &offset, size) == CUDA_SUCCESS;
+    return kt_driver.cuFuncGetParamInfo(kernel->function, position, &offset, size) == CUDA_SUCCESS;
 }
 
 /* Passes the spec's argument `index` at `position`. The sizes must agree, since the driver reads as
@@ -87,13 +87,13 @@ static bool bind_parameters(struct kt_workload *workload, const struct kt_spec_k
 static bool raise_limits(const struct kt_loaded_kernel *kernel, struct kt_error *error)
 {
     if (kernel->plan.shared) {
-        if (!KT_CALL(error, cuFuncSetAttribute, kernel->function,
+        if (!KT_CUDA(error, cuFuncSetAttribute, kernel->function,
                      CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, (int)kernel->plan.shared))
             return false;
     }
     if (kt_plan_cluster_size(&kernel->plan) <= KT_PORTABLE_CLUSTER_SIZE)
         return true;
-    return KT_CALL(error, cuFuncSetAttribute, kernel->function,
+    return KT_CUDA(error, cuFuncSetAttribute, kernel->function,
                    CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
 }
 
@@ -107,9 +107,9 @@ bool kt_kernel_load(struct kt_workload *workload, const struct kt_binary *binary
     kernel->symbol = binary->symbol;
     if (!kt_plan_make(&kernel->plan, spec, described, binary->configuration, &workload->gpu, error))
         return false;
-    if (!KT_CALL(error, cuModuleLoad, &kernel->module, binary->path))
+    if (!KT_CUDA(error, cuModuleLoad, &kernel->module, binary->path))
         return false;
-    if (!KT_CALL(error, cuModuleGetFunction, &kernel->function, kernel->module, binary->symbol))
+    if (!KT_CUDA(error, cuModuleGetFunction, &kernel->function, kernel->module, binary->symbol))
         return false;
     if (!bind_parameters(workload, described, kernel, error))
         return false;
@@ -135,7 +135,7 @@ bool kt_kernel_launch(const struct kt_workload *workload, struct kt_loaded_kerne
         .attrs = &cluster,
         .numAttrs = kt_plan_cluster_size(plan) > 1 ? 1 : 0,
     };
-    return KT_CALL(error, cuLaunchKernelEx, &launch, kernel->function, kernel->parameters, NULL);
+    return KT_CUDA(error, cuLaunchKernelEx, &launch, kernel->function, kernel->parameters, NULL);
 }
 
 bool kt_kernel_run_fresh(struct kt_workload *workload, struct kt_loaded_kernel *kernel,
@@ -151,6 +151,6 @@ bool kt_kernel_run_fresh(struct kt_workload *workload, struct kt_loaded_kernel *
 void kt_kernel_unload(struct kt_loaded_kernel *kernel)
 {
     if (kernel->module)
-        kt_cuda.cuModuleUnload(kernel->module);
+        kt_driver.cuModuleUnload(kernel->module);
     kernel->module = NULL;
 }

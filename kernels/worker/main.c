@@ -31,7 +31,7 @@ static bool run_first(struct kt_workload *workload, struct kt_loaded_kernel *ker
 /* A fault spoils the context for good, and other failures do not. */
 static void set_failure(struct kt_answer *answer, enum kt_status unless_faulted)
 {
-    bool faulted = kt_cuda.cuCtxSynchronize() != CUDA_SUCCESS;
+    bool faulted = kt_driver.cuCtxSynchronize() != CUDA_SUCCESS;
     answer->status = faulted ? KT_STATUS_FAULT : unless_faulted;
 }
 

@@ -98,11 +98,11 @@ static bool load_spin(struct kt_error *error)
     CUmodule module;
     if (tools.spin)
         return true;
-    if (!KT_CALL(error, cuModuleLoadData, &module, spin_ptx))
+    if (!KT_CUDA(error, cuModuleLoadData, &module, spin_ptx))
         return false;
-    if (!KT_CALL(error, cuModuleGetFunction, &tools.spin, module, "ktrace_spin"))
+    if (!KT_CUDA(error, cuModuleGetFunction, &tools.spin, module, "ktrace_spin"))
         return false;
-    return KT_CALL(error, cuMemAlloc, &tools.readings, (MAX_READINGS + 1) * sizeof(struct reading));
+    return KT_CUDA(error, cuMemAlloc, &tools.readings, (MAX_READINGS + 1) * sizeof(struct reading));
 }
 
 static bool reserve_flush_buffer(const struct kt_timing_options *options, struct kt_error *error)
@@ -110,8 +110,8 @@ static bool reserve_flush_buffer(const struct kt_timing_options *options, struct
     if (options->hot || tools.flush_mib >= options->flush_mib)
         return true;
     if (tools.flush_buffer)
-        kt_cuda.cuMemFree(tools.flush_buffer);
-    if (!KT_CALL(error, cuMemAlloc, &tools.flush_buffer, (size_t)options->flush_mib << 20))
+        kt_driver.cuMemFree(tools.flush_buffer);
+    if (!KT_CUDA(error, cuMemAlloc, &tools.flush_buffer, (size_t)options->flush_mib << 20))
         return kt_fail_in(error, "the buffer that flushes L2 (--flush-size)");
     tools.flush_mib = options->flush_mib;
     return true;
@@ -132,9 +132,9 @@ static bool make_events(size_t pairs, struct kt_error *error)
 {
     for (; tools.event_pairs < pairs; tools.event_pairs++) {
         CUevent *pair = tools.events[tools.event_pairs];
-        if (!KT_CALL(error, cuEventCreate, &pair[START], CU_EVENT_DEFAULT))
+        if (!KT_CUDA(error, cuEventCreate, &pair[START], CU_EVENT_DEFAULT))
             return false;
-        if (!KT_CALL(error, cuEventCreate, &pair[END], CU_EVENT_DEFAULT))
+        if (!KT_CUDA(error, cuEventCreate, &pair[END], CU_EVENT_DEFAULT))
             return false;
     }
     return true;
@@ -145,10 +145,10 @@ static bool keep_original(struct kt_workload_tensor *tensor, struct kt_error *er
 {
     size_t size = kt_tensor_size(&tensor->input);
     if (!tensor->original) {
-        if (!KT_CALL(error, cuMemAlloc, &tensor->original, size))
+        if (!KT_CUDA(error, cuMemAlloc, &tensor->original, size))
             return false;
     }
-    return KT_CALL(error, cuMemcpyHtoD, tensor->original, tensor->input.bytes, size);
+    return KT_CUDA(error, cuMemcpyHtoD, tensor->original, tensor->input.bytes, size);
 }
 
 /* Only the inputs that the first run changed are restored for each sample. */
@@ -174,7 +174,7 @@ static bool restore_inputs(const struct timer *timer)
         const struct kt_workload_tensor *tensor = &workload->tensors[i];
         if (!timer->overwritten[i])
             continue;
-        if (!KT_CALL(timer->error, cuMemcpyDtoDAsync, tensor->address, tensor->original,
+        if (!KT_CUDA(timer->error, cuMemcpyDtoDAsync, tensor->address, tensor->original,
                      kt_tensor_size(&tensor->input), workload->stream))
             return false;
     }
@@ -185,7 +185,7 @@ static bool spin(const struct timer *timer, size_t reading)
 {
     CUdeviceptr address = tools.readings + reading * sizeof(struct reading);
     void *parameters[] = {&address};
-    return KT_CALL(timer->error, cuLaunchKernel, tools.spin, 1, 1, 1, 1, 1, 1, 0,
+    return KT_CUDA(timer->error, cuLaunchKernel, tools.spin, 1, 1, 1, 1, 1, 1, 0,
                    timer->workload->stream, parameters, NULL);
 }
 
@@ -202,14 +202,14 @@ static bool set_up_sample(const struct timer *timer)
     if (options->hot)
         return true;
     size_t words = ((size_t)options->flush_mib << 20) / sizeof(uint32_t);
-    return KT_CALL(timer->error, cuMemsetD32Async, tools.flush_buffer, 0, words,
+    return KT_CUDA(timer->error, cuMemsetD32Async, tools.flush_buffer, 0, words,
                    timer->workload->stream);
 }
 
 static bool launch(const struct timer *timer)
 {
     if (timer->graph)
-        return KT_CALL(timer->error, cuGraphLaunch, timer->graph, timer->workload->stream);
+        return KT_CUDA(timer->error, cuGraphLaunch, timer->graph, timer->workload->stream);
     return kt_kernel_launch(timer->workload, timer->kernel, timer->error);
 }
 
@@ -231,13 +231,13 @@ static bool synchronize(const struct timer *timer)
 
 static bool record_event(const struct timer *timer, size_t pair, enum sample_event which)
 {
-    return KT_CALL(timer->error, cuEventRecord, tools.events[pair][which], timer->workload->stream);
+    return KT_CUDA(timer->error, cuEventRecord, tools.events[pair][which], timer->workload->stream);
 }
 
 static bool read_elapsed(const struct timer *timer, size_t pair, double *ms)
 {
     float between;
-    if (!KT_CALL(timer->error, cuEventElapsedTime, &between, tools.events[pair][START],
+    if (!KT_CUDA(timer->error, cuEventElapsedTime, &between, tools.events[pair][START],
                  tools.events[pair][END]))
         return false;
     *ms = between;
@@ -283,15 +283,15 @@ static bool estimate(const struct timer *timer, double *ms)
 static bool capture_launches(const struct timer *timer, uint32_t launches, CUgraph *graph)
 {
     CUstream stream = timer->workload->stream;
-    if (!KT_CALL(timer->error, cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL))
+    if (!KT_CUDA(timer->error, cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL))
         return false;
     bool queued = true;
     for (uint32_t i = 0; queued && i < launches; i++)
         queued = launch(timer);
-    CUresult ended = kt_cuda.cuStreamEndCapture(stream, graph);
+    CUresult ended = kt_driver.cuStreamEndCapture(stream, graph);
     if (!queued)
         return false;
-    return kt_cuda_check(ended, "cuStreamEndCapture", timer->error);
+    return kt_driver_check(ended, "cuStreamEndCapture", timer->error);
 }
 
 /* From here on a sample launches a graph, so the estimate is made anew. */
@@ -308,9 +308,9 @@ static bool switch_to_graph(struct timer *timer, double *estimate_ms)
     CUgraph graph = NULL;
     bool made = capture_launches(timer, launches, &graph);
     if (made)
-        made = KT_CALL(timer->error, cuGraphInstantiate, &timer->graph, graph, 0);
+        made = KT_CUDA(timer->error, cuGraphInstantiate, &timer->graph, graph, 0);
     if (graph)
-        kt_cuda.cuGraphDestroy(graph);
+        kt_driver.cuGraphDestroy(graph);
     if (!made)
         return false;
     if (!warm_up(timer, 1))
@@ -321,7 +321,7 @@ static bool switch_to_graph(struct timer *timer, double *estimate_ms)
 static bool read_clock(struct timer *timer, size_t count)
 {
     struct reading readings[MAX_READINGS];
-    if (!KT_CALL(timer->error, cuMemcpyDtoH, readings, tools.readings, count * sizeof *readings))
+    if (!KT_CUDA(timer->error, cuMemcpyDtoH, readings, tools.readings, count * sizeof *readings))
         return false;
     for (size_t i = 0; i < count; i++) {
         double mhz = 1e3 * (double)readings[i].cycles / (double)readings[i].ns;
@@ -508,7 +508,7 @@ bool kt_timer_run(struct kt_workload *workload, struct kt_loaded_kernel *kernel,
                                  .peak_clock_mhz = workload->peak_clock_khz / 1e3};
     bool measured = measure(&timer);
     if (timer.graph)
-        kt_cuda.cuGraphExecDestroy(timer.graph);
+        kt_driver.cuGraphExecDestroy(timer.graph);
     kt_array_free(&timer.samples);
     return measured;
 }

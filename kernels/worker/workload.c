@@ -11,11 +11,11 @@
 static bool name_driver(struct kt_gpu *gpu, struct kt_error *error)
 {
     int version;
-    if (!KT_CALL(error, cuDriverGetVersion, &version))
+    if (!KT_CUDA(error, cuDriverGetVersion, &version))
         return false;
     Dl_info info;
     char *path = NULL;
-    if (dladdr((void *)kt_cuda.cuDriverGetVersion, &info))
+    if (dladdr((void *)kt_driver.cuDriverGetVersion, &info))
         path = realpath(info.dli_fname, NULL);
     const char *release = path ? strrchr(path, '/') + 1 : "unknown release";
     snprintf(gpu->driver, sizeof gpu->driver, "CUDA %d.%d, %s", version / 1000, version % 1000 / 10,
@@ -38,7 +38,7 @@ static bool read_attributes(struct kt_workload *workload, CUdevice device, struc
         {&workload->peak_clock_khz, CU_DEVICE_ATTRIBUTE_CLOCK_RATE},
     };
     for (size_t i = 0; i < KT_COUNT(wanted); i++)
-        if (!KT_CALL(error, cuDeviceGetAttribute, wanted[i].value, wanted[i].attribute, device))
+        if (!KT_CUDA(error, cuDeviceGetAttribute, wanted[i].value, wanted[i].attribute, device))
             return false;
     return true;
 }
@@ -49,15 +49,16 @@ bool kt_workload_open_gpu(struct kt_workload *workload, struct kt_error *error)
     CUdevice device;
     if (workload->is_open)
         return true;
-    if (!kt_cuda_load(error))
+    struct kt_error reason;
+    if (!kt_driver_load(KT_DRIVER_LIBRARY, &reason))
+        return kt_fail(error, "%s; --dry-run compiles without one", reason.message);
+    if (!KT_CUDA(error, cuInit, 0))
         return false;
-    if (!KT_CALL(error, cuInit, 0))
-        return false;
-    if (!KT_CALL(error, cuDeviceGet, &device, 0))
+    if (!KT_CUDA(error, cuDeviceGet, &device, 0))
         return false;
     if (!read_attributes(workload, device, error))
         return false;
-    if (!KT_CALL(error, cuDeviceGetName, gpu->name, sizeof gpu->name, device))
+    if (!KT_CUDA(error, cuDeviceGetName, gpu->name, sizeof gpu->name, device))
         return false;
     if (!name_driver(gpu, error))
         return false;
@@ -70,13 +71,13 @@ static bool make_context(struct kt_workload *workload, struct kt_error *error)
 {
     CUdevice device;
     CUcontext context;
-    if (!KT_CALL(error, cuDeviceGet, &device, 0))
+    if (!KT_CUDA(error, cuDeviceGet, &device, 0))
         return false;
-    if (!KT_CALL(error, cuDevicePrimaryCtxRetain, &context, device))
+    if (!KT_CUDA(error, cuDevicePrimaryCtxRetain, &context, device))
         return false;
-    if (!KT_CALL(error, cuCtxSetCurrent, context))
+    if (!KT_CUDA(error, cuCtxSetCurrent, context))
         return false;
-    return KT_CALL(error, cuStreamCreate, &workload->stream, CU_STREAM_DEFAULT);
+    return KT_CUDA(error, cuStreamCreate, &workload->stream, CU_STREAM_DEFAULT);
 }
 
 static bool supply_tensor(struct kt_workload *workload, const struct kt_spec_argument *argument,
@@ -87,7 +88,7 @@ static bool supply_tensor(struct kt_workload *workload, const struct kt_spec_arg
     if (argument->kind != KT_ARGUMENT_TENSOR)
         return true;
     size_t size = kt_tensor_size(&tensor->input);
-    if (!KT_CALL(error, cuMemAlloc, &tensor->address, size))
+    if (!KT_CUDA(error, cuMemAlloc, &tensor->address, size))
         return kt_fail_in(error, "%s, of %s", argument->name, kt_text_bytes(size).text);
     if (argument->file)
         return kt_npy_read(&tensor->input, argument->file, true, error);
@@ -128,9 +129,9 @@ static bool reset_tensor(const struct kt_workload_tensor *tensor, bool second_po
     if (!tensor->address)
         return true;
     if (tensor->input.bytes)
-        return KT_CALL(error, cuMemcpyHtoD, tensor->address, tensor->input.bytes, size);
+        return KT_CUDA(error, cuMemcpyHtoD, tensor->address, tensor->input.bytes, size);
     uint8_t poison = kt_poison(tensor->input.type, second_poison);
-    return KT_CALL(error, cuMemsetD8Async, tensor->address, poison, size, stream);
+    return KT_CUDA(error, cuMemsetD8Async, tensor->address, poison, size, stream);
 }
 
 bool kt_workload_reset(struct kt_workload *workload, bool second_poison, struct kt_error *error)
@@ -148,7 +149,7 @@ bool kt_workload_download(const struct kt_workload *workload, size_t argument,
     tensor->shape = workload->spec->arguments[argument].shape;
     if (!kt_tensor_allocate(tensor, error))
         return false;
-    return KT_CALL(error, cuMemcpyDtoH, tensor->bytes, workload->tensors[argument].address,
+    return KT_CUDA(error, cuMemcpyDtoH, tensor->bytes, workload->tensors[argument].address,
                    kt_tensor_size(tensor));
 }
 
@@ -161,7 +162,7 @@ bool kt_workload_find_change(const struct kt_workload *workload, size_t argument
     *changed = false;
     for (size_t at = 0; at < total && !*changed; at += sizeof piece) {
         size_t size = KT_MIN(total - at, sizeof piece);
-        if (!KT_CALL(error, cuMemcpyDtoH, piece, tensor->address + at, size))
+        if (!KT_CUDA(error, cuMemcpyDtoH, piece, tensor->address + at, size))
             return false;
         *changed = memcmp(piece, tensor->input.bytes + at, size) != 0;
     }
@@ -170,5 +171,5 @@ bool kt_workload_find_change(const struct kt_workload *workload, size_t argument
 
 bool kt_workload_synchronize(const struct kt_workload *workload, struct kt_error *error)
 {
-    return KT_CALL(error, cuStreamSynchronize, workload->stream);
+    return KT_CUDA(error, cuStreamSynchronize, workload->stream);
 }

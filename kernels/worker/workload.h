@@ -1,8 +1,8 @@
 /* The GPU, with a spec's tensors on it. What a workload holds lasts as long as the worker. */
 #pragma once
 
+#include "capture/cuda/driver.h"
 #include "kernels/harness/job.h"
-#include "kernels/worker/api.h"
 
 struct kt_workload_tensor {
     CUdeviceptr address;       /* 0 for an argument that is no tensor */

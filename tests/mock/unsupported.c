@@ -1,4 +1,4 @@
-/* The calls that the agent wants to find and the mock driver does not model. */
+/* The calls that the agent and the worker want to find, and a mock driver does not model. */
 #include "capture/cuda/driver.h"
 
 #define QUOTE(name) #name

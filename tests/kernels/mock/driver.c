@@ -9,8 +9,9 @@
 #include <string.h>
 #include <unistd.h>
 
+/* It names the version of each call that the worker asks for. */
 #pragma GCC visibility push(default)
-#include <cuda.h>
+#include "capture/cuda/driver.h"
 #pragma GCC visibility pop
 
 /* NOLINTBEGIN(performance-no-int-to-ptr, misc-unused-parameters): the driver's interface is given
