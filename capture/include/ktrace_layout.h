@@ -32,8 +32,9 @@
 #define KTRACE_HANDOVER_FLAGS_MASK 63
 
 /* A ticket lies in global memory, where the host can change it between the replays of a graph: the
- * handover of a room, the warps that have a slot, and the passes that have, or 0 outside a loop. */
-#define KTRACE_TICKET_SIZE 32
+ * handover of a room, the warps that have a slot, and the passes that have, or 0 outside a loop.
+ * It is aligned to its size, so that no bit of its address passes for a flag of a handover. */
+#define KTRACE_TICKET_SIZE 64
 
 /* A room has a slot for each warp, and is all zeroes when it is handed over. A slot is aligned to
  * its size, and made of cells. The last quarter holds any-lane records. */
