@@ -158,6 +158,37 @@ static void only_the_chosen_warps_and_launches_get_room(void **state)
     assert_int_equal(assert_launch_is_whole(1, 4, 2), 2);
 }
 
+static void every_replay_of_a_graph_is_kept(void **state)
+{
+    use_mock_driver();
+    struct outcome outcome =
+        capture("--buffer-size 128K", "$MOCK blocks=3 warps=2 ranges=20 replays=100 graph 0-3 "
+                                      "replay stream replay graph 4-7 replay runs");
+    assert_string_equal(outcome.out, "1200 ran\n");
+    assert_drops(0, 0, 0);
+    assert_int_equal(trace.launches.count, 1200);
+    for (size_t i = 0; i < trace.launches.count; i++)
+        assert_int_equal(assert_launch_is_whole(i, 6, 20), i % 4 + (i < 800 ? 0 : 4));
+    assert_true(count_holds() > 0);
+}
+
+/* Its ticket still names the last room, which would fault or show as another launch. */
+static void a_node_that_gets_no_room_leaves_its_last_one_alone(void **state)
+{
+    use_mock_driver();
+    capture(
+        "--start-paused",
+        "$MOCK graph 1-2 replay enable replay disable replay replay enable replay disable replay");
+    assert_string_equal(launch_numbers(), "1x2 2x2");
+    struct outcome outcome = capture("--buffer-size 256K --when-full drop",
+                                     "$MOCK awaits 0 replays=200 graph 1-2 replay signal runs");
+    assert_string_equal(outcome.out, "401 ran\n");
+    assert_in_range(trace.launches.count, 3, 400);
+    assert_drops(401 - trace.launches.count, 0, 0);
+    for (size_t i = 1; i < trace.launches.count; i++)
+        assert_int_equal(assert_launch_is_whole(i, 1, 0), 2 - i % 2);
+}
+
 static void kernels_of_release_1_are_recorded_beside_the_others(void **state)
 {
     use_mock_driver();
@@ -180,5 +211,7 @@ int main(void)
                      TEST(threads_that_launch_at_once_lose_nothing),
                      TEST(a_kernel_that_takes_no_more_parameters_loses_nothing),
                      TEST(only_the_chosen_warps_and_launches_get_room),
+                     TEST(every_replay_of_a_graph_is_kept),
+                     TEST(a_node_that_gets_no_room_leaves_its_last_one_alone),
                      TEST(kernels_of_release_1_are_recorded_beside_the_others));
 }

@@ -1,6 +1,7 @@
 /* What a program and the mock driver agree on: the kernels, and their one argument. */
 #pragma once
 
+#include <cuda.h>
 #include <stdatomic.h>
 #include <stdint.h>
 
@@ -15,3 +16,10 @@ struct mock_job {
     atomic_bool *signals; /* is set as the launch ends; may be NULL */
     atomic_uint *runs;    /* counts the launches that have ended */
 };
+
+static inline CUDA_KERNEL_NODE_PARAMS mock_node_of(CUfunction kernel, unsigned blocks,
+                                                   unsigned threads, void **arguments)
+{
+    return (CUDA_KERNEL_NODE_PARAMS){kernel,  blocks, 1, 1,
+                                     threads, 1,      1, .kernelParams = arguments};
+}

@@ -41,6 +41,9 @@ static atomic_uint runs, launched_warps;
 static atomic_bool flag;
 static struct launcher next = {"numbered", 1, 1, .job.runs = &runs};
 static CUmodule module;
+static CUgraph graph; /* that is being built */
+static CUgraphExec executable;
+static unsigned replays = 1;
 
 static void check(CUresult result)
 {
@@ -83,13 +86,54 @@ static void launch(struct launcher *how, const char *kernel, unsigned number)
         launched_warps += how->blocks * how->warps;
 }
 
+static void add_node(unsigned number)
+{
+    CUgraphNode node;
+    next.job.number = number;
+    void *arguments[] = {&next.job};
+    CUDA_KERNEL_NODE_PARAMS description =
+        mock_node_of(find_kernel(next.kernel), next.blocks, 32 * next.warps, arguments);
+    check(cuGraphAddKernelNode(&node, graph, NULL, 0, &description));
+}
+
+/* Until the next replay, numbers become its nodes. */
+static void begin_graph(void)
+{
+    start_cuda();
+    check(cuGraphCreate(&graph, 0));
+}
+
+/* The first graph is instantiated, and later ones update that executable. */
+static void end_graph(void)
+{
+    CUgraphExecUpdateResultInfo outcome;
+    if (executable)
+        check(cuGraphExecUpdate(executable, graph, &outcome));
+    else
+        check(cuGraphInstantiate(&executable, graph, 0));
+    check(cuGraphDestroy(graph));
+    graph = NULL;
+}
+
+static void replay(void)
+{
+    if (graph)
+        end_graph();
+    for (unsigned i = 0; i < replays; i++)
+        check(cuGraphLaunch(executable, next.stream));
+}
+
 static void launch_numbers(const char *word)
 {
     char *rest;
     unsigned first = (unsigned)strtoul(word, &rest, 10);
     unsigned last = *rest == '-' ? (unsigned)strtoul(rest + 1, NULL, 10) : first;
-    for (unsigned number = first; number <= last; number++)
-        launch(&next, next.kernel, number);
+    for (unsigned number = first; number <= last; number++) {
+        if (graph)
+            add_node(number);
+        else
+            launch(&next, next.kernel, number);
+    }
 }
 
 static void launch_bare(void)
@@ -236,8 +280,10 @@ static void apply_setting(const char *word)
     const struct {
         const char *prefix;
         unsigned *value;
-    } numbers[] = {
-        {"blocks=", &next.blocks}, {"warps=", &next.warps}, {"ranges=", &next.job.ranges}};
+    } numbers[] = {{"blocks=", &next.blocks},
+                   {"replays=", &replays},
+                   {"warps=", &next.warps},
+                   {"ranges=", &next.job.ranges}};
     size_t length = strcspn(word, "=") + 1;
     if (strncmp(word, "kernel=", length) == 0)
         next.kernel = word + length;
@@ -256,6 +302,8 @@ static int follow_arguments(int count, char **words)
                  {"threads", launch_from_threads},
                  {"fork", fork_and_wait},
                  {"stream", use_new_stream},
+                 {"graph", begin_graph},
+                 {"replay", replay},
                  {"awaits", next_awaits_flag},
                  {"signals", next_sets_flag},
                  {"signal", set_flag},
