@@ -32,7 +32,7 @@ struct kernel {
     const char *symbol;
     struct kt_patch_section *info, *second_info, *bank;
     uint32_t count, size;
-    bool is_long; /* its attributes have the form for over 4 KiB of parameters */
+    bool is_long; /* its attributes have the form for over KT_MAX_SHORT_PARAMETERS_SIZE */
     bool blocks_are_clusters;
     uint32_t block[3];
 };
@@ -225,7 +225,8 @@ static bool add_parameters(struct patch *patch, kt_added_parameters *added)
             shared_offset = KT_MAX(shared_offset, own_offset(kernel));
     kt_array_each (kernel, &patch->kernels) {
         uint32_t offset = KT_MAX(shared_offset, own_offset(kernel));
-        bool fits = offset + KT_ROOM_PARAMETER_SIZE <= KT_MAX_PARAMETERS_SIZE;
+        uint32_t limit = kernel->is_long ? KT_MAX_PARAMETERS_SIZE : KT_MAX_SHORT_PARAMETERS_SIZE;
+        bool fits = offset + KT_ROOM_PARAMETER_SIZE <= limit;
         if (fits && !add_parameter(patch, kernel, offset))
             return false;
         struct kt_added_parameter parameter = {.kernel = strdup(kernel->symbol),

@@ -10,6 +10,8 @@
 #define KT_ROOM_PARAMETER_SIZE 9
 /* The driver refuses a module in which a kernel has more bytes of parameters. */
 #define KT_MAX_PARAMETERS_SIZE 32764
+/* ptxas describes more bytes than this in another form, and for some GPUs puts them elsewhere. */
+#define KT_MAX_SHORT_PARAMETERS_SIZE 4352
 
 struct kt_added_parameter {
     char *kernel;     /* its symbol */

@@ -3,8 +3,7 @@
 #include "model/trace.h"
 
 enum {
-    FIRST_LONG_VERSION = 81, /* of the ISA, with more than this: */
-    MAX_SHORT_SIZE = 4352
+    FIRST_LONG_VERSION = 81 /* of the ISA, to allow over KT_MAX_SHORT_PARAMETERS_SIZE */
 };
 
 /* One declaration, such as: .param .align 8 .b8 name[24] */
@@ -64,7 +63,7 @@ struct kt_ptx_parameters kt_ptx_parameters_of(const struct kt_ptx_module *module
         size = round_up(size, KT_MAX(parameter.alignment, parameter.element_size));
         size += parameter.element_size * parameter.elements;
     }
-    uint64_t limit = module->version < FIRST_LONG_VERSION ? MAX_SHORT_SIZE : KT_MAX_PARAMETERS_SIZE;
+    uint64_t limit = module->version < FIRST_LONG_VERSION ? KT_MAX_SHORT_PARAMETERS_SIZE : KT_MAX_PARAMETERS_SIZE;
     return (struct kt_ptx_parameters){count, round_up(size, 8) + KT_ROOM_PARAMETER_SIZE <= limit};
 }
 
