@@ -82,7 +82,7 @@ const char *kt_ptx_write_parameters(const struct kt_ptx_function *kernel, struct
     return kernel->parameters.start ? kernel->parameters.end : kernel->name.end;
 }
 
-static bool is_twin(const struct kt_ptx_function *kernel)
+bool kt_ptx_is_twin(const struct kt_ptx_function *kernel)
 {
     size_t length = strlen(KT_TWIN_SUFFIX);
     return kt_ptx_length(kernel->name) > length &&
@@ -99,7 +99,7 @@ static bool write_module(const struct kt_ptx_module *module, struct kt_buffer *o
 
     const char *copied = module->text.start;
     kt_array_each (kernel, &module->functions) {
-        if (!kernel->is_kernel || is_twin(kernel) || !(kernel->takes_handover || takes_all))
+        if (!kernel->is_kernel || kt_ptx_is_twin(kernel) || !(kernel->takes_handover || takes_all))
             continue;
         struct kt_ptx_parameters parameters = kt_ptx_parameters_of(module, kernel);
         struct kt_added_parameter parameter = {

@@ -16,6 +16,8 @@ struct kt_ptx_parameters kt_ptx_parameters_of(const struct kt_ptx_module *module
 /* Writes the kernel's list with one more, and returns where the original goes on after it. */
 const char *kt_ptx_write_parameters(const struct kt_ptx_function *kernel, struct kt_buffer *out);
 
+bool kt_ptx_is_twin(const struct kt_ptx_function *kernel);
+
 /* What kt_patch_add_parameters does for a cubin, for PTX. */
 bool kt_ptx_add_parameters(const char *text, size_t size, struct kt_buffer *out,
                            kt_added_parameters *added, struct kt_error *error);

@@ -16,7 +16,8 @@ enum {
     HAS_WAIT = 1,
     HAS_MARKER = 2,
     HAS_EXIT = 4,
-    HAS_GRID_SYNC = 8
+    HAS_GRID_SYNC = 8,
+    HAS_PROLOGUE = 16
 };
 
 struct contents {
@@ -54,6 +55,8 @@ static unsigned contents_of(const struct kt_ptx_statement *statement, enum kt_pt
 static bool survey_function(struct pass *pass, uint32_t index)
 {
     const struct kt_ptx_function *function = &pass->module.functions.items[index];
+    if (function->is_annotated)
+        pass->contents.items[index].own |= HAS_PROLOGUE;
     for (uint32_t i = 0; i < function->statement_count; i++) {
         const struct kt_ptx_statement *statement =
             &pass->module.statements.items[function->first_statement + i];
@@ -225,7 +228,7 @@ static bool visit_kernel(struct pass *pass, const struct kt_ptx_function *kernel
     bool has_markers = (contents.own | contents.called) & HAS_MARKER;
     if (pass->options->level == KT_AUTO_OFF && !has_markers)
         return true;
-    if (kernel->is_annotated || has_twin(pass, kernel))
+    if ((contents.own | contents.called) & HAS_PROLOGUE || has_twin(pass, kernel))
         return true;
     if (pass->options->wants && !pass->options->wants(outcome->symbol))
         return true;
@@ -239,7 +242,9 @@ static bool write_module(struct pass *pass)
     pass->copied = pass->module.text.start;
     for (size_t i = 0; i < pass->module.functions.count; i++) {
         const struct kt_ptx_function *function = &pass->module.functions.items[i];
-        if (function->is_kernel && !visit_kernel(pass, function, pass->contents.items[i]))
+        if (!function->is_kernel || kt_ptx_is_twin(function))
+            continue;
+        if (!visit_kernel(pass, function, pass->contents.items[i]))
             return false;
     }
     copy_to(pass, pass->module.text.end);

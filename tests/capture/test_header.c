@@ -32,6 +32,8 @@ static void it_compiles_cleanly_for_every_architecture_and_mode(void **state)
                                         "-DKTRACE -arch=sm_90 -G -std=c++20",
                                         "-DKTRACE -arch=sm_100a -DKTRACE_PAYLOADS=0",
                                         "-DKTRACE -arch=sm_120 -DKTRACE_EXACT_STARTS",
+                                        "-DKTRACE_MARKERS -arch=sm_75 -std=c++14",
+                                        "-DKTRACE_MARKERS -arch=sm_120 -G -std=c++20",
                                         "-arch=sm_90"};
     for (size_t i = 0; i < KT_COUNT(flags); i++) {
         struct outcome outcome = compile(flags[i], EVERY_ANNOTATION);
@@ -52,8 +54,9 @@ static void it_compiles_under_nvrtc(void **state)
     run_ok("cc -I$CUDA_HOME/include $SCRATCH/rtc.c -L$CUDA_HOME/lib64 -Wl,-rpath,$CUDA_HOME/lib64 "
            "-lnvrtc -o $SCRATCH/rtc");
     assert_string_equal(
-        run_ok("for arch in 75 90a 120; do $SCRATCH/rtc '#include <ktrace.cuh>\n%s' -DKTRACE "
-               "-Icapture/include -arch=sm_$arch || exit; done",
+        run_ok("for flag in KTRACE KTRACE_MARKERS NEITHER; do for arch in 75 90a 120; do "
+               "$SCRATCH/rtc '#include <ktrace.cuh>\n%s' -D$flag "
+               "-Icapture/include -arch=sm_$arch || exit; done; done",
                EVERY_ANNOTATION)
             .out,
         "");
@@ -83,22 +86,30 @@ static void misuse_fails_with_words_that_say_what_to_do(void **state)
     "code() { for s in $(readelf -SW $1 2>/dev/null | sed -n 's/.*\\[ *\\([0-9]*\\)\\] "           \
     "\\.text\\..*/\\1/p'); do readelf -x $s $1 2>/dev/null; done; }; "
 
-static void without_the_flag_the_code_is_that_of_the_bare_source(void **state)
+static const char *code_of(const char *flags, const char *folder, const char *example)
+{
+    const char *code = run_ok(CODE NVCC HOPPER "%s %s/%s.cu -o $SCRATCH/a && code $SCRATCH/a",
+                              flags, folder, example)
+                           .out;
+    assert_true(strlen(code) > 4000);
+    return code;
+}
+
+static void with_no_flag_or_with_markers_the_code_is_that_of_the_bare_source(void **state)
 {
     need_toolkit();
     run_ok("cp -r kernels/examples $SCRATCH/bare && sed -i '/KTRACE_\\|ktrace.cuh/d' "
            "$SCRATCH/bare/*.cu*");
-    static const char *const examples[] = {"reduction", "hopper_gemm"};
+    static const char *const examples[] = {"reduction", "tiled_gemm", "hopper_gemm"};
     for (size_t i = 0; i < KT_COUNT(examples); i++) {
-        const char *inert =
-            run_ok(CODE NVCC HOPPER "kernels/examples/%s.cu -o $SCRATCH/a && code $SCRATCH/a",
-                   examples[i])
-                .out;
-        assert_true(strlen(inert) > 4000);
-        assert_string_equal(inert, run_ok(CODE NVCC HOPPER
-                                          "$SCRATCH/bare/%s.cu -o $SCRATCH/a && code $SCRATCH/a",
-                                          examples[i])
-                                       .out);
+        const char *bare = code_of("", "$SCRATCH/bare", examples[i]);
+        assert_string_equal(code_of("", "kernels/examples", examples[i]), bare);
+        const char *marked = code_of("-DKTRACE_MARKERS", "kernels/examples", examples[i]);
+        /* There, markers change which registers the producer uses. */
+        if (strcmp(examples[i], "hopper_gemm") == 0)
+            assert_int_equal(strlen(marked), strlen(bare));
+        else
+            assert_string_equal(marked, bare);
     }
 }
 
@@ -122,6 +133,6 @@ int main(void)
     return RUN_TESTS(TEST(it_compiles_cleanly_for_every_architecture_and_mode),
                      TEST(it_compiles_under_nvrtc),
                      TEST(misuse_fails_with_words_that_say_what_to_do),
-                     TEST(without_the_flag_the_code_is_that_of_the_bare_source),
+                     TEST(with_no_flag_or_with_markers_the_code_is_that_of_the_bare_source),
                      TEST(the_hopper_gemm_neither_spills_nor_serialises));
 }

@@ -49,3 +49,25 @@ static inline size_t count_of(const char *text, const char *part)
         count++;
     return count;
 }
+
+/* A line for each site: its type in hexadecimal, its name, and any file's name and line. */
+static inline const char *sites_of(const char *ptx, const char *kernel)
+{
+    struct kt_buffer table = table_in(ptx, kernel);
+    const char *lines = "";
+    for (size_t at = KTRACE_SITE_ALIGNMENT; at + 1 < table.size;) {
+        struct {
+            uint32_t magic, type, line, text_size;
+        } site;
+        memcpy(&site, table.bytes + at, sizeof site);
+        assert_int_equal(site.magic, KTRACE_SITE_MAGIC);
+        const char *name = (const char *)table.bytes + at + sizeof site;
+        const char *path = name + strlen(name) + 1;
+        const char *place = *path ? text_of(" at %s:%u", basename(path), site.line) : "";
+        lines = text_of("%s%x %s%s\n", lines, site.type, name, place);
+        at += sizeof site + site.text_size;
+        at += -at % KTRACE_SITE_ALIGNMENT;
+    }
+    kt_buffer_free(&table);
+    return lines;
+}
