@@ -2,7 +2,8 @@
 # runs those that need no GPU.
 
 TEST_SOURCES := $(sort $(shell find tests -name 'test_*.c'))
-CPU_TESTS := $(patsubst %.c,$(BUILD)/%,$(filter-out tests/gpu/%,$(TEST_SOURCES)))
+LEFT_OUT_TESTS := tests/gpu/% $(if $(HAVE_CUDA),,tests/capture/test_jit_options.c)
+CPU_TESTS := $(patsubst %.c,$(BUILD)/%,$(filter-out $(LEFT_OUT_TESTS),$(TEST_SOURCES)))
 TEST_SUPPORT := $(BUILD)/libtest-support.a
 
 .PHONY: test test-programs
@@ -120,6 +121,13 @@ sass-tools:
 # This test plays the agent's part around images.c.
 $(BUILD)/tests/capture/test_modules: $(call objects,capture/agent/images.c)
 $(BUILD)/tests/capture/test_modules: LIBRARIES := $(CORE) $(LIBRARIES)
+
+# These test one file of the agent each.
+$(BUILD)/tests/capture/test_heap: $(call objects,capture/agent/warps/heap.c)
+$(BUILD)/tests/capture/test_shape: $(call objects,capture/agent/warps/shape.c)
+$(BUILD)/tests/capture/test_sizing: $(call objects,capture/agent/warps/sizing.c)
+$(BUILD)/tests/capture/test_jit_options: $(call objects,capture/agent/jit_options.c)
+$(addprefix $(BUILD)/tests/capture/test_,heap shape sizing jit_options): LIBRARIES := $(CORE) $(LIBRARIES)
 
 # test_packing runs this on more threads than the machine may have, and under ThreadSanitizer.
 $(BUILD)/tests/capture/test_packing: | $(BUILD)/tests/capture/pack_spool $(if $(findstring -fsanitize,$(CFLAGS)),,$(RACING)/pack_spool)

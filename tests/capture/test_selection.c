@@ -34,8 +34,21 @@ static void what_the_gpu_cannot_choose_is_refused(void **state)
         assert_false(kt_selection_settings(&wrong[i], &settings, &error));
 }
 
+static void a_full_buffer_is_waited_for_unless_drop_is_asked(void **state)
+{
+    assert_false(settings_of((struct kt_selection){0}).never_waits);
+    assert_false(settings_of((struct kt_selection){.when_full = "wait"}).never_waits);
+    assert_true(settings_of((struct kt_selection){.when_full = "drop"}).never_waits);
+
+    struct outcome outcome = run("cd $SCRATCH; $KTRACE capture --when-full block -- touch ran");
+    assert_int_not_equal(outcome.status, 0);
+    assert_contains(outcome.err, "--when-full takes wait or drop, not 'block'");
+    run_ok("test ! -e $SCRATCH/ran -a ! -e $SCRATCH/out");
+}
+
 int main(void)
 {
     return RUN_TESTS(TEST(blocks_warps_and_sizes_are_read_as_typed),
+                     TEST(a_full_buffer_is_waited_for_unless_drop_is_asked),
                      TEST(what_the_gpu_cannot_choose_is_refused));
 }

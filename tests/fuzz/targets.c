@@ -1,7 +1,7 @@
 #include "tests/fuzz/targets.h"
 
 #include "base/demangle.h"
-#include "capture/ptx/pass.h"
+#include "capture/instrument/instrumenter.h"
 #include "formats/cubin/binary.h"
 #include "formats/cubin/cubin.h"
 #include "formats/ptxas/log.h"
@@ -87,6 +87,21 @@ static void fuzz_ptx(const uint8_t *bytes, size_t size)
             fuzz_require(result.instrumented <= result.kernels.count);
         kt_ptx_result_free(&result);
     }
+}
+
+/* A cubin, PTX or a fatbin. What comes out must still be of that kind. */
+static void fuzz_annotated(const uint8_t *bytes, size_t size)
+{
+    struct kt_error error;
+    struct kt_instrumented result = {0};
+    struct kt_instrument_job job = {.capabilities = (uint32_t[]){80, 90}, .capability_count = 2};
+    struct kt_image image = kt_image_of(bytes, size);
+    bool patched = kt_instrument_annotated(&job, image, &result, &error);
+    fuzz_require(patched || !result.code.size);
+    fuzz_require(!result.code.size == !result.added.count);
+    if (result.code.size)
+        fuzz_require(kt_image_of(result.code.bytes, result.code.size).kind == image.kind);
+    kt_instrumented_free(&result);
 }
 
 static void fuzz_sass(const uint8_t *bytes, size_t size)
@@ -179,6 +194,7 @@ const struct fuzz_target fuzz_targets[] = {
     {"cubin", fuzz_cubin},
     {"fatbin", fuzz_fatbin},
     {"ptx", fuzz_ptx},
+    {"annotated", fuzz_annotated},
     {"sass", fuzz_sass},
     {"cuda-source", fuzz_cuda_source},
     {"spec", fuzz_spec},
