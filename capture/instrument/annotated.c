@@ -21,10 +21,10 @@ static bool patch_code(struct kt_image image, struct kt_buffer *out, kt_added_pa
         return kt_fail(error, "its module launches kernels from the device, and those launches "
                               "are not recorded");
     size_t known = added->count;
-    bool patched = image.kind == KT_IMAGE_CUBIN
-                       ? kt_patch_add_parameters(image.bytes, image.size, out, added, error)
-                       : kt_ptx_add_parameters((const char *)image.bytes, image.size, out, added,
-                                               error);
+    bool patched =
+        image.kind == KT_IMAGE_CUBIN
+            ? kt_patch_add_parameters(image.bytes, image.size, out, added, error)
+            : kt_ptx_add_parameters((const char *)image.bytes, image.size, out, added, error);
     if (added->count == known)
         out->size = 0;
     return patched;
@@ -51,7 +51,8 @@ static bool patch_entry(const struct kt_fatbin_entry *entry, struct kt_buffer *o
     bool patched = true;
     /* What cannot be unpacked is not known to be annotated, and is the driver's to judge. */
     if (kt_fatbin_unpack(entry, &code, &ignored))
-        patched = patch_code((struct kt_image){entry->kind, code.bytes, code.size}, out, added, error);
+        patched =
+            patch_code((struct kt_image){entry->kind, code.bytes, code.size}, out, added, error);
     kt_buffer_free(&code);
     return patched;
 }

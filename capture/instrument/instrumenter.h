@@ -20,8 +20,8 @@ struct kt_instrumented {
     kt_added_parameters added; /* the kernels whose every launch must now pass one more */
 };
 
-/* Replaces `result->code`, which `image` may point into, if the module is of its kind. A failure says
- * why kernels that were asked for will not record, and leaves the code as it was. */
+/* Replaces `result->code`, which `image` may point into, if the module is of its kind. A failure
+ * says why kernels that were asked for will not record, and leaves the code as it was. */
 typedef bool kt_instrumenter(const struct kt_instrument_job *job, struct kt_image image,
                              struct kt_instrumented *result, struct kt_error *error);
 

@@ -49,8 +49,8 @@ static bool is_held_back_by_registers(const struct kt_trace *trace, const struct
         return false;
     fewer.registers -= PROBE_REGISTERS;
     int64_t threads = (int64_t)launch->block[0] * launch->block[1] * launch->block[2];
-    struct kt_occupancy could =
-        kt_occupancy_of(&fewer, (uint32_t)device->compute_capability, threads, launch->dynamic_shared);
+    struct kt_occupancy could = kt_occupancy_of(&fewer, (uint32_t)device->compute_capability,
+                                                threads, launch->dynamic_shared);
     return could.blocks > resident;
 }
 

@@ -1,5 +1,6 @@
-/* What may be the probes' doing in kernels that were built with them. A capture has only that build,
- * so it cannot tell, and says how the user can. Kernels that it compiled itself were compared then. */
+/* What may be the probes' doing in kernels that were built with them. A capture has only that
+ * build, so it cannot tell, and says how the user can. Kernels that it compiled itself were
+ * compared then. */
 #pragma once
 
 #include "base/buffer.h"

@@ -3,7 +3,8 @@
  * more attribute, two sizes that grow, and a longer bank.
  *
  * The kernels of a module get it at the same offset where they can. A kernel whose prologue stands
- * in an inlined function has no word of its own to be told the offset in, and reads the module's. */
+ * in an inlined function has no word of its own to be told the offset in, and reads the module's.
+ */
 #include "capture/patch/parameter.h"
 
 #include "capture/include/ktrace_layout.h"

@@ -1,8 +1,8 @@
 /* Copies a kernel's body block by block, with probes between its statements.
  *
  * A wait of one instruction gets a push before it and a pop after. A spin or a loop is a set of
- * blocks (regions.h), and gets its probes on the edges into and out of that set. Every way out of the
- * kernel gets an epilogue. Since all of the code is in view, a probe leaves out what one of
+ * blocks (regions.h), and gets its probes on the edges into and out of that set. Every way out of
+ * the kernel gets an epilogue. Since all of the code is in view, a probe leaves out what one of
  * ktrace.cuh must always do: the fence stands only after barriers, and lane 0 is looked for at most
  * once in a block. */
 #include "capture/ptx/kernel.h"

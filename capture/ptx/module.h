@@ -30,17 +30,17 @@ struct kt_ptx_statement {
 
 struct kt_ptx_function {
     struct kt_ptx_text name;
-    const char *start;       /* of its first directive */
+    const char *start;             /* of its first directive */
     struct kt_ptx_text parameters; /* of a kernel, with their brackets; NULL if it has no list */
-    struct kt_ptx_text body; /* with its braces */
+    struct kt_ptx_text body;       /* with its braces */
     uint32_t first_statement, statement_count;
     uint32_t fixed_block[3]; /* its .reqntid if its blocks are clusters; else zeroes */
     bool is_kernel;
     bool is_bounded; /* its header limits its threads */
     bool has_register_limit;
-    bool is_annotated; /* it has ktrace's prologue already, of any release */
+    bool is_annotated;   /* it has ktrace's prologue already, of any release */
     bool takes_handover; /* that prologue is this release's */
-    bool has_own_data; /* it declares global or constant memory within itself */
+    bool has_own_data;   /* it declares global or constant memory within itself */
 };
 
 struct kt_ptx_module {

@@ -63,7 +63,8 @@ struct kt_ptx_parameters kt_ptx_parameters_of(const struct kt_ptx_module *module
         size = round_up(size, KT_MAX(parameter.alignment, parameter.element_size));
         size += parameter.element_size * parameter.elements;
     }
-    uint64_t limit = module->version < FIRST_LONG_VERSION ? KT_MAX_SHORT_PARAMETERS_SIZE : KT_MAX_PARAMETERS_SIZE;
+    uint64_t limit = module->version < FIRST_LONG_VERSION ? KT_MAX_SHORT_PARAMETERS_SIZE
+                                                          : KT_MAX_PARAMETERS_SIZE;
     return (struct kt_ptx_parameters){count, round_up(size, 8) + KT_ROOM_PARAMETER_SIZE <= limit};
 }
 

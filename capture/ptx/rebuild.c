@@ -64,7 +64,8 @@ static uint32_t broken_limit(const struct job *job, const struct kt_ptx_outcome 
         return 0;
     int64_t limit =
         most_registers(plain, kernel->syncs_grid ? MAX_RESIDENT_WARPS : MAX_BLOCK_WARPS);
-    return resources_of(job, kernel->symbol, KT_TWIN_SUFFIX).registers > limit ? (uint32_t)limit : 0;
+    return resources_of(job, kernel->symbol, KT_TWIN_SUFFIX).registers > limit ? (uint32_t)limit
+                                                                               : 0;
 }
 
 static bool keep_launches_possible(struct job *job, const struct kt_buffer *ptx,
