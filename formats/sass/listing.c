@@ -11,6 +11,7 @@
 #include "formats/bundle/bundle.h"
 #include "formats/cubin/cubin.h"
 #include "formats/sass/disassembler.h"
+#include "formats/sass/twin_probes.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -87,6 +88,13 @@ struct parser {
     bool places_are_used;        /* so the next place starts a new list */
 };
 
+static bool is_probe_header(const char *path)
+{
+    return kt_text_ends_with(path, "/ktrace_device.cuh") ||
+           kt_text_ends_with(path, "/ktrace_markers.cuh") ||
+           kt_text_ends_with(path, "/ktrace_payloads.cuh");
+}
+
 /* `path` is the rest of a place's comment. Returns false only when memory runs out. */
 static bool read_place(struct parser *parser, char *path)
 {
@@ -106,7 +114,7 @@ static bool read_place(struct parser *parser, char *path)
     if (parser->places_are_used) {
         current->first_place = (uint32_t)listing->places.count;
         current->place_count = 0;
-        current->is_probe = kt_text_ends_with(path, "/ktrace_device.cuh");
+        current->is_probe = is_probe_header(path);
         parser->places_are_used = false;
     }
     struct kt_code_place place = {file_index(listing, path), line};
@@ -295,6 +303,9 @@ bool kt_listing_load(struct kt_listing *listing, const struct kt_trace *trace,
         loaded = kt_fail_memory(error);
     if (loaded)
         loaded = load_code(listing, module, symbol, &cubin, error);
+    bool is_twin = loaded && strcmp(symbol, kernel->symbol) != 0;
+    if (is_twin && !kt_listing_mark_twin_probes(listing, kernel->symbol, symbol))
+        loaded = kt_fail_memory(error);
     if (loaded)
         loaded = split_ptx(listing, symbol, error);
     kt_buffer_free(&cubin);

@@ -16,7 +16,7 @@ struct kt_sass_line {
     /* Its place, and then each place that this was inlined at. */
     uint32_t first_place, place_count;
     bool is_spill; /* or a refill */
-    bool is_probe; /* it came from ktrace's own headers */
+    bool is_probe; /* it came from ktrace's own headers, or from the PTX pass */
 };
 
 /* All zeroes is empty. */

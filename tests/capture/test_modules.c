@@ -5,6 +5,7 @@
 #include "capture/launcher/modules.h"
 #include "formats/bundle/bundle.h"
 #include "formats/ptxas/log.h"
+#include "formats/sass/listing.h"
 #include "tests/support/builder.h"
 #include "tests/support/toolkit.h"
 
@@ -145,10 +146,86 @@ static void the_view_links_a_range_to_its_instructions(void **state)
     assert_contains(text, ".entry ranged(");
 }
 
+static void spills_in_a_build_with_probes_are_told_with_how_to_find_their_cause(void **state)
+{
+    begin();
+    load_and_trace("one.cubin");
+    pack(said.registers);
+    assert_contains(kt_buffer_text(&notes), text_of("probes may be why ranged spills %lld bytes; ",
+                                                    (long long)said.spill_stores));
+    assert_contains(kt_buffer_text(&notes), "build with -DKTRACE_MARKERS");
+    pack(said.registers + 8);
+    assert_string_equal(kt_buffer_text(&notes), "");
+}
+
+/* Packs a launch of the twin that the pass makes of a build with these flags. */
+static const struct kt_kernel *pack_twin(const char *flags, const char *level)
+{
+    kt_functions built = {0};
+    begin();
+    const char *log = run_ok("%s -ptx -arch=sm_90 -lineinfo %s -DFACTOR=3 -Icapture/include -o "
+                             "$SCRATCH/twin.ptx " SOURCE " && cd $SCRATCH && $KTRACE instrument "
+                             "--auto=%s twin.ptx -o twin.ptx && %s -v -lineinfo -arch=sm_90 -o "
+                             "twin.cubin twin.ptx",
+                             need_tool("nvcc"), flags, level, need_tool("ptxas"))
+                          .err;
+    assert_ok(kt_ptxas_log_read((const uint8_t *)log, strlen(log), &built, &error));
+    struct kt_resources twin = kt_functions_find(&built, "ranged" KT_TWIN_SUFFIX)->resources;
+    assert_true(twin.spill_stores > kt_functions_find(&built, "ranged")->resources.spill_stores);
+    kt_functions_free(&built);
+
+    load_and_trace("twin.cubin");
+    const struct kt_kernel *kept = pack(twin.registers);
+    assert_int_equal(kept->resources.spill_stores, twin.spill_stores);
+    return kept;
+}
+
+/* The capture compared it with its kernel when it compiled both. */
+static void a_twin_gives_its_own_figures_and_no_guess(void **state)
+{
+    pack_twin("-DKTRACE_MARKERS", "off");
+    assert_string_equal(kt_buffer_text(&notes), "");
+}
+
+static size_t count_instructions(const struct kt_listing *listing, const char *part, bool is_probe)
+{
+    size_t count = 0;
+    kt_array_each (line, &listing->sass)
+        count += strstr(line->text, part) && line->is_probe == is_probe;
+    return count;
+}
+
+static void check_probes(const struct kt_kernel *kept)
+{
+    static const char *const of_probes[] = {"SR_CLOCK", "SR_GLOBALTIMER", "STG"};
+    struct kt_listing listing = {0};
+    assert_ok(kt_listing_load(&listing, &trace, kept, &error));
+    for (size_t i = 0; i < KT_COUNT(of_probes); i++)
+        assert_true(count_instructions(&listing, of_probes[i], true) > 0);
+    assert_int_equal(count_instructions(&listing, "SR_CLOCK", false), 0);
+    assert_int_equal(count_instructions(&listing, "SR_GLOBALTIMER", false), 0);
+    assert_int_equal(count_instructions(&listing, "STG", false), 32);
+    assert_int_equal(count_instructions(&listing, "FFMA", true), 0);
+    kt_listing_free(&listing);
+}
+
+static void the_listing_knows_probes_however_they_were_added(void **state)
+{
+    begin();
+    need_tool("nvdisasm");
+    load_and_trace("one.cubin");
+    check_probes(pack(said.registers));
+    check_probes(pack_twin("-DKTRACE_MARKERS", "off"));
+    check_probes(pack_twin("", "loops"));
+}
+
 int main(void)
 {
     return RUN_TESTS(TEST(a_traced_kernel_gets_its_figures_and_its_cubin),
                      TEST(code_that_may_be_another_builds_is_not_attached),
                      TEST(ptx_that_the_driver_compiled_has_unknown_spills),
+                     TEST(spills_in_a_build_with_probes_are_told_with_how_to_find_their_cause),
+                     TEST(a_twin_gives_its_own_figures_and_no_guess),
+                     TEST(the_listing_knows_probes_however_they_were_added),
                      TEST(the_view_links_a_range_to_its_instructions));
 }
