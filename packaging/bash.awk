@@ -10,6 +10,10 @@ $1 == "option" {
     options[count] = options[count] " --" $3
     if ($4 != "" && $4 !~ /^\[/)
         valued[count] = valued[count] " --" $3 ($2 == "" ? "" : " -" $2)
+    if ($4 ~ /\037/) {
+        gsub(/\037/, " ", $4)
+        choices = choices "    '" names[count] " --" $3 "') options='" $4 "' ;;\n"
+    }
 }
 
 END {
@@ -26,6 +30,11 @@ END {
     print "        if declare -F _command_offset >/dev/null; then _command_offset $((i + 1)); fi"
     print "        return"
     print "    done"
+    print "    case \"${COMP_WORDS[1]} ${COMP_WORDS[COMP_CWORD - 1]}\" in\n" choices "    esac"
+    print "    if [[ $options ]]; then"
+    print "        mapfile -t COMPREPLY < <(compgen -W \"$options\" -- \"$word\")"
+    print "        return"
+    print "    fi"
     print "    case ${COMP_WORDS[1]} in"
     for (i = 1; i <= count; i++)
         print "    " names[i] ") options='" options[i] "' valued='" valued[i] " ' ;;"

@@ -22,6 +22,10 @@ $1 == "command" {
 $1 == "option" {
     optional = $4 ~ /^\[/
     action = $4 == "DIR" ? "_files -/" : $4 ~ /PATH|FILE|TRACE/ ? "_files" : " "
+    if ($4 ~ /\037/) {
+        action = "(" $4 ")"
+        gsub(/\037/, " ", action)
+    }
     argument = $4 == "" ? "" : (optional ? "::" : ":") escape($4) ":" action
     add("--" $3 ($4 == "" ? "" : optional ? "=-" : "="))
     if ($2 != "")

@@ -149,6 +149,25 @@ static void bash_completes_commands_and_their_options(void **state)
     assert_string_equal(complete("capture -- ./app --time"), "\n");
 }
 
+static void both_shells_offer_the_choices_of_an_option(void **state)
+{
+    install();
+    assert_string_equal(complete("capture --when-full \"\""), "wait drop\n");
+    assert_string_equal(complete("capture --when-full d"), "drop\n");
+    assert_contains(run_ok("grep -e --when-full " PREFIX "/share/zsh/site-functions/_ktrace").out,
+                    ":(wait drop)'");
+}
+
+static void annotations_compile_against_the_installed_headers(void **state)
+{
+    install();
+    run_ok("cp tests/ptx/fixtures/marked.cu $SCRATCH");
+    without_checkout(text_of("for flag in KTRACE KTRACE_MARKERS NEITHER; do\n"
+                             "    %s -c -D$flag -I" PREFIX "/include marked.cu\n"
+                             "done\n",
+                             need_tool("nvcc")));
+}
+
 static void uninstall_removes_just_what_was_installed(void **state)
 {
     install();
@@ -173,6 +192,8 @@ int main(void)
                      TEST(nvcc_links_with_the_flags_of_pkg_config),
                      TEST(the_manual_and_the_completions_have_every_option),
                      TEST(bash_completes_commands_and_their_options),
+                     TEST(both_shells_offer_the_choices_of_an_option),
+                     TEST(annotations_compile_against_the_installed_headers),
                      TEST(uninstall_removes_just_what_was_installed),
                      TEST(a_prefix_may_have_a_space));
 }
