@@ -43,6 +43,13 @@ static void write_bytes(struct kt_buffer *out, const void *bytes, size_t size)
         kt_buffer_printf(out, "%u,", ((const uint8_t *)bytes)[i]);
 }
 
+/* The GPU is little-endian. */
+static void write_word(struct kt_buffer *out, uint32_t word)
+{
+    for (unsigned shift = 0; shift < 32; shift += 8)
+        kt_buffer_printf(out, "%u,", word >> shift & 0xff);
+}
+
 static void write_zeroes(struct kt_buffer *out, size_t count)
 {
     write_bytes(out, (uint8_t[KTRACE_SITE_ALIGNMENT]){0}, count);
@@ -66,7 +73,8 @@ static uint32_t add_site(struct kt_ptx_probes *probes, const struct kt_ptx_event
     site = probes->sites_size;
     probes->sites_size += size + padding;
     out->failed |= !kt_map_set(&probes->site_by_content, key, site);
-    write_bytes(out, head, sizeof head);
+    for (size_t i = 0; i < KT_COUNT(head); i++)
+        write_word(out, head[i]);
     write_bytes(out, event->name, name_size);
     write_bytes(out, event->source.path, path_length);
     write_zeroes(out, padding + 1);
