@@ -11,9 +11,16 @@ enum {
     MAX_NAME = 100
 };
 
+enum text_kind {
+    FAILURE,
+    LIMIT,
+    LIBRARY,
+    TEXT_KINDS
+};
+
 struct kt_load_report {
     uint32_t index;
-    char *reason, *library; /* of the whole module */
+    char *texts[TEXT_KINDS]; /* of the whole module */
     struct kt_map remark_by_kernel;
     kt_strings remarks;
 };
@@ -53,14 +60,14 @@ struct kt_load_report *kt_load_report_of_kernels(const struct kt_ptx_result *pas
 }
 
 /* Thousands of modules may have the same thing to say. */
-static struct kt_load_report *shared_report(const char *text, bool is_library)
+static struct kt_load_report *shared_report(const char *text, enum text_kind kind)
 {
-    uint64_t key = kt_hash_text(text, is_library);
+    uint64_t key = kt_hash_text(text, kind);
     pthread_mutex_lock(&reports.lock);
     uint32_t index = kt_map_get(&reports.by_text, key);
     struct kt_load_report *report = index == KT_NONE ? add_report() : reports.all.items[index];
     if (report && index == KT_NONE) {
-        char *copy = *(is_library ? &report->library : &report->reason) = strdup(text);
+        char *copy = report->texts[kind] = strdup(text);
         while (copy && (copy = strpbrk(copy, "\r\n")))
             *copy = ' ';
         kt_map_set(&reports.by_text, key, report->index);
@@ -71,12 +78,17 @@ static struct kt_load_report *shared_report(const char *text, bool is_library)
 
 struct kt_load_report *kt_load_report_of_failure(const char *reason)
 {
-    return shared_report(reason, false);
+    return shared_report(reason, FAILURE);
+}
+
+struct kt_load_report *kt_load_report_of_limit(const char *reason)
+{
+    return shared_report(reason, LIMIT);
 }
 
 struct kt_load_report *kt_load_report_of_library(const char *name)
 {
-    return shared_report(name, true);
+    return shared_report(name, LIBRARY);
 }
 
 void kt_load_report_attach(const void *handle, const struct kt_load_report *report)
@@ -127,10 +139,12 @@ void kt_load_report_tell(const void *launched, const void *module, const char *s
     uint32_t remark = kt_map_get(&report->remark_by_kernel, kt_hash_text(symbol, 0));
     if (remark != KT_NONE)
         tell(symbol, is_traced ? "" : " ran untouched", report->remarks.items[remark]);
-    else if (!is_traced && report->reason)
-        tell(symbol, " ran untouched", report->reason);
-    else if (!is_traced && report->library && is_news(report->library, ""))
+    else if (is_traced && report->texts[LIMIT])
+        tell(symbol, "", report->texts[LIMIT]);
+    else if (!is_traced && report->texts[FAILURE])
+        tell(symbol, " ran untouched", report->texts[FAILURE]);
+    else if (!is_traced && report->texts[LIBRARY] && is_news(report->texts[LIBRARY], ""))
         kt_agent_note("the kernels of %s ran untouched, as it is a large library; name those to "
                       "trace with --kernel",
-                      report->library);
+                      report->texts[LIBRARY]);
 }

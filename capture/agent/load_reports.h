@@ -6,6 +6,8 @@
 
 struct kt_load_report *kt_load_report_of_kernels(const struct kt_ptx_result *pass);
 struct kt_load_report *kt_load_report_of_failure(const char *reason);
+/* For a module whose annotated kernels could not be given their parameter, and record without. */
+struct kt_load_report *kt_load_report_of_limit(const char *reason);
 /* For a module that was passed over because its library is large. */
 struct kt_load_report *kt_load_report_of_library(const char *name);
 

@@ -15,7 +15,11 @@ enum {
 };
 
 /* Each works on what the one before it left. */
-static kt_instrumenter *const instrumenters[] = {kt_instrument_from_ptx, kt_instrument_annotated};
+static const struct {
+    kt_instrumenter *run;
+    struct kt_load_report *(*report_failure)(const char *reason);
+} instrumenters[] = {{kt_instrument_from_ptx, kt_load_report_of_failure},
+                     {kt_instrument_annotated, kt_load_report_of_limit}};
 
 struct capabilities {
     uint32_t items[MAX_ARCHITECTURES];
@@ -92,13 +96,6 @@ static bool load_result(struct kt_load *load, struct kt_instrumented *result,
     return true;
 }
 
-/* The first failure is the one to tell. */
-static void report_failure(struct kt_load *load, const struct kt_error *error)
-{
-    if (!load->report)
-        load->report = kt_load_report_of_failure(error->message);
-}
-
 /* Applies the instrumenters from `first` on, and loads what they make. Returns false if the driver
  * refuses that. */
 static bool instrument_and_load(struct kt_load *load, const struct kt_instrument_job *job,
@@ -107,16 +104,16 @@ static bool instrument_and_load(struct kt_load *load, const struct kt_instrument
     struct kt_instrumented result = {0};
     struct kt_error error;
     for (size_t i = first; i < KT_COUNT(instrumenters); i++) {
-        if (!instrumenters[i](job, image, &result, &error))
-            report_failure(load, &error);
+        /* The first failure is the one to tell. */
+        if (!instrumenters[i].run(job, image, &result, &error) && !load->report)
+            load->report = instrumenters[i].report_failure(error.message);
         if (result.code.size)
             image = kt_image_of(result.code.bytes, result.code.size);
     }
     bool is_refused = result.code.size && !load_result(load, &result, &error);
-    if (is_refused)
-        report_failure(load, &error);
-    else if (!load->report)
-        load->report = kt_load_report_of_kernels(&result.pass);
+    if (!load->report)
+        load->report = is_refused ? kt_load_report_of_failure(error.message)
+                                  : kt_load_report_of_kernels(&result.pass);
     kt_instrumented_free(&result);
     return !is_refused;
 }

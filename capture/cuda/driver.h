@@ -38,7 +38,7 @@ CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end);
     CALL(cuModuleUnload) \
     CALL(cuStreamBatchMemOp) CALL(cuStreamBeginCapture) CALL(cuStreamCreate) \
     CALL(cuStreamCreateWithPriority) CALL(cuStreamEndCapture) CALL(cuStreamGetCtx) \
-    CALL(cuStreamGetId) CALL(cuStreamIsCapturing) CALL(cuStreamSynchronize) \
+    CALL(cuStreamGetId) CALL(cuStreamIsCapturing) CALL(cuStreamQuery) CALL(cuStreamSynchronize) \
     CALL(cuStreamWaitEvent) CALL(cuStreamWriteValue32) CALL(cuTensorMapEncodeTiled) \
     CALL(cuThreadExchangeStreamCaptureMode)
 /* clang-format on */

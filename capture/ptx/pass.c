@@ -39,6 +39,24 @@ struct pass {
     struct kt_error *error;
 };
 
+/* A block that waits for another by its own means must poll memory, or fence for the whole GPU. */
+static bool may_meet_other_blocks(const struct kt_ptx_statement *statement)
+{
+    static const char *const stems[] = {"membar.gl", "membar.sys", "ld.volatile"};
+    static const char *const scopes[] = {".gpu", ".sys"};
+    struct kt_ptx_text name = statement->name;
+    if (memmem(name.start, kt_ptx_length(name), ".shared", strlen(".shared")))
+        return false;
+    bool may_meet = false;
+    for (size_t i = 0; i < KT_COUNT(stems); i++)
+        may_meet |= kt_ptx_has_stem(name, stems[i]);
+    if (!kt_ptx_has_stem(name, "ld") && !kt_ptx_has_stem(name, "fence"))
+        return may_meet;
+    for (size_t i = 0; i < KT_COUNT(scopes); i++)
+        may_meet |= memmem(name.start, kt_ptx_length(name), scopes[i], strlen(scopes[i])) != NULL;
+    return may_meet;
+}
+
 static unsigned contents_of(const struct kt_ptx_statement *statement, enum kt_ptx_effect effect)
 {
     if (statement->kind == KT_PTX_ANNOTATION)
@@ -48,6 +66,8 @@ static unsigned contents_of(const struct kt_ptx_statement *statement, enum kt_pt
     /* A cooperative launch passes the address of its grid's barrier in these registers. */
     if (statement->kind == KT_PTX_INSTRUCTION && kt_ptx_has_stem(statement->name, "mov") &&
         memmem(statement->operands.start, kt_ptx_length(statement->operands), "%envreg", 7))
+        return HAS_GRID_SYNC;
+    if (statement->kind == KT_PTX_INSTRUCTION && may_meet_other_blocks(statement))
         return HAS_GRID_SYNC;
     return kt_ptx_is_wait(effect) || kt_ptx_is_try(effect) ? HAS_WAIT : 0;
 }

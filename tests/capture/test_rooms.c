@@ -107,6 +107,9 @@ static void first_launches_with_a_large_need_lose_nothing(void **state)
     use_mock_driver();
     capture("--buffer-size 16M", "$MOCK blocks=2 warps=2 ranges=40000 0-2");
     assert_all_kept(3, 4, 40000);
+    capture("--buffer-size 16M", "$MOCK blocks=28 warps=4 ranges=3 0 kernel=crowded stream "
+                                 "blocks=2 warps=2 ranges=40000 1");
+    assert_int_equal(assert_launch_is_whole(1, 4, 40000), 1);
 }
 
 static void a_need_beyond_the_buffer_is_cut_short_and_counted(void **state)

@@ -85,6 +85,7 @@ static void a_green_context_has_its_own_sms(void **state)
 static void a_launch_from_the_device_leaves_its_parent_whole(void **state)
 {
     capture("", "$PROGRAMS/nested");
+    assert_contains(notices(), "launches kernels from the device, and those launches are not");
     assert_launches(ANNOTATED, 1, "1");
 }
 

@@ -153,6 +153,15 @@ CUresult cuStreamSynchronize(CUstream stream)
     return CUDA_SUCCESS;
 }
 
+CUresult cuStreamQuery(CUstream stream)
+{
+    stream = resolve(stream);
+    pthread_mutex_lock(&gpu.lock);
+    bool is_idle = stream->done == stream->added;
+    pthread_mutex_unlock(&gpu.lock);
+    return is_idle ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+}
+
 CUresult cuCtxSynchronize(void)
 {
     for (size_t i = 0; i < MAX_STREAMS; i++)

@@ -178,7 +178,8 @@ static bool split_loop(struct kt_drain *drain, struct kt_room *room, struct kt_e
     pthread_mutex_lock(&drain->recorder->lock);
     kernel->need.most_passes = KT_MAX(kernel->need.most_passes, made);
     if (made > kept) {
-        kernel->drops.large += made - kept;
+        kernel->drops.unreached += made - kept;
+        kernel->unreached_reason = "its loop in a graph made more passes than had room";
         kt_recorder_note_drops(kernel);
     }
     bool split = add_passes(drain, room, kept);

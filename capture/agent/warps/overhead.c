@@ -91,7 +91,8 @@ void kt_overhead_spool(const struct kt_traced_kernel *kernel, struct kt_spool_wr
                                           .probed_timings = timed->probed.done,
                                           .original_ns = timed->original.least_ns,
                                           .probed_ns = timed->probed.least_ns};
-        if (frame.original_timings && frame.probed_timings)
+        /* The first launch of each version is cold. */
+        if (frame.original_timings > 1 && frame.probed_timings > 1)
             kt_spool_add(spool, KT_FRAME_OVERHEAD, &frame, sizeof frame, NULL);
     }
 }

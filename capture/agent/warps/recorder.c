@@ -13,8 +13,8 @@ enum {
      * inferred from a later launch. */
     FENCED_SHARE = 8,
     /* Launches in different streams are meant to overlap. So rather than wait for another stream, a
-     * launch of unknown need takes as little as an eighth of what it wants. */
-    OVERLAP_HALVINGS = 3
+     * launch of unknown need settles for a room of this size. */
+    AMPLE_ROOM = 256 << 20
 };
 
 /* A thread that is held. */
@@ -140,10 +140,10 @@ static void set_stuck(struct kt_recorder *recorder, struct kt_stream *stream, bo
         recorder->moving_rooms += stream->open_rooms;
 }
 
-/* Takes a block for the plan, with its slots halved at most so many times. */
-static bool take_block(struct reservation *reservation, unsigned most_halvings)
+/* Takes a block for the plan, with its slots halved as long as that leaves `least_size`. */
+static bool take_block(struct reservation *reservation, uint64_t least_size)
 {
-    for (unsigned halvings = 0; halvings <= most_halvings; halvings++) {
+    for (unsigned halvings = 0; halvings <= KTRACE_MAX_SHIFT; halvings++) {
         uint64_t size = 0;
         unsigned largest = 0;
         for (size_t i = 0; i < reservation->count; i++) {
@@ -153,6 +153,8 @@ static bool take_block(struct reservation *reservation, unsigned most_halvings)
         }
         if (!size)
             return true;
+        if (halvings && size < least_size)
+            return false;
         uint64_t address = kt_heap_take(&reservation->recorder->heap, size, UINT64_C(1) << largest);
         reservation->extent = (struct kt_extent){address, size};
         reservation->halvings = halvings;
@@ -165,11 +167,11 @@ static bool take_block(struct reservation *reservation, unsigned most_halvings)
 /* It plans afresh each time, since a need may have become known meanwhile. */
 static bool take_what_is_wanted(struct reservation *reservation)
 {
-    uint64_t capacity = reservation->recorder->buffer.size;
-    bool is_unknown = kt_claims_plan(reservation->claims, reservation->count,
-                                     (struct kt_budget){capacity, capacity, true});
+    const struct kt_recorder *recorder = reservation->recorder;
+    struct kt_budget budget = {recorder->buffer.size, recorder->heap.free_bytes, true};
+    bool is_unknown = kt_claims_plan(reservation->claims, reservation->count, budget);
     bool would_overlap = is_unknown && !reservation->stream->open_rooms;
-    return take_block(reservation, would_overlap ? OVERLAP_HALVINGS : 0);
+    return take_block(reservation, would_overlap ? AMPLE_ROOM : UINT64_MAX);
 }
 
 static bool take_what_there_is(struct reservation *reservation)
@@ -177,7 +179,7 @@ static bool take_what_there_is(struct reservation *reservation)
     const struct kt_recorder *recorder = reservation->recorder;
     kt_claims_plan(reservation->claims, reservation->count,
                    (struct kt_budget){recorder->buffer.size, recorder->heap.free_bytes, false});
-    return take_block(reservation, KTRACE_MAX_SHIFT);
+    return take_block(reservation, 0);
 }
 
 static bool is_worth_waiting(const struct kt_recorder *recorder)
@@ -343,11 +345,23 @@ static void count_drops(const struct reservation *reservation)
     }
 }
 
+/* The program may have got past what the stream waited for, and the drain not have seen it yet. */
+static void check_if_still_stuck(struct reservation *reservation, CUstream handle)
+{
+    if (!reservation->stream->is_stuck)
+        return;
+    struct kt_visit visit = kt_visit_begin(NULL);
+    if (kt_driver.cuStreamQuery(handle) == CUDA_SUCCESS)
+        set_stuck(reservation->recorder, reservation->stream, false);
+    kt_visit_end(&visit);
+}
+
 static void find_block(struct reservation *reservation, CUstream handle)
 {
     if (!kt_agent.settings.never_waits) {
         if (take_what_is_wanted(reservation))
             return;
+        check_if_still_stuck(reservation, handle);
         if (is_worth_waiting(reservation->recorder) && wait_for_block(reservation, handle))
             return;
     }

@@ -8,17 +8,18 @@ enum {
     /* A launch of unknown need is better dropped whole than cut short at less than this. */
     LEAST_UNKNOWN_SHIFT = 14,
 
-    /* A known need is given four times over, while that takes no more than a quarter of the buffer.
-     * Where a launch is small, it gets more, since the next may need far more than the last. */
+    /* A known need is given four times over, while that takes no more than a quarter of the buffer. */
     HEADROOM_SHIFT = 2,
     HEADROOM_SHARE = 4,
+    /* The next launch may need far more than the last. So a small one gets 256 times its need, or
+     * 64 KiB, within a share of the buffer. */
+    SMALL_HEADROOM_SHIFT = 8,
+    LEAST_SMALL_SHIFT = 16,
     LAUNCH_SHARE = 32,
     GRAPH_SHARE = 8,
-    /* A kernel that has long been steady gets 256 times its need, or 64 KiB. With more, a loop of tiny
-     * launches would fill the buffer, and each would write to a page of its own. */
+    /* Until its kernel has long been steady, it also gets a share of what no launch would wait for.
+     * If that never ended, each of a loop of tiny launches would write to a page of its own. */
     STEADY_LAUNCHES = 256,
-    STEADY_HEADROOM_SHIFT = 8,
-    LEAST_STEADY_SHIFT = 16,
 
     /* In a loop of a graph. */
     LEAST_PASSES = 16,
@@ -163,23 +164,35 @@ static void fit_least(struct kt_claim *claims, size_t count, uint64_t usable)
     }
 }
 
-static unsigned with_headroom(const struct kt_claim *claim, uint64_t available, uint64_t slots,
-                              bool is_graph)
+/* Half of the buffer is never spare, but a launch with new arguments may dip into that half. */
+static uint64_t spare_bytes(const struct kt_claim *claim, struct kt_budget budget)
 {
-    unsigned headroom = KT_MIN(claim->least + HEADROOM_SHIFT,
-                               shift_to_share(available / HEADROOM_SHARE, slots));
-    unsigned share = shift_to_share(available / (is_graph ? GRAPH_SHARE : LAUNCH_SHARE), slots);
     if (claim->need->steady_launches >= STEADY_LAUNCHES && !claim->may_grow)
-        share = KT_MIN(share, KT_MAX(claim->least + STEADY_HEADROOM_SHIFT, LEAST_STEADY_SHIFT));
-    return KT_MAX(claim->least, KT_MAX(headroom, share));
+        return 0;
+    uint64_t kept = budget.capacity / (claim->may_grow ? 4 : 2);
+    return budget.available - KT_MIN(kept, budget.available);
 }
 
-static void add_headroom(struct kt_claim *claims, size_t count, uint64_t available, uint64_t usable)
+static unsigned with_headroom(const struct kt_claim *claim, struct kt_budget budget, uint64_t slots,
+                              bool is_graph)
+{
+    uint64_t obtainable = budget.will_wait ? budget.capacity : budget.available;
+    unsigned share = is_graph ? GRAPH_SHARE : LAUNCH_SHARE;
+    unsigned headroom =
+        KT_MIN(claim->least + HEADROOM_SHIFT, shift_to_share(obtainable / HEADROOM_SHARE, slots));
+    unsigned small = KT_MAX(claim->least + SMALL_HEADROOM_SHIFT, LEAST_SMALL_SHIFT);
+    small = KT_MIN(small, shift_to_share(obtainable / share, slots));
+    unsigned spare = shift_to_share(2 * spare_bytes(claim, budget) / share, slots);
+    return KT_MAX(KT_MAX(claim->least, headroom), KT_MAX(small, spare));
+}
+
+static void add_headroom(struct kt_claim *claims, size_t count, struct kt_budget budget,
+                         uint64_t usable)
 {
     uint64_t slots = add_up(claims, count).slots;
     for (struct kt_claim *claim = claims; claim < claims + count; claim++)
         if (claim->least && claim->need->seen && !claim->need->bound)
-            claim->wanted = with_headroom(claim, available, slots, count > 1);
+            claim->wanted = with_headroom(claim, budget, slots, count > 1);
     if (total_bytes(claims, count) <= usable)
         return;
     for (struct kt_claim *claim = claims; claim < claims + count; claim++)
@@ -198,7 +211,7 @@ bool kt_claims_plan(struct kt_claim *claims, size_t count, struct kt_budget budg
         set_least(claim, shift_to_share(usable, claim->slots));
     }
     fit_least(claims, count, usable);
-    add_headroom(claims, count, budget.available, usable);
+    add_headroom(claims, count, budget, usable);
 
     /* An unknown need gets as much as any known one could, if the launch may wait for that. */
     struct totals totals = add_up(claims, count);

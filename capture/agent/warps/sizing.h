@@ -31,7 +31,7 @@ struct kt_claim {
 
 struct kt_budget {
     uint64_t capacity;  /* of the buffer */
-    uint64_t available; /* what is free, for launches that will not wait; else the capacity */
+    uint64_t available; /* what is free of it */
     bool will_wait;
 };
 
