@@ -6,6 +6,7 @@
 #include "capture/agent/graphs/updates.h"
 #include "capture/agent/launch.h"
 #include "capture/agent/lifetimes.h"
+#include "capture/agent/listing.h"
 #include "capture/agent/loading.h"
 #include "capture/agent/staged_launch.h"
 
@@ -201,6 +202,10 @@ static void before_setting_node(const CUgraphNodeParams *description)
     HOOK(cuLibraryGetKernel, , 12000, (CUkernel *kernel, CUlibrary library, const char *name), AROUND(true, (kernel, library, name), after_kernel(*kernel, library))) \
     HOOK(cuLibraryGetModule, , 12000, (CUmodule *module, CUlibrary library), AROUND(true, (module, library), kt_loading_derived(*module, library))) \
     HOOK(cuKernelGetFunction, , 12000, (CUfunction *function, CUkernel kernel), AROUND(true, (function, kernel), kt_loading_derived(*function, kernel))) \
+    HOOK(cuModuleGetFunctionCount, , 12040, (unsigned *count, CUmodule m), UNLESS(kt_listing_without_twins((struct kt_listed){.module = m}, NULL, 0, count, &result), (count, m))) \
+    HOOK(cuModuleEnumerateFunctions, , 12040, (CUfunction *out, unsigned room, CUmodule m), UNLESS(kt_listing_without_twins((struct kt_listed){.module = m}, (void *)out, room, NULL, &result), (out, room, m))) \
+    HOOK(cuLibraryGetKernelCount, , 12040, (unsigned *count, CUlibrary l), UNLESS(kt_listing_without_twins((struct kt_listed){.library = l}, NULL, 0, count, &result), (count, l))) \
+    HOOK(cuLibraryEnumerateKernels, , 12040, (CUkernel *out, unsigned room, CUlibrary l), UNLESS(kt_listing_without_twins((struct kt_listed){.library = l}, (void *)out, room, NULL, &result), (out, room, l))) \
     HOOK(cuModuleUnload, , 2000, (CUmodule module), AROUND(kt_binding_release_module(module), (module), NOTHING)) \
     HOOK(cuLibraryUnload, , 12000, (CUlibrary library), AROUND(kt_binding_release_library(library), (library), NOTHING))
 

@@ -32,6 +32,7 @@ CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end);
     CALL(cuMemAlloc) CALL(cuMemFree) CALL(cuMemGetInfo) CALL(cuMemHostAlloc) \
     CALL(cuMemHostGetDevicePointer) CALL(cuMemcpy2DAsync) CALL(cuMemcpyDtoDAsync) \
     CALL(cuMemcpyDtoH) CALL(cuMemcpyDtoHAsync) CALL(cuMemcpyHtoD) CALL(cuMemcpyHtoDAsync) \
+    CALL(cuLibraryEnumerateKernels) CALL(cuLibraryGetKernelCount) \
     CALL(cuMemsetD32Async) CALL(cuMemsetD8Async) \
     CALL(cuModuleEnumerateFunctions) CALL(cuModuleGetFunction) CALL(cuModuleGetFunctionCount) \
     CALL(cuModuleGetGlobal) CALL(cuModuleLoad) CALL(cuModuleLoadData) CALL(cuModuleLoadDataEx) \

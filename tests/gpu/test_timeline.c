@@ -35,7 +35,10 @@ static void kernels_copies_and_ranges_share_the_axis_of_the_launches(void **stat
 static void replays_of_a_graph_place_the_timeline_too(void **state)
 {
     capture("--timeline", "$PROGRAMS/launches built_graphs");
-    assert_int_equal(trace.activities.count, 402);
+    size_t of_the_program = 0;
+    kt_array_each (activity, &trace.activities)
+        of_the_program += activity->kind != KT_ACTIVITY_HOLD;
+    assert_int_equal(of_the_program, 402);
 }
 
 static void a_device_reset_loses_no_activity(void **state)

@@ -127,6 +127,8 @@ void kt_executable_freeze(struct kt_executable *executable)
 
 bool kt_executables_freeze_all(void)
 {
+    if (!kt_agent.has_driver)
+        return true;
     pthread_mutex_lock(&table.lock);
     kt_array_each (executable, &table.items) {
         if (!*executable || !kt_agent.active)
@@ -229,6 +231,9 @@ static bool keep_graph(CUgraph graph)
 
 void kt_executables_destroyed(CUgraphExec handle)
 {
+    /* A forked child has none, and may have inherited the locks while they were held. */
+    if (!kt_agent.has_driver)
+        return;
     CUgraph orphan = NULL;
     pthread_mutex_lock(&table.lock);
     struct kt_executable **place = find_place(handle);
@@ -244,6 +249,8 @@ void kt_executables_destroyed(CUgraphExec handle)
 
 bool kt_executables_release_graph(CUgraph graph)
 {
+    if (!kt_agent.has_driver)
+        return true;
     pthread_mutex_lock(&table.lock);
     bool is_kept = keep_graph(graph);
     pthread_mutex_unlock(&table.lock);

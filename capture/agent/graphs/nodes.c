@@ -22,12 +22,16 @@ static struct {
     KT_ARRAY(struct conditional) conditionals;
     KT_ARRAY(struct shown_arguments *) shown;
     struct kt_map conditional_by_node, shown_by_node;
+    atomic_bool has_loop;
 } known = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 kt_node_description kt_node_description_of(const void *given, size_t size)
 {
     kt_node_description description = {0};
     memcpy(&description, given, size);
+    /* The driver ignores it then, so a program may have left it unset. */
+    if (description.func)
+        description.ctx = NULL;
     return description;
 }
 
@@ -98,11 +102,17 @@ void kt_node_note_added(CUgraphNode node, const CUgraphNodeParams *description)
     struct conditional *conditional = place_of_conditional(node);
     if (conditional) {
         conditional->is_loop = added->type == CU_GRAPH_COND_TYPE_WHILE;
+        known.has_loop |= conditional->is_loop;
         conditional->bodies.count = 0;
         for (unsigned i = 0; i < added->size; i++)
             (void)kt_array_push(&conditional->bodies, added->phGraph_out[i]);
     }
     pthread_mutex_unlock(&known.lock);
+}
+
+struct kt_node_place kt_node_unknown_place(CUgraphNode node)
+{
+    return (struct kt_node_place){.node = node, .is_in_loop = known.has_loop};
 }
 
 /* Needs the lock. */
@@ -140,8 +150,7 @@ void kt_node_hide_parameter(CUgraphNode node, void *description, size_t size)
     if (shown) {
         shown->size = last_offset + last_size;
         kt_arguments_set_buffer(shown->extra, buffer, &shown->size);
-        read.extra = shown->extra;
-        memcpy(description, &read, size);
+        ((CUDA_KERNEL_NODE_PARAMS_v1 *)description)->extra = shown->extra;
     }
     pthread_mutex_unlock(&known.lock);
 }

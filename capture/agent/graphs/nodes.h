@@ -36,5 +36,7 @@ struct kt_node_place {
 
 typedef KT_ARRAY(struct kt_node_place) kt_node_places;
 
+/* The place of a node that was never listed. It may be in a loop, if the program has made any. */
+struct kt_node_place kt_node_unknown_place(CUgraphNode node);
 /* Appends the kernels' nodes of a graph and of all within it. Fails only without memory. */
 bool kt_nodes_list(CUgraph graph, struct kt_node_place around, kt_node_places *places);

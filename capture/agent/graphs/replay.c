@@ -81,7 +81,7 @@ static bool write_tickets(struct replay *replay)
     return kt_ticket_writes_end(&writes);
 }
 
-/* The tickets may hold anything now, so no node may read its own. */
+/* The tickets may hold anything now, so they are emptied by other means. */
 static void give_up_rooms(struct replay *replay)
 {
     struct kt_executable *executable = replay->executable;
@@ -89,13 +89,11 @@ static void give_up_rooms(struct replay *replay)
     kt_array_each (request, &replay->requests)
         kt_recorder_count_unreached(request->kernel, NOT_WRITTEN);
     replay->requests.count = 0;
-    struct kt_visit visit = kt_visit_begin(executable->recorder->context->handle);
     kt_array_each (node, &executable->nodes) {
         node->ticket.is_known = false;
         if (node->is_probed)
-            kt_traced_node_apply(node, executable->handle, false);
+            kt_driver.cuMemsetD8Async(node->ticket.address, 0, KTRACE_TICKET_SIZE, replay->stream);
     }
-    kt_visit_end(&visit);
 }
 
 static void note_replay(struct kt_executable *executable, CUstream stream)

@@ -31,7 +31,7 @@ static CUresult set_node(struct kt_executable *executable, CUgraphNode handle,
 {
     uint32_t index = kt_map_get(&executable->node_by_handle, (uintptr_t)handle);
     struct kt_traced_node *old = index == KT_NONE ? NULL : &executable->nodes.items[index];
-    struct kt_traced_node fresh = {.place = old ? old->place : (struct kt_node_place){.node = handle}};
+    struct kt_traced_node fresh = {.place = old ? old->place : kt_node_unknown_place(handle)};
     if (binding.kernel) {
         fresh = kt_traced_node_make(fresh.place, binding, description);
         kt_executable_probe(executable, &fresh, true);
@@ -114,13 +114,19 @@ static bool update_from_copy(struct kt_executable *executable, const struct kt_u
  * warp starts in is taken for a node that did not run. */
 static void take_nodes(struct kt_executable *executable, CUgraphNode child, kt_traced_nodes *nodes)
 {
+    struct kt_map by_handle = {0};
     kt_array_each (node, &executable->nodes) {
+        uint64_t handle = (uintptr_t)node->place.node;
+        uint32_t index = (uint32_t)(node - executable->nodes.items);
         bool stays = child && node->place.holder != child && node->binding.kernel;
         if (!stays || !kt_array_push(nodes, *node))
             kt_executable_retire(executable, node);
+        else if (kt_map_get(&executable->node_by_handle, handle) == index)
+            kt_map_set(&by_handle, handle, (uint32_t)nodes->count - 1);
     }
     kt_array_free(&executable->nodes);
     kt_map_free(&executable->node_by_handle);
+    executable->node_by_handle = by_handle;
     executable->nodes = *nodes;
     executable->is_frozen = true;
 }

@@ -142,10 +142,23 @@ static bool use_module_word(struct binding *binding, struct kt_parameter paramet
     bool agrees = parameter.exists && (agreed == 1 || agreed == parameter.offset);
     uint64_t handover = agrees ? parameter_handover(parameter.offset) : KTRACE_HANDOVER_UNSET;
     kt_map_set(&binding->recorder->module_offsets, module, agrees ? parameter.offset : DISPUTED);
-    if (!agrees && binding->kernel)
-        binding->kernel->why_unreached = SHARED_PROLOGUE;
+    if (binding->kernel)
+        binding->kernel->shared_control = binding->control;
+    kt_array_each (kernel, &binding->recorder->kernels)
+        if (!agrees && (*kernel)->shared_control == binding->control)
+            (*kernel)->why_unreached = SHARED_PROLOGUE;
     return write_device(binding, binding->control + KTRACE_CONTROL_HANDOVER, &handover,
                         sizeof handover);
+}
+
+/* Linked into one module, static kernels of one name have words of one name too. And the linker may
+ * leave words past the end of the constant bank, where a kernel reads them as unset. */
+static bool is_own_word(struct binding *binding, CUdeviceptr word)
+{
+    uint64_t value;
+    if (strstr(binding->target->symbol, KT_LINKED_STATIC_PREFIX))
+        return false;
+    return read_device(binding, &value, word, sizeof value);
 }
 
 /* A kernel that is not wanted has no `kernel`. It too must not take another's parameter for its own. */
@@ -155,9 +168,7 @@ static bool bind_prologue(struct binding *binding, CUdeviceptr word, struct kt_p
     if (kernel && !read_device(binding, &kernel->sites, binding->control + KTRACE_CONTROL_SITES,
                                sizeof kernel->sites))
         return false;
-    /* Linked into one module, static kernels of one name have words of one name too. */
-    bool is_ambiguous = strstr(binding->target->symbol, KT_LINKED_STATIC_PREFIX) && parameter.exists;
-    if (!word || is_ambiguous)
+    if (!word || (parameter.exists && !is_own_word(binding, word)))
         return use_module_word(binding, parameter);
     if (kernel && !parameter.exists)
         return use_own_ticket(binding, word);
@@ -258,6 +269,7 @@ struct kt_traced_kernel *kt_kernel_bind(const struct kt_target *target, CUcontex
     if (bind(&binding, loaded, sites, word, is_wanted))
         return binding.kernel;
     kt_agent_warn(&binding.error);
+    kt_agent_note("%.100s was not recorded: %s", target->symbol, binding.error.message);
     return NULL;
 }
 

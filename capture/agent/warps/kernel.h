@@ -28,6 +28,7 @@ struct kt_traced_kernel {
     struct kt_parameter parameter; /* of whichever has them */
     KT_ARRAY(size_t) argument_sizes;
     CUdeviceptr sites;
+    CUdeviceptr shared_control; /* the control block whose handover it reads, if it has no word */
     uint32_t fixed_block[3]; /* as in a kt_added_parameter */
 
     struct kt_own_ticket own;           /* if there is no parameter */

@@ -100,13 +100,29 @@ static void staged()
     require_total(3);
 }
 
-// The program must see neither the extra parameter nor a refusal of ktrace's making.
+static void require_no_twins()
+{
+    CUmodule module;
+    unsigned count;
+    DRIVER(cuFuncGetModule(&module, function_of(numbered)));
+    DRIVER(cuModuleGetFunctionCount(&count, module));
+    std::vector<CUfunction> functions(count);
+    DRIVER(cuModuleEnumerateFunctions(functions.data(), count, module));
+    for (CUfunction function : functions) {
+        const char *name;
+        DRIVER(cuFuncGetName(&name, function));
+        REQUIRE(!strstr(name, "$ktrace"));
+    }
+}
+
+// The program must see no twin, no extra parameter, and no refusal of ktrace's making.
 static void queries()
 {
     size_t offset, size;
     numbered<<<3, 64>>>(1);
     DRIVER(cuFuncGetParamInfo(function_of(numbered), 0, &offset, &size));
     REQUIRE(cuFuncGetParamInfo(function_of(numbered), 1, &offset, &size) != CUDA_SUCCESS);
+    require_no_twins();
     numbered<<<3, 2048>>>(7);
     REQUIRE(cudaGetLastError() != cudaSuccess);
     CHECK(cudaFuncSetAttribute(numbered, cudaFuncAttributeMaxDynamicSharedMemorySize, 70000));
