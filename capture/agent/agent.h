@@ -37,6 +37,7 @@ bool kt_agent_set_mode(unsigned bits, bool on);
 /* Starts a thread that takes none of the program's signals. */
 bool kt_agent_spawn(pthread_t *thread, void *(*run)(void *), void *argument,
                     struct kt_error *error);
-/* Names such a thread, makes a context current in it, and frees it from the rules of stream capture.
+/* Names such a thread, makes a context current in it, and frees it from the rules of stream
+ * capture.
  */
 bool kt_agent_enter_thread(const char *name, CUcontext context, struct kt_error *error);

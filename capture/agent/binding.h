@@ -1,5 +1,5 @@
-/* What the agent knows of a kernel that is about to run. The first time, that connects the kernel to
- * a collector; after that it costs a look in a per-thread cache. */
+/* What the agent knows of a kernel that is about to run. The first time, that connects the kernel
+ * to a collector; after that it costs a look in a per-thread cache. */
 #pragma once
 
 #include "capture/agent/warps/kernel.h"

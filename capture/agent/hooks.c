@@ -256,7 +256,8 @@ static void *choose_hook(const char *name, void *real)
     static _Atomic(void *) found;
     __typeof__(cuGetProcAddress_v2) *resolve =
         (__typeof__(resolve))find_real(&found, "cuGetProcAddress_v2");
-    for (const struct hook *hook = hooks; real && resolve && hook < hooks + KT_COUNT(hooks); hook++) {
+    for (const struct hook *hook = hooks; real && resolve && hook < hooks + KT_COUNT(hooks);
+         hook++) {
         if (strcmp(hook->name, name) != 0)
             continue;
         cuuint64_t flags = CU_GET_PROC_ADDRESS_LEGACY_STREAM;

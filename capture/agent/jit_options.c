@@ -43,7 +43,8 @@ void kt_jit_options_translate(struct kt_jit_options jit, struct kt_buffer *ptxas
         kt_buffer_printf(ptxas_options, " --maxntid=%u",
                          number_or(jit, CU_JIT_MAX_THREADS_PER_BLOCK, 0));
     if (number_or(jit, CU_JIT_MIN_CTA_PER_SM, 0))
-        kt_buffer_printf(ptxas_options, " --minnctapersm=%u", number_or(jit, CU_JIT_MIN_CTA_PER_SM, 0));
+        kt_buffer_printf(ptxas_options, " --minnctapersm=%u",
+                         number_or(jit, CU_JIT_MIN_CTA_PER_SM, 0));
     if (number_or(jit, CU_JIT_OVERRIDE_DIRECTIVE_VALUES, 0))
         kt_buffer_printf(ptxas_options, " --override-directive-values");
     if (level < 3)

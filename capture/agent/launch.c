@@ -57,7 +57,8 @@ static CUresult run_recorded(const struct kt_launch_call *call, const struct kt_
                              const struct kt_shape *shape)
 {
     struct kt_traced_kernel *kernel = binding->kernel;
-    struct kt_request request = {.kernel = kernel, .shape = *shape, .may_overlap = call->may_overlap};
+    struct kt_request request = {
+        .kernel = kernel, .shape = *shape, .may_overlap = call->may_overlap};
     request.arguments = kt_kernel_hash_arguments(kernel, call->arguments);
     kt_recorder_reserve(kernel->recorder, &request, 1, call->stream);
     if (!request.room)
@@ -176,9 +177,10 @@ CUresult kt_launch_configured(void *real, const CUlaunchConfig *config, CUstream
     if (!config)
         return issue_configured(&call, function, arguments);
     call.stream = config->hStream ? config->hStream : default_stream;
-    call.shape = (struct kt_shape){.grid = {config->gridDimX, config->gridDimY, config->gridDimZ},
-                                   .block = {config->blockDimX, config->blockDimY, config->blockDimZ},
-                                   .dynamic_shared = config->sharedMemBytes};
+    call.shape =
+        (struct kt_shape){.grid = {config->gridDimX, config->gridDimY, config->gridDimZ},
+                          .block = {config->blockDimX, config->blockDimY, config->blockDimZ},
+                          .dynamic_shared = config->sharedMemBytes};
     for (unsigned i = 0; config->attrs && i < config->numAttrs; i++)
         read_attribute(&call, &config->attrs[i]);
     return kt_launch(&call);

@@ -1,5 +1,5 @@
-/* Finds the moment before a context is destroyed, by any of the driver's ways, and ends it there. Each
- * returns true, so that the driver is then called. */
+/* Finds the moment before a context is destroyed, by any of the driver's ways, and ends it there.
+ * Each returns true, so that the driver is then called. */
 #pragma once
 
 #include "capture/cuda/driver.h"

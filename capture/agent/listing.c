@@ -31,8 +31,8 @@ static bool is_twin(struct kt_listed listed, void *handle)
     return name && kt_text_ends_with(name, KT_TWIN_SUFFIX);
 }
 
-bool kt_listing_without_twins(struct kt_listed listed, void *handles, unsigned room, unsigned *count,
-                              CUresult *result)
+bool kt_listing_without_twins(struct kt_listed listed, void *handles, unsigned room,
+                              unsigned *count, CUresult *result)
 {
     unsigned total = 0, kept = 0;
     if (!kt_agent_has_driver() || (!handles && !count) || count_all(listed, &total) != CUDA_SUCCESS)

@@ -11,5 +11,5 @@ struct kt_listed {
 
 /* Stores up to `room` handles, and counts all if `count` is not NULL. Returns false, having done
  * nothing, if the driver is to answer: there is no twin, or the call is at fault. */
-bool kt_listing_without_twins(struct kt_listed listed, void *handles, unsigned room, unsigned *count,
-                              CUresult *result);
+bool kt_listing_without_twins(struct kt_listed listed, void *handles, unsigned room,
+                              unsigned *count, CUresult *result);

@@ -82,7 +82,8 @@ static bool load_result(struct kt_load *load, struct kt_instrumented *result,
     if (!kt_parameters_remember(&result->added))
         return kt_fail_memory(error);
     /* ptxas has followed the options of a module that it built. */
-    if (!load_code(load, code, is_rebuilt ? (struct kt_jit_options){0} : jit_options_of(load), error))
+    if (!load_code(load, code, is_rebuilt ? (struct kt_jit_options){0} : jit_options_of(load),
+                   error))
         return false;
     load->is_loaded = true;
     load->is_rebuilt = is_rebuilt;

@@ -1,5 +1,6 @@
-/* Puts a module that can record in the place of one that the program loads. Whatever goes wrong, the
- * program gets its own module, and the reason is kept for when one of its kernels is launched. */
+/* Puts a module that can record in the place of one that the program loads. Whatever goes wrong,
+ * the program gets its own module, and the reason is kept for when one of its kernels is launched.
+ */
 #pragma once
 
 #include "base/file.h"

@@ -22,7 +22,8 @@ bool kt_sites_read(struct kt_sites *sites, CUdeviceptr address, struct kt_site_h
 uint32_t kt_sites_look_up(struct kt_sites *sites, CUdeviceptr address);
 void kt_sites_free(struct kt_sites *sites);
 
-/* Returns the site's type, or KT_NOT_A_SITE. It may add a frame, so none may be open in the spool. */
+/* Returns the site's type, or KT_NOT_A_SITE. It may add a frame, so none may be open in the spool.
+ */
 static inline uint32_t kt_sites_meet(struct kt_sites *sites, CUdeviceptr address)
 {
     struct kt_recent_site *recent =

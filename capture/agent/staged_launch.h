@@ -1,5 +1,5 @@
-/* The driver's oldest way to launch, which PyCUDA still has: one call after another sets a function's
- * block and arguments, and cuLaunchGrid starts it. Those calls go to the driver too. */
+/* The driver's oldest way to launch, which PyCUDA still has: one call after another sets a
+ * function's block and arguments, and cuLaunchGrid starts it. Those calls go to the driver too. */
 #pragma once
 
 #include "capture/cuda/driver.h"
@@ -9,5 +9,7 @@ void kt_staged_set_shared(CUfunction function, unsigned bytes);
 void kt_staged_set_size(CUfunction function, unsigned bytes);
 void kt_staged_set_bytes(CUfunction function, int offset, const void *bytes, size_t size);
 
-/* Launches the function as it was staged, if the agent has to do with it, and says whether it has. */
-bool kt_staged_launch(CUfunction function, int width, int height, CUstream stream, CUresult *result);
+/* Launches the function as it was staged, if the agent has to do with it, and says whether it has.
+ */
+bool kt_staged_launch(CUfunction function, int width, int height, CUstream stream,
+                      CUresult *result);

@@ -139,7 +139,7 @@ KTRACE_INLINE any_lane_scope<Site> begin_any_lane_scope(Site site, Payload value
 #define KTRACE_MARK_ANY_LANE(...)                                                                  \
     ::ktrace::any_lane_mark(KTRACE_EVENT(KTRACE_SITE_ANY_LANE_MARK, __VA_ARGS__))
 #define KTRACE_SCOPE_ANY_LANE(...)                                                                 \
-    const auto &KTRACE_SCOPE_NAME __attribute__((unused)) = \
+    const auto &KTRACE_SCOPE_NAME __attribute__((unused)) =                                        \
         ::ktrace::begin_any_lane_scope(KTRACE_EVENT(KTRACE_SITE_ANY_LANE_RANGE, __VA_ARGS__))
 
 #else

@@ -55,8 +55,8 @@ struct warp {
     KTRACE_INLINE explicit warp(const u64 *own_handover)
     {
         asm volatile(KTRACE_PTX_DECLARE KTRACE_PTX_PROLOGUE(
-            KTRACE_PTX_OWN_HANDOVER(KTRACE_PTX_LOAD_PARAMETER),
-            KTRACE_PTX_MODULE_HANDOVER(KTRACE_PTX_LOAD_PARAMETER))::"l"(control()),
+                         KTRACE_PTX_OWN_HANDOVER(KTRACE_PTX_LOAD_PARAMETER),
+                         KTRACE_PTX_MODULE_HANDOVER(KTRACE_PTX_LOAD_PARAMETER))::"l"(control()),
                      "l"(__cvta_generic_to_constant(own_handover)));
     }
     KTRACE_INLINE ~warp()

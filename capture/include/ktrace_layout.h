@@ -24,7 +24,8 @@
 #define KTRACE_HANDOVER_KIND_MASK 31
 #define KTRACE_HANDOVER_UNSET 0     /* no room; as a kernel's own word, take the module's */
 #define KTRACE_HANDOVER_TICKET 1    /* the rest is the address of a ticket */
-#define KTRACE_HANDOVER_PARAMETER 2 /* the high half is the offset of a parameter, a handover too */
+#define KTRACE_HANDOVER_PARAMETER 2 /* the high half is the offset of a parameter, a handover too  \
+                                     */
 #define KTRACE_HANDOVER_NONE 3      /* no room */
 /* A kind from KTRACE_MIN_SHIFT on is a room whose slots have 2^kind bytes, and comes with its
  * address. This flag says that the launch is whole warps along x alone, and that all record. */
@@ -67,8 +68,8 @@
 #define KTRACE_TALLY_COMPLETE 1
 
 /* A record is the clock and a word. The word holds four more bits of the clock and either the low
- * half of a site's address, inverted, or, for a pop, the timer. A cell of events holds a pop and then
- * the record of a site; either may be blank, which is all zeroes. */
+ * half of a site's address, inverted, or, for a pop, the timer. A cell of events holds a pop and
+ * then the record of a site; either may be blank, which is all zeroes. */
 #define KTRACE_RECORD_SIZE 8
 #define KTRACE_WORD_CLOCK_MASK 15
 #define KTRACE_WORD_SITE 16 /* set in an inverted address, since sites are aligned */

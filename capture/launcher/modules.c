@@ -54,7 +54,8 @@ static bool is_build_of(const struct kt_function *function, const struct kt_kern
            (built->max_threads < 0 || loaded->max_threads <= built->max_threads);
 }
 
-/* A twin is what ran, even if its kernel has the same figures; and machine code says more than PTX. */
+/* A twin is what ran, even if its kernel has the same figures; and machine code says more than PTX.
+ */
 static int rank_of(const struct match *match)
 {
     if (!match->found)

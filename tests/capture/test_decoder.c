@@ -63,7 +63,8 @@ static void unbalanced_ranges_decode(void **state)
 static void losses_decode(void **state)
 {
     decode("overflow");
-    /* In release 1, a slot of 1 KiB had 94 records: 11 turns of 4 events in 8, and 3 events more. */
+    /* In release 1, a slot of 1 KiB had 94 records: 11 turns of 4 events in 8, and 3 events more.
+     */
     check_overflow(47);
 }
 

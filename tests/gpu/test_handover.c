@@ -153,15 +153,15 @@ int main(int count, char **words)
     if (count > 1)
         cmocka_set_test_filter(words[1]);
     setenv("KTRACE_CACHE", scratch_path("cache"), true);
-    return RUN_TESTS(
-        TEST(kernels_with_no_parameters_and_with_the_most_record), TEST(packed_parameters_record),
-        TEST(launches_of_the_oldest_api_record), TEST(the_program_sees_its_own_kernel),
-        TEST(updated_and_nested_graphs_record), TEST(contexts_that_end_by_detaching_record),
-        TEST(replays_follow_the_profiler_calls), TEST(a_green_context_has_its_own_sms),
-        TEST(a_launch_from_the_device_leaves_its_parent_whole),
-        TEST(a_hold_that_cannot_end_gives_up_and_is_counted),
-        TEST(a_run_of_ten_times_the_buffer_loses_nothing),
-        TEST(a_first_launch_of_unknown_need_loses_nothing),
-        TEST(overhead_is_measured_where_both_versions_ran),
-        TEST(markers_record_what_annotations_do));
+    return RUN_TESTS(TEST(kernels_with_no_parameters_and_with_the_most_record),
+                     TEST(packed_parameters_record), TEST(launches_of_the_oldest_api_record),
+                     TEST(the_program_sees_its_own_kernel), TEST(updated_and_nested_graphs_record),
+                     TEST(contexts_that_end_by_detaching_record),
+                     TEST(replays_follow_the_profiler_calls), TEST(a_green_context_has_its_own_sms),
+                     TEST(a_launch_from_the_device_leaves_its_parent_whole),
+                     TEST(a_hold_that_cannot_end_gives_up_and_is_counted),
+                     TEST(a_run_of_ten_times_the_buffer_loses_nothing),
+                     TEST(a_first_launch_of_unknown_need_loses_nothing),
+                     TEST(overhead_is_measured_where_both_versions_ran),
+                     TEST(markers_record_what_annotations_do));
 }

@@ -159,7 +159,8 @@ int main(void)
         TEST(kernels_that_wait_for_each_other_finish_and_overlap),
         TEST(a_device_reset_loses_nothing), TEST(launches_are_chosen_by_name_and_number),
         TEST(profiler_calls_bracket_what_is_recorded), TEST(blocks_and_warps_are_sampled),
-        TEST(events_and_payloads_can_be_left_out), TEST(a_full_buffer_holds_launches_and_loses_none),
+        TEST(events_and_payloads_can_be_left_out),
+        TEST(a_full_buffer_holds_launches_and_loses_none),
         TEST(launches_that_find_no_room_are_dropped_whole),
         TEST(a_warp_that_never_ends_does_not_block_the_drain),
         TEST(drained_launches_survive_sigkill), TEST(drained_launches_survive_a_device_fault));

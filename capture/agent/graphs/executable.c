@@ -14,7 +14,8 @@ static struct {
     KT_ARRAY(struct kt_executable *) retiring;
 } table = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-/* These two need the table's lock. A handle keeps its place, which the driver's reuse of them bounds. */
+/* These two need the table's lock. A handle keeps its place, which the driver's reuse of them
+ * bounds. */
 static struct kt_executable **find_place(CUgraphExec handle)
 {
     uint32_t index = kt_map_get(&table.by_handle, (uintptr_t)handle);
@@ -166,7 +167,8 @@ static void free_executable(struct kt_executable *executable)
     free(executable);
 }
 
-/* Takes an executable out of the table, and frees all that no replay needs. Needs the table's lock. */
+/* Takes an executable out of the table, and frees all that no replay needs. Needs the table's lock.
+ */
 static void remove_from_table(struct kt_executable **place)
 {
     (void)kt_array_push(&table.retiring, *place);

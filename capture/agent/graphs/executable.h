@@ -1,9 +1,10 @@
 /* An executable graph that has nodes which record.
  *
  * It is made from the program's graph as that is. A node gets its probes when a replay is first to
- * record it, and a twin gives way to its kernel again when one is not. The driver takes such changes
- * only by the nodes of the original graph, so that is kept for as long as the executable. Where those
- * nodes no longer tell what the executable holds, it is frozen: all its nodes keep their probes. */
+ * record it, and a twin gives way to its kernel again when one is not. The driver takes such
+ * changes only by the nodes of the original graph, so that is kept for as long as the executable.
+ * Where those nodes no longer tell what the executable holds, it is frozen: all its nodes keep
+ * their probes. */
 #pragma once
 
 #include "capture/agent/graphs/traced_node.h"
@@ -13,10 +14,10 @@ typedef KT_ARRAY(struct kt_traced_node) kt_traced_nodes;
 struct kt_executable {
     /* Under the lock of the table. */
     CUgraphExec handle;
-    CUgraph graph;      /* that it was made from, or NULL */
+    CUgraph graph;       /* that it was made from, or NULL */
     bool outlives_graph; /* the program has destroyed that, which is yet to be done */
 
-    pthread_mutex_t lock; /* over the rest */
+    pthread_mutex_t lock;         /* over the rest */
     struct kt_recorder *recorder; /* of the nodes that can record; NULL until there is one */
     kt_traced_nodes nodes;
     struct kt_map node_by_handle;

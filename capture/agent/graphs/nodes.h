@@ -1,10 +1,11 @@
-/* The nodes of the program's graphs. These stay as the program made them, but that a kernel which was
- * given a parameter as it loaded is passed no room there. Only executable graphs get probes. */
+/* The nodes of the program's graphs. These stay as the program made them, but that a kernel which
+ * was given a parameter as it loaded is passed no room there. Only executable graphs get probes. */
 #pragma once
 
 #include "capture/agent/binding.h"
 
-/* The later versions of a kernel node's description begin as this one; the first is a part of it. */
+/* The later versions of a kernel node's description begin as this one; the first is a part of it.
+ */
 typedef CUDA_KERNEL_NODE_PARAMS_v2 kt_node_description;
 
 /* `given` may be of any version, and `size` is its size. */

@@ -100,8 +100,8 @@ static void note_replay(struct kt_executable *executable, CUstream stream)
 {
     if (executable->last_replay)
         kt_driver.cuEventDestroy(executable->last_replay);
-    executable->last_replay = kt_context_new_event(kt_context_of(stream), stream,
-                                                   CU_EVENT_DISABLE_TIMING);
+    executable->last_replay =
+        kt_context_new_event(kt_context_of(stream), stream, CU_EVENT_DISABLE_TIMING);
 }
 
 static CUresult run(struct replay *replay, __typeof__(cuGraphLaunch) *real)
@@ -122,7 +122,8 @@ static CUresult run(struct replay *replay, __typeof__(cuGraphLaunch) *real)
     CUresult result = real(executable->handle, replay->stream);
     note_replay(executable, replay->stream);
     if (result == CUDA_SUCCESS)
-        kt_recorder_submit(recorder, replay->requests.items, replay->requests.count, replay->stream);
+        kt_recorder_submit(recorder, replay->requests.items, replay->requests.count,
+                           replay->stream);
     else
         kt_recorder_cancel(recorder, replay->requests.items, replay->requests.count);
     return result;

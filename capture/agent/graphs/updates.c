@@ -90,8 +90,8 @@ static void retire_all(struct kt_executable *executable, kt_traced_nodes *nodes)
     kt_array_free(nodes);
 }
 
-/* The probes go into a copy. The program may hold pointers into its own graph's arguments, which any
- * change would leave dangling. */
+/* The probes go into a copy. The program may hold pointers into its own graph's arguments, which
+ * any change would leave dangling. */
 static bool update_from_copy(struct kt_executable *executable, const struct kt_update_call *call,
                              CUgraph graph, kt_traced_nodes *nodes)
 {

@@ -11,7 +11,8 @@ bool kt_update_kernel_node(CUgraphExec handle, CUgraphNode node, const void *giv
 bool kt_update_any_node(CUgraphExec handle, CUgraphNode node, const CUgraphNodeParams *given,
                         CUresult *result);
 
-/* The driver's call that takes all the nodes of an executable, or of one child, from another graph. */
+/* The driver's call that takes all the nodes of an executable, or of one child, from another graph.
+ */
 struct kt_update_call {
     CUgraphExec handle;
     CUgraphNode child; /* NULL for the whole */
@@ -20,7 +21,8 @@ struct kt_update_call {
 };
 
 CUresult kt_update_from_graph(const struct kt_update_call *call, CUgraph graph);
-/* The `issue` of cuGraphExecUpdate, of its second version, and of cuGraphExecChildGraphNodeSetParams. */
+/* The `issue` of cuGraphExecUpdate, of its second version, and of
+ * cuGraphExecChildGraphNodeSetParams. */
 CUresult kt_issue_update(const struct kt_update_call *call, CUgraph graph);
 CUresult kt_issue_update_v2(const struct kt_update_call *call, CUgraph graph);
 CUresult kt_issue_child_update(const struct kt_update_call *call, CUgraph graph);

@@ -1,9 +1,9 @@
 /* The memory that the kernels of one context record into. It lives as long as the context. */
 #pragma once
 
-#include "capture/cuda/driver.h"
 #include "capture/agent/release1/protocol.h"
 #include "capture/agent/settings.h"
+#include "capture/cuda/driver.h"
 
 /* A module's control block. */
 struct kt_control {

@@ -81,8 +81,9 @@ static void spool_kernel(struct kt_release1_drain *drain, uint32_t row, uint64_t
     struct kt_site_head head;
     char *name = NULL;
     if (!row && site && kt_sites_read(&drain->copier.sites, site, &head))
-        name = kt_text_format("kernel at %s:%u",
-                              basename((const char *)drain->copier.sites.text.bytes + 1), head.line);
+        name =
+            kt_text_format("kernel at %s:%u",
+                           basename((const char *)drain->copier.sites.text.bytes + 1), head.line);
     const char *symbol = name ? name : "unidentified kernel";
     kt_spool_add(&drain->spool, KT_FRAME_KERNEL, &kernel->facts, sizeof kernel->facts,
                  row ? kernel->symbol : symbol);
@@ -127,8 +128,8 @@ static bool is_superseded(struct kt_release1_drain *drain, const struct open_lau
            !later->may_overlap && kernel->stream && kernel->stream == later->stream;
 }
 
-static bool copy_header_run(struct kt_release1_drain *drain, struct kt_warp_header *to, uint32_t position,
-                            uint32_t count, struct kt_error *error)
+static bool copy_header_run(struct kt_release1_drain *drain, struct kt_warp_header *to,
+                            uint32_t position, uint32_t count, struct kt_error *error)
 {
     const struct kt_control *control = &drain->state->arena.control;
     for (uint32_t part; count; count -= part, position += part, to += part) {
@@ -208,7 +209,7 @@ static bool update_hint(struct kt_release1_drain *drain, const struct open_launc
     }
     uint32_t hint = kernel->shift_hint | (kernel->launches_within_hint ? KT_R1_HINT_STEADY : 0);
     return kt_device_write(kt_arena_row(&drain->state->arena, row) + KT_R1_ROW_SHIFT_HINT, &hint,
-                          sizeof hint, drain->copier.stream, error);
+                           sizeof hint, drain->copier.stream, error);
 }
 
 static bool free_room(struct kt_release1_drain *drain, struct kt_error *error)
@@ -219,8 +220,8 @@ static bool free_room(struct kt_release1_drain *drain, struct kt_error *error)
         if (launch->next_warp < launch->entry.warps)
             break;
         /* The room up to its last slot is free, with any end of the ring that it skipped. */
-        uint32_t end = (uint32_t)(kt_log_slot_offset(&launch->entry, launch->entry.warps) >>
-                                  KT_R1_UNIT_SHIFT);
+        uint32_t end =
+            (uint32_t)(kt_log_slot_offset(&launch->entry, launch->entry.warps) >> KT_R1_UNIT_SHIFT);
         bool wrapped =
             kt_log_slot_offset(&launch->entry, 0) >> KT_R1_UNIT_SHIFT < drain->last_slot_end;
         drain->tails.slot_units +=
@@ -231,7 +232,7 @@ static bool free_room(struct kt_release1_drain *drain, struct kt_error *error)
     }
     return before == drain->tails.log_entries ||
            kt_device_write(drain->state->arena.control.state + KT_R1_STATE_TAILS, &drain->tails,
-                          sizeof drain->tails, drain->copier.stream, error);
+                           sizeof drain->tails, drain->copier.stream, error);
 }
 
 /* One batch. `all_over` says that no warp will finish any more. */

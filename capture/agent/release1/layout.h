@@ -1,9 +1,9 @@
 /* What device code built with release 1 and the host agree on. These numbers can never change.
  *
  * Such a kernel finds its own room. Its first warp takes a lock, reserves a header and a slot for
- * every warp from two rings, logs the launch to pinned host memory, and tells the other warps through
- * a mailbox. The host follows the log, and moves the tails of the rings. Records, stamps and sites
- * are as ktrace_layout.h has them. */
+ * every warp from two rings, logs the launch to pinned host memory, and tells the other warps
+ * through a mailbox. The host follows the log, and moves the tails of the rings. Records, stamps
+ * and sites are as ktrace_layout.h has them. */
 #pragma once
 
 /* A module's control block, in constant memory; and the word in which a kernel finds its row. */

@@ -105,8 +105,8 @@ static struct kt_strip plan_strip(const struct kt_ended_warp *warps, size_t coun
     return strip;
 }
 
-/* Copies warps from *next on until the staging memory is full, and moves *next past them. Their heads
- * come again, now that all that the warps stored has had time to land. */
+/* Copies warps from *next on until the staging memory is full, and moves *next past them. Their
+ * heads come again, now that all that the warps stored has had time to land. */
 static bool fill_staging(struct kt_copier *copier, size_t *next, struct kt_error *error)
 {
     for (size_t used = 0; *next < copier->ended.count;) {
@@ -137,7 +137,8 @@ static size_t spool_warps(struct kt_copier *copier, const struct kt_ended_warp *
         const struct kt_ended_warp *warp = &warps[frame.count];
         if (warp->room != warps->room)
             break;
-        kt_slot_convert(warp->copy, &warp->fill, warp->room, warp->index, &copier->sites, converted);
+        kt_slot_convert(warp->copy, &warp->fill, warp->room, warp->index, &copier->sites,
+                        converted);
     }
     kt_spool_begin(copier->spool, KT_FRAME_WARPS, &frame, sizeof frame);
     kt_buffer_append(&copier->spool->pending, converted->bytes, converted->size);

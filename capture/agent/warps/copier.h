@@ -1,5 +1,5 @@
-/* Moves slots from the GPU to the spool, and clears them. Only the copy engine works for this, so the
- * program's kernels keep every SM. */
+/* Moves slots from the GPU to the spool, and clears them. Only the copy engine works for this, so
+ * the program's kernels keep every SM. */
 #pragma once
 
 #include "capture/agent/warps/slot.h"

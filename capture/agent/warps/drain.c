@@ -1,8 +1,8 @@
-/* The drain works in batches. Each copies the heads of the next slots of the oldest rooms, saves the
- * warps that have ended there up to the first that has not, and frees the rooms that are done.
+/* The drain works in batches. Each copies the heads of the next slots of the oldest rooms, saves
+ * the warps that have ended there up to the first that has not, and frees the rooms that are done.
  *
- * A warp may also leave unseen, or never start. It is passed over once its room is known to be over:
- * a fence after the launch has been reached, or a later launch of its stream has started. */
+ * A warp may also leave unseen, or never start. It is passed over once its room is known to be
+ * over: a fence after the launch has been reached, or a later launch of its stream has started. */
 #include "capture/agent/warps/drain.h"
 
 #include "base/clock.h"
@@ -25,10 +25,10 @@ enum {
 static const double hurried_pause = 20e-6, shortest_pause = 250e-6, longest_pause = 1e-3;
 
 static const struct kt_probe_text probes = {
-    .start = KTRACE_PTX_DECLARE "add.u64 " KTRACE_PTX_CURSOR ", base, 16;\n"
-                                "add.u32 ktrace_limit, %0, 4096; mov.pred ktrace_room, first;\n"
-                                "setp.eq.u32 ktrace_never, %0, 1; mov.u32 ktrace_tally, 1;\n"
-        KTRACE_PTX_CLEAR_POP,
+    .start = KTRACE_PTX_DECLARE
+    "add.u64 " KTRACE_PTX_CURSOR ", base, 16;\n"
+    "add.u32 ktrace_limit, %0, 4096; mov.pred ktrace_room, first;\n"
+    "setp.eq.u32 ktrace_never, %0, 1; mov.u32 ktrace_tally, 1;\n" KTRACE_PTX_CLEAR_POP,
     .push = KTRACE_PTX_CHECK_LANES KTRACE_PTX_FENCE KTRACE_PTX_EVENT,
     .pop = KTRACE_PTX_FENCE KTRACE_PTX_POP,
     .hopper_pop = KTRACE_PTX_FENCE KTRACE_PTX_POP_HOPPER,
@@ -236,7 +236,8 @@ static bool fetch_heads(struct kt_drain *drain, struct kt_error *error)
     return KT_CUDA(error, cuStreamSynchronize, drain->copier.stream);
 }
 
-/* A stamp holds 2.4 hours of the timer. The driver sets that to the time of day, which gives the rest.
+/* A stamp holds 2.4 hours of the timer. The driver sets that to the time of day, which gives the
+ * rest.
  */
 static int64_t whole_timer(struct kt_drain *drain, const struct kt_stamp *stamp)
 {
@@ -251,7 +252,8 @@ static int64_t whole_timer(struct kt_drain *drain, const struct kt_stamp *stamp)
 
 /* A launch is spooled as soon as a warp of it is seen to have started, so that it shows even if it
  * never ends. */
-static void note_start(struct kt_drain *drain, struct kt_room *room, const struct kt_slot_head *head)
+static void note_start(struct kt_drain *drain, struct kt_room *room,
+                       const struct kt_slot_head *head)
 {
     if (room->is_spooled)
         return;
@@ -266,7 +268,8 @@ static void note_start(struct kt_drain *drain, struct kt_room *room, const struc
         set_over_until(room->stream, room->reserved_at);
 }
 
-static bool queue_warp(struct kt_drain *drain, struct kt_room *room, const struct kt_slot_head *head)
+static bool queue_warp(struct kt_drain *drain, struct kt_room *room,
+                       const struct kt_slot_head *head)
 {
     struct kt_ended_warp warp = {.room = room, .index = room->next_warp};
     warp.fill = kt_slot_fill_of(head, room, warp.index);
@@ -287,7 +290,8 @@ static bool pass_over_started(struct kt_drain *drain, const struct kt_room *room
     return kt_array_push(&drain->copier.dirty, slot);
 }
 
-/* A block of which no warp started, in a launch that ran to its end, was cancelled by the kernel. */
+/* A block of which no warp started, in a launch that ran to its end, was cancelled by the kernel.
+ */
 static void pass_over_unstarted(struct kt_room *room)
 {
     uint32_t block_warps = kt_shape_block_warps(room->launch.block, &kt_agent.settings.sampling);

@@ -48,14 +48,15 @@ static bool read_device(struct binding *binding, void *to, CUdeviceptr from, siz
     return kt_device_read(to, from, size, binding->recorder->context->stream, &binding->error);
 }
 
-/* Loading code can wait for running kernels, and one of those may be waiting for a twin's launch. So
- * the twins of a module load with its first kernel, even where the rest load lazily. */
+/* Loading code can wait for running kernels, and one of those may be waiting for a twin's launch.
+ * So the twins of a module load with its first kernel, even where the rest load lazily. */
 static void load_twins(CUmodule module)
 {
     unsigned count = 0;
     kt_driver.cuModuleGetFunctionCount(&count, module);
     CUfunction *functions = calloc((size_t)count + 1, sizeof(CUfunction));
-    if (!functions || kt_driver.cuModuleEnumerateFunctions(functions, count, module) != CUDA_SUCCESS)
+    if (!functions ||
+        kt_driver.cuModuleEnumerateFunctions(functions, count, module) != CUDA_SUCCESS)
         count = 0;
     for (unsigned i = 0; i < count; i++) {
         const char *name;
@@ -133,8 +134,8 @@ static uint64_t parameter_handover(uint32_t offset)
     return (uint64_t)offset << 32 | KTRACE_HANDOVER_PARAMETER;
 }
 
-/* All kernels without a word of their own read the module's. One that has no parameter at that offset
- * would take anything for a room, so then the word is cleared, for good. */
+/* All kernels without a word of their own read the module's. One that has no parameter at that
+ * offset would take anything for a room, so then the word is cleared, for good. */
 static bool use_module_word(struct binding *binding, struct kt_parameter parameter)
 {
     uint64_t module = (uintptr_t)binding->target->module;
@@ -161,7 +162,8 @@ static bool is_own_word(struct binding *binding, CUdeviceptr word)
     return read_device(binding, &value, word, sizeof value);
 }
 
-/* A kernel that is not wanted has no `kernel`. It too must not take another's parameter for its own. */
+/* A kernel that is not wanted has no `kernel`. It too must not take another's parameter for its
+ * own. */
 static bool bind_prologue(struct binding *binding, CUdeviceptr word, struct kt_parameter parameter)
 {
     struct kt_traced_kernel *kernel = binding->kernel;

@@ -23,17 +23,17 @@ struct kt_traced_kernel {
     struct kt_recorder *recorder;
     struct kt_spool_kernel facts;
     char *symbol;
-    CUfunction handle, function; /* as the program gave it, and in this context */
-    CUfunction twin;             /* has the probes, if the function itself has none; else NULL */
+    CUfunction handle, function;   /* as the program gave it, and in this context */
+    CUfunction twin;               /* has the probes, if the function itself has none; else NULL */
     struct kt_parameter parameter; /* of whichever has them */
     KT_ARRAY(size_t) argument_sizes;
     CUdeviceptr sites;
     CUdeviceptr shared_control; /* the control block whose handover it reads, if it has no word */
-    uint32_t fixed_block[3]; /* as in a kt_added_parameter */
+    uint32_t fixed_block[3];    /* as in a kt_added_parameter */
 
-    struct kt_own_ticket own;           /* if there is no parameter */
+    struct kt_own_ticket own;            /* if there is no parameter */
     _Atomic(const char *) why_unreached; /* set if no launch can be handed a room */
-    atomic_uint attributes_generation;  /* as of which the next, and the twin, are up to date */
+    atomic_uint attributes_generation;   /* as of which the next, and the twin, are up to date */
     atomic_uint required_cluster[3];
 
     /* Under the recorder's lock. */
@@ -46,8 +46,8 @@ struct kt_traced_kernel {
     bool is_spooled; /* the drain's */
 };
 
-/* Returns the kernel, if it has probes or a twin and is to be recorded; else NULL. Sets `*has_probes`
- * either way. Needs the context to be current, and the agent's lock. */
+/* Returns the kernel, if it has probes or a twin and is to be recorded; else NULL. Sets
+ * `*has_probes` either way. Needs the context to be current, and the agent's lock. */
 struct kt_traced_kernel *kt_kernel_bind(const struct kt_target *target, CUcontext context,
                                         const struct kt_loaded_kernel *loaded, bool *has_probes);
 

@@ -18,7 +18,8 @@ static bool some_are_left_out(void)
     return has_paused || kt_agent.settings.skip || kt_agent.settings.count != UINT32_MAX;
 }
 
-static struct kt_timed_shape *find_shape(struct kt_launch_timer *overhead, const struct kt_shape *shape)
+static struct kt_timed_shape *find_shape(struct kt_launch_timer *overhead,
+                                         const struct kt_shape *shape)
 {
     for (uint32_t i = 0; i < overhead->shape_count; i++)
         if (memcmp(&overhead->shapes[i].shape, shape, sizeof *shape) == 0)
@@ -44,7 +45,8 @@ struct kt_timing kt_timing_begin(struct kt_traced_kernel *kernel, const struct k
     }
     pthread_mutex_unlock(&kernel->recorder->lock);
     if (timing.timings)
-        timing.start = kt_context_new_event(kernel->recorder->context->handle, stream, CU_EVENT_DEFAULT);
+        timing.start =
+            kt_context_new_event(kernel->recorder->context->handle, stream, CU_EVENT_DEFAULT);
     return timing;
 }
 

@@ -64,7 +64,8 @@ void kt_own_ticket_release(struct kt_traced_kernel *kernel, CUstream stream)
         kt_driver.cuEventDestroy(own->last_launch);
     own->last_launch = NULL;
     if (!kernel->why_unreached)
-        own->last_launch = kt_context_new_event(kernel->recorder->context->handle, stream, CU_EVENT_DISABLE_TIMING);
+        own->last_launch = kt_context_new_event(kernel->recorder->context->handle, stream,
+                                                CU_EVENT_DISABLE_TIMING);
     pthread_mutex_unlock(&own->lock);
 }
 

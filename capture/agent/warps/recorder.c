@@ -208,12 +208,14 @@ static bool wait_for_block(struct reservation *reservation, CUstream handle)
     int64_t start_ns = kt_now_ns();
     if (reservation->stream->open_rooms)
         add_fence(recorder, reservation->stream, handle);
-    struct kt_waiter waiter = {recorder->waiters, ++recorder->moment, start_ns + KT_HOLD_PATIENCE_NS};
+    struct kt_waiter waiter = {recorder->waiters, ++recorder->moment,
+                               start_ns + KT_HOLD_PATIENCE_NS};
     recorder->waiters = &waiter;
 
     bool taken;
     while (!(taken = take_what_is_wanted(reservation)) && is_worth_waiting(recorder)) {
-        struct timespec deadline = {waiter.deadline_ns / 1000000000, waiter.deadline_ns % 1000000000};
+        struct timespec deadline = {waiter.deadline_ns / 1000000000,
+                                    waiter.deadline_ns % 1000000000};
         if (kt_now_ns() < waiter.deadline_ns) {
             pthread_cond_timedwait(&recorder->moved, &recorder->lock, &deadline);
             continue;
@@ -379,7 +381,8 @@ static void reserve(struct reservation *reservation, CUstream handle)
                                                    .warps = (uint32_t)KT_MIN(warps, UINT32_MAX),
                                                    .is_in_loop = request->is_in_loop};
     }
-    /* Unlike its handle, a stream's id is never used again, and tells threads' default ones apart. */
+    /* Unlike its handle, a stream's id is never used again, and tells threads' default ones apart.
+     */
     if (kt_driver.cuStreamGetId(handle, &stream_id) != CUDA_SUCCESS)
         return;
 

@@ -1,8 +1,8 @@
 /* The collector of warps. It has a buffer on the GPU, from which each launch is given a room.
  *
- * A launching thread reserves a room, hands it to the kernel, and submits it. The drain, a thread of
- * its own, then saves the room's warps as they end, clears it, and frees it. A thread that finds the
- * buffer full is held until the drain has freed enough. */
+ * A launching thread reserves a room, hands it to the kernel, and submits it. The drain, a thread
+ * of its own, then saves the room's warps as they end, clears it, and frees it. A thread that finds
+ * the buffer full is held until the drain has freed enough. */
 #pragma once
 
 #include "capture/agent/context.h"
@@ -34,7 +34,7 @@ struct kt_room {
     struct kt_block *block;
     CUdeviceptr slots;
     unsigned shift;
-    uint32_t passes;        /* in a loop of a graph, it has slots for so many launches; else 0 */
+    uint32_t passes; /* in a loop of a graph, it has slots for so many launches; else 0 */
     bool is_linear, may_overlap, may_not_run;
     uint64_t reserved_at, submitted_at;
     struct kt_spool_launch launch;

@@ -8,7 +8,8 @@ enum {
     /* A launch of unknown need is better dropped whole than cut short at less than this. */
     LEAST_UNKNOWN_SHIFT = 14,
 
-    /* A known need is given four times over, while that takes no more than a quarter of the buffer. */
+    /* A known need is given four times over, while that takes no more than a quarter of the buffer.
+     */
     HEADROOM_SHIFT = 2,
     HEADROOM_SHARE = 4,
     /* The next launch may need far more than the last. So a small one gets 256 times its need, or

@@ -1,5 +1,6 @@
-/* How large a launch's slots are. A slot has 2^shift bytes. It is better to hold a thread than to lose
- * an event, so slots are as generous as the buffer allows: only what a warp writes is ever copied. */
+/* How large a launch's slots are. A slot has 2^shift bytes. It is better to hold a thread than to
+ * lose an event, so slots are as generous as the buffer allows: only what a warp writes is ever
+ * copied. */
 #pragma once
 
 #include <stdbool.h>
@@ -39,8 +40,8 @@ struct kt_budget {
 unsigned kt_shift_to_hold(uint64_t cells, uint64_t any_lane_records);
 /* Takes in the shift that a whole launch turned out to need. */
 void kt_need_learn(struct kt_need *need, unsigned shift);
-/* Takes in a hash of a launch's arguments. Returns whether they are new to a kernel that has not yet
- * shown its need to be the same whatever they are. */
+/* Takes in a hash of a launch's arguments. Returns whether they are new to a kernel that has not
+ * yet shown its need to be the same whatever they are. */
 bool kt_need_note_arguments(struct kt_need *need, uint64_t arguments);
 
 /* Plans launches that are to have their rooms at the same time. Their least sizes together fit an

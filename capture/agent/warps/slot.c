@@ -20,7 +20,8 @@ bool kt_slot_has_ended(const struct kt_slot_head *head, const struct kt_room *ro
         return false;
     if (head->end.high & KTRACE_STAMP_WHOLE_WARP)
         return true;
-    uint32_t ended = head->status % (1U << KTRACE_STATUS_ANY_LANE_SHIFT) >> KTRACE_STATUS_LANES_SHIFT;
+    uint32_t ended =
+        head->status % (1U << KTRACE_STATUS_ANY_LANE_SHIFT) >> KTRACE_STATUS_LANES_SHIFT;
     return ended == kt_shape_lanes(room->launch.block, &kt_agent.settings.sampling, warp);
 }
 
@@ -71,8 +72,8 @@ static struct kt_record *put_pop(struct kt_record *to, struct kt_record pop, uin
     return to + 1;
 }
 
-/* Copies the records that are not blank, and returns where they end. A word that names no site is the
- * last to be copied: the decoder reports it. */
+/* Copies the records that are not blank, and returns where they end. A word that names no site is
+ * the last to be copied: the decoder reports it. */
 static struct kt_record *put_records(struct kt_record *to, const uint8_t *slot,
                                      const struct kt_slot_fill *fill, const struct kt_room *room,
                                      struct kt_sites *sites)

@@ -41,8 +41,8 @@ static inline bool kt_slot_has_started(const struct kt_slot_head *head)
 bool kt_slot_has_ended(const struct kt_slot_head *head, const struct kt_room *room, uint32_t warp);
 struct kt_slot_fill kt_slot_fill_of(const struct kt_slot_head *head, const struct kt_room *room,
                                     uint32_t warp);
-/* Appends a kt_spool_warp and its records. `slot` is a copy of the fill's extent. Sites that are new
- * go to the spool, so `out` must be another buffer than the spool's own. */
+/* Appends a kt_spool_warp and its records. `slot` is a copy of the fill's extent. Sites that are
+ * new go to the spool, so `out` must be another buffer than the spool's own. */
 void kt_slot_convert(const uint8_t *slot, const struct kt_slot_fill *fill,
                      const struct kt_room *room, uint32_t warp, struct kt_sites *sites,
                      struct kt_buffer *out);

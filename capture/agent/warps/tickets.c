@@ -28,9 +28,8 @@ static void write_word(struct kt_ticket_writes *writes, CUdeviceptr address, uin
     if (writes->count == KT_COUNT(writes->operations))
         send(writes);
     writes->operations[writes->count++] = (CUstreamBatchMemOpParams){
-        .writeValue = {.operation = CU_STREAM_MEM_OP_WRITE_VALUE_64,
-                       .address = address,
-                       .value64 = value}};
+        .writeValue = {
+            .operation = CU_STREAM_MEM_OP_WRITE_VALUE_64, .address = address, .value64 = value}};
 }
 
 /* A ticket that gives no warp a slot need not say where. */

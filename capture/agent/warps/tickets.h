@@ -1,5 +1,5 @@
-/* Tickets: words on the GPU from which a launch reads its handover, where its parameters cannot hold
- * one that changes. They are written in the stream of the launch, just before it. */
+/* Tickets: words on the GPU from which a launch reads its handover, where its parameters cannot
+ * hold one that changes. They are written in the stream of the launch, just before it. */
 #pragma once
 
 #include "capture/agent/warps/recorder.h"

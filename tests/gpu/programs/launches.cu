@@ -267,6 +267,5 @@ int main(int count, char **words)
                         {SCENARIO(plain), SCENARIO(threads), SCENARIO(attributes),
                          SCENARIO(captured_graphs), SCENARIO(built_graphs), SCENARIO(while_node),
                          SCENARIO(handshake), SCENARIO(reset), SCENARIO(profiler_calls),
-                         SCENARIO(flood), SCENARIO(killed), SCENARIO(faults),
-                         SCENARIO(exits)});
+                         SCENARIO(flood), SCENARIO(killed), SCENARIO(faults), SCENARIO(exits)});
 }
