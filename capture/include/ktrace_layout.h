@@ -22,11 +22,12 @@
 
 /* A handover is a 64-bit word that tells a launch where its room is. Its low five bits say how. */
 #define KTRACE_HANDOVER_KIND_MASK 31
-#define KTRACE_HANDOVER_UNSET 0     /* no room; as a kernel's own word, take the module's */
-#define KTRACE_HANDOVER_TICKET 1    /* the rest is the address of a ticket */
-#define KTRACE_HANDOVER_PARAMETER 2 /* the high half is the offset of a parameter, a handover too  \
-                                     */
-#define KTRACE_HANDOVER_NONE 3      /* no room */
+#define KTRACE_HANDOVER_UNSET 0  /* no room; as a kernel's own word, take the module's */
+#define KTRACE_HANDOVER_TICKET 1 /* the rest is the address of a ticket */
+#define KTRACE_HANDOVER_PARAMETER                                                                  \
+    2                          /* the high half is the offset of a parameter, a handover too       \
+                                */
+#define KTRACE_HANDOVER_NONE 3 /* no room */
 /* A kind from KTRACE_MIN_SHIFT on is a room whose slots have 2^kind bytes, and comes with its
  * address. This flag says that the launch is whole warps along x alone, and that all record. */
 #define KTRACE_HANDOVER_LINEAR 32

@@ -16,7 +16,7 @@ static void counts_are_exact_for_any_shape(void **state)
                     {8, 1, 3, "8", "20"},          {12000, 4, 3, "4x3000", "10x10"},
                     {6000, 3, 3, "2x3000", "48x2"}};
     capture("", "$PROGRAMS/counts shapes");
-    assert_string_equal(faults(), "");
+    assert_string_equal(fault_notices(), "");
     assert_int_equal(trace.launches.count, KT_COUNT(expected));
     for (size_t i = 0; i < KT_COUNT(expected); i++) {
         const struct kt_launch *launch = load_launch(i);
@@ -35,7 +35,7 @@ static void counts_are_exact_for_any_shape(void **state)
 static void a_steady_kernel_may_still_grow(void **state)
 {
     capture("", "$PROGRAMS/counts growth");
-    assert_string_equal(faults(), "");
+    assert_string_equal(fault_notices(), "");
     assert_int_equal(load_launch(300)->span_count, 1000);
     assert_int_equal(load_launch(301)->span_count, 500000);
 }
@@ -47,7 +47,7 @@ static void early_returns_neither_hang_nor_lose(void **state)
     assert_int_equal(count_spans("stayed"), 2);
     load_launch(1);
     assert_int_equal(count_spans("all"), 4);
-    assert_string_equal(faults(), "");
+    assert_string_equal(fault_notices(), "");
 }
 
 static void roles_keep_their_own_counts(void **state)
@@ -111,7 +111,7 @@ static void translation_units_link_in_every_way(void **state)
                                           "templated<3>", "anonymous",    "prologue_elsewhere"};
     for (size_t i = 0; i < KT_COUNT(builds); i++) {
         capture("", text_of("$PROGRAMS/%s all", builds[i]));
-        assert_string_equal(faults(), "");
+        assert_string_equal(fault_notices(), "");
         assert_int_equal(trace.launches.count, KT_COUNT(kernels));
         for (size_t launch = 0; launch < KT_COUNT(kernels); launch++) {
             const char *name = trace.kernels.items[load_launch(launch)->kernel].name;
@@ -128,7 +128,7 @@ static void examples_are_correct_and_need_no_flag(void **state)
         if (strstr(examples[i], "hopper") && trace.devices.items[0].compute_capability != 90)
             continue;
         assert_contains(capture("", text_of("$BUILD/examples/%s", examples[i])).out, ": correct");
-        assert_string_equal(faults(), "");
+        assert_string_equal(fault_notices(), "");
         assert_true(events.spans.count > 0);
     }
 }

@@ -8,7 +8,7 @@ static void a_raw_kernel_records_and_leaves_the_cache_alone(void **state)
     setenv("CUPY_CACHE_DIR", scratch_path("cache"), 1);
     capture("--no-jit-cache", "python3 tests/gpu/programs/jit.py cupy");
     assert_string_equal(launch_numbers(), "1 2 3");
-    assert_string_equal(faults(), "");
+    assert_string_equal(fault_notices(), "");
     run_ok("test ! -e $SCRATCH/cache");
 }
 

@@ -31,7 +31,7 @@ static void check_every_form(const char *scenario, size_t count, const char *num
 {
     for (enum form form = 0; form < FORMS; form++) {
         capture_form(form, "", scenario);
-        assert_string_equal(faults(), "");
+        assert_string_equal(fault_notices(), "");
         assert_launches(form, count, numbers);
     }
 }
@@ -102,7 +102,7 @@ static void a_hold_that_cannot_end_gives_up_and_is_counted(void **state)
 
 static void assert_spans_in_each_launch(size_t launches, size_t spans)
 {
-    assert_string_equal(faults(), "");
+    assert_string_equal(fault_notices(), "");
     assert_int_equal(trace.launches.count, launches);
     kt_array_each (launch, &trace.launches)
         assert_int_equal(launch->span_count, spans);
@@ -145,7 +145,7 @@ static void markers_record_what_annotations_do(void **state)
     check_unbalanced();
     capture("", "$PROGRAMS/counts-markers early_returns");
     assert_int_equal(count_spans("stayed"), 2);
-    assert_string_equal(faults(), "");
+    assert_string_equal(fault_notices(), "");
 }
 
 int main(int count, char **words)

@@ -4,7 +4,7 @@ static void modules_and_libraries_can_be_unloaded_and_loaded_again(void **state)
 {
     capture("", "$PROGRAMS/driver_api reloads");
     assert_string_equal(launch_numbers(), "0 1 2 3 4 5");
-    assert_string_equal(faults(), "");
+    assert_string_equal(fault_notices(), "");
 }
 
 static void kernels_of_two_contexts_that_wait_for_each_other_finish(void **state)
@@ -19,7 +19,7 @@ static void forked_and_executed_children_have_a_bundle_each(void **state)
     capture("", "$PROGRAMS/host family");
     assert_string_equal(launch_numbers(), "0 1 2");
     assert_int_equal(trace.processes.count, 3);
-    assert_string_equal(faults(), "");
+    assert_string_equal(fault_notices(), "");
 }
 
 static void a_program_brackets_what_is_recorded(void **state)

@@ -8,7 +8,7 @@ static void every_runtime_and_way_of_loading_records(void **state)
     for (size_t i = 0; i < KT_COUNT(commands); i++) {
         capture("", text_of("%s plain", commands[i]));
         assert_string_equal(launch_numbers(), "0 1 2 3 4 5 6 7 8 9");
-        assert_string_equal(faults(), "");
+        assert_string_equal(fault_notices(), "");
     }
 }
 
@@ -61,14 +61,14 @@ static void a_device_reset_loses_nothing(void **state)
 {
     capture("", "$PROGRAMS/launches reset");
     assert_string_equal(launch_numbers(), "0 1 2 3 4");
-    assert_string_equal(faults(), "");
+    assert_string_equal(fault_notices(), "");
 }
 
 static void launches_are_chosen_by_name_and_number(void **state)
 {
     capture("--kernel '^oth' --skip 1 --count 3", "$PROGRAMS/launches plain");
     assert_string_equal(launch_numbers(), "3 5 7");
-    assert_string_equal(faults(), "sampled with --kernel ^oth --skip 1 --count 3\n");
+    assert_string_equal(fault_notices(), "sampled with --kernel ^oth --skip 1 --count 3\n");
 }
 
 static void profiler_calls_bracket_what_is_recorded(void **state)

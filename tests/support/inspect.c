@@ -84,7 +84,7 @@ const char *notices(void)
     return lines;
 }
 
-const char *faults(void)
+const char *fault_notices(void)
 {
     const char *lines = "";
     for (const char *line = notices(); *line;) {

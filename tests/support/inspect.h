@@ -26,4 +26,4 @@ size_t count_spans(const char *name);
 /* All of the trace's notices, a line each. */
 const char *notices(void);
 /* Those of them that tell of neither holds nor the probes' cost, which a sound capture may have. */
-const char *faults(void);
+const char *fault_notices(void);

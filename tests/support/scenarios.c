@@ -21,7 +21,7 @@ static void check_payloads(size_t warp)
 
 void check_forms(void)
 {
-    assert_string_equal(faults(), "");
+    assert_string_equal(fault_notices(), "");
     assert_string_equal(trace.kernels.items[0].name, "every_form");
     assert_in_range(trace.kernels.items[0].resources.registers, 8, 64);
     assert_int_equal(events.warps.count, 2);
@@ -85,7 +85,7 @@ void check_wraps(void)
 {
     const struct kt_span *range = need_span(0, "long", 0);
     const struct kt_warp *warp = events.warps.items;
-    assert_string_equal(faults(), "");
+    assert_string_equal(fault_notices(), "");
     assert_near(kt_span_ticks(range), strtod(span_payload(need_span(0, "cycles", 0)), NULL), 5000);
     assert_near(kt_events_ns(&events, warp->clock, kt_span_end(range)) -
                     kt_events_ns(&events, warp->clock, kt_span_start(range)),
