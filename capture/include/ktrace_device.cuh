@@ -69,7 +69,7 @@ template <unsigned type, unsigned payload_type>
 KTRACE_INLINE void event(u64 site, payload<payload_type> value, unsigned token = 0)
 {
     const unsigned low = (unsigned)value.bits, high = (unsigned)(value.bits >> 32);
-    asm volatile(KTRACE_PTX_CHECK_LANES KTRACE_PTX_FENCE KTRACE_PTX_EVENT::"r"((unsigned)site)
+    asm volatile(KTRACE_PTX_CHECK_LANES KTRACE_PTX_SITE_FENCE KTRACE_PTX_EVENT::"r"((unsigned)site)
                  : "memory");
     if ((type & KTRACE_SITE_ANCHORED) != 0)
         asm volatile(KTRACE_PTX_ANCHORED_EXTRA::"r"(token), "r"(low), "r"(high) : "memory");

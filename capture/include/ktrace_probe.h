@@ -41,6 +41,9 @@
  * at a memory instruction. This is one, although it never stores. */
 #define KTRACE_PTX_FENCE "@ktrace_never st.volatile.global.u32 [" KTRACE_PTX_CURSOR "], 0;\n"
 
+/* A fence that needs the site, %0. Fetching that would else come after the clock, inside the range. */
+#define KTRACE_PTX_SITE_FENCE "@ktrace_never st.volatile.global.u32 [" KTRACE_PTX_CURSOR "], %0;\n"
+
 /* A fence that cannot issue before %0 has arrived. */
 #define KTRACE_PTX_AWAIT \
     "{ .reg .pred p; setp.eq.and.u32 p, %0, 1, ktrace_never;\n" \

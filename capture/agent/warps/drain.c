@@ -29,7 +29,7 @@ static const struct kt_probe_text probes = {
     "add.u64 " KTRACE_PTX_CURSOR ", base, 16;\n"
     "add.u32 ktrace_limit, %0, 4096; mov.pred ktrace_room, first;\n"
     "setp.eq.u32 ktrace_never, %0, 1; mov.u32 ktrace_tally, 1;\n" KTRACE_PTX_CLEAR_POP,
-    .push = KTRACE_PTX_CHECK_LANES KTRACE_PTX_FENCE KTRACE_PTX_EVENT,
+    .push = KTRACE_PTX_CHECK_LANES KTRACE_PTX_SITE_FENCE KTRACE_PTX_EVENT,
     .pop = KTRACE_PTX_FENCE KTRACE_PTX_POP,
     .hopper_pop = KTRACE_PTX_FENCE KTRACE_PTX_POP_HOPPER,
 };
