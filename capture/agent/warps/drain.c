@@ -22,7 +22,9 @@ enum {
     FIRST_WITH_CANCELLING = 10 /* the major version of the first GPUs that can cancel blocks */
 };
 
-static const double hurried_pause = 20e-6, shortest_pause = 250e-6, longest_pause = 1e-3;
+/* Each of a batch's copies keeps the program's launches out of the driver, so batches are few unless
+ * a thread is held. */
+static const double hurried_pause = 20e-6, awaited_pause = 250e-6, usual_pause = 4e-3;
 
 static const struct kt_probe_text probes = {
     .start = KTRACE_PTX_DECLARE
@@ -410,17 +412,20 @@ static bool drain_batch(struct kt_drain *drain, struct kt_error *error)
     return kt_spool_flush(&drain->spool, error);
 }
 
+static double choose_pause(const struct kt_drain *drain)
+{
+    if (!drain->is_awaited)
+        return usual_pause;
+    return drain->has_moved ? hurried_pause : awaited_pause;
+}
+
 static bool drain_until_told(struct kt_drain *drain, struct kt_error *error)
 {
-    double pause = shortest_pause;
     while (!drain->ending) {
         if (!drain_batch(drain, error))
             return false;
-        pause = drain->has_moved ? shortest_pause : KT_MIN(pause * 1.25, longest_pause);
-        if (drain->is_awaited && drain->has_moved)
-            pause = hurried_pause;
         if (!drain->has_more)
-            kt_sleep(pause);
+            kt_sleep(choose_pause(drain));
     }
     return true;
 }
