@@ -22,18 +22,21 @@ static struct kt_executable **find_place(CUgraphExec handle)
     return index == KT_NONE ? NULL : &table.items.items[index];
 }
 
+static bool make_place(CUgraphExec handle)
+{
+    if (kt_map_get(&table.by_handle, (uintptr_t)handle) != KT_NONE)
+        return true;
+    if (!kt_array_push(&table.items, NULL))
+        return false;
+    return kt_map_set(&table.by_handle, (uintptr_t)handle, (uint32_t)table.items.count - 1);
+}
+
 static struct kt_executable *add(CUgraphExec handle)
 {
-    if (!find_place(handle) &&
-        (!kt_array_push(&table.items, NULL) ||
-         !kt_map_set(&table.by_handle, (uintptr_t)handle, (uint32_t)table.items.count - 1)))
+    struct kt_executable **place = make_place(handle) ? find_place(handle) : NULL;
+    struct kt_executable *executable = place ? calloc(1, sizeof *executable) : NULL;
+    if (!executable)
         return NULL;
-    struct kt_executable **place = find_place(handle);
-    struct kt_executable *executable = calloc(1, sizeof *executable);
-    if (!place || !executable) {
-        free(executable);
-        return NULL;
-    }
     executable->handle = handle;
     pthread_mutex_init(&executable->lock, NULL);
     table.has_any = true;

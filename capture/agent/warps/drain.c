@@ -22,8 +22,8 @@ enum {
     FIRST_WITH_CANCELLING = 10 /* the major version of the first GPUs that can cancel blocks */
 };
 
-/* Each of a batch's copies keeps the program's launches out of the driver, so batches are few unless
- * a thread is held. */
+/* Each of a batch's copies keeps the program's launches out of the driver, so batches are few
+ * unless a thread is held. */
 static const double hurried_pause = 20e-6, awaited_pause = 250e-6, usual_pause = 4e-3;
 
 static const struct kt_probe_text probes = {
