@@ -26,6 +26,7 @@ static bool make_place(CUgraphExec handle)
 {
     if (kt_map_get(&table.by_handle, (uintptr_t)handle) != KT_NONE)
         return true;
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): an array with capacity has items */
     if (!kt_array_push(&table.items, NULL))
         return false;
     return kt_map_set(&table.by_handle, (uintptr_t)handle, (uint32_t)table.items.count - 1);
