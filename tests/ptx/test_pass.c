@@ -218,6 +218,27 @@ static void the_command_reads_files_as_they_are_saved(void **state)
     run_ok("test ! -e $SCRATCH/none.ptx");
 }
 
+static void kernels_whose_blocks_may_wait_for_each_other_are_known(void **state)
+{
+    static const struct {
+        const char *instruction;
+        bool syncs_grid;
+    } cases[] = {{"mov.u32 r, %envreg2;", true},
+                 {"ld.volatile.global.u32 r, [a];", true},
+                 {"ld.acquire.gpu.u32 r, [a];", true},
+                 {"ld.global.relaxed.sys.u32 r, [a];", true},
+                 {"membar.gl;", true},
+                 {"fence.acq_rel.gpu;", true},
+                 {"ld.volatile.shared.u32 r, [a];", false},
+                 {"membar.cta;", false},
+                 {"atom.global.gpu.add.u32 r, [a], 1;", false},
+                 {"ld.global.u32 r, [a];", false}};
+    for (size_t i = 0; i < KT_COUNT(cases); i++) {
+        pass(text_of("%s.entry k() { %s ret; }", HEAD, cases[i].instruction), KT_AUTO_WAITS);
+        assert_int_equal(result.kernels.items[0].syncs_grid, cases[i].syncs_grid);
+    }
+}
+
 int main(void)
 {
     return RUN_TESTS(TEST(waits_are_found_by_the_grammar), TEST(each_level_adds_only_its_own),
@@ -227,5 +248,6 @@ int main(void)
                      TEST(lanes_that_return_early_do_not_wait_for_the_rest),
                      TEST(what_is_not_understood_is_left_alone), TEST(faults_name_their_line),
                      TEST(no_cut_of_a_file_does_harm),
+                     TEST(kernels_whose_blocks_may_wait_for_each_other_are_known),
                      TEST(the_command_reads_files_as_they_are_saved));
 }
