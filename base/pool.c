@@ -112,11 +112,16 @@ static bool await_job(struct pool *pool, size_t job)
     return is_wanted;
 }
 
+static bool deliver(const struct kt_pool_plan *plan, size_t job, struct kt_error *error)
+{
+    return !plan->deliver || plan->deliver(plan->self, job, error);
+}
+
 static void deliver_jobs(struct pool *pool)
 {
     for (size_t job = 0; await_job(pool, job); job++) {
         struct kt_error error;
-        bool delivered = pool->plan->deliver(pool->plan->self, job, &error);
+        bool delivered = deliver(pool->plan, job, &error);
         pthread_mutex_lock(&pool->lock);
         if (!delivered)
             fail_job(pool, job, &error);
@@ -149,7 +154,7 @@ static bool run_alone(const struct kt_pool_plan *plan, struct kt_error *error)
     for (size_t job = 0; job < plan->jobs; job++) {
         if (!plan->work(plan->self, 0, job, error))
             return false;
-        if (!plan->deliver(plan->self, job, error))
+        if (!deliver(plan, job, error))
             return false;
     }
     return true;

@@ -16,7 +16,8 @@ struct kt_pool_plan {
     size_t threads; /* at least 1 */
     /* Runs on any thread. No two calls at once have the same `thread`, which counts from 0. */
     bool (*work)(void *self, size_t thread, size_t job, struct kt_error *error);
-    /* Runs on the caller's thread, for job 0, then 1, and so on, once that job's work is done. */
+    /* Runs on the caller's thread, for job 0, then 1, and so on, once that job's work is done.
+     * It may be NULL. */
     bool (*deliver)(void *self, size_t job, struct kt_error *error);
     void *self;
 };

@@ -146,21 +146,18 @@ static bool instrument_ptx(const struct job *job, struct kt_buffer *input, const
     return done;
 }
 
-#define PATCHER_LEVELS                                                                             \
-    "machine code takes only --auto=lifetimes or --auto=waits, or --auto=edges with --instrument " \
-    "sass"
+#define PATCHER_LEVELS "machine code takes only --auto=lifetimes, waits or edges"
 
 static bool patcher_has_level(const struct job *job)
 {
-    if (kt_patch_level_for(job->level, job->way) == KT_PATCH_EDGES)
-        return true;
-    return job->level == KT_AUTO_LIFETIMES || job->level == KT_AUTO_WAITS;
+    return job->level == KT_AUTO_LIFETIMES || job->level == KT_AUTO_WAITS ||
+           job->level == KT_AUTO_EDGES;
 }
 
 static bool patch(const struct job *job, const struct kt_buffer *cubin, struct kt_patched *patched,
                   struct kt_error *error)
 {
-    struct kt_patch_options options = {.level = kt_patch_level_for(job->level, job->way)};
+    struct kt_patch_options options = {.level = kt_patch_level_for(job->level)};
     if (!patcher_has_level(job))
         return kt_fail(error, PATCHER_LEVELS);
     return kt_patch_module(patched, cubin->bytes, cubin->size, &options, error);

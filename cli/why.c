@@ -1,3 +1,4 @@
+#include "analyze/findings/notices.h"
 #include "analyze/why/verdict.h"
 #include "base/tool.h"
 #include "cli/capture.h"
@@ -11,7 +12,7 @@ enum {
 
 struct request {
     enum kt_table_format format;
-    bool wants_all;
+    bool wants_all, runs_program;
     struct kt_open_options open;
     struct kt_filter_options filter;
 };
@@ -42,12 +43,25 @@ static bool print(const struct request *request, const struct kt_trace *trace,
     return printed;
 }
 
+static bool print_notices(const struct request *request, const struct kt_trace *trace,
+                          struct kt_error *error)
+{
+    if (!request->runs_program)
+        return kt_print_notices(trace, error);
+    kt_strings notices = {0};
+    bool listed = kt_notices_of_faults(trace, &notices, error);
+    kt_array_each (notice, &notices)
+        kt_say("%s", *notice);
+    kt_strings_free(&notices);
+    return listed;
+}
+
 static bool explain(const struct request *request, const char *path, struct kt_error *error)
 {
     struct kt_trace trace;
     bool explained = kt_open_filtered(&trace, path, &request->open, &request->filter, error);
     if (explained)
-        explained = kt_print_notices(&trace, error);
+        explained = print_notices(request, &trace, error);
     if (explained)
         explained = print(request, &trace, error);
     kt_trace_free(&trace);
@@ -77,6 +91,13 @@ static int capture_and_explain(const struct request *request,
     return explained ? KT_EXIT_OK : KT_EXIT_FAILURE;
 }
 
+/* Counting needs the PTX pass. */
+static const char *default_level(const struct kt_selection *selection)
+{
+    bool only_patches = selection->instrument && strcmp(selection->instrument, "sass") == 0;
+    return only_patches ? "waits" : "all";
+}
+
 /* Without -o the capture is made in `scratch`, so that one run never stands in the next one's way.
  */
 static int run_program(const struct kt_arguments *arguments, const struct request *request,
@@ -88,7 +109,9 @@ static int run_program(const struct kt_arguments *arguments, const struct reques
     struct kt_selection *selection = &options.selection;
     selection->timeline = true;
     if (!selection->auto_level)
-        selection->auto_level = "";
+        selection->auto_level = default_level(selection);
+    if (!selection->stalls && !selection->counters && !kt_argument(arguments, "no-samples"))
+        selection->stalls = selection->counters = true;
     if (!selection->per_shape)
         selection->per_shape = LAUNCHES_PER_SHAPE;
     if (scratch) {
@@ -127,9 +150,10 @@ static const struct kt_option options[] = {
     /* The rest are for a program. */
     {"output", 'o', "DIR", "keep the program's capture there"},
     {"clobber", 0, NULL, "replace the capture that is there, if this run succeeds"},
-    {"auto", 0, "[LEVEL]", "the probes to add: waits (the default), edges, memory (counts) or all"},
-    {"stalls", 0, NULL, "also sample why warps stall; needs permission for counters"},
-    {"counters", 0, NULL, "also sample the use of tensor cores, DRAM and L2; likewise"},
+    {"auto", 0, "[LEVEL]", "the probes to add: all (the default), waits, edges or memory"},
+    {"stalls", 0, NULL, "sample only why warps stall"},
+    {"counters", 0, NULL, "sample only the use of tensor cores, DRAM and L2"},
+    {"no-samples", 0, NULL, "sample neither, as if the GPU's counters were forbidden"},
     {"instrument", 0, "WAY", "how to add them: ptx (compiling), sass (patching) or auto"},
     {"per-shape", 0, "N", "launches to record of each kernel and shape (default: 3)"},
     {"skip", 0, "N", "leave out the first N launches"},
@@ -152,6 +176,9 @@ static bool check_form(const struct kt_arguments *arguments, struct kt_error *er
     for (const struct kt_option *option = first_for_program; option->name; option++)
         if (!*arguments->rest && kt_argument(arguments, option->name))
             return kt_fail(error, "--%s needs a program: ktrace why -- PROGRAM", option->name);
+    bool wants_samples = kt_argument(arguments, "stalls") || kt_argument(arguments, "counters");
+    if (wants_samples && kt_argument(arguments, "no-samples"))
+        return kt_fail(error, "--no-samples contradicts --stalls and --counters");
     return true;
 }
 
@@ -159,6 +186,7 @@ static bool read_request(const struct kt_arguments *arguments, struct request *r
                          struct kt_error *error)
 {
     request->wants_all = kt_argument(arguments, "all");
+    request->runs_program = *arguments->rest;
     if (!check_form(arguments, error))
         return false;
     if (!kt_argument_format(arguments, &request->format, error))
@@ -173,7 +201,7 @@ static int run(const struct kt_arguments *arguments, struct kt_error *error)
     struct request request = {0};
     if (!read_request(arguments, &request, error))
         return KT_EXIT_USAGE;
-    if (*arguments->rest)
+    if (request.runs_program)
         return prepare_and_run_program(arguments, &request, error);
     return explain(&request, kt_argument_trace(arguments), error) ? KT_EXIT_OK : KT_EXIT_FAILURE;
 }

@@ -287,17 +287,33 @@ static bool add_sampling(const struct kt_trace *trace, kt_strings *notices)
 
 /* In the order in which they are shown. The viewer has room for the first few, so those that say
  * what is missing lead. */
-static bool (*const kinds[])(const struct kt_trace *trace, kt_strings *notices) = {
-    add_origin,          add_repeats,     add_passed_over,    kt_notice_stuck,    add_incomplete,
-    kt_notice_drops,     add_lost_events, add_missing_warps,  add_uncounted,      add_counted,
-    add_problems,        add_sampling,    kt_notice_holds,    kt_notice_verdicts, add_notes,
-    add_separate_timers, add_cancelled,   kt_notice_overhead,
+static const struct {
+    bool (*add)(const struct kt_trace *trace, kt_strings *notices);
+    bool is_of_method; /* it tells how the capture was made, and of no loss or fault */
+} kinds[] = {
+    {add_origin, false},          {add_repeats, false},        {add_passed_over, false},
+    {kt_notice_stuck, false},     {add_incomplete, false},     {kt_notice_drops, false},
+    {add_lost_events, false},     {add_missing_warps, false},  {add_uncounted, false},
+    {add_counted, true},          {add_problems, false},       {add_sampling, true},
+    {kt_notice_holds, true},      {kt_notice_verdicts, false}, {add_notes, false},
+    {add_separate_timers, false}, {add_cancelled, false},      {kt_notice_overhead, true},
 };
+
+static bool list_notices(const struct kt_trace *trace, bool with_method, kt_strings *notices,
+                         struct kt_error *error)
+{
+    for (size_t i = 0; i < KT_COUNT(kinds); i++)
+        if ((with_method || !kinds[i].is_of_method) && !kinds[i].add(trace, notices))
+            return kt_fail_memory(error);
+    return true;
+}
 
 bool kt_notices(const struct kt_trace *trace, kt_strings *notices, struct kt_error *error)
 {
-    for (size_t i = 0; i < KT_COUNT(kinds); i++)
-        if (!kinds[i](trace, notices))
-            return kt_fail_memory(error);
-    return true;
+    return list_notices(trace, true, notices, error);
+}
+
+bool kt_notices_of_faults(const struct kt_trace *trace, kt_strings *notices, struct kt_error *error)
+{
+    return list_notices(trace, false, notices, error);
 }

@@ -64,7 +64,7 @@ static bool finish(struct kt_report_run *run)
         return false;
     if (!kt_array_resize(&state->uses, state->ranking.rows.count))
         return false;
-    if (!kt_counter_use_of_all(state->uses.items, run->trace, &state->ranking, 0))
+    if (!kt_counter_use_of_all(state->uses.items, run->trace, &state->ranking))
         return false;
     size_t unsampled = 0;
     kt_array_each (row, &state->ranking.order) {

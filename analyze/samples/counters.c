@@ -4,7 +4,6 @@
 
 #include <math.h>
 
-#define NEAR 0.2
 /* Claimants that are no row. */
 #define NOBODY KT_NONE
 #define OTHERS (KT_NONE - 1)
@@ -78,7 +77,7 @@ static int by_gpu_and_start(const void *left, const void *right)
 }
 
 static bool list_work(works *all, const struct kt_trace *trace, const struct kt_ranking *ranking,
-                      double near_ns)
+                      bool with_probes)
 {
     /* The runs are in the order of the activities. */
     size_t next = 0;
@@ -87,11 +86,11 @@ static bool list_work(works *all, const struct kt_trace *trace, const struct kt_
             continue;
         struct work work = {gpu_of(trace, activity->device), activity->start_ns, activity->end_ns,
                             activity->end_ns, OTHERS};
-        if (next < ranking->runs.count && ranking->runs.items[next].activity == activity)
-            work.row = ranking->runs.items[next++].row;
-        double length_ns = (double)(work.end_ns - work.start_ns);
-        if (near_ns > 0 && fabs(length_ns - near_ns) > NEAR * near_ns)
-            work.row = OTHERS;
+        if (next < ranking->runs.count && ranking->runs.items[next].activity == activity) {
+            const struct kt_kernel_run *run = &ranking->runs.items[next++];
+            if (with_probes || !run->is_recorded)
+                work.row = run->row;
+        }
         if (!kt_array_push(all, work))
             return false;
     }
@@ -207,8 +206,8 @@ static void take_means(struct kt_counter_use *use, const struct sums *sums)
     }
 }
 
-bool kt_counter_use_of_all(struct kt_counter_use *uses, const struct kt_trace *trace,
-                           const struct kt_ranking *ranking, double near_ns)
+static bool tally_runs(struct kt_counter_use *uses, const struct kt_trace *trace,
+                       const struct kt_ranking *ranking, bool with_probes)
 {
     struct tally tally = {.trace = trace, .uses = uses};
     tally.sums = calloc(ranking->rows.count + 1, sizeof *tally.sums);
@@ -218,7 +217,7 @@ bool kt_counter_use_of_all(struct kt_counter_use *uses, const struct kt_trace *t
         uses[row] = (struct kt_counter_use){0};
     bool added = true;
     if (trace->samples.windows.count)
-        added = list_work(&tally.work, trace, ranking, near_ns);
+        added = list_work(&tally.work, trace, ranking, with_probes);
     kt_array_each (window, &trace->samples.windows)
         if (added && window->alignment_ns >= 0)
             added = add_window(&tally, window);
@@ -230,13 +229,29 @@ bool kt_counter_use_of_all(struct kt_counter_use *uses, const struct kt_trace *t
     return added;
 }
 
+bool kt_counter_use_of_all(struct kt_counter_use *uses, const struct kt_trace *trace,
+                           const struct kt_ranking *ranking)
+{
+    struct kt_counter_use *plain = calloc(ranking->rows.count + 1, sizeof *plain);
+    if (!plain)
+        return false;
+    bool found = tally_runs(uses, trace, ranking, true);
+    if (found)
+        found = tally_runs(plain, trace, ranking, false);
+    for (size_t row = 0; found && row < ranking->rows.count; row++)
+        if (plain[row].samples >= KT_LEAST_COUNTER_SAMPLES)
+            uses[row] = plain[row];
+    free(plain);
+    return found;
+}
+
 bool kt_counter_use_of_kernel(struct kt_counter_use *use, const struct kt_trace *trace,
-                              const struct kt_ranking *ranking, uint32_t row, double near_ns)
+                              const struct kt_ranking *ranking, uint32_t row)
 {
     struct kt_counter_use *uses = calloc(ranking->rows.count + 1, sizeof *uses);
     if (!uses)
         return false;
-    bool found = kt_counter_use_of_all(uses, trace, ranking, near_ns);
+    bool found = kt_counter_use_of_all(uses, trace, ranking);
     *use = uses[row];
     free(uses);
     return found;

@@ -3,6 +3,10 @@
 
 #include "analyze/program/ranking.h"
 
+enum {
+    KT_LEAST_COUNTER_SAMPLES = 3 /* fewer say little of a kernel */
+};
+
 struct kt_counter_use {
     double percent[KT_METRICS]; /* of the peak, as a mean over time; NaN where nothing tells */
     uint64_t samples;           /* that the means rest on */
@@ -13,14 +17,14 @@ struct kt_counter_use {
 
 /* These two fail only without memory. */
 
-/* For one row of the ranking. Unless `near_ns` is 0, only runs within a fifth of that length count,
- * and the others are like those of another kernel. The GPU is taken to be idle in the part of a
- * sample in which nothing ran. Windows that are not aligned count for no kernel. */
+/* For one row of the ranking. Probes slow a kernel, so runs that have them count only if the others
+ * have too few samples. The GPU is taken to be idle in the part of a sample in which nothing ran.
+ * Windows that are not aligned count for no kernel. */
 bool kt_counter_use_of_kernel(struct kt_counter_use *use, const struct kt_trace *trace,
-                              const struct kt_ranking *ranking, uint32_t row, double near_ns);
+                              const struct kt_ranking *ranking, uint32_t row);
 /* The same for every row, at the cost of one. `uses` has room for them. */
 bool kt_counter_use_of_all(struct kt_counter_use *uses, const struct kt_trace *trace,
-                           const struct kt_ranking *ranking, double near_ns);
+                           const struct kt_ranking *ranking);
 
 /* Consecutive samples of one window. */
 struct kt_counter_slice {

@@ -5,9 +5,7 @@
 #include <math.h>
 
 enum {
-    /* Fewer samples say little of a kernel. */
-    LEAST_COUNTER_SAMPLES = 3,
-    LEAST_STALL_SAMPLES = 100
+    LEAST_STALL_SAMPLES = 100 /* fewer say little of a kernel */
 };
 
 static bool gather_counters(struct kt_evidence *evidence, const struct kt_ranking *ranking,
@@ -15,9 +13,9 @@ static bool gather_counters(struct kt_evidence *evidence, const struct kt_rankin
 {
     if (!evidence->trace->samples.windows.count)
         return true;
-    if (!kt_counter_use_of_kernel(&evidence->counters, evidence->trace, ranking, row, 0))
+    if (!kt_counter_use_of_kernel(&evidence->counters, evidence->trace, ranking, row))
         return false;
-    if (evidence->counters.samples >= LEAST_COUNTER_SAMPLES)
+    if (evidence->counters.samples >= KT_LEAST_COUNTER_SAMPLES)
         evidence->kinds |= KT_READS_COUNTERS;
     return true;
 }

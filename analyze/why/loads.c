@@ -1,6 +1,7 @@
 #include "analyze/why/loads.h"
 
 #include <math.h>
+#include <string.h>
 
 /* Refreshes and the turning of its bus take the rest of DRAM's peak. */
 static const double attainable_of_dram = 0.92;
@@ -71,13 +72,25 @@ struct kt_loads kt_loads_of(const struct kt_evidence *evidence)
     return loads;
 }
 
+bool kt_load_is_of_tensor_cores(const struct kt_load *load)
+{
+    return strcmp(load->unit, kt_metric_name(KT_METRIC_TENSOR)) == 0;
+}
+
 struct kt_load kt_busiest_measured(const struct kt_evidence *evidence)
 {
     struct kt_loads loads = kt_loads_of(evidence);
-    for (size_t i = 0; i < loads.count; i++)
-        if (loads.items[i].is_measured)
-            return loads.items[i];
-    return (struct kt_load){0};
+    struct kt_load busiest = {0};
+    for (const struct kt_load *load = loads.items; load < loads.items + loads.count; load++) {
+        if (!load->is_measured)
+            continue;
+        /* Their operands keep shared memory about as busy as they are. */
+        if (kt_load_is_of_tensor_cores(load) && 1 - load->share <= most_headroom_at_limit)
+            return *load;
+        if (!busiest.unit)
+            busiest = *load;
+    }
+    return busiest;
 }
 
 double kt_measured_headroom(const struct kt_evidence *evidence)

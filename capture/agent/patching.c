@@ -108,8 +108,7 @@ static bool make_twin(struct kt_patched_twin *twin, const struct kt_target *targ
         .module = {find_variable, target->module},
     };
     struct kt_patched patched = {0};
-    enum kt_patch_level level =
-        kt_patch_level_for(kt_agent.settings.auto_level, kt_agent.settings.way);
+    enum kt_patch_level level = kt_patch_level_for(kt_agent.settings.auto_level);
     bool made = kt_patch_kernel(&patched, cubin->bytes, cubin->size, &loaded, level, error);
     if (made)
         made = load_twin(twin, &patched, error);

@@ -66,6 +66,23 @@ static void end_sampling(const char *reason)
     kt_plan_free(&sampling.plan);
 }
 
+static void end_at_exit(void)
+{
+    /* A forked child has no operator. */
+    if (!kt_agent.active)
+        return;
+    pthread_mutex_lock(&sampling.lock);
+    end_sampling(NULL);
+    pthread_mutex_unlock(&sampling.lock);
+}
+
+/* CUPTI loads libraries and makes objects as it first needs them, and each registers its own exit
+ * handler. The latest handler runs first, and the samplers must be off before any of those has. */
+static void renew_exit_handler(void)
+{
+    atexit(end_at_exit);
+}
+
 /* A bundle is made from spools, so the context gets one, as for the timeline. */
 static void *start_in_context(struct kt_context *context, struct kt_error *error)
 {
@@ -184,6 +201,7 @@ static void close_window(CUstream stream)
         return;
     begin_hold();
     kt_operator_close();
+    renew_exit_handler();
 }
 
 static uint32_t enter_window(enum kt_sampler_kind kind, CUstream stream)
@@ -195,6 +213,7 @@ static uint32_t enter_window(enum kt_sampler_kind kind, CUstream stream)
     if (!window && settle(stream)) {
         begin_hold();
         window = kt_operator_open(kind);
+        renew_exit_handler();
     }
     sampling.last_wanted = kt_now();
     return window;

@@ -27,8 +27,7 @@ static bool is_asked(const struct kt_instrument_job *job, bool wholly)
 static void patch_cubin(const struct kt_instrument_job *job, const struct kt_buffer *cubin,
                         struct kt_instrumented *result, bool wholly)
 {
-    struct kt_patch_options options = {kt_patch_level_for(job->probes.level, job->way),
-                                       job->probes.wants};
+    struct kt_patch_options options = {kt_patch_level_for(job->probes.level), job->probes.wants};
     struct kt_patched patched = {0};
     struct kt_error ignored;
     bool is_patched = kt_patch_module(&patched, cubin->bytes, cubin->size, &options, &ignored);

@@ -52,7 +52,7 @@ static bool advise(const struct kt_patch_elf *original, const struct kt_patch_el
     if (strcmp(wanted.text, kt_embedded_read_version(rebuilt).text) != 0)
         return kt_fail_in(error,
                           "set KTRACE_PTXAS to the ptxas that built it, %s, or in Python run pip "
-                          "install nvidia-cuda-nvcc%s==%s",
+                          "install nvidia-cuda-nvcc%s==%s (or the nearest release)",
                           wanted.text, suffix, wanted.text);
     return kt_fail_in(error, "it was changed after ptxas, linked with other code, or built with "
                              "options that it does not record");

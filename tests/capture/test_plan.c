@@ -4,7 +4,9 @@
 
 static struct kt_plan plan_of(bool has_stalls, bool has_counters, uint32_t per_shape)
 {
-    return (struct kt_plan){.is_usable = {has_stalls, has_counters}, .per_shape = per_shape};
+    return (struct kt_plan){
+        .is_usable = {[KT_SAMPLER_STALLS] = has_stalls, [KT_SAMPLER_COUNTERS] = has_counters},
+        .per_shape = per_shape};
 }
 
 /* A letter is a kernel, and a capital one runs with probes. The answer has a letter for each launch
@@ -34,7 +36,7 @@ static void one_sampler_takes_a_few_launches_of_each_kernel(void **state)
 
 static void the_turn_changes_when_the_program_repeats_itself(void **state)
 {
-    assert_string_equal(follow(plan_of(true, true, 2), "abcabcabcabcabc"), "sssssscccccc...");
+    assert_string_equal(follow(plan_of(true, true, 2), "abcabcabcabcabc"), "ccccccssssss...");
 }
 
 static void a_late_kernel_gets_both_too(void **state)
@@ -42,6 +44,11 @@ static void a_late_kernel_gets_both_too(void **state)
     const char *late = follow(plan_of(true, true, 2), "aaaaaabbbbbbbbbbbbbbbb") + 6;
     assert_contains(late, "cc");
     assert_contains(late, "ss");
+}
+
+static void a_kernel_that_runs_once_gets_counters(void **state)
+{
+    assert_string_equal(follow(plan_of(true, true, 2), "aaaabcd"), "ccssccc");
 }
 
 static void sampling_goes_on_until_a_launch_had_no_probes(void **state)
@@ -66,7 +73,7 @@ int main(void)
 {
     return RUN_TESTS(TEST(one_sampler_takes_a_few_launches_of_each_kernel),
                      TEST(the_turn_changes_when_the_program_repeats_itself),
-                     TEST(a_late_kernel_gets_both_too),
+                     TEST(a_late_kernel_gets_both_too), TEST(a_kernel_that_runs_once_gets_counters),
                      TEST(sampling_goes_on_until_a_launch_had_no_probes),
                      TEST(a_kernel_of_ever_new_shapes_is_given_up));
 }

@@ -92,11 +92,23 @@ static void counters_are_aligned_with_their_kernels(void **state)
 static void the_samplers_take_turns_and_explain_a_vendors_kernel(void **state)
 {
     use_mock_cupti("");
-    run_ok("$KTRACE why " BOTH "-o $SCRATCH/out -- " TRAINING);
+    run_ok("$KTRACE why -o $SCRATCH/out -- " TRAINING);
     const char *table = run_ok("$KTRACE why $SCRATCH/out -f tsv").out;
     assert_string_equal(tsv_field(table, "kernel", "cublas_gemm", "cause"), "compute");
     assert_string_equal(tsv_field(table, "kernel", "streaming", "cause"), "memory-bandwidth");
-    assert_string_equal(stall_samples("streaming"), "200");
+    assert_string_equal(stall_samples("streaming"), "600");
+}
+
+static void why_leaves_a_sampler_off_if_asked(void **state)
+{
+    use_mock_cupti("");
+    run_ok("$KTRACE why --counters -o $SCRATCH/counters -- " TRAINING);
+    open_trace(scratch_path("counters"));
+    assert_int_equal(trace.samples.stalls.count, 0);
+    assert_int_not_equal(trace.samples.counters.count, 0);
+    run_ok("$KTRACE why --no-samples -o $SCRATCH/neither -- " TRAINING);
+    open_trace(scratch_path("neither"));
+    assert_int_equal(trace.samples.stalls.count + trace.samples.counters.count, 0);
 }
 
 static void warps_are_recorded_beside_samples(void **state)
@@ -104,7 +116,7 @@ static void warps_are_recorded_beside_samples(void **state)
     use_mock_cupti("");
     capture(BOTH, "$MOCK blocks=2 1-6 runs");
     assert_string_equal(launch_numbers(), "1 2 3 4 5 6");
-    assert_string_equal(stall_samples("numbered"), "200");
+    assert_string_equal(stall_samples("numbered"), "400");
 }
 
 static void a_refusal_is_told_once_and_the_capture_goes_on(void **state)
@@ -126,7 +138,7 @@ static void lost_samples_are_told(void **state)
 {
     use_mock_cupti("lossy");
     capture(BOTH, TRAINING);
-    assert_contains(notices(), "the GPU dropped 20 samples of stalls");
+    assert_contains(notices(), "the GPU dropped 60 samples of stalls");
     assert_contains(notices(), "samples of counters were lost");
     use_mock_cupti("");
     capture_ending_in(137, "--stalls", "$MOCK 1 runs kill");
@@ -145,7 +157,7 @@ static void a_sampler_that_gets_no_turn_is_told_of(void **state)
 {
     use_mock_cupti("");
     assert_contains(capture(BOTH, "$MOCK " GEMM "1-2 runs").err,
-                    "counters are not sampled: the program ended");
+                    "stalls are not sampled: the program ended");
     assert_lacks(capture(BOTH "--clobber", TRAINING).err, "not sampled");
 }
 
@@ -195,7 +207,7 @@ int main(void)
         TEST(stalls_cover_a_kernel_without_probes), TEST(the_options_choose_the_launches),
         TEST(a_graphs_kernels_are_sampled), TEST(counters_are_aligned_with_their_kernels),
         TEST(the_samplers_take_turns_and_explain_a_vendors_kernel),
-        TEST(warps_are_recorded_beside_samples),
+        TEST(why_leaves_a_sampler_off_if_asked), TEST(warps_are_recorded_beside_samples),
         TEST(a_refusal_is_told_once_and_the_capture_goes_on), TEST(lost_samples_are_told),
         TEST(stalls_are_handed_over_before_a_module_is_unloaded),
         TEST(a_sampler_that_gets_no_turn_is_told_of), TEST(the_programs_own_profiler_gets_cupti),

@@ -4,13 +4,14 @@
 
 static void a_program_is_explained_from_a_few_of_its_launches(void **state)
 {
-    const char *screen = run_ok("$KTRACE why --all -o $SCRATCH/out -- $BUILD/examples/causes").out;
+    const char *screen =
+        run_ok("$KTRACE why --all --no-samples -o $SCRATCH/out -- $BUILD/examples/causes").out;
     assert_contains(screen, "causes: correct");
     assert_contains(screen, "few-blocks");
     assert_contains(screen, "local-memory");
     const char *kernels = run_ok("$KTRACE stats $SCRATCH/out -r kernels -f tsv").out;
     assert_string_equal(tsv_field(kernels, "kernel", "launch_bound", "launches"), "384");
-    assert_string_equal(tsv_field(kernels, "kernel", "launch_bound", "recorded"), "3");
+    assert_string_equal(tsv_field(kernels, "kernel", "launch_bound", "recorded"), "4");
 }
 
 static void one_run_gives_times_and_counts(void **state)
@@ -20,7 +21,7 @@ static void one_run_gives_times_and_counts(void **state)
                                            {"atomics", "atomics"},
                                            {"memory_latency<1>", "memory-latency"}};
     const char *screen =
-        run_ok("$KTRACE why --auto=all -o $SCRATCH/all -- $BUILD/examples/memory_causes").out;
+        run_ok("$KTRACE why --no-samples -o $SCRATCH/all -- $BUILD/examples/memory_causes").out;
     assert_contains(screen, "memory_causes: correct");
     const char *table = run_ok("$KTRACE why --all $SCRATCH/all -f tsv").out;
     const char *kernels = run_ok("$KTRACE stats $SCRATCH/all -r kernels -f tsv").out;

@@ -1,8 +1,6 @@
 /* The hardware's counters show one unit near its peak. */
 #include "analyze/why/cause.h"
 
-#include <string.h>
-
 static bool judge(const struct kt_evidence *evidence, struct kt_diagnosis *diagnosis,
                   bool moves_data)
 {
@@ -14,8 +12,7 @@ static bool judge(const struct kt_evidence *evidence, struct kt_diagnosis *diagn
     kt_buffer_printf(&diagnosis->evidence, "the counters have %s at %.0f%% of the peak",
                      busiest.unit, 100 * busiest.share);
     /* Scattered accesses, bank conflicts and idle lanes keep units busy too. */
-    bool is_tensor = strcmp(busiest.unit, kt_metric_name(KT_METRIC_TENSOR)) == 0;
-    if (!is_tensor && !evidence->counted)
+    if (!kt_load_is_of_tensor_cores(&busiest) && !evidence->counted)
         kt_buffer_printf(&diagnosis->evidence,
                          "; how much of that work is needless was not counted");
     return true;

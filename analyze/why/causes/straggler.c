@@ -1,10 +1,14 @@
 /* Some blocks take far longer than the rest, and the launch waits for them. */
 #include "analyze/why/cause.h"
 
+#include <math.h>
+
 static bool judge(const struct kt_evidence *evidence, struct kt_diagnosis *diagnosis)
 {
     const struct kt_account *account = &evidence->account;
-    diagnosis->gain = kt_account_share(account, KT_PART_STRAGGLER);
+    /* Blocks of equal length would leave a tail too. */
+    double excess = (account->last_block_ns - account->median_block_ns) / account->total_ns;
+    diagnosis->gain = fmin(kt_account_share(account, KT_PART_STRAGGLER), excess);
     if (diagnosis->gain <= 0)
         return false;
     diagnosis->proof.kind = KT_PROOF_SMS;

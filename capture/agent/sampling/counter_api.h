@@ -18,8 +18,7 @@
 enum {
     KT_PM_FOR_SAMPLING = 1, /* a profiler's type */
     KT_PM_BY_CYCLES = 0,    /* triggers */
-    KT_PM_BY_TIME = 1,
-    KT_PM_END_OF_RECORDS = 2 /* why decoding stopped */
+    KT_PM_BY_TIME = 1
 };
 
 /* clang-format off */

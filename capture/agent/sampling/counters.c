@@ -1,24 +1,20 @@
 /* CUPTI's PM sampling. Samples come faster than they can be decoded, so a window is no longer than
  * the GPU's buffer holds, and is decoded after its stop. */
-#include "base/buffer.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "capture/agent/sampling/metrics.h"
+#include "capture/agent/sampling/counter_reader.h"
 #include "capture/agent/sampling/writer.h"
 #include "capture/agent/timeline/recording.h"
 
-#include <math.h>
-
 #define LONGEST_WINDOW 0.05
+#define REHEARSAL_SECONDS 100e-6
 
 enum {
     INTERVAL_NS = 4000,
-    INTERVAL_CYCLES = 6000, /* for the GPUs that have no trigger by time */
+    /* For the GPUs that have no trigger by time. No clock of theirs makes it shorter than that. */
+    INTERVAL_CYCLES = 8000,
     LAST_CAPABILITY_BY_CYCLES = 80,
-    LONGEST_SAMPLE_NS = 100 * INTERVAL_NS,
     BUFFER_SIZE = 256 << 20,
-    IMAGE_SAMPLES = 1024, /* of some 16 KB each */
-    MOST_DECODINGS = 128,
     MOST_SAMPLES = 250000,
     CUPTI_13 = 130000
 };
@@ -29,11 +25,11 @@ static struct {
     size_t device;
     void *object;
     struct kt_metric_set metrics;
-    uint8_t *availability, *image;
-    size_t image_size;
+    uint8_t *availability;
+    struct kt_counter_reader reader;
     struct kt_sampled_window window;
     size_t samples; /* of all windows */
-} sampler;
+} sampler = {.reader = {&api, &sampler.metrics, INTERVAL_NS}};
 
 static bool read_availability(struct kt_sampler_failure *failure)
 {
@@ -59,7 +55,9 @@ static bool choose_metrics(struct kt_sampler_failure *failure)
         return false;
     CUptiResult result =
         kt_metric_set_choose(&sampler.metrics, &api, chip.name, sampler.availability);
-    return kt_sampler_check(result, failure);
+    if (!kt_sampler_check(result, failure))
+        return false;
+    return kt_counter_reader_begin(&sampler.reader, chip.name, sampler.availability, failure);
 }
 
 static bool configure(CUdevice device, struct kt_sampler_failure *failure)
@@ -83,56 +81,10 @@ static bool configure(CUdevice device, struct kt_sampler_failure *failure)
     return kt_sampler_check(api.cuptiPmSamplingSetConfig(&call), failure);
 }
 
-static bool make_image(struct kt_sampler_failure *failure)
-{
-    struct kt_pm_image_size call = {
-        .size = KT_PM_SIZE(call, image_size),
-        .sampler = sampler.object,
-        .metrics = sampler.metrics.names,
-        .metric_count = sampler.metrics.count,
-        .most_samples = IMAGE_SAMPLES,
-    };
-    if (!kt_sampler_check(api.cuptiPmSamplingGetCounterDataSize(&call), failure))
-        return false;
-    sampler.image_size = call.image_size;
-    sampler.image = calloc(call.image_size + 1, 1);
-    if (!sampler.image)
-        return kt_fail_memory(&failure->error);
-    return true;
-}
-
 static CUptiResult call_on_sampler(CUptiResult (*function)(struct kt_pm_object *))
 {
     struct kt_pm_object call = {KT_PM_SIZE(call, object), .object = sampler.object};
     return function(&call);
-}
-
-/* The metrics are kept for the sampler's next turn. */
-static void disable(void)
-{
-    call_on_sampler(api.cuptiPmSamplingDisable);
-    free(sampler.image);
-    sampler.object = sampler.image = NULL;
-}
-
-static bool enable(const struct kt_context *context, struct kt_sampler_failure *failure)
-{
-    static const char *const names[] = {KT_PM_CALLS(KT_PM_NAME) NULL};
-    if (!kt_sampler_bind(names, &api, "12.6", failure))
-        return false;
-    if (!kt_timeline_is_recording())
-        return kt_fail(&failure->error, "there is no timeline to tell which kernels they are of");
-    sampler.device = (size_t)context->device;
-    if (!sampler.metrics.count && !choose_metrics(failure))
-        return false;
-    struct kt_pm_enable call = {KT_PM_SIZE(call, sampler), .device = sampler.device};
-    if (!kt_sampler_check(api.cuptiPmSamplingEnable(&call), failure))
-        return false;
-    sampler.object = call.sampler;
-    if (configure(context->device, failure) && make_image(failure))
-        return true;
-    disable();
-    return false;
 }
 
 static bool start(struct kt_sampler_failure *failure)
@@ -149,102 +101,72 @@ static bool start(struct kt_sampler_failure *failure)
     return kt_sampler_check(result, failure);
 }
 
-static bool read_sample(size_t index, struct kt_counter_sample *sample)
+/* Appends the window's samples. */
+static bool stop_and_read(struct kt_buffer *samples, struct kt_sampler_failure *failure)
 {
-    struct kt_pm_sample_info times = {KT_PM_SIZE(times, end_ns), .sampler = sampler.object,
-                                      .image = sampler.image, .image_size = sampler.image_size,
-                                      .index = index};
-    if (api.cuptiPmSamplingCounterDataGetSampleInfo(&times) != CUPTI_SUCCESS)
+    if (!kt_sampler_check(call_on_sampler(api.cuptiPmSamplingStop), failure))
         return false;
-    if (times.end_ns <= times.start_ns || times.end_ns - times.start_ns > LONGEST_SAMPLE_NS)
-        return false;
-    double values[KT_METRICS];
-    struct kt_pm_evaluate call = {
-        .size = KT_PM_SIZE(call, values),
-        .host = sampler.metrics.host,
-        .image = sampler.image,
-        .image_size = sampler.image_size,
-        .index = index,
-        .metrics = sampler.metrics.names,
-        .metric_count = sampler.metrics.count,
-        .values = values,
-    };
-    if (api.cuptiProfilerHostEvaluateToGpuValues(&call) != CUPTI_SUCCESS)
-        return false;
-    sample->start_ns = (int64_t)times.start_ns;
-    sample->end_ns = (int64_t)times.end_ns;
-    for (enum kt_metric metric = 0; metric < KT_METRICS; metric++)
-        sample->percent[metric] = NAN;
-    for (size_t i = 0; i < sampler.metrics.count; i++)
-        sample->percent[sampler.metrics.metrics[i]] = (float)values[i];
-    return true;
-}
-
-/* A window's first sample may reach back to any time, and is no loss. */
-static void read_image(size_t count, bool is_first, struct kt_buffer *record)
-{
-    for (size_t i = 0; i < count; i++) {
-        struct kt_counter_sample sample = {0};
-        if (read_sample(i, &sample))
-            kt_buffer_append(record, &sample, sizeof sample);
-        else if (i || !is_first)
-            sampler.window.has_lost_samples = true;
-    }
-    sampler.samples += count;
-}
-
-/* Fills the image with the next samples, and says how many it has and whether they are the last. */
-static bool decode(size_t *count, bool *is_last, struct kt_sampler_failure *failure)
-{
-    struct kt_pm_image clearing = {KT_PM_SIZE(clearing, image), .object = sampler.object,
-                                   .image_size = sampler.image_size, .image = sampler.image};
-    if (!kt_sampler_check(api.cuptiPmSamplingCounterDataImageInitialize(&clearing), failure))
-        return false;
-    struct kt_pm_decode call = {KT_PM_SIZE(call, overflow), .sampler = sampler.object,
-                                .image = sampler.image, .image_size = sampler.image_size};
-    CUptiResult result = api.cuptiPmSamplingDecodeData(&call);
-    if (call.overflow || result == CUPTI_ERROR_OUT_OF_MEMORY)
-        sampler.window.has_lost_samples = true;
-    if (result != CUPTI_ERROR_OUT_OF_MEMORY && !kt_sampler_check(result, failure))
-        return false;
-    struct kt_pm_image_info info = {KT_PM_SIZE(info, completed), .image = sampler.image,
-                                    .image_size = sampler.image_size};
-    if (!kt_sampler_check(api.cuptiPmSamplingGetCounterDataInfo(&info), failure))
-        return false;
-    *count = info.completed;
-    *is_last = !info.completed || call.stop_reason == KT_PM_END_OF_RECORDS;
-    return true;
-}
-
-static bool decode_window(struct kt_buffer *record, struct kt_sampler_failure *failure)
-{
-    for (int decodings = 0; decodings < MOST_DECODINGS; decodings++) {
-        size_t count;
-        bool is_last;
-        if (!decode(&count, &is_last, failure))
-            return false;
-        read_image(count, decodings == 0, record);
-        if (is_last)
-            return kt_buffer_check(record, &failure->error);
-    }
-    return kt_fail(&failure->error, "CUPTI has more of them than ktrace takes, and some are lost");
+    int64_t window_ns = kt_wall_ns() - sampler.window.asked_ns;
+    bool has_lost_samples = false;
+    bool is_read = kt_counter_reader_read(&sampler.reader, sampler.object, window_ns, samples,
+                                          &has_lost_samples, failure);
+    sampler.window.has_lost_samples = has_lost_samples || !is_read;
+    return is_read;
 }
 
 static bool stop(struct kt_sampler_failure *failure)
 {
-    if (!kt_sampler_check(call_on_sampler(api.cuptiPmSamplingStop), failure))
-        return false;
     struct kt_buffer record = {0};
     kt_buffer_append(&record, &sampler.window, sizeof sampler.window);
-    bool decoded = decode_window(&record, failure);
-    if (!decoded)
-        sampler.window.has_lost_samples = true;
+    bool is_read = stop_and_read(&record, failure);
     if (!record.failed) {
         memcpy(record.bytes, &sampler.window, sizeof sampler.window);
         kt_samples_write(KT_SAMPLES_COUNTERS, record.bytes, record.size);
+        sampler.samples += record.size / sizeof(struct kt_counter_sample);
     }
     kt_buffer_free(&record);
-    return decoded;
+    return is_read;
+}
+
+/* CUPTI makes objects as it first reads samples, and destroys them at exit. The agent's exit
+ * handler runs before that only if it is registered after them, which this makes possible. */
+static bool rehearse(struct kt_sampler_failure *failure)
+{
+    if (!start(failure))
+        return false;
+    kt_sleep(REHEARSAL_SECONDS);
+    struct kt_buffer samples = {0};
+    bool is_read = stop_and_read(&samples, failure);
+    kt_buffer_free(&samples);
+    return is_read;
+}
+
+/* The metrics are kept for the sampler's next turn. */
+static void disable(void)
+{
+    call_on_sampler(api.cuptiPmSamplingDisable);
+    sampler.object = NULL;
+    kt_counter_reader_rest(&sampler.reader);
+}
+
+static bool enable(const struct kt_context *context, struct kt_sampler_failure *failure)
+{
+    static const char *const names[] = {KT_PM_CALLS(KT_PM_NAME) NULL};
+    if (!kt_sampler_bind(names, &api, "12.6", failure))
+        return false;
+    if (!kt_timeline_is_recording())
+        return kt_fail(&failure->error, "there is no timeline to tell which kernels they are of");
+    sampler.device = (size_t)context->device;
+    if (!sampler.metrics.count && !choose_metrics(failure))
+        return false;
+    struct kt_pm_enable call = {KT_PM_SIZE(call, sampler), .device = sampler.device};
+    if (!kt_sampler_check(api.cuptiPmSamplingEnable(&call), failure))
+        return false;
+    sampler.object = call.sampler;
+    if (configure(context->device, failure) && rehearse(failure))
+        return true;
+    disable();
+    return false;
 }
 
 const struct kt_sampler kt_counter_sampler = {enable, start, stop, disable, LONGEST_WINDOW, 1024};

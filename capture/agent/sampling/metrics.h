@@ -9,7 +9,7 @@ struct kt_metric_set {
     size_t count;
     const char *names[KT_METRICS]; /* CUPTI's */
     enum kt_metric metrics[KT_METRICS];
-    void *host;      /* that evaluates them */
+    void *host;      /* that made the configuration */
     uint8_t *config; /* CUPTI goes on reading it while a sampler has it */
     size_t config_size;
 };

@@ -7,8 +7,8 @@
 #include "capture/agent/timeline/recording.h"
 
 /* How long a sampler that samples an idle GPU too stays on for a further launch. */
-#define LINGER_SECONDS 5e-3
-#define POLL_SECONDS 1e-3
+#define LINGER_SECONDS 2e-3
+#define POLL_SECONDS 0.5e-3
 
 enum {
     PATIENCE_SECONDS = 10,
@@ -22,8 +22,8 @@ enum order {
     END
 };
 
-static const struct kt_sampler *const samplers[] = {&kt_stall_sampler, &kt_counter_sampler};
-static const char *const names[] = {"stalls", "counters"};
+static const struct kt_sampler *const samplers[] = {&kt_counter_sampler, &kt_stall_sampler};
+static const char *const names[] = {"counters", "stalls"};
 
 /* An event that follows the last sampled launch of a stream. */
 struct mark {
@@ -362,9 +362,9 @@ void kt_operator_end(void)
 {
     pthread_mutex_lock(&desk.lock);
     give_order(END);
-    bool lacked_turn = desk.windows[KT_SAMPLER_STALLS] && !desk.windows[KT_SAMPLER_COUNTERS];
+    bool lacked_turn = desk.windows[KT_SAMPLER_COUNTERS] && !desk.windows[KT_SAMPLER_STALLS];
     if (lacked_turn)
-        retire(KT_SAMPLER_COUNTERS, "the program ended before their turn; try without --stalls");
+        retire(KT_SAMPLER_STALLS, "the program ended before their turn; --stalls alone takes them");
     retire(KT_SAMPLERS, NULL);
     pthread_mutex_unlock(&desk.lock);
 }

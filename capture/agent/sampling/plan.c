@@ -30,11 +30,6 @@ static struct kt_plan_counts *add_counts(struct kt_plan *plan, uint64_t kernel, 
     return find_counts(plan, key);
 }
 
-static enum kt_sampler_kind other_than(enum kt_sampler_kind kind)
-{
-    return kind == KT_SAMPLER_STALLS ? KT_SAMPLER_COUNTERS : KT_SAMPLER_STALLS;
-}
-
 static bool lacks(const struct kt_plan *plan, const struct kt_plan_counts *counts,
                   enum kt_sampler_kind kind)
 {
@@ -45,20 +40,21 @@ static bool lacks(const struct kt_plan *plan, const struct kt_plan_counts *count
     return counts->sampled[kind] < PROBED_LAUNCHES;
 }
 
-static bool is_turn_over(const struct kt_plan *plan, const struct kt_plan_counts *counts)
+static enum kt_sampler_kind whose_turn(const struct kt_plan *plan,
+                                       const struct kt_plan_counts *counts)
 {
-    enum kt_sampler_kind other = other_than(plan->turn);
-    if (!plan->is_usable[other])
-        return false;
-    if (!plan->is_usable[plan->turn])
-        return true;
-    if (plan->turns + 1 >= KT_PLAN_TURNS)
-        return false;
-    if (!lacks(plan, counts, other) || lacks(plan, counts, plan->turn))
-        return false;
-    if (counts->sampled[plan->turn] < KT_MIN(FEWEST_LAUNCHES, plan->per_shape))
-        return false;
-    return plan->launches - plan->last_lacking >= plan->last_new;
+    if (!plan->is_usable[KT_SAMPLER_COUNTERS])
+        return KT_SAMPLER_STALLS;
+    if (!plan->is_usable[KT_SAMPLER_STALLS] || lacks(plan, counts, KT_SAMPLER_COUNTERS))
+        return KT_SAMPLER_COUNTERS;
+    if (plan->turn == KT_SAMPLER_STALLS)
+        return KT_SAMPLER_STALLS;
+    if (plan->stall_turns == KT_PLAN_STALL_TURNS || !lacks(plan, counts, KT_SAMPLER_STALLS))
+        return KT_SAMPLER_COUNTERS;
+    if (counts->sampled[KT_SAMPLER_COUNTERS] < KT_MIN(FEWEST_LAUNCHES, plan->per_shape))
+        return KT_SAMPLER_COUNTERS;
+    bool has_repeated = plan->launches - plan->last_lacking >= plan->last_new;
+    return has_repeated ? KT_SAMPLER_STALLS : KT_SAMPLER_COUNTERS;
 }
 
 enum kt_sampler_kind kt_plan_choose(struct kt_plan *plan, uint64_t kernel, uint64_t key)
@@ -66,21 +62,20 @@ enum kt_sampler_kind kt_plan_choose(struct kt_plan *plan, uint64_t kernel, uint6
     struct kt_plan_counts *counts = find_counts(plan, key);
     if (!counts)
         counts = add_counts(plan, kernel, key);
-    if (counts && is_turn_over(plan, counts)) {
-        plan->turn = other_than(plan->turn);
-        plan->turns++;
-        plan->launches = plan->last_new = plan->last_lacking = 0;
-    }
     plan->launches++;
-    if (!counts || !plan->is_usable[plan->turn])
+    if (!counts)
         return KT_SAMPLERS;
-    if (!counts->sampled[plan->turn])
+    enum kt_sampler_kind turn = whose_turn(plan, counts);
+    plan->stall_turns += turn == KT_SAMPLER_STALLS && plan->turn != KT_SAMPLER_STALLS;
+    plan->turn = turn;
+    if (!counts->sampled[KT_SAMPLER_COUNTERS])
         plan->last_new = plan->launches;
-    if (lacks(plan, counts, plan->turn))
+    if (lacks(plan, counts, KT_SAMPLER_COUNTERS))
         plan->last_lacking = plan->launches;
-    else if (counts->sampled[plan->turn] >= plan->per_shape)
+    if (!plan->is_usable[turn])
         return KT_SAMPLERS;
-    return plan->turn;
+    return lacks(plan, counts, turn) || counts->sampled[turn] < plan->per_shape ? turn
+                                                                                : KT_SAMPLERS;
 }
 
 void kt_plan_count(struct kt_plan *plan, uint64_t key, bool had_probes)

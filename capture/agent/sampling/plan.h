@@ -1,23 +1,23 @@
 /* Which launches are sampled, and by which sampler. It decides from the launches alone.
  *
- * The two samplers take turns, and a change of turn takes seconds. So a turn lasts until the
- * program repeats itself: until it has gone without a launch that the sampler lacks for as long as
- * it took to show the turn all its kernels. */
+ * The two samplers take turns, and a change of turn takes half a second. Counters tell more, and
+ * get every launch that they lack. Stalls get their turn once the program repeats itself: once it
+ * has gone without such a launch for as long as it took to show all its kernels. */
 #pragma once
 
 #include "base/array.h"
 #include "base/map.h"
 
 enum kt_sampler_kind {
-    KT_SAMPLER_STALLS,
     KT_SAMPLER_COUNTERS,
+    KT_SAMPLER_STALLS,
     KT_SAMPLERS
 };
 
 enum {
     KT_PLAN_SHAPES = 16, /* of one kernel; its shape may follow its input */
     KT_PLAN_KEYS = 1 << 14,
-    KT_PLAN_TURNS = 8
+    KT_PLAN_STALL_TURNS = 3
 };
 
 /* The launches of one kernel and shape. */
@@ -32,10 +32,10 @@ struct kt_plan {
     bool has_plain_runs; /* a kernel with a twin also runs without it */
 
     enum kt_sampler_kind turn;
-    uint32_t turns;
-    uint64_t launches;     /* of this turn */
-    uint64_t last_new;     /* the latest of them whose kernel and shape was new to the sampler */
-    uint64_t last_lacking; /* or that it had no launch without probes of */
+    uint32_t stall_turns;
+    uint64_t launches;
+    uint64_t last_new;     /* the latest of them whose kernel and shape was new to the counters */
+    uint64_t last_lacking; /* or that they lacked */
     struct kt_map shapes;  /* how many each kernel has shown */
     struct kt_map by_key;
     KT_ARRAY(struct kt_plan_counts) counts;

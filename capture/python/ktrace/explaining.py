@@ -15,7 +15,7 @@ def why(target: Union[PathLike, Sequence[PathLike]] = "out", output: Optional[Pa
     """Says why kernels are slow: those of the trace at a path, or of a command's list of words.
 
     A path takes the keywords of `open`, and a command those of `profile`. The command's capture is
-    kept only if it has an `output`.
+    kept only if it has an `output`. Both samplers are on unless `stalls` or `counters` is given.
     """
     if isinstance(target, (str, os.PathLike)):
         if output is not None:
@@ -24,6 +24,10 @@ def why(target: Union[PathLike, Sequence[PathLike]] = "out", output: Optional[Pa
     if not isinstance(target, (list, tuple)):
         raise TypeError(f"why takes a trace's path or a list of words, not {type(target).__name__}")
 
+    if "auto" not in options and options.get("instrument") != "sass":
+        options["auto"] = "all"
+    if not {"stalls", "counters", "no_timeline"} & options.keys():
+        options.update(stalls=True, counters=True)
     options = {"per_shape": _LAUNCHES_PER_SHAPE, "timeline": not options.get("no_timeline"),
                "no_sources": output is None, **options}
     with tempfile.TemporaryDirectory(prefix="ktrace-why-") as scratch:

@@ -11,12 +11,12 @@ enum {
     GEMM
 };
 
-static struct kt_counter_use use_of(uint32_t row, double near_ns)
+static struct kt_counter_use use_of(uint32_t row)
 {
     struct kt_ranking ranking;
     struct kt_counter_use use;
     assert_true(kt_ranking_build(&ranking, &trace));
-    assert_true(kt_counter_use_of_kernel(&use, &trace, &ranking, row, near_ns));
+    assert_true(kt_counter_use_of_kernel(&use, &trace, &ranking, row));
     kt_ranking_free(&ranking);
     return use;
 }
@@ -24,34 +24,34 @@ static struct kt_counter_use use_of(uint32_t row, double near_ns)
 static void means_leave_out_samples_of_two_kernels(void **state)
 {
     build_sampled_program();
-    struct kt_counter_use gemm = use_of(GEMM, 0);
+    struct kt_counter_use gemm = use_of(GEMM);
     assert_near(gemm.percent[KT_METRIC_TENSOR], 80, 0.001);
     assert_near(gemm.percent[KT_METRIC_DRAM_READ], 0, 0);
     assert_true(isnan(gemm.percent[KT_METRIC_FMA]));
     assert_int_equal(gemm.samples, 29);
     assert_int_equal(gemm.shared_samples, 1);
-    /* 20 us at 60%, and 10 us at 30% that start and end within a sample. */
-    assert_near(use_of(COPY, 0).percent[KT_METRIC_DRAM_READ], 50, 0.001);
-    assert_near(use_of(COPY, 0).sampled_ns, 30000, 0);
 }
 
-static void runs_are_chosen_by_length(void **state)
+/* The first run of "copy" has probes, and is at 60%. The second is at 30%, and starts and ends
+ * within a sample. */
+static void runs_with_probes_count_only_if_the_others_have_too_few_samples(void **state)
 {
     build_sampled_program();
-    assert_near(use_of(COPY, 19000).percent[KT_METRIC_DRAM_READ], 60, 0.001);
-    assert_near(use_of(COPY, 11000).percent[KT_METRIC_DRAM_READ], 30, 0.001);
-    assert_int_equal(use_of(COPY, 50000).samples, 0);
-    assert_true(isnan(use_of(COPY, 50000).percent[KT_METRIC_DRAM_READ]));
+    assert_near(use_of(COPY).percent[KT_METRIC_DRAM_READ], 30, 0.001);
+    assert_near(use_of(COPY).sampled_ns, 10000, 0);
+    trace.samples.windows.items->count = 72;
+    assert_near(use_of(COPY).sampled_ns, 21750, 0);
+    assert_near(use_of(COPY).percent[KT_METRIC_DRAM_READ], (20 * 60 + 1.75 * 30) / 21.75, 0.001);
 }
 
 static void doubtful_samples_count_for_no_kernel(void **state)
 {
     build_sampled_program();
     trace.samples.windows.items->alignment_ns = 3000;
-    assert_int_equal(use_of(GEMM, 0).shared_samples, 7);
-    assert_near(use_of(GEMM, 0).percent[KT_METRIC_TENSOR], 80, 0.001);
+    assert_int_equal(use_of(GEMM).shared_samples, 7);
+    assert_near(use_of(GEMM).percent[KT_METRIC_TENSOR], 80, 0.001);
     trace.samples.windows.items->alignment_ns = KT_UNKNOWN;
-    assert_int_equal(use_of(GEMM, 0).samples, 0);
+    assert_int_equal(use_of(GEMM).samples, 0);
 }
 
 static void a_copy_spoils_the_samples_that_it_runs_in(void **state)
@@ -63,8 +63,8 @@ static void a_copy_spoils_the_samples_that_it_runs_in(void **state)
     assert_true(kt_trace_add_activity(&trace, copy));
     build_counter(KT_METRIC_DRAM_WRITE, 0, 5000, 90);
     build_done("copied");
-    assert_int_equal(use_of(0, 0).samples, 15);
-    assert_near(use_of(0, 0).percent[KT_METRIC_DRAM_WRITE], 0, 0);
+    assert_int_equal(use_of(0).samples, 15);
+    assert_near(use_of(0).percent[KT_METRIC_DRAM_WRITE], 0, 0);
 }
 
 static void a_stretch_has_a_slice_of_each_window(void **state)
@@ -144,7 +144,7 @@ static void the_reports_group_and_tell_of_losses(void **state)
 
     const char *uses = run_ok("$KTRACE stats %s --report counters --format tsv", path).out;
     assert_string_equal(tsv_field(uses, "kernel", "cublas_gemm", "tensor_percent"), "80.0");
-    assert_string_equal(tsv_field(uses, "kernel", "copy", "dram_read_percent"), "50.0");
+    assert_string_equal(tsv_field(uses, "kernel", "copy", "dram_read_percent"), "30.0");
 }
 
 static void samples_of_two_bundles_keep_their_kernels_and_gpus(void **state)
@@ -165,7 +165,8 @@ static void samples_of_two_bundles_keep_their_kernels_and_gpus(void **state)
 int main(void)
 {
     return RUN_TESTS(
-        TEST(means_leave_out_samples_of_two_kernels), TEST(runs_are_chosen_by_length),
+        TEST(means_leave_out_samples_of_two_kernels),
+        TEST(runs_with_probes_count_only_if_the_others_have_too_few_samples),
         TEST(doubtful_samples_count_for_no_kernel), TEST(a_copy_spoils_the_samples_that_it_runs_in),
         TEST(a_stretch_has_a_slice_of_each_window), TEST(stalls_are_summed_without_the_twin),
         TEST(the_address_of_a_twin_is_not_the_kernels), TEST(the_reports_group_and_tell_of_losses),

@@ -1,5 +1,6 @@
 /* The mock CUPTI's PM sampling. Its clock is ahead of the timeline's, as a GPU's is. An image holds
- * the index of its first sample and their number, and values are worked out from the runs.
+ * the number of its samples, and values are worked out from the runs. As in the real one, samples
+ * that do not fit an image are dropped, and what evaluates them is destroyed at exit.
  *
  * The calls on the sampler take CUPTI's own structs, and so hold the agent's declarations to those.
  * The header of the calls on metrics is C++; tests/capture/test_metrics.c runs the real ones. */
@@ -8,6 +9,8 @@
 #include "base/clock.h"
 #include "capture/agent/sampling/counter_api.h"
 
+#include <pthread.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* NOLINTBEGIN(misc-unused-parameters) */
@@ -20,13 +23,25 @@ enum {
 };
 
 struct image {
-    size_t first, count;
+    size_t count;
 };
 
 static struct {
     int64_t start_ns, interval_ns;
-    size_t count, decoded, image_samples;
+    size_t count, image_samples;
 } window;
+
+static bool is_destroyed;
+
+static void destroy(void)
+{
+    is_destroyed = true;
+}
+
+static void destroy_at_exit(void)
+{
+    atexit(destroy);
+}
 
 CUptiResult cuptiProfilerInitialize(CUpti_Profiler_Initialize_Params *call)
 {
@@ -61,6 +76,8 @@ CUptiResult cuptiPmSamplingEnable(CUpti_PmSampling_Enable_Params *call)
 CUptiResult cuptiPmSamplingDisable(CUpti_PmSampling_Disable_Params *call)
 {
     CHECK_SIZE(call, CUpti_PmSampling_Disable_Params);
+    mock_cupti_require(!is_destroyed,
+                       "its sampler to be disabled before its own exit handler runs");
     return mock_cupti_move(MOCK_COUNTERS_ENABLED, MOCK_NO_SAMPLER);
 }
 
@@ -92,7 +109,6 @@ CUptiResult cuptiPmSamplingStop(CUpti_PmSampling_Stop_Params *call)
 {
     CHECK_SIZE(call, CUpti_PmSampling_Stop_Params);
     window.count = (size_t)((kt_wall_ns() - window.start_ns) / window.interval_ns);
-    window.decoded = 0;
     /* The last samples may be of a kernel that still runs. */
     mock_await_step();
     return mock_cupti_move(MOCK_COUNTERS_STARTED, MOCK_COUNTERS_ENABLED);
@@ -111,13 +127,10 @@ CUptiResult cuptiPmSamplingDecodeData(CUpti_PmSampling_DecodeData_Params *call)
     CHECK_SIZE(call, CUpti_PmSampling_DecodeData_Params);
     struct image *image = (struct image *)call->pCounterDataImage;
     mock_cupti_require(!image->count, "an empty image to decode into");
-    image->first = window.decoded;
-    image->count = KT_MIN(window.count - window.decoded, window.image_samples);
-    window.decoded += image->count;
+    image->count = KT_MIN(window.count, window.image_samples);
+    window.count = 0;
     call->overflow = mock_cupti_is("lossy");
-    call->decodeStopReason = window.decoded < window.count
-                                 ? CUPTI_PM_SAMPLING_DECODE_STOP_REASON_COUNTER_DATA_FULL
-                                 : CUPTI_PM_SAMPLING_DECODE_STOP_REASON_END_OF_RECORDS;
+    call->decodeStopReason = CUPTI_PM_SAMPLING_DECODE_STOP_REASON_END_OF_RECORDS;
     return CUPTI_SUCCESS;
 }
 
@@ -129,9 +142,8 @@ CUptiResult cuptiPmSamplingGetCounterDataInfo(CUpti_PmSampling_GetCounterDataInf
 }
 
 /* On the timeline's clock. */
-static int64_t start_of(const uint8_t *image, size_t index)
+static int64_t start_of(size_t sample)
 {
-    size_t sample = ((const struct image *)image)->first + index;
     return window.start_ns + (int64_t)sample * window.interval_ns;
 }
 
@@ -139,7 +151,7 @@ CUptiResult
 cuptiPmSamplingCounterDataGetSampleInfo(CUpti_PmSampling_CounterData_GetSampleInfo_Params *call)
 {
     CHECK_SIZE(call, CUpti_PmSampling_CounterData_GetSampleInfo_Params);
-    int64_t start_ns = start_of(call->pCounterDataImage, call->sampleIndex) + AHEAD_NS;
+    int64_t start_ns = start_of(call->sampleIndex) + AHEAD_NS;
     call->startTimestamp = (uint64_t)start_ns;
     call->endTimestamp = (uint64_t)(start_ns + window.interval_ns);
     return CUPTI_SUCCESS;
@@ -163,7 +175,9 @@ static double percent_in(const char *kernel, const char *metric)
 
 ON_METRICS(cuptiProfilerHostEvaluateToGpuValues, evaluate)
 {
-    int64_t start_ns = start_of(call->image, call->index);
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, destroy_at_exit);
+    int64_t start_ns = start_of(call->index);
     memset(call->values, 0, call->metric_count * sizeof *call->values);
     const struct mock_run *run;
     for (size_t index = 0; (run = mock_run_at(index)); index++) {
