@@ -1,6 +1,9 @@
 # The tests in tests/gpu, which need a GPU, and the CUDA programs of tests/gpu/programs that they run.
 
 GPU_TESTS := $(patsubst %.c,$(BUILD)/%,$(filter tests/gpu/%,$(TEST_SOURCES)))
+# These spend their time on the host, time nothing finely and use no sampler, so they share the GPU.
+SHARING_TESTS := $(patsubst %,$(BUILD)/tests/gpu/test_%,counts cupy extension frameworks hosts iket launches memory \
+	operators program python ranks resources triton)
 GPU_PROGRAMS := $(patsubst %.cu,$(BUILD)/%,$(wildcard tests/gpu/programs/*.cu))
 
 .PHONY: test-gpu test-gpu-programs
@@ -8,7 +11,8 @@ GPU_PROGRAMS := $(patsubst %.cu,$(BUILD)/%,$(wildcard tests/gpu/programs/*.cu))
 test-gpu:
 	@scripts/packages install build test
 	@$(MAKE) --no-print-directory $(JOBS) test-gpu-programs
-	@KTRACE_BUILD=$(BUILD) CUDA_HOME=$(CUDA_HOME) scripts/run-tests $(GPU_TESTS)
+	@KTRACE_BUILD=$(BUILD) CUDA_HOME=$(CUDA_HOME) scripts/run-tests $(filter-out $(SHARING_TESTS),$(GPU_TESTS)) \
+		--together $(SHARING_TESTS)
 
 test-gpu-programs: all $(GPU_TESTS) $(GPU_PROGRAMS) $(EXAMPLES)
 

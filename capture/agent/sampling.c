@@ -17,6 +17,10 @@
 #include "capture/agent/spool_writer.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/file.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define POLL_SECONDS 50e-6
@@ -66,21 +70,21 @@ static void end_sampling(const char *reason)
     kt_plan_free(&sampling.plan);
 }
 
-static void end_at_exit(void)
+/* Two processes could turn on a different sampler each. So the first to come locks a file that is
+ * named for the GPU, and keeps it open until it ends. */
+static bool is_taken_by_another_process(CUdevice device)
 {
-    /* A forked child has no operator. */
-    if (!kt_agent.active)
-        return;
-    pthread_mutex_lock(&sampling.lock);
-    end_sampling(NULL);
-    pthread_mutex_unlock(&sampling.lock);
-}
-
-/* CUPTI loads libraries and makes objects as it first needs them, and each registers its own exit
- * handler. The latest handler runs first, and the samplers must be off before any of those has. */
-static void renew_exit_handler(void)
-{
-    atexit(end_at_exit);
+    CUuuid uuid = {0};
+    kt_driver.cuDeviceGetUuid(&uuid, device);
+    char *path = kt_text_format("%s/%016" PRIx64 ".sampled", kt_agent.directory,
+                                kt_hash(&uuid, sizeof uuid, 0));
+    int file = path ? open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666) : -1;
+    free(path);
+    if (file < 0 || flock(file, LOCK_EX | LOCK_NB) == 0)
+        return false;
+    bool is_taken = errno == EWOULDBLOCK;
+    close(file);
+    return is_taken;
 }
 
 /* A bundle is made from spools, so the context gets one, as for the timeline. */
@@ -101,6 +105,8 @@ static void *start_in_context(struct kt_context *context, struct kt_error *error
         return NULL;
     if (sampling.has_ended)
         kt_operator_give_up("another tool, such as torch.profiler, took CUPTI");
+    else if (is_taken_by_another_process(context->device))
+        kt_operator_give_up("another process of this capture samples that GPU");
     uint32_t per_shape = kt_agent.settings.per_shape;
     sampling.plan = (struct kt_plan){.per_shape = per_shape ? per_shape : DEFAULT_PER_SHAPE,
                                      .has_plain_runs = per_shape != 0};
@@ -143,7 +149,7 @@ static bool wants_kernel(const void *handle)
     return is_wanted;
 }
 
-/* All from here to kt_sampling_before_launch need the lock. */
+/* All from here to kt_sampling_before_launch need the lock, unless they say otherwise. */
 
 static void begin_hold(void)
 {
@@ -155,8 +161,9 @@ static void end_hold(void)
 {
     if (!sampling.hold_start_ns)
         return;
-    struct kt_sampled_hold hold = {(uint32_t)sampling.context->device, (uint32_t)gettid(),
-                                   sampling.hold_start_ns, kt_wall_ns()};
+    struct kt_sampled_hold hold = {(uint32_t)sampling.context->device,
+                                   (uint32_t)syscall(SYS_gettid), sampling.hold_start_ns,
+                                   kt_wall_ns()};
     kt_samples_write(KT_SAMPLES_HOLD, &hold, sizeof hold);
     sampling.hold_start_ns = 0;
     sampling.held_seconds += (double)(hold.end_ns - hold.start_ns) / 1e9;
@@ -193,6 +200,34 @@ static bool settle(CUstream stream)
         return false;
     }
     return true;
+}
+
+/* Takes the lock. The sampled launches get time to end first. */
+static void settle_and_end(const char *reason)
+{
+    pthread_mutex_lock(&sampling.lock);
+    if (sampling.context && !sampling.has_ended)
+        settle(NULL);
+    end_sampling(reason);
+    end_hold();
+    pthread_mutex_unlock(&sampling.lock);
+}
+
+static void end_at_exit(void)
+{
+    /* A forked child has no operator. */
+    if (!kt_agent.active || sampling.has_ended)
+        return;
+    struct kt_visit visit = kt_visit_begin(sampling.context->handle);
+    settle_and_end(NULL);
+    kt_visit_end(&visit);
+}
+
+/* CUPTI loads libraries and makes objects as it first needs them, and each registers its own exit
+ * handler. The latest handler runs first, and the samplers must be off before any of those has. */
+static void renew_exit_handler(void)
+{
+    atexit(end_at_exit);
 }
 
 static void close_window(CUstream stream)
@@ -334,11 +369,6 @@ void kt_sampling_release(void)
     if (sampling.context && !kt_agent.active)
         return;
     int saved = errno;
-    pthread_mutex_lock(&sampling.lock);
-    if (sampling.context && !sampling.has_ended)
-        settle(NULL);
-    end_sampling("another tool, such as torch.profiler, took CUPTI");
-    end_hold();
-    pthread_mutex_unlock(&sampling.lock);
+    settle_and_end("another tool, such as torch.profiler, took CUPTI");
     errno = saved;
 }

@@ -134,6 +134,16 @@ static void a_refusal_is_told_once_and_the_capture_goes_on(void **state)
     }
 }
 
+static void one_process_samples_a_gpu_at_a_time(void **state)
+{
+    use_mock_cupti("");
+    const char *holder = "sh -c 'flock $(ls $KTRACE_AGENT_DIRECTORY/*.sampled) \"$0\" 3 4' $MOCK";
+    write_file(scratch_path("two"), holder, strlen(holder));
+    struct outcome outcome = capture("--stalls", "sh -c \"$MOCK 1 2; sh $SCRATCH/two\"");
+    assert_int_equal(count_in(outcome.err, "another process of this capture samples that GPU"), 1);
+    assert_string_equal(stall_samples("numbered"), "200");
+}
+
 static void lost_samples_are_told(void **state)
 {
     use_mock_cupti("lossy");
@@ -208,7 +218,8 @@ int main(void)
         TEST(a_graphs_kernels_are_sampled), TEST(counters_are_aligned_with_their_kernels),
         TEST(the_samplers_take_turns_and_explain_a_vendors_kernel),
         TEST(why_leaves_a_sampler_off_if_asked), TEST(warps_are_recorded_beside_samples),
-        TEST(a_refusal_is_told_once_and_the_capture_goes_on), TEST(lost_samples_are_told),
+        TEST(a_refusal_is_told_once_and_the_capture_goes_on),
+        TEST(one_process_samples_a_gpu_at_a_time), TEST(lost_samples_are_told),
         TEST(stalls_are_handed_over_before_a_module_is_unloaded),
         TEST(a_sampler_that_gets_no_turn_is_told_of), TEST(the_programs_own_profiler_gets_cupti),
         TEST(a_hold_for_a_sampler_is_bounded_and_shown),

@@ -1,6 +1,5 @@
 #include "model/operation.h"
-#include "tests/support/inspect.h"
-#include "tests/support/python.h"
+#include "tests/support/probed.h"
 
 enum {
     DELAY = 50000,
@@ -21,35 +20,6 @@ enum {
 };
 
 static const char *const ways[] = {"auto", "ptx"};
-
-struct total {
-    size_t count;
-    uint64_t ticks;
-};
-
-/* Over the spans of the loaded launch whose names start with `kind`; KT_NONE is every warp. */
-static struct total total_of(const char *kind, uint32_t warp)
-{
-    struct total total = {0};
-    for (uint32_t i = 0; i < events.warps.count; i++) {
-        const struct kt_warp *owner = &events.warps.items[i];
-        for (uint32_t j = 0; (warp == KT_NONE || warp == i) && j < owner->span_count; j++) {
-            const struct kt_span *span = &events.spans.items[owner->first_span + j];
-            if (strncmp(span_name(span), kind, strlen(kind)) == 0)
-                total = (struct total){total.count + 1, total.ticks + span->ticks};
-        }
-    }
-    return total;
-}
-
-static void capture_unchanged(const char *options, const char *command)
-{
-    const char *plain = run_ok("PROGRAMS=$BUILD/tests/gpu/programs; %s", command).out;
-    assert_true(strlen(plain) > 16);
-    assert_string_equal(capture(options, command).out, plain);
-    kt_array_each (launch, &trace.launches)
-        assert_int_equal(launch->problems.count, 0);
-}
 
 static bool is_hopper(void)
 {
@@ -202,49 +172,6 @@ static void a_kernel_without_ptx_is_listed(void **state)
     assert_contains(outcome.err, "-gencode");
 }
 
-static void capture_triton(const char *options, const char *what)
-{
-    if (!has_python_module("torch") || !has_python_module("triton"))
-        skip_because("PyTorch and Triton are not installed");
-    capture_unchanged(options, text_of("env PYTHONPATH=capture/python "
-                                       "TRITON_CACHE_DIR=$SCRATCH/jit/triton "
-                                       "TORCHINDUCTOR_CACHE_DIR=$SCRATCH/jit/inductor "
-                                       "TORCHINDUCTOR_COMPILE_THREADS=1 "
-                                       "python3 tests/gpu/programs/triton_kernels.py %s",
-                                       what));
-    assert_string_equal(run("grep -rl ktrace_control $SCRATCH/jit").out, "");
-    assert_true(trace.launches.count);
-}
-
-static void triton_matmul_is_traced(void **state)
-{
-    for (size_t way = 0; way < KT_COUNT(ways); way++) {
-        capture_triton(text_of("--auto --instrument %s --kernel matmul", ways[way]), "matmul");
-        assert_true(total_of("cp_async_wait triton_kernels.py:", 0).count >= 16);
-    }
-}
-
-static void triton_attention_is_traced(void **state)
-{
-    capture_triton("--auto=loops --kernel attention", "attention");
-    assert_int_equal(total_of("loop triton_kernels.py:", 0).count, 16);
-}
-
-static void triton_markers_need_no_option(void **state)
-{
-    capture_triton("", "marked");
-    assert_int_equal(total_of("step", 0).count, 16);
-    assert_int_equal(total_of("block_barrier", 0).count, 0);
-    assert_string_equal(span_payload(need_span(8, "main loop", 0)), "1");
-    assert_string_equal(span_payload(need_span(0, "summed \"$1\" {µ}", 0)), "-2.5");
-}
-
-static void triton_under_torch_compile_is_traced(void **state)
-{
-    capture_triton("--auto --kernel triton_", "model");
-    assert_contains(trace.kernels.items[trace.launches.items[0].kernel].name, "triton_");
-}
-
 int main(int count, char **words)
 {
     if (count > 1)
@@ -254,7 +181,5 @@ int main(int count, char **words)
                      TEST(loops_are_the_turns_of_outer_loops), TEST(lifetimes_have_no_events),
                      TEST(guarded_copies_are_marked_or_reported), TEST(examples_give_the_same_bits),
                      TEST(automatic_waits_agree_with_annotated_ones),
-                     TEST(a_kernel_without_ptx_is_listed), TEST(triton_matmul_is_traced),
-                     TEST(triton_attention_is_traced), TEST(triton_markers_need_no_option),
-                     TEST(triton_under_torch_compile_is_traced));
+                     TEST(a_kernel_without_ptx_is_listed));
 }

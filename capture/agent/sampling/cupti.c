@@ -47,8 +47,7 @@ bool kt_sampler_check(CUptiResult result, struct kt_sampler_failure *failure)
         break;
     case CUPTI_ERROR_HARDWARE_BUSY:
         failure->is_of_both = true;
-        return kt_fail(error, "another tool has the GPU's counters, such as DCGM, Nsight or "
-                              "another process of this capture");
+        return kt_fail(error, "another tool has the GPU's counters, such as DCGM or Nsight");
     case CUPTI_ERROR_NOT_SUPPORTED:
         return kt_fail(error, "this GPU or its driver does not support that");
     default:
