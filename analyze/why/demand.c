@@ -86,6 +86,14 @@ double kt_demand_load(const struct kt_demand *demand, enum kt_unit unit)
     return demand->run_cycles > 0 ? demand->cycles[unit] / demand->run_cycles : 0;
 }
 
+double kt_demand_headroom(const struct kt_demand *demand)
+{
+    double most = 0;
+    for (enum kt_unit unit = 0; unit < KT_UNITS; unit++)
+        most = fmax(most, kt_demand_load(demand, unit) / kt_limiting_load(unit));
+    return 1 - most;
+}
+
 double kt_demand_gain(const struct kt_demand *demand, enum kt_unit unit)
 {
     double after = fmax(demand->ideal_cycles[unit], EMPTY_LAUNCH_CYCLES);

@@ -39,3 +39,5 @@ double kt_demand_gain(const struct kt_demand *demand, enum kt_unit unit);
  * lanes. NULL if there is none. */
 const struct kt_access_count *kt_demand_worst(const struct kt_demand *demand, unsigned kinds,
                                               bool by_lanes);
+/* The share of a run that can go before some unit is at its limit; 1 if no run was timed. */
+double kt_demand_headroom(const struct kt_demand *demand);

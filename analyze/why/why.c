@@ -10,6 +10,7 @@ static const struct kt_cause *const limits[] = {KT_LIMITS_OF_HARDWARE(ADDRESS)};
 /* Smaller gains are left to the account. Idle tensor cores are measured, while other losses are
  * estimates. */
 static const double least_tensor_gain = 0.05, least_gain = 0.1;
+static const double dominant_gain = 0.5;
 static const double doubtful_overhead_percent = 25;
 
 static void free_diagnosis(struct kt_diagnosis *diagnosis)
@@ -77,6 +78,18 @@ static void drop_repeats(struct kt_explanation *explanation)
     explanation->diagnoses.count = count;
 }
 
+/* A fault that takes most of the time also makes blocks uneven and loads late. So beside it, much
+ * lesser ones are taken for its effects. The diagnoses must be in order. */
+static void drop_effects(struct kt_explanation *explanation)
+{
+    struct kt_diagnosis *all = explanation->diagnoses.items;
+    size_t *count = &explanation->diagnoses.count;
+    if (!*count || !(all->gain > dominant_gain))
+        return;
+    while (all[*count - 1].gain < all->gain / 2)
+        free_diagnosis(&all[--*count]);
+}
+
 /* Whether most of the time is in parts that no cause can read. */
 static bool is_mostly_unexplained(const struct kt_explanation *explanation)
 {
@@ -96,6 +109,7 @@ static bool diagnose(struct kt_explanation *explanation)
             return false;
     kt_array_sort(&explanation->diagnoses, gravest_first);
     drop_repeats(explanation);
+    drop_effects(explanation);
     size_t fault_count = explanation->diagnoses.count;
     if (fault_count && !is_mostly_unexplained(explanation))
         return true;

@@ -12,24 +12,14 @@
 enum {
     /* The first launch of a shape is timed, since it may be the only one. */
     COUNTED_LAUNCH = 1,
-    MOST_KEPT_BYTES = 256 << 20
+    MOST_KEPT_BYTES = 256 << 20,
+    MOST_COMPILING_SECONDS = 15 /* for all of a process's kernels */
 };
 
 struct kt_countable {
-    /* Until it is compiled. */
     struct kt_buffer image;
     char *path, *jit_options;
     uint32_t capability;
-
-    bool is_compiled;
-    struct kt_error failure; /* "" if there was none */
-    struct kt_instrumented copy;
-    struct kt_map portable;
-    KT_ARRAY(struct loaded_copy {
-        const struct kt_recorder *recorder;
-        CUmodule module;
-    })
-    loaded;
 };
 
 static struct {
@@ -37,20 +27,15 @@ static struct {
     KT_ARRAY(struct kt_countable *) all;
     struct kt_map by_identity;
     atomic_size_t bytes;
+    double compiling_seconds; /* under the agent's lock */
 } kept = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-static void forget_image(struct kt_countable *countable)
+static void discard(struct kt_countable *countable)
 {
     kept.bytes -= countable->image.size;
     kt_buffer_free(&countable->image);
     free(countable->path);
     free(countable->jit_options);
-    countable->path = countable->jit_options = NULL;
-}
-
-static void discard(struct kt_countable *countable)
-{
-    forget_image(countable);
     free(countable);
 }
 
@@ -108,84 +93,67 @@ static struct kt_countable *find_countable(uint64_t identity)
     return countable;
 }
 
-static bool compile(struct kt_countable *countable, struct kt_error *error)
+/* Kernels that issue wgmma are slow to compile, and their waits already tell what limits them. */
+static bool compile(struct kt_countable *countable, const char *symbol,
+                    struct kt_instrumented *copy, struct kt_error *error)
 {
+    double start = kt_now();
     struct kt_instrument_job job = {
         .path = countable->path,
         .capabilities = &countable->capability,
         .capability_count = 1,
         .probes = {.level = KT_AUTO_MEMORY,
-                   .wants = *kt_agent.settings.kernel_regex ? kt_agent_wants_kernel : NULL},
+                   .only = symbol,
+                   .skips_wgmma = true,
+                   .deadline = start + MOST_COMPILING_SECONDS - kept.compiling_seconds},
         .way = KT_WAY_PTX,
         .jit_options = countable->jit_options,
     };
     const uint8_t *bytes = (const uint8_t *)kt_buffer_text(&countable->image);
     struct kt_image image = kt_image_of(bytes, countable->image.size);
-    if (!kt_instrument_from_ptx(&job, image, &countable->copy, error))
-        return false;
-    struct kt_buffer *ptx = &countable->copy.pass.text;
-    bool found = kt_ptx_find_portable(&countable->portable, kt_buffer_text(ptx), ptx->size, error);
-    kt_buffer_free(ptx);
-    return found;
+    bool compiled = start < job.probes.deadline && kt_instrument_from_ptx(&job, image, copy, error);
+    kept.compiling_seconds += kt_now() - start;
+    if (!compiled && kept.compiling_seconds >= MOST_COMPILING_SECONDS)
+        return kt_fail(error,
+                       "compiling has held the program for %d s; choose it with --kernel, or use "
+                       "--auto=memory",
+                       MOST_COMPILING_SECONDS);
+    return compiled;
 }
 
-/* Returns the pass's outcome for a kernel that has a twin which can run from the copy. */
-static const struct kt_ptx_outcome *find_twin(struct kt_countable *countable, const char *symbol,
-                                              struct kt_error *error)
+static bool check_portable(struct kt_instrumented *copy, const char *symbol, struct kt_error *error)
 {
-    if (!countable->is_compiled) {
-        if (!compile(countable, error))
-            countable->failure = *error;
-        countable->is_compiled = true;
-        forget_image(countable);
-    }
-    *error = countable->failure;
-    if (*error->message)
-        return NULL;
+    struct kt_buffer *ptx = &copy->pass.text;
+    struct kt_map portable = {0};
+    bool is_portable = kt_ptx_find_portable(&portable, kt_buffer_text(ptx), ptx->size, error);
+    if (is_portable && kt_map_get(&portable, kt_hash(symbol, strlen(symbol), 0)) == KT_NONE)
+        is_portable = kt_fail(error, "it uses a variable of its module, or a function's address; "
+                                     "--auto=memory can count it");
+    kt_map_free(&portable);
+    return is_portable;
+}
+
+/* The copy stays loaded for as long as the context. Sets `reason` as tell_verdict takes it. */
+static struct kt_traced_kernel *load_counter(const struct kt_traced_kernel *kernel,
+                                             struct kt_instrumented *copy, struct kt_error *reason)
+{
     const struct kt_ptx_outcome *twin = NULL;
-    kt_array_each (outcome, &countable->copy.pass.kernels)
-        if (strcmp(outcome->symbol, symbol) == 0)
+    kt_array_each (outcome, &copy->pass.kernels)
+        if (strcmp(outcome->symbol, kernel->symbol) == 0)
             twin = outcome;
-    if (!twin || !twin->instrumented)
-        kt_error_set(error, "%s", twin && twin->remark ? twin->remark : "its PTX lacks it");
-    else if (kt_map_get(&countable->portable, kt_hash(symbol, strlen(symbol), 0)) == KT_NONE)
-        kt_error_set(error, "it uses a variable of its module, or a function's address; "
-                            "--auto=memory can count it");
-    else
-        return twin;
-    return NULL;
-}
-
-/* The copy stays loaded for as long as the context. */
-static CUmodule load_copy(struct kt_countable *countable, const struct kt_recorder *recorder,
-                          struct kt_error *error)
-{
-    kt_array_each (loaded, &countable->loaded)
-        if (loaded->recorder == recorder)
-            return loaded->module;
-    struct loaded_copy loaded = {.recorder = recorder};
-    if (!kt_patching_await_lull(error))
-        return NULL;
-    if (!KT_CUDA(error, cuModuleLoadData, &loaded.module, kt_buffer_text(&countable->copy.code)))
-        return NULL;
-    if (!kt_array_push(&countable->loaded, loaded)) {
-        (void)kt_fail_memory(error);
+    if (!twin) {
+        kt_error_set(reason, "its PTX lacks it");
         return NULL;
     }
-    return loaded.module;
-}
-
-static struct kt_traced_kernel *make_counter(const struct kt_traced_kernel *kernel,
-                                             struct kt_countable *countable, struct kt_error *error)
-{
-    const struct kt_ptx_outcome *twin = find_twin(countable, kernel->symbol, error);
-    CUmodule module = twin ? load_copy(countable, kernel->recorder, error) : NULL;
-    if (!module)
+    kt_error_set(reason, "%s", twin->remark ? twin->remark : "");
+    if (!twin->instrumented || !check_portable(copy, kernel->symbol, reason))
         return NULL;
-    struct kt_traced_kernel *counter = kt_kernel_bind_counter(kernel, module, error);
-    if (counter)
-        kt_error_set(error, "%s", twin->remark ? twin->remark : "");
-    return counter;
+    if (!kt_patching_await_lull(reason))
+        return NULL;
+    CUmodule module;
+    if (!KT_CUDA(reason, cuModuleLoadData, &module, kt_buffer_text(&copy->code)))
+        return NULL;
+    return kt_kernel_bind_counter(kernel, module, reason);
 }
 
 /* `reason` is what the counts leave out, or why there are none. */
@@ -206,8 +174,11 @@ static void give_counter(struct kt_traced_kernel *kernel)
         return;
     int64_t start_ns = kt_now_ns();
     struct kt_error reason;
-    kernel->counter = make_counter(kernel, countable, &reason);
-    if (!kernel->counter)
+    struct kt_instrumented copy = {0};
+    if (compile(countable, kernel->symbol, &copy, &reason))
+        kernel->counter = load_counter(kernel, &copy, &reason);
+    kt_instrumented_free(&copy);
+    if (!kernel->counter && *reason.message)
         kt_error_prefix(&reason, KT_REASON_NOT_COUNTED);
     tell_verdict(kernel, reason.message);
     kt_recorder_note_hold(kernel->recorder, start_ns, KT_HOLD_TO_PATCH);

@@ -1,13 +1,13 @@
 /* --auto=all: one launch of each kernel and shape is counted, as under --auto=memory, while the
- * others are timed. The twins that count are in a second copy of the kernel's module. That is
- * compiled and loaded when a launch first needs it, so a module whose kernels run once costs
- * nothing. */
+ * others are timed. The twin that counts is in a copy of the kernel's module that has no other
+ * kernel. That is compiled and loaded when a launch first needs it, so a kernel that runs once
+ * costs nothing. */
 #pragma once
 
 #include "capture/agent/warps/kernel.h"
 #include "capture/instrument/instrumenter.h"
 
-/* What a module's copy will be made from. It lives as long as the process. */
+/* What a module's copies will be made from. It lives as long as the process. */
 struct kt_countable;
 
 /* Before a load. Returns NULL unless launches are to be counted and the image can be kept. */

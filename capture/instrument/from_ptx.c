@@ -32,7 +32,8 @@ static bool rebuild(const struct kt_instrument_job *job, const struct kt_origin 
     if (job->capability_count > 1)
         return kt_fail(error, "the process sees GPUs of different architectures; choose one kind "
                               "with CUDA_VISIBLE_DEVICES");
-    if (job->probes.level != KT_AUTO_OFF && !job->probes.wants && origin->ptx.size > SLOW_PTX)
+    bool is_narrowed = job->probes.wants || job->probes.only;
+    if (job->probes.level != KT_AUTO_OFF && !is_narrowed && origin->ptx.size > SLOW_PTX)
         dprintf(STDERR_FILENO,
                 "ktrace: adding probes to %s of PTX, which is slow the first time; --kernel "
                 "narrows it\n",

@@ -1,5 +1,6 @@
 #include "capture/ptx/assembler.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/map.h"
 #include "base/output.h"
@@ -127,6 +128,11 @@ static bool read_cubin(const char *path, struct kt_buffer *cubin, struct kt_erro
     return kt_buffer_check(cubin, error);
 }
 
+static double seconds_left(const struct kt_assembler *assembler)
+{
+    return assembler->deadline ? assembler->deadline - kt_now() : MAX_SECONDS;
+}
+
 /* Keeps the log even if ptxas fails. */
 static bool call_ptxas(const struct kt_assembler *assembler, const char *input, const char *output,
                        struct kt_buffer *log, struct kt_error *error)
@@ -137,7 +143,8 @@ static bool call_ptxas(const struct kt_assembler *assembler, const char *input, 
         return kt_fail_memory(error);
     }
     struct kt_tool_result result = {0};
-    bool ran = kt_tool_run((const char *const *)arguments.items, MAX_SECONDS, &result, error);
+    bool ran =
+        kt_tool_run((const char *const *)arguments.items, seconds_left(assembler), &result, error);
     *log = result.err;
     result.err = (struct kt_buffer){0};
     kt_tool_result_free(&result);
@@ -152,7 +159,7 @@ static bool call_nvlink(const struct kt_assembler *assembler, const char *object
     const char *const arguments[] = {
         assembler->nvlink, "-v", "-arch", assembler->arch, object, "-o", output, NULL};
     struct kt_tool_result result = {0};
-    bool ran = kt_tool_run(arguments, MAX_SECONDS, &result, error);
+    bool ran = kt_tool_run(arguments, seconds_left(assembler), &result, error);
     kt_buffer_append(log, result.err.bytes, result.err.size);
     kt_tool_result_free(&result);
     return ran;

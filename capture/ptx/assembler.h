@@ -9,6 +9,7 @@ struct kt_assembler {
     const char *options; /* separated by spaces */
     const char *nvlink;  /* its path, if what ptxas makes is to be linked, alone; else NULL */
     const char *cache;   /* a directory, or NULL */
+    double deadline;     /* by kt_now, or 0 */
 };
 
 /* All zeroes before use. */

@@ -37,7 +37,8 @@ enum {
     HAS_UNKNOWN_IKET = 32,
     HAS_SIGNAL = 64,
     HAS_ACCESS = 128,
-    HAS_UNCOUNTED_ACCESS = 256
+    HAS_UNCOUNTED_ACCESS = 256,
+    HAS_WGMMA = 512
 };
 
 struct contents {
@@ -121,6 +122,8 @@ static bool survey_function(struct pass *pass, uint32_t index)
         pass->contents.items[index].own |= contents_of(statement, effect);
         if (pass->options->level == KT_AUTO_MEMORY)
             pass->contents.items[index].own |= accesses_of(statement);
+        if (pass->options->skips_wgmma && kt_ptx_has_stem(statement->name, "wgmma"))
+            pass->contents.items[index].own |= HAS_WGMMA;
         if (effect != KT_PTX_CALL)
             continue;
         uint32_t callee = kt_ptx_function_named(&pass->module, kt_ptx_operand(statement, 0));
@@ -336,9 +339,11 @@ static bool visit_kernel(struct pass *pass, const struct kt_ptx_function *kernel
 
     if (pass->options->level == KT_AUTO_OFF && !(all & (HAS_MARKER | HAS_UNKNOWN_IKET)))
         return true;
-    if (all & HAS_PROLOGUE || has_twin(pass, kernel))
+    if (all & (HAS_PROLOGUE | HAS_WGMMA) || has_twin(pass, kernel))
         return true;
     if (pass->options->wants && !pass->options->wants(outcome->symbol))
+        return true;
+    if (pass->options->only && strcmp(pass->options->only, outcome->symbol) != 0)
         return true;
     return instrument_kernel(pass, kernel, contents, outcome);
 }

@@ -13,6 +13,9 @@
 struct kt_ptx_options {
     uint32_t level;                    /* a kt_auto_level */
     bool (*wants)(const char *kernel); /* NULL: every kernel */
+    const char *only; /* if not NULL, no other kernel gets a twin, and a rebuild leaves them out */
+    bool skips_wgmma; /* kernels that issue it get no twin */
+    double deadline;  /* by kt_now, at which a rebuild gives up; or 0 */
     /* Registers that kernels may use, by kt_hash_text(symbol, 0); or NULL. */
     const struct kt_map *register_limits;
     bool lists_places;

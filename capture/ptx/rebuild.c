@@ -29,7 +29,7 @@ enum {
 struct job {
     struct kt_rebuild *rebuild;
     struct kt_assembler assembler;
-    char *ptxas, *nvlink; /* the assembler's */
+    char *ptxas, *nvlink, *options; /* the assembler's */
     struct kt_assembly assembly;
     kt_functions functions;
     struct kt_map register_limits;
@@ -252,6 +252,15 @@ static bool choose_ptxas(struct job *job, const struct kt_origin *origin,
     return try_ptxas(job, kt_tool_find("ptxas", &ignored), origin, ptx);
 }
 
+/* This comes after the proof, which needs the whole module. */
+static bool leave_out_others(struct job *job, const char *kernel)
+{
+    job->options =
+        kt_text_format("%s --entry %s,%s" KT_TWIN_SUFFIX, job->assembler.options, kernel, kernel);
+    job->assembler.options = job->options;
+    return job->options || kt_fail_memory(job->error);
+}
+
 static bool rebuild_from(struct kt_rebuild *rebuild, const struct kt_origin *origin,
                          const struct kt_buffer *ptx, struct kt_ptx_options options,
                          const char *cache, struct kt_error *error)
@@ -268,11 +277,17 @@ static bool rebuild_from(struct kt_rebuild *rebuild, const struct kt_origin *ori
     if (is_specific)
         arch = kt_text_label("%s", target);
     struct job job = {.rebuild = rebuild,
-                      .assembler = {.arch = arch.text, .options = origin->options, .cache = cache},
+                      .assembler = {.arch = arch.text,
+                                    .options = origin->options,
+                                    .cache = cache,
+                                    .deadline = options.deadline},
                       .error = error};
     bool built = choose_ptxas(&job, origin, ptx);
+    if (built && options.only && !job.nvlink)
+        built = leave_out_others(&job, options.only);
     if (built)
         built = compile_and_compare(&job, ptx, options);
+    free(job.options);
     kt_assembly_free(&job.assembly);
     kt_functions_free(&job.functions);
     kt_map_free(&job.register_limits);

@@ -13,7 +13,7 @@
 
 #define TRITON_LIBRARY "/_C/libtriton.so"
 #define TORCH_LIBRARY "/lib/libc10.so"
-#define PACKAGES "-packages/" /* site- or dist- */
+#define PACKAGES "-packages" /* site- or dist- */
 #define RELEASE "Cuda compilation tools, release "
 
 enum {
@@ -147,23 +147,39 @@ static const char *choose_place(const kt_strings *places, uint32_t release)
     return first;
 }
 
+static void add_wheel_places(kt_strings *places, const char *packages, size_t length)
+{
+    static const char *const files[] = {"nvidia/cu13/bin/ptxas", "nvidia/cuda_nvcc/bin/ptxas"};
+    for (size_t i = 0; i < KT_COUNT(files); i++)
+        kt_strings_take(places, kt_text_format("%.*s/%s", (int)length, packages, files[i]));
+}
+
 /* Lists where NVIDIA's wheels would have ptxas, in the Python environment of a loaded library. */
 static int visit_environment(struct dl_phdr_info *object, size_t size, void *places)
 {
-    static const char *const files[] = {"nvidia/cu13/bin/ptxas", "nvidia/cuda_nvcc/bin/ptxas"};
-    const char *packages = strstr(object->dlpi_name, PACKAGES);
+    const char *packages = strstr(object->dlpi_name, PACKAGES "/");
     (void)size;
-    if (!packages)
-        return 0;
-    int length = (int)(packages + strlen(PACKAGES) - object->dlpi_name);
-    for (size_t i = 0; i < KT_COUNT(files); i++)
-        kt_strings_take(places, kt_text_format("%.*s%s", length, object->dlpi_name, files[i]));
+    if (packages)
+        add_wheel_places(places, object->dlpi_name,
+                         (size_t)(packages - object->dlpi_name) + strlen(PACKAGES));
     return 0;
+}
+
+/* The same for packages that were installed with --target. */
+static void visit_python_path(kt_strings *places)
+{
+    for (const char *path = getenv("PYTHONPATH"); path && *path; path += strspn(path, ":")) {
+        size_t length = strcspn(path, ":");
+        if (length)
+            add_wheel_places(places, path, length);
+        path += length;
+    }
 }
 
 char *kt_wheel_find_ptxas(struct kt_image cubin)
 {
     kt_strings places = {0};
+    visit_python_path(&places);
     dl_iterate_phdr(visit_environment, &places);
     uint32_t release = release_of_cubin(cubin);
     const char *chosen = choose_place(&places, release);

@@ -143,7 +143,7 @@ static bool put_signal_of_lanes(struct kt_cell_walk *walk, uint32_t site,
 
 /* Writes the event whose own cell follows `count` of operands. Fails if it is in doubt. */
 static bool put_event(struct kt_cell_walk *walk, const struct kt_patched_cell *operands,
-                      uint32_t count)
+                      uint32_t count, bool is_open)
 {
     const struct kt_twin *twin = walk->twin;
     struct kt_patched_cell cell = operands[count];
@@ -151,7 +151,7 @@ static bool put_event(struct kt_cell_walk *walk, const struct kt_patched_cell *o
     if (site == KT_NONE || count > KT_OPERAND_CELLS)
         return false;
     bool has_payload = kt_site_type_payload(twin->sites.items[site].type);
-    if (has_payload != (count > 0) || (is_wait(twin, site) && !cell.second))
+    if (has_payload != (count > 0) || (is_wait(twin, site) && !cell.second && !is_open))
         return false;
     kt_cells_advance(walk, cell.first, twin->bits.first);
     if (count > 1)
@@ -160,7 +160,7 @@ static bool put_event(struct kt_cell_walk *walk, const struct kt_patched_cell *o
         put_with_payload(walk, site, operands->second, narrow_of(*operands));
     else
         kt_cells_put_site(walk, site);
-    if (is_wait(twin, site))
+    if (is_wait(twin, site) && !is_open)
         put_pop(walk, cell);
     return true;
 }
@@ -185,8 +185,9 @@ static void walk_with_edges(struct kt_cell_walk *walk, const struct kt_patched_c
     for (uint32_t i = 0; i < count; i++) {
         if (is_operand(cells[i]))
             continue;
+        bool is_open = walk->ends_in_open_wait && i + 1 == count && !cells[i].second;
         if (!is_in_doubt && !is_joined_later(walk->twin, &cells[i], cells + count))
-            is_in_doubt = !put_event(walk, &cells[first], i - first);
+            is_in_doubt = !put_event(walk, &cells[first], i - first, is_open);
         walk->lost_cells += is_in_doubt;
         first = i + 1;
     }
@@ -205,7 +206,7 @@ size_t kt_cells_most_records(const struct kt_twin *twin, const struct kt_patched
 {
     if (!twin->has_edges)
         return 2 * (size_t)count;
-    struct kt_cell_walk walk = {.twin = twin};
+    struct kt_cell_walk walk = {.twin = twin, .ends_in_open_wait = true};
     walk_with_edges(&walk, cells, count);
     return walk.records;
 }

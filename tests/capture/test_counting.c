@@ -66,6 +66,33 @@ static void a_kernel_that_needs_its_modules_variable_is_only_timed(void **state)
     assert_contains(trace.kernels.items[0].reason, "not counted: it uses a variable of its module");
 }
 
+/* Has ptxas run a line of shell first. */
+static void wrap_ptxas(const char *line)
+{
+    const char *script = text_of("#!/bin/sh\n%s\nexec %s \"$@\"\n", line, need_tool("ptxas"));
+    write_file(scratch_path("ptxas"), script, strlen(script));
+    run_ok("chmod +x $SCRATCH/ptxas");
+}
+
+static void only_the_kernel_that_is_launched_is_compiled_for_counts(void **state)
+{
+    use_module(".visible .entry other() {\nret;\n}", "");
+    wrap_ptxas("echo \"$*\" >$SCRATCH/arguments");
+    capture(ALL "--env KTRACE_PTXAS=$SCRATCH/ptxas --env KTRACE_CACHE=", TWINNED "1-3");
+    assert_string_equal(kinds(), "tct");
+    assert_contains(read_file(scratch_path("arguments")),
+                    "--entry twinned,twinned" KT_TWIN_SUFFIX " ");
+}
+
+static void compiling_for_counts_has_a_limit(void **state)
+{
+    use_module("", "");
+    wrap_ptxas("case $* in *--entry*) exec sleep 60;; esac");
+    capture(ALL "--env KTRACE_PTXAS=$SCRATCH/ptxas --env KTRACE_CACHE=", TWINNED "1-3");
+    assert_string_equal(kinds(), "ttt");
+    assert_contains(trace.kernels.items[0].reason, "compiling has held the program for 15 s");
+}
+
 static void reports_take_a_timed_launch_for_the_last(void **state)
 {
     use_module("", "");
@@ -81,5 +108,7 @@ int main(void)
                      TEST(a_kernel_that_runs_once_is_timed_and_compiled_once),
                      TEST(counting_follows_the_options_and_uses_up_no_quota),
                      TEST(a_kernel_that_needs_its_modules_variable_is_only_timed),
+                     TEST(only_the_kernel_that_is_launched_is_compiled_for_counts),
+                     TEST(compiling_for_counts_has_a_limit),
                      TEST(reports_take_a_timed_launch_for_the_last));
 }

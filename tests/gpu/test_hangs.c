@@ -92,10 +92,15 @@ static void a_missing_arrive_is_named(void **state)
 
 static void with_edges_the_warp_that_should_signal_is_named(void **state)
 {
-    struct way edges = {"--auto=edges", "hangs-plain", "the wait", "the barrier", true};
-    assert_contains(interrupt(&edges, "", "missing_arrive").err,
-                    "; warp 0, which signalled there earlier, is at block_barrier");
-    assert_places(&edges, "bwww", 3);
+    static const struct way with_edges[] = {
+        {"--auto=edges --instrument ptx", "hangs-plain", "the wait", "the barrier", true},
+        {"--auto=edges --instrument sass", "hangs-plain", "the wait", "the barrier", true},
+    };
+    for (const struct way *way = with_edges; way < with_edges + KT_COUNT(with_edges); way++) {
+        assert_contains(interrupt(way, "", "missing_arrive").err,
+                        "; warp 0, which signalled there earlier, is at block_barrier");
+        assert_places(way, "bwww", 3);
+    }
 }
 
 static void a_wrong_phase_is_named(void **state)

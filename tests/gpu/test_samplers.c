@@ -25,11 +25,26 @@ static void stalls_name_the_line_that_waits_for_memory(void **state)
     assert_contains(field("stalls", "memory_latency<1>", "source"), "memory_causes.cu:");
 }
 
-/* Nsight Compute reads 83.5% for this kernel on an H200. */
+/* The kernel's work is known, and so is what an SM's tensor cores do in a cycle. Its blocks are
+ * persistent, so the longest warp lives for as long as the launch. */
 static void counters_see_the_gemms_tensor_cores(void **state)
 {
-    sample("--counters", "$BUILD/examples/hopper_gemm");
-    assert_near(strtod(field("counters", "hopper_gemm", "tensor_percent"), NULL), 83.5, 5);
+    const double size = 4096, operations_a_cycle = 4096;
+    sample("--counters", "$BUILD/examples/hopper_gemm 4096 4");
+    double cycles = 0;
+    for (size_t i = 0; i < trace.launches.count; i++) {
+        uint64_t longest = 0;
+        load_launch(i);
+        kt_array_each (warp, &events.warps)
+            longest = KT_MAX(longest, warp->end - warp->start);
+        cycles += (double)longest / (double)trace.launches.count;
+    }
+    double sms = (double)trace.devices.items[0].sm_count;
+    double expected = 100 * 2 * size * size * size / (operations_a_cycle * sms * cycles);
+    double sampled = strtod(field("counters", "hopper_gemm", "tensor_percent"), NULL);
+    print_message("measured: the GEMM's tensor cores read %.1f%%, and its cycles give %.1f%%\n",
+                  sampled, expected);
+    assert_near(sampled, expected, 5);
 }
 
 static void both_take_turns_beside_probes(void **state)

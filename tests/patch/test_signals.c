@@ -211,6 +211,27 @@ static void a_wait_that_never_ends_in_its_cell_leaves_the_rest_in_doubt(void **s
     assert_string_equal(describe(&twin, crossed, KT_COUNT(crossed)), "cluster_arrive lost 3");
 }
 
+/* The cells are made up: a wait's object and phase, and then its own cell, which has no end. */
+static void a_hang_keeps_what_its_wait_is_on(void **state)
+{
+    struct kt_twin_site site = {.type = KTRACE_SITE_PUSH |
+                                        KT_SYNC_MBARRIER_WAIT << KTRACE_SITE_SYNC_SHIFT |
+                                        KTRACE_PAYLOAD_U64 << KTRACE_SITE_PAYLOAD_SHIFT};
+    struct kt_twin twin = {
+        .bits = {2, 0}, .sites = {.items = &site, .count = 1}, .has_edges = true};
+    const struct kt_patched_cell cells[] = {{1 << KT_OPERAND_SHIFT | KT_OPERAND_TAG, 0x408},
+                                            {10 << 2 | 1, 0}};
+    struct kt_record records[MOST_RECORDS];
+    struct kt_cell_walk walk = {.twin = &twin, .to = records, .ends_in_open_wait = true};
+    kt_cells_walk(&walk, cells, KT_COUNT(cells));
+    assert_int_equal(walk.lost_cells, 0);
+    assert_int_equal(walk.records, 2);
+    assert_int_equal(kt_cells_most_records(&twin, cells, KT_COUNT(cells)), 2);
+    assert_int_equal(records[0].clock, 10);
+    assert_int_equal(records[1].clock, 0x408);
+    assert_int_equal(records[1].word, 1);
+}
+
 int main(void)
 {
     return RUN_TESTS(TEST(the_probes_record_what_the_source_says),
@@ -219,5 +240,6 @@ int main(void)
                      TEST(nvdisasm_finds_the_code_intact_between_these_probes),
                      TEST(both_instrumenters_list_the_same_signals),
                      TEST(a_spin_that_begins_with_a_copy_is_read_from_its_source),
+                     TEST(a_hang_keeps_what_its_wait_is_on),
                      TEST(a_wait_that_never_ends_in_its_cell_leaves_the_rest_in_doubt));
 }

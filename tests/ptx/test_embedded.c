@@ -201,6 +201,9 @@ static void the_ptxas_of_a_python_environment_is_found(void **state)
     said = load("KTRACE_PTXAS=/bin/false LD_PRELOAD=$SCRATCH/site-packages/any.so", "", "module",
                 CUBIN);
     assert_contains(said, "with probes");
+    said = load("KTRACE_PTXAS=/bin/false PYTHONPATH=:/none:$SCRATCH/site-packages", "", "module",
+                CUBIN);
+    assert_contains(said, "with probes");
 }
 
 int main(void)

@@ -20,15 +20,6 @@ static double per_warp(const struct kt_demand *demand, enum kt_access access)
     return (double)demand->counts.totals[access].requests / (double)demand->counts.warps;
 }
 
-/* The share of a run that can go before some unit is at its limit. */
-static double headroom(const struct kt_demand *demand)
-{
-    double most = 0;
-    for (enum kt_unit unit = 0; unit < KT_UNITS; unit++)
-        most = fmax(most, kt_demand_load(demand, unit) / kt_limiting_load(unit));
-    return 1 - most;
-}
-
 static bool judge(const struct kt_evidence *evidence, struct kt_diagnosis *diagnosis)
 {
     const struct kt_account *account = &evidence->account;
@@ -46,7 +37,8 @@ static bool judge(const struct kt_evidence *evidence, struct kt_diagnosis *diagn
     if (stalled < least_stalled)
         return false;
 
-    diagnosis->gain = fmin(stalled * kt_account_share(account, KT_PART_RUNNING), headroom(demand));
+    diagnosis->gain =
+        fmin(stalled * kt_account_share(account, KT_PART_RUNNING), kt_demand_headroom(demand));
     kt_buffer_printf(&diagnosis->evidence,
                      "a warp takes %s cycles for %s instructions, %s of them loads, and no unit is "
                      "near its peak; that it waits for the loads is inferred",

@@ -22,7 +22,8 @@ static bool judge(const struct kt_evidence *evidence, struct kt_diagnosis *diagn
     double running = fmin(percent[KT_METRIC_SM_ACTIVE] / 100, 1);
     if (kt_evidence_has_account(evidence) && evidence->account.part_ns[KT_PART_UNSEEN] <= 0)
         running = kt_account_share(&evidence->account, KT_PART_RUNNING);
-    diagnosis->gain = stalled * running;
+    /* Loads also wait behind scattered accesses and atomics, which no counter shows at a peak. */
+    diagnosis->gain = fmin(stalled * running, kt_demand_headroom(&evidence->demand));
     kt_diagnosis_blame_stall(diagnosis, evidence);
     if (evidence->kernel->traced != KT_TRACED_VENDOR)
         kt_buffer_printf(&diagnosis->advice, KT_LATENCY_ADVICE);

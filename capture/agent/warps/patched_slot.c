@@ -71,6 +71,7 @@ static void put_events(struct kt_spool_warp *warp, const uint8_t *slot,
     struct kt_cell_walk walk = {.twin = twin,
                                 .to = (struct kt_record *)(warp + 1),
                                 .clock = head->start_clock,
+                                .ends_in_open_wait = fill->ends_in_open_wait,
                                 .lost_cells = fill->cells_needed - fill->cells_kept};
     kt_cells_walk(&walk, cells, fill->cells_kept);
 
@@ -158,6 +159,22 @@ static bool may_be_mark(const struct kt_twin *twin, struct kt_patched_cell cell)
     return site < twin->sites.count && !kt_twin_site_is_wait(twin, site);
 }
 
+/* With edges, a wait that is open is kept as any other is, with the object that it is on. That
+ * needs all earlier cells to be beyond doubt. */
+static bool keep_open_wait(const struct kt_patched_cell *cells, const struct kt_twin *twin,
+                           struct kt_slot_fill *fill)
+{
+    if (!twin->has_edges || fill->overflowed)
+        return false;
+    struct kt_cell_walk walk = {.twin = twin, .ends_in_open_wait = true};
+    kt_cells_walk(&walk, cells, fill->cells_kept + 1);
+    if (walk.lost_cells)
+        return false;
+    fill->cells_needed = ++fill->cells_kept;
+    fill->ends_in_open_wait = true;
+    return true;
+}
+
 /* The last cell is not a wait that has ended. A mark there is left out, since it may only have been
  * offered. In a full slot, its second word may be that of an earlier wait. */
 static void read_last_cell(const uint8_t *slot, const struct kt_traced_kernel *kernel,
@@ -171,7 +188,7 @@ static void read_last_cell(const uint8_t *slot, const struct kt_traced_kernel *k
     /* That mark may be a signal, and no later edge can be trusted without it. */
     if (site == KT_NONE && twin->has_edges)
         progress->fill.cells_needed++;
-    if (site == KT_NONE)
+    if (site == KT_NONE || keep_open_wait(cells, twin, &progress->fill))
         return;
     struct kt_cell_walk walk = {.twin = twin, .clock = head->start_clock};
     kt_cells_walk(&walk, cells, progress->fill.cells_kept);

@@ -33,6 +33,7 @@ struct kt_slot_fill {
     uint32_t any_lane_made, any_lane_kept;
     uint32_t extent; /* the bytes from the slot's start that it may have written */
     bool overflowed, is_unfinished;
+    bool ends_in_open_wait; /* as in a kt_cell_walk */
 };
 
 /* What a warp that may still be running has put there. */
