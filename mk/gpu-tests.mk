@@ -102,5 +102,5 @@ $(PROGRAMS)/patched $(PROGRAMS)/patched-apart: tests/gpu/programs/patched.cu
 # Its capture is compared with what ptxas said as it was built.
 $(BUILD)/tests/gpu/programs/resources: CUDA_LIBRARIES = -Xptxas -v 2>$@.ptxas.log || { cat $@.ptxas.log; false; }
 
-# The kernels whose accesses are counted have no annotations.
-test-gpu-programs: $(PROGRAMS)/accesses-plain
+# The kernels whose accesses are counted have no annotations, nor have those that are sampled.
+test-gpu-programs: $(PROGRAMS)/accesses-plain $(PROGRAMS)/sampled-plain

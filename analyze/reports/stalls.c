@@ -127,9 +127,12 @@ static void write_note(struct kt_buffer *note, const struct kt_samples *samples,
                          "probes' and addresses are the twin's; --per-shape leaves launches "
                          "without probes. ",
                          kt_text_count(twins).text, kt_text_plural(twins));
-    if (samples->dropped_stalls || samples->unplaced_stalls)
-        kt_buffer_printf(note, "The GPU dropped %s samples, and %s are of no known instruction.",
+    if (samples->dropped_stalls)
+        kt_buffer_printf(note, "The GPU dropped %s samples.%s",
                          kt_text_count(samples->dropped_stalls).text,
+                         samples->unplaced_stalls ? " " : "");
+    if (samples->unplaced_stalls)
+        kt_buffer_printf(note, "%s samples are of no known instruction.",
                          kt_text_count(samples->unplaced_stalls).text);
 }
 

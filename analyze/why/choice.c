@@ -1,5 +1,7 @@
 #include "analyze/why/choice.h"
 
+#include "analyze/samples/counters.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -15,6 +17,7 @@ struct shapes {
     struct shape {
         const struct kt_launch *first, *timed, *counted;
         double recorded_ns, timeline_ns, counted_ns;
+        bool timed_has_counters;
     } items[MOST_SHAPES];
     uint32_t count;
 };
@@ -26,7 +29,28 @@ static bool are_alike(const struct kt_launch *a, const struct kt_launch *b)
            a->dynamic_shared == b->dynamic_shared;
 }
 
-static void add_launch(struct shapes *shapes, const struct kt_launch *launch)
+static bool has_counters(const struct kt_trace *trace, const struct kt_launch *launch)
+{
+    struct kt_counter_slice slice = {0};
+    return kt_counter_next_slice(&slice, trace, launch->device, launch->start_ns,
+                                 launch->start_ns + launch->duration_ns);
+}
+
+/* The last launch serves, unless an earlier one has more to show. A shape's first launch is cold,
+ * so its counters do not speak for it. */
+static void weigh_timed(struct shape *shape, const struct kt_trace *trace,
+                        const struct kt_launch *launch)
+{
+    bool is_sampled = launch != shape->first && has_counters(trace, launch);
+    bool has_whole = shape->timed && !shape->timed->lost_events;
+    if (has_whole && (launch->lost_events || (shape->timed_has_counters && !is_sampled)))
+        return;
+    shape->timed = launch;
+    shape->timed_has_counters = is_sampled;
+}
+
+static void add_launch(struct shapes *shapes, const struct kt_trace *trace,
+                       const struct kt_launch *launch)
 {
     struct shape *shape = shapes->items;
     while (shape < shapes->items + shapes->count && !are_alike(shape->first, launch))
@@ -41,9 +65,7 @@ static void add_launch(struct shapes *shapes, const struct kt_launch *launch)
         return;
     }
     shape->recorded_ns += (double)launch->duration_ns;
-    /* The first launches of a kernel may have had too little room. */
-    if (!shape->timed || shape->timed->lost_events || !launch->lost_events)
-        shape->timed = launch;
+    weigh_timed(shape, trace, launch);
 }
 
 static double length_of(const struct kt_kernel_run *run)
@@ -129,7 +151,7 @@ bool kt_choose_launch(struct kt_choice *choice, const struct kt_trace *trace,
     kt_array_each (launch, &trace->launches)
         if (launch->kernel == row &&
             (kt_launch_has_duration(launch) || kt_launch_is_counted(launch)))
-            add_launch(&shapes, launch);
+            add_launch(&shapes, trace, launch);
     *choice = (struct kt_choice){.shapes = shapes.count};
     if (!shapes.count)
         return true;

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "capture/agent/images.h"
 #include "capture/agent/patching.h"
+#include "capture/agent/sampling.h"
 #include "capture/agent/verdicts.h"
 #include "capture/agent/warps/recorder.h"
 #include "capture/ptx/portable.h"
@@ -172,6 +173,7 @@ static void give_counter(struct kt_traced_kernel *kernel)
     struct kt_countable *countable = find_countable(kernel->facts.code);
     if (!countable)
         return;
+    kt_sampling_leave_out_launch();
     int64_t start_ns = kt_now_ns();
     struct kt_error reason;
     struct kt_instrumented copy = {0};
@@ -203,5 +205,7 @@ struct kt_traced_kernel *kt_counting_choose(struct kt_traced_kernel *kernel,
     struct kt_traced_kernel *counter = kernel->counter;
     pthread_mutex_unlock(&kt_agent.lock);
     kt_visit_end(&visit);
+    if (counter)
+        kt_sampling_leave_out_launch();
     return counter;
 }

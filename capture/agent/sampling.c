@@ -53,6 +53,7 @@ static struct {
 } sampling = {.kernels_lock = PTHREAD_MUTEX_INITIALIZER, .lock = PTHREAD_MUTEX_INITIALIZER};
 
 static _Thread_local bool has_run_twin;
+static _Thread_local uint32_t joined_window; /* for the launch in hand, or 0 */
 
 static bool is_asked_for(void)
 {
@@ -326,6 +327,7 @@ struct kt_sampled_launch kt_sampling_before_launch(const void *what, const struc
     pthread_mutex_unlock(&sampling.lock);
     kt_visit_end(&visit);
     has_run_twin = false;
+    joined_window = launch.window;
     return launch;
 }
 
@@ -334,10 +336,18 @@ void kt_sampling_note_twin(void)
     has_run_twin = true;
 }
 
+void kt_sampling_leave_out_launch(void)
+{
+    if (joined_window)
+        kt_operator_leave(joined_window, NULL);
+    joined_window = 0;
+}
+
 void kt_sampling_after_launch(const struct kt_sampled_launch *launch, bool was_launched)
 {
-    if (!launch->window)
+    if (!launch->window || !joined_window)
         return;
+    joined_window = 0;
     struct kt_visit visit = kt_visit_begin(sampling.context->handle);
     bool was_open = kt_operator_leave(launch->window, was_launched ? launch->stream : NULL);
     pthread_mutex_lock(&sampling.lock);

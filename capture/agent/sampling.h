@@ -22,6 +22,8 @@ struct kt_sampled_launch kt_sampling_before_launch(const void *what, const struc
                                                    CUstream stream);
 /* Between the two: the thread's launch runs a twin in the place of its kernel. */
 void kt_sampling_note_twin(void);
+/* Between the two, for a launch whose samples would say nothing. No sampler stays on for it. */
+void kt_sampling_leave_out_launch(void);
 void kt_sampling_after_launch(const struct kt_sampled_launch *launch, bool was_launched);
 
 /* Code is about to be unloaded. CUPTI must hand over its stalls first, or code that is loaded to

@@ -51,12 +51,13 @@ static void a_kernel_that_runs_once_gets_counters(void **state)
     assert_string_equal(follow(plan_of(true, true, 2), "aaaabcd"), "ccssccc");
 }
 
-static void sampling_goes_on_until_a_launch_had_no_probes(void **state)
+static void a_kernel_with_probes_is_sampled_with_and_without_them(void **state)
 {
     struct kt_plan plan = plan_of(true, false, 1);
     plan.has_plain_runs = true;
-    assert_string_equal(follow(plan, "AAaAa"), "sss..");
-    assert_string_equal(follow(plan, "AAAAAA"), "ssss..");
+    assert_string_equal(follow(plan, "AaAaA"), "sss..");
+    assert_string_equal(follow(plan, "aaa"), "s..");
+    assert_string_equal(follow(plan, "AAAAAA"), "sss...");
 }
 
 static void a_kernel_of_ever_new_shapes_is_given_up(void **state)
@@ -74,6 +75,6 @@ int main(void)
     return RUN_TESTS(TEST(one_sampler_takes_a_few_launches_of_each_kernel),
                      TEST(the_turn_changes_when_the_program_repeats_itself),
                      TEST(a_late_kernel_gets_both_too), TEST(a_kernel_that_runs_once_gets_counters),
-                     TEST(sampling_goes_on_until_a_launch_had_no_probes),
+                     TEST(a_kernel_with_probes_is_sampled_with_and_without_them),
                      TEST(a_kernel_of_ever_new_shapes_is_given_up));
 }

@@ -56,9 +56,21 @@ static void both_take_turns_beside_probes(void **state)
     assert_string_equal(field("kernels", "uncoalesced", "launches"), "6");
 }
 
+static void why_upsets_no_program(void **state)
+{
+    static const char *const scenarios[] = {"capturing", "awaiting", "leaving"};
+    for (size_t i = 0; i < KT_COUNT(scenarios); i++) {
+        const char *screen =
+            run_ok("$KTRACE why --timeout 40 -- $BUILD/tests/gpu/programs/sampled-plain %s",
+                   scenarios[i])
+                .out;
+        assert_contains(screen, text_of("%s: correct\n", scenarios[i]));
+    }
+}
+
 int main(void)
 {
     return RUN_TESTS(TEST(stalls_name_the_line_that_waits_for_memory),
-                     TEST(counters_see_the_gemms_tensor_cores),
-                     TEST(both_take_turns_beside_probes));
+                     TEST(counters_see_the_gemms_tensor_cores), TEST(both_take_turns_beside_probes),
+                     TEST(why_upsets_no_program));
 }

@@ -305,6 +305,8 @@ static void add_kernels(struct summary *summary, const struct kt_viewer *viewer)
     if (!kt_array_resize(&totals, trace->kernels.count))
         return;
     kt_array_each (launch, &trace->launches) {
+        if (kt_launch_is_counted(launch))
+            continue;
         struct kernel_total *total = &totals.items[launch->kernel];
         double ns = launch->unit == KT_TICKS_CYCLES_ONLY ? 0 : (double)launch->duration_ns;
         total->ns += ns;

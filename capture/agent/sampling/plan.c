@@ -3,8 +3,8 @@
 enum {
     /* A kernel's first launch is cold, so it does not stand alone if another comes. */
     FEWEST_LAUNCHES = 2,
-    /* Within so many, --per-shape and --auto=all leave a launch without probes. */
-    PROBED_LAUNCHES = 4
+    /* Within so many, --per-shape leaves a launch without probes, and records a warm one. */
+    PROBED_LAUNCHES = 3
 };
 
 static struct kt_plan_counts *find_counts(const struct kt_plan *plan, uint64_t key)
@@ -35,7 +35,7 @@ static bool lacks(const struct kt_plan *plan, const struct kt_plan_counts *count
 {
     if (!counts->sampled[kind])
         return true;
-    if (!plan->has_plain_runs || counts->without_probes[kind])
+    if (!plan->has_plain_runs || counts->without_probes[kind] == counts->sampled[kind])
         return false;
     return counts->sampled[kind] < PROBED_LAUNCHES;
 }

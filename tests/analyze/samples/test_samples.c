@@ -137,7 +137,7 @@ static void the_reports_group_and_tell_of_losses(void **state)
     assert_string_equal(tsv_field(stalls_by(path, "range"), "range", "load", "samples"), "850");
     assert_string_equal(tsv_field(stalls_by(path, "reason"), "reason", "novel", "samples"), "100");
     assert_contains(run_ok("$KTRACE stats %s --report stalls", path).out,
-                    "dropped 7 samples, and 3 are of no known instruction");
+                    "dropped 7 samples. 3 samples are of no known instruction");
     assert_lacks(run_ok("$KTRACE stats %s --report stalls --kernel gemm", path).out, "lg_throttle");
     assert_contains(run("$KTRACE stats %s --report stalls --by sm", path).err,
                     "cannot group stalls by 'sm'");
