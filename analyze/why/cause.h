@@ -20,6 +20,7 @@
     ROW(bank_conflicts) \
     ROW(divergence) \
     ROW(atomics) \
+    ROW(crowded_atomics) \
     ROW(counted_latency) \
     ROW(stalled_latency)
 /* The limits of the hardware. One is named only where faults explain little of the time. */
@@ -28,7 +29,8 @@
     ROW(measured_bandwidth) \
     ROW(compute) \
     ROW(arithmetic) \
-    ROW(memory_bandwidth)
+    ROW(memory_bandwidth) \
+    ROW(shared_bandwidth)
 /* clang-format on */
 
 /* Where a reader can see a claim for themselves. */

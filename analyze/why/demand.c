@@ -9,11 +9,18 @@ enum {
     EMPTY_LAUNCH_CYCLES = 1500 /* no kernel is shorter, whatever is mended */
 };
 
+/* Of one instruction on which the next depends. */
+enum {
+    ARITHMETIC_CYCLES = 6,
+    SHARED_CYCLES = 30,
+    DRAM_CYCLES = 800
+};
+
 double kt_limiting_load(enum kt_unit unit)
 {
-    /* HBM gives an SM from a third to two thirds of a sector a cycle. The pipes of most
-     * instructions take only every other one. */
-    return unit == KT_UNIT_GLOBAL ? 0.3 : 0.5;
+    /* HBM gives an SM from a third to two thirds of a sector a cycle, and local memory that misses
+     * the cache goes there too. The pipes of most instructions take only every other one. */
+    return unit == KT_UNIT_GLOBAL || unit == KT_UNIT_LOCAL ? 0.3 : 0.5;
 }
 
 static void add_demand(struct kt_demand *demand, enum kt_unit unit, double cycles, double ideal)
@@ -60,10 +67,10 @@ bool kt_demand_build(struct kt_demand *demand, const struct kt_trace *trace,
         return false;
     double blocks = (double)launch->grid[0] * launch->grid[1] * launch->grid[2];
     double threads = (double)launch->block[0] * launch->block[1] * launch->block[2];
-    double sms = fmax(fmin(blocks, (double)device->sm_count), 1);
+    demand->sms = fmax(fmin(blocks, (double)device->sm_count), 1);
     demand->scale = blocks * ceil(threads / LANES) / fmax((double)demand->counts.warps, 1);
     kt_array_each (count, &demand->counts.sites)
-        add_site(demand, count, demand->scale / sms);
+        add_site(demand, count, demand->scale / demand->sms);
     return true;
 }
 
@@ -84,6 +91,21 @@ enum kt_unit kt_demand_busiest(const struct kt_demand *demand)
 double kt_demand_load(const struct kt_demand *demand, enum kt_unit unit)
 {
     return demand->run_cycles > 0 ? demand->cycles[unit] / demand->run_cycles : 0;
+}
+
+static double per_warp(const struct kt_demand *demand, enum kt_access access)
+{
+    return (double)demand->counts.totals[access].requests / fmax((double)demand->counts.warps, 1);
+}
+
+struct kt_warp_work kt_demand_of_warp(const struct kt_demand *demand)
+{
+    struct kt_warp_work work = {.instructions = per_warp(demand, KT_ACCESS_INSTRUCTIONS),
+                                .loads = per_warp(demand, KT_ACCESS_GLOBAL_LOAD)};
+    work.own_cycles = work.instructions * ARITHMETIC_CYCLES;
+    work.own_cycles += per_warp(demand, KT_ACCESS_SHARED_LOAD) * SHARED_CYCLES;
+    work.most_load_cycles = work.loads * DRAM_CYCLES;
+    return work;
 }
 
 double kt_demand_headroom(const struct kt_demand *demand)

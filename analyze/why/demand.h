@@ -17,6 +17,7 @@ enum kt_unit {
 struct kt_demand {
     struct kt_memory_counts counts;
     double scale; /* from the counts to one whole launch */
+    double sms;   /* that the launch can use */
     double cycles[KT_UNITS];
     double ideal_cycles[KT_UNITS]; /* without that unit's fault */
     double run_ns, run_cycles;     /* of a run that was not counted; 0 if that is unknown */
@@ -41,3 +42,11 @@ const struct kt_access_count *kt_demand_worst(const struct kt_demand *demand, un
                                               bool by_lanes);
 /* The share of a run that can go before some unit is at its limit; 1 if no run was timed. */
 double kt_demand_headroom(const struct kt_demand *demand);
+
+/* What the mean warp does, and how long that takes if each instruction waits for the one before. */
+struct kt_warp_work {
+    double instructions, loads; /* the latter are those of global memory */
+    double own_cycles, most_load_cycles;
+};
+
+struct kt_warp_work kt_demand_of_warp(const struct kt_demand *demand);

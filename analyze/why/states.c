@@ -207,7 +207,8 @@ static bool advance(struct walk *walk, const struct kt_span *wait, struct kt_acc
     offer_example(&states->account->entries.items[entry].example, walk, wait, end);
     double start_ns = kt_clock_reader_ns(&walk->clock, walk->tick);
     walk->tick = end;
-    enum kt_state state = wait ? KT_STATE_WAITING : KT_STATE_RUNNING;
+    bool is_waiting = wait || place.part == KT_PART_BARE_COPY;
+    enum kt_state state = is_waiting ? KT_STATE_WAITING : KT_STATE_RUNNING;
     return kt_states_add(states, state, entry, start_ns, kt_clock_reader_ns(&walk->clock, end));
 }
 
@@ -238,6 +239,25 @@ static enum kt_part part_of_code(const struct walk *walk, uint64_t end)
     return KT_PART_RUNNING;
 }
 
+/* Whether the code is a turn's copy from global to shared memory by plain loads, between two
+ * barriers. Its time is that of the loads, so it is a wait in all but name. */
+static bool only_fetches(const struct kt_trace *trace, const struct kt_gap *code)
+{
+    static const enum kt_instruction_kind working[] = {
+        KT_INSTRUCTION_FLOAT, KT_INSTRUCTION_SPECIAL,    KT_INSTRUCTION_SHUFFLE,
+        KT_INSTRUCTION_STORE, KT_INSTRUCTION_ATOMIC,     KT_INSTRUCTION_LOCAL,
+        KT_INSTRUCTION_TMA,   KT_INSTRUCTION_ASYNC_COPY, KT_INSTRUCTION_MMA};
+    if (!code || code->from == KT_NONE || code->to == KT_NONE || code->from == code->to)
+        return false;
+    if (!code->instructions[KT_INSTRUCTION_LOAD] || !code->instructions[KT_INSTRUCTION_SHARED])
+        return false;
+    for (size_t i = 0; i < KT_COUNT(working); i++)
+        if (code->instructions[working[i]])
+            return false;
+    return kt_site_operation(&trace->sites.items[code->from]) == KT_OPERATION_BARRIER &&
+           kt_site_operation(&trace->sites.items[code->to]) == KT_OPERATION_BARRIER;
+}
+
 /* `next_wait` is a site, or KT_NONE at the warp's end. */
 static bool add_code(struct walk *walk, uint32_t next_wait, uint64_t end)
 {
@@ -248,6 +268,8 @@ static bool add_code(struct walk *walk, uint32_t next_wait, uint64_t end)
         .code =
             kt_trace_find_gap(loaded->trace, loaded->launch->kernel, walk->last_wait, next_wait),
     };
+    if (code.part == KT_PART_RUNNING && only_fetches(loaded->trace, code.code))
+        code.part = KT_PART_BARE_COPY;
     const struct kt_span *range = find_filling_range(walk, end);
     if (range) {
         struct kt_account_entry named = {.part = code.part, .site = range->site};

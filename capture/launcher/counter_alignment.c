@@ -1,6 +1,7 @@
-/* The misfit of a shift is the time in which samples and timeline disagree on whether the GPU was
- * busy. All shifts that come within one sample of the least misfit are taken to be possible. So a
- * window that fits in two places gets a large error, and not a wrong place. */
+/* The misfit of a shift is the time in which a kernel runs without active SMs, or SMs are active
+ * without any work. The driver does some copies and memsets with SMs, and others without. All
+ * shifts that come within one sample of the least misfit are taken to be possible. So a window that
+ * fits in two places gets a large error, and not a wrong place. */
 #include "capture/launcher/counter_alignment.h"
 
 enum {
@@ -23,10 +24,13 @@ static int by_start(const void *left, const void *right)
     return KT_COMPARE(a->start_ns, b->start_ns);
 }
 
-bool kt_busy_stretches_list(kt_busy_stretches *busy, const struct kt_trace *trace, int64_t ordinal)
+static bool list_stretches(kt_busy_stretches *busy, const struct kt_trace *trace, int64_t ordinal,
+                           bool only_kernels)
 {
     kt_array_each (run, &trace->activities) {
-        if (run->kind != KT_ACTIVITY_KERNEL || trace->devices.items[run->device].ordinal != ordinal)
+        if (kt_activity_is_on_thread(run) || trace->devices.items[run->device].ordinal != ordinal)
+            continue;
+        if (only_kernels && run->kind != KT_ACTIVITY_KERNEL)
             continue;
         if (!kt_array_push(busy, (struct kt_busy_stretch){run->start_ns, run->end_ns, 0}))
             return false;
@@ -44,6 +48,19 @@ bool kt_busy_stretches_list(kt_busy_stretches *busy, const struct kt_trace *trac
     }
     busy->count = kept;
     return true;
+}
+
+bool kt_gpu_work_list(struct kt_gpu_work *work, const struct kt_trace *trace, int64_t ordinal)
+{
+    if (!list_stretches(&work->kernels, trace, ordinal, true))
+        return false;
+    return list_stretches(&work->all, trace, ordinal, false);
+}
+
+void kt_gpu_work_free(struct kt_gpu_work *work)
+{
+    kt_array_free(&work->kernels);
+    kt_array_free(&work->all);
 }
 
 static int64_t busy_before(const kt_busy_stretches *busy, int64_t time_ns)
@@ -104,40 +121,53 @@ static int64_t agreed_ns(const struct pattern *pattern, const kt_busy_stretches 
     return sum_ns;
 }
 
-static int64_t misfit_ns(const struct pattern *pattern, const kt_busy_stretches *busy,
+static int64_t misfit_ns(const struct pattern *pattern, const struct kt_gpu_work *work,
                          int64_t shift_ns)
 {
-    int64_t busy_ns = busy_within(busy, pattern->start_ns + shift_ns, pattern->end_ns + shift_ns);
-    return pattern->active_ns + busy_ns - 2 * agreed_ns(pattern, busy, shift_ns);
+    int64_t kernels_ns =
+        busy_within(&work->kernels, pattern->start_ns + shift_ns, pattern->end_ns + shift_ns);
+    int64_t unseen_ns = kernels_ns - agreed_ns(pattern, &work->kernels, shift_ns);
+    return unseen_ns + pattern->active_ns - agreed_ns(pattern, &work->all, shift_ns);
+}
+
+/* Of two shifts that fit, the better gives the activity to kernels, which are sure to have some. */
+static int64_t doubt_ns(const struct pattern *pattern, const struct kt_gpu_work *work,
+                        int64_t shift_ns)
+{
+    int64_t in_copies_ns =
+        agreed_ns(pattern, &work->all, shift_ns) - agreed_ns(pattern, &work->kernels, shift_ns);
+    return misfit_ns(pattern, work, shift_ns) + in_copies_ns / 2;
 }
 
 /* Beyond the samples at the ends of each stretch, which are active only in part, a fit explains
  * nine tenths of the activity. Otherwise something else used the GPU too. */
-static bool is_a_fit(const struct pattern *pattern, const kt_busy_stretches *busy, int64_t shift_ns)
+static bool is_a_fit(const struct pattern *pattern, const struct kt_gpu_work *work,
+                     int64_t shift_ns)
 {
     int64_t ends_ns = 2 * (int64_t)pattern->count * pattern->sample_ns;
-    if (!agreed_ns(pattern, busy, shift_ns))
+    if (!agreed_ns(pattern, &work->kernels, shift_ns))
         return false;
-    return misfit_ns(pattern, busy, shift_ns) <= ends_ns + pattern->active_ns / 10;
+    return misfit_ns(pattern, work, shift_ns) <= ends_ns + pattern->active_ns / 10;
 }
 
 int64_t kt_counters_align(struct kt_counter_sample *samples, size_t count,
-                          const kt_busy_stretches *busy)
+                          const struct kt_gpu_work *work)
 {
     struct pattern pattern;
     find_pattern(&pattern, samples, count);
     int64_t misfits[SHIFTS];
     int best = 0;
     for (int i = 0; i < SHIFTS; i++) {
-        misfits[i] = misfit_ns(&pattern, busy, shift_at(i));
+        misfits[i] = doubt_ns(&pattern, work, shift_at(i));
         if (misfits[i] < misfits[best])
             best = i;
     }
-    if (!is_a_fit(&pattern, busy, shift_at(best)))
+    if (!is_a_fit(&pattern, work, shift_at(best)))
         return KT_UNKNOWN;
 
     /* Of a kernel shorter than a sample, half must still fit, or any idle time would. */
-    int64_t tolerance_ns = KT_MIN(pattern.sample_ns, agreed_ns(&pattern, busy, shift_at(best)) / 2);
+    int64_t tolerance_ns =
+        KT_MIN(pattern.sample_ns, agreed_ns(&pattern, &work->kernels, shift_at(best)) / 2);
     int first = 0, last = SHIFTS - 1;
     while (misfits[first] > misfits[best] + tolerance_ns)
         first++;

@@ -27,7 +27,7 @@ struct reading {
     struct kt_map copies; /* of a symbol without one kernel: how many, and each module's number */
     kt_cubins cubins;
     KT_ARRAY(struct kt_counter_sample) window;
-    kt_busy_stretches busy;
+    struct kt_gpu_work work;
     uint64_t unaligned_samples, windows_with_losses;
     bool has_gpu, is_on;
 };
@@ -84,7 +84,7 @@ static bool turn_to_gpu(struct reading *reading, uint32_t ordinal)
     reading->has_gpu = true;
     if (!list_ties(reading, ordinal))
         return false;
-    return kt_busy_stretches_list(&reading->busy, reading->trace, ordinal);
+    return kt_gpu_work_list(&reading->work, reading->trace, ordinal);
 }
 
 static bool index_kernels(struct reading *reading)
@@ -229,6 +229,15 @@ static int64_t first_guess(const struct reading *reading, const struct kt_sample
     return KT_MAX(shift_ns, KT_ALIGNMENT_REACH_NS - first_ns);
 }
 
+/* A window may have been opened for a launch that was then held, or left out. */
+static bool has_activity(const struct reading *reading)
+{
+    kt_array_each (sample, &reading->window)
+        if (sample->percent[KT_METRIC_SM_ACTIVE] > 0)
+            return true;
+    return false;
+}
+
 static bool read_counters(struct reading *reading, struct kt_reader body)
 {
     struct kt_sampled_window head;
@@ -244,14 +253,14 @@ static bool read_counters(struct reading *reading, struct kt_reader body)
         return false;
     reading->windows_with_losses += window.has_lost_samples;
     window.count = reading->window.count;
-    if (!window.count)
+    if (!has_activity(reading))
         return true;
     int64_t shift_ns = first_guess(reading, &head);
     kt_array_each (sample, &reading->window) {
         sample->start_ns += shift_ns;
         sample->end_ns += shift_ns;
     }
-    window.alignment_ns = kt_counters_align(reading->window.items, window.count, &reading->busy);
+    window.alignment_ns = kt_counters_align(reading->window.items, window.count, &reading->work);
     if (window.alignment_ns < 0)
         reading->unaligned_samples += window.count;
     return kt_trace_add_counters(reading->trace, window, reading->window.items);
@@ -351,7 +360,7 @@ bool kt_sample_file_read(struct kt_trace *trace, struct kt_reader file, kt_strin
     kt_array_free(&reading.names);
     kt_array_free(&reading.cubins);
     kt_array_free(&reading.window);
-    kt_array_free(&reading.busy);
+    kt_gpu_work_free(&reading.work);
     kt_map_free(&reading.name_by_hash);
     kt_map_free(&reading.kernel_by_symbol);
     kt_map_free(&reading.stall_by_place);

@@ -96,6 +96,17 @@ static bool count_alike(const struct restorer *restorer, const text_lines *lines
     return first < last && a.file == b.file && a.line == b.line;
 }
 
+/* Whether the last line before the block that has a position has this one. The code that works out
+ * the assembly's operands is of the same statement. */
+static bool follows_statement(const struct restorer *restorer, size_t open,
+                              struct position statement)
+{
+    const struct position *before = &restorer->by_ptx_line.items[open];
+    while (before > restorer->by_ptx_line.items && !before->line)
+        before--;
+    return before->line && before->file == statement.file && before->line == statement.line;
+}
+
 static void mend_block(struct restorer *restorer, const text_lines *lines, size_t open,
                        size_t close)
 {
@@ -105,11 +116,13 @@ static void mend_block(struct restorer *restorer, const text_lines *lines, size_
         first++;
     while (first < last && !positions[last].line)
         last--;
-    if (!count_alike(restorer, lines, first, last))
-        return;
     struct position statement = positions[first];
     for (size_t i = open; i < first && statement.line; i++)
         statement.line -= !is_empty(lines->items[i]);
+    bool has_own_loc = is_empty(lines->items[first - 1]);
+    if (!count_alike(restorer, lines, first, last) &&
+        !(has_own_loc && follows_statement(restorer, open, statement)))
+        return;
     for (size_t i = open; i <= close; i++)
         positions[i] = statement;
 }

@@ -32,10 +32,10 @@ static void sample_runs(int64_t ahead_ns)
 
 static int64_t align(void)
 {
-    kt_busy_stretches busy = {0};
-    assert_true(kt_busy_stretches_list(&busy, &trace, trace.devices.items->ordinal));
-    int64_t error_ns = kt_counters_align(samples, KT_COUNT(samples), &busy);
-    kt_array_free(&busy);
+    struct kt_gpu_work work = {0};
+    assert_true(kt_gpu_work_list(&work, &trace, trace.devices.items->ordinal));
+    int64_t error_ns = kt_counters_align(samples, KT_COUNT(samples), &work);
+    kt_gpu_work_free(&work);
     return error_ns;
 }
 
@@ -65,6 +65,23 @@ static void a_window_that_fits_twice_gets_an_error_that_covers_both(void **state
     assert_near(samples->start_ns, WINDOW_START_NS + 2500 * US, error_ns);
 }
 
+static void a_memset_may_use_the_sms_or_not(void **state)
+{
+    struct kt_activity memset = {.kind = KT_ACTIVITY_MEMSET,
+                                 .name = "memset",
+                                 .start_ns = WINDOW_START_NS + 400 * US,
+                                 .end_ns = WINDOW_START_NS + 900 * US};
+    for (int uses_sms = 0; uses_sms < 2; uses_sms++) {
+        build_trace();
+        add_run(100, 200);
+        sample_runs(0);
+        assert_true(kt_trace_add_activity(&trace, memset));
+        if (uses_sms)
+            sample_runs(0);
+        assert_in_range(align(), 1, 2 * SAMPLE_NS);
+    }
+}
+
 static void another_processs_work_fits_nowhere(void **state)
 {
     build_trace();
@@ -80,5 +97,6 @@ int main(void)
 {
     return RUN_TESTS(TEST(a_window_is_moved_to_within_its_stated_error),
                      TEST(a_window_that_fits_twice_gets_an_error_that_covers_both),
+                     TEST(a_memset_may_use_the_sms_or_not),
                      TEST(another_processs_work_fits_nowhere));
 }

@@ -94,7 +94,7 @@ static void with_edges_the_warp_that_should_signal_is_named(void **state)
 {
     static const struct way with_edges[] = {
         {"--auto=edges --instrument ptx", "hangs-plain", "the wait", "the barrier", true},
-        {"--auto=edges --instrument sass", "hangs-plain", "the wait", "the barrier", true},
+        {"--auto=edges --instrument sass", "hangs-trying", "the wait", "the barrier", true},
     };
     for (const struct way *way = with_edges; way < with_edges + KT_COUNT(with_edges); way++) {
         assert_contains(interrupt(way, "", "missing_arrive").err,

@@ -188,6 +188,19 @@ static void an_annotation_has_the_line_of_its_statement(void **state)
                         "tests/gpu/programs/dsl/in_cute.py");
 }
 
+/* Of the wait's assembly, only the try and its branch give machine code. */
+static void a_wait_has_the_line_of_its_call(void **state)
+{
+    need_toolkit();
+    run_ok("rm -rf $SCRATCH/kept; mkdir $SCRATCH/kept; " PTXAS "-arch=sm_90a -lineinfo "
+           "tests/ptx/fixtures/iket/handoff_cute.ptx -o $SCRATCH/kept/k.cubin");
+    const char *waits = run_ok("$KTRACE instrument --instrument ptx --list $SCRATCH/kept/k.cubin | "
+                               "cut -f 2 | grep mbarrier_wait | sort -u")
+                            .out;
+    assert_string_equal(waits,
+                        "mbarrier_wait handoff_cute.py:31\nmbarrier_wait handoff_cute.py:34\n");
+}
+
 static void the_ptxas_of_a_python_environment_is_found(void **state)
 {
     need_toolkit();
@@ -208,17 +221,17 @@ static void the_ptxas_of_a_python_environment_is_found(void **state)
 
 int main(void)
 {
-    return RUN_TESTS(TEST(an_annotation_has_the_line_of_its_statement),
-                     TEST(the_ptxas_of_a_python_environment_is_found),
-                     TEST(only_options_that_shape_the_code_are_kept),
-                     TEST(its_places_are_those_of_the_ptx_that_it_came_from),
+    return RUN_TESTS(
+        TEST(an_annotation_has_the_line_of_its_statement), TEST(a_wait_has_the_line_of_its_call),
+        TEST(the_ptxas_of_a_python_environment_is_found),
+        TEST(only_options_that_shape_the_code_are_kept),
+        TEST(its_places_are_those_of_the_ptx_that_it_came_from),
 
-                     TEST(instrument_uses_it_where_the_patcher_cannot_serve),
-                     TEST(a_closed_librarys_kernel_is_not_compiled),
-                     TEST(it_is_compiled_with_the_options_that_the_cubin_records),
-                     TEST(a_fatbin_of_machine_code_alone_will_do),
-                     TEST(markers_in_it_need_no_option),
-                     TEST(one_linked_object_is_linked_again_and_several_are_declined),
-                     TEST(a_cubin_that_was_edited_after_ptxas_runs_untouched),
-                     TEST(a_ptxas_that_builds_other_code_is_not_used));
+        TEST(instrument_uses_it_where_the_patcher_cannot_serve),
+        TEST(a_closed_librarys_kernel_is_not_compiled),
+        TEST(it_is_compiled_with_the_options_that_the_cubin_records),
+        TEST(a_fatbin_of_machine_code_alone_will_do), TEST(markers_in_it_need_no_option),
+        TEST(one_linked_object_is_linked_again_and_several_are_declined),
+        TEST(a_cubin_that_was_edited_after_ptxas_runs_untouched),
+        TEST(a_ptxas_that_builds_other_code_is_not_used));
 }

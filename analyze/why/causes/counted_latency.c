@@ -5,20 +5,8 @@
 
 #include <math.h>
 
-/* Of one instruction on which the next depends. */
-enum {
-    ARITHMETIC_CYCLES = 6,
-    SHARED_CYCLES = 30,
-    DRAM_CYCLES = 800
-};
-
 /* Below this share of a warp's time, other slow instructions could be the cause as well. */
 static const double least_stalled = 0.5;
-
-static double per_warp(const struct kt_demand *demand, enum kt_access access)
-{
-    return (double)demand->counts.totals[access].requests / (double)demand->counts.warps;
-}
 
 static bool judge(const struct kt_evidence *evidence, struct kt_diagnosis *diagnosis)
 {
@@ -28,11 +16,8 @@ static bool judge(const struct kt_evidence *evidence, struct kt_diagnosis *diagn
         kt_demand_worst(demand, 1U << KT_ACCESS_GLOBAL_LOAD, true);
     if (!worst || demand->run_cycles <= 0 || account->running_ticks <= 0)
         return false;
-    double loads = per_warp(demand, KT_ACCESS_GLOBAL_LOAD);
-    double instructions = per_warp(demand, KT_ACCESS_INSTRUCTIONS);
-    double other_cycles = instructions * ARITHMETIC_CYCLES;
-    other_cycles += per_warp(demand, KT_ACCESS_SHARED_LOAD) * SHARED_CYCLES;
-    double stalled_cycles = fmin(account->running_ticks - other_cycles, loads * DRAM_CYCLES);
+    struct kt_warp_work work = kt_demand_of_warp(demand);
+    double stalled_cycles = fmin(account->running_ticks - work.own_cycles, work.most_load_cycles);
     double stalled = stalled_cycles / account->running_ticks;
     if (stalled < least_stalled)
         return false;
@@ -43,8 +28,8 @@ static bool judge(const struct kt_evidence *evidence, struct kt_diagnosis *diagn
                      "a warp takes %s cycles for %s instructions, %s of them loads, and no unit is "
                      "near its peak; that it waits for the loads is inferred",
                      kt_text_count((uint64_t)account->running_ticks).text,
-                     kt_text_count((uint64_t)instructions).text,
-                     kt_text_count((uint64_t)ceil(loads)).text);
+                     kt_text_count((uint64_t)work.instructions).text,
+                     kt_text_count((uint64_t)ceil(work.loads)).text);
     kt_diagnosis_blame_counts(diagnosis, evidence, worst->site);
     kt_buffer_printf(&diagnosis->advice, KT_LATENCY_ADVICE);
     return true;

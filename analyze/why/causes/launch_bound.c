@@ -1,15 +1,25 @@
 /* The kernel does so little that starting and ending it takes most of its time. */
 #include "analyze/why/cause.h"
 
+#include <math.h>
+
+/* A host takes about this long to make a launch. */
+static const double launching_ns = 3000;
+
 static bool judge(const struct kt_evidence *evidence, struct kt_diagnosis *diagnosis)
 {
     const struct kt_account *account = &evidence->account;
     double launches = (double)evidence->kernel->runs;
     double fixed_ns = account->part_ns[KT_PART_LAUNCH];
-    if (launches < 2 || 2 * fixed_ns < account->total_ns)
+    double fixed = fixed_ns / account->total_ns;
+    double least_fixed = account->total_ns < launching_ns ? 1.0 / 3 : 0.5;
+    if (launches < 2 || !(fixed >= least_fixed))
         return false;
+    /* Launches that are joined also hide each other's starts and loads, until a unit is full. */
+    if (evidence->demand.run_cycles > 0)
+        fixed = fmax(fixed, kt_demand_headroom(&evidence->demand));
     /* One launch would remain. */
-    diagnosis->gain = fixed_ns / account->total_ns * (launches - 1) / launches;
+    diagnosis->gain = fixed * (launches - 1) / launches;
     diagnosis->proof = (struct kt_proof){.kind = KT_PROOF_REPORT, .report = "kernels"};
     kt_buffer_printf(
         &diagnosis->evidence, "it ran %s times; a launch takes %s, and has warps for %s of that",

@@ -1,20 +1,39 @@
 /* The warps that do the work wait for what feeds them. */
 #include "analyze/why/cause.h"
 
+#include <math.h>
+
+/* A wait for a pipeline of copies is a fault only if memory could give more, which just the
+ * counters tell. */
+static unsigned starving_parts(const struct kt_evidence *evidence)
+{
+    bool has_counters = evidence->kinds & KT_READS_COUNTERS;
+    return 1U << KT_PART_STARVED | (has_counters ? 1U << KT_PART_COPY_AHEAD : 0);
+}
+
 static bool judge(const struct kt_evidence *evidence, struct kt_diagnosis *diagnosis)
 {
     const struct kt_account *account = &evidence->account;
-    diagnosis->gain = kt_account_share(account, KT_PART_STARVED);
+    unsigned parts = starving_parts(evidence);
+    double ns = account->part_ns[KT_PART_STARVED];
+    if (parts >> KT_PART_COPY_AHEAD & 1)
+        ns += account->part_ns[KT_PART_COPY_AHEAD];
+    diagnosis->gain = ns / account->total_ns;
+    /* Consumers also wait for producers that keep a unit at its limit. */
+    if (!account->is_of_tensor_cores) {
+        if (kt_measured_is_at_limit(evidence))
+            return false;
+        diagnosis->gain = fmin(diagnosis->gain, kt_demand_headroom(&evidence->demand));
+    }
     kt_buffer_printf(&diagnosis->evidence, "%s for %s of the time, while %s",
                      account->is_of_tensor_cores ? "the tensor cores idle" : "the SMs lack work",
-                     kt_evidence_percent(evidence, account->part_ns[KT_PART_STARVED]).text,
-                     "the consumers wait for their input");
-    kt_diagnosis_place(diagnosis, evidence, kt_account_main_place(account, 1U << KT_PART_STARVED));
+                     kt_evidence_percent(evidence, ns).text, "the consumers wait for their input");
+    kt_diagnosis_place(diagnosis, evidence, kt_account_main_place(account, parts));
     kt_diagnosis_own_guess(diagnosis, evidence);
     kt_buffer_printf(&diagnosis->advice,
                      "feed them faster: more producer warps or stages, or larger tiles and "
                      "multicast, which need fewer bytes. --auto=edges shows who releases the wait");
-    return diagnosis->gain > 0;
+    return ns > 0 && diagnosis->gain > 0;
 }
 
 const struct kt_cause kt_starved_cause = {

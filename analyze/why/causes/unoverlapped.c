@@ -16,6 +16,9 @@ static bool judge(const struct kt_evidence *evidence, struct kt_diagnosis *diagn
     /* Overlapping two things hides only the shorter. */
     double cover_ns = ns[is_of_tensor_cores ? KT_PART_MULTIPLYING : KT_PART_RUNNING];
     diagnosis->gain = fmin(bare_ns, cover_ns) / account->total_ns;
+    /* Nor does it make memory any faster. */
+    double memory_load = kt_demand_load(&evidence->demand, KT_UNIT_GLOBAL);
+    diagnosis->gain = fmin(diagnosis->gain, 1 - memory_load / kt_limiting_load(KT_UNIT_GLOBAL));
 
     bool is_copy = 2 * ns[KT_PART_BARE_COPY] > bare_ns;
     kt_buffer_printf(&diagnosis->evidence, "%s for %s of the time, %s",

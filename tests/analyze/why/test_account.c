@@ -1,5 +1,6 @@
 /* The account of launches that are built by hand, on four SMs, so that each part is known. */
 #include "analyze/why/account.h"
+#include "model/gaps.h"
 #include "tests/support/builder.h"
 
 static struct kt_account account;
@@ -107,6 +108,33 @@ static void waiting_costs_only_where_other_warps_do_not_hide_it(void **state)
     assert_near(account.busiest_ratio, 5, 0.01);
     build_uneven_blocks(32, 16);
     assert_percent(RUNNING, 100);
+}
+
+/* The first half of each life lies between two barriers, in code of this kind beside a shared store
+ * and a load. */
+static void build_fetching_blocks(enum kt_instruction_kind other)
+{
+    begin(4, 1);
+    uint32_t from = build_site("block_barrier k.cu:1", KT_SITE_RANGE, 1);
+    uint32_t to = build_site("block_barrier k.cu:2", KT_SITE_RANGE, 2);
+    for (uint16_t block = 0; block < 4; block++) {
+        build_warp(block, 0, block, 0, 20000, NULL);
+        build_span(from, 0, 2);
+        build_span(to, 10000, 10002);
+    }
+    struct kt_gap gap = {0, from, to, .file = "", .addresses = {0, 0x100}};
+    gap.instructions[KT_INSTRUCTION_LOAD] = gap.instructions[KT_INSTRUCTION_SHARED] = 1;
+    gap.instructions[other] = 1;
+    assert_true(kt_trace_add_gap(&trace, gap));
+    settle(0);
+}
+
+static void code_that_only_fills_shared_memory_is_a_bare_copy(void **state)
+{
+    build_fetching_blocks(KT_INSTRUCTION_OTHER);
+    assert_percent(BARE_COPY, 50);
+    build_fetching_blocks(KT_INSTRUCTION_FLOAT);
+    assert_percent(BARE_COPY, 0);
 }
 
 static void a_short_range_is_not_blamed_for_time_that_has_no_place(void **state)
@@ -228,6 +256,7 @@ int main(void)
         TEST(an_extra_block_makes_a_last_wave), TEST(only_a_block_that_is_clearly_longer_straggles),
         TEST(a_thin_last_wave_is_a_loss_unless_it_runs_faster),
         TEST(waiting_costs_only_where_other_warps_do_not_hide_it),
+        TEST(code_that_only_fills_shared_memory_is_a_bare_copy),
         TEST(a_short_range_is_not_blamed_for_time_that_has_no_place),
         TEST(a_producer_that_waits_is_no_loss), TEST(waiting_for_busy_tensor_cores_is_no_loss),
         TEST(a_group_that_a_wait_leaves_running_lasts_as_long_as_others),

@@ -82,6 +82,34 @@ static void unannotated_faults_are_named_and_sized_and_their_twins_are_not(void 
     }
 }
 
+/* This capture has times, counts, stalls and counters, as ktrace why takes them. */
+static void all_kinds_of_evidence_agree_on_one_cause(void **state)
+{
+    static const struct pair pairs[] = {
+        {"uncoalesced", "uncoalesced"},
+        {"bank_conflicts", "bank-conflicts"},
+        {"divergence", "divergence"},
+        {"atomics", "atomics"},
+        {"memory_latency<1>", "memory-latency"},
+    };
+    for (const struct pair *pair = pairs; pair < pairs + KT_COUNT(pairs); pair++) {
+        const char *causes =
+            run_ok("$KTRACE why " FIXTURES "sampled.ktrace --kernel '^%s' -f tsv | cut -f 2",
+                   pair->kernel)
+                .out;
+        assert_string_equal(causes, text_of("cause\n%s\n", pair->cause));
+    }
+    const char *counters =
+        run_ok("$KTRACE stats " FIXTURES "sampled.ktrace -r counters -f tsv").out;
+    assert_near(strtod(tsv_field(counters, "kernel", "bank_conflicts", "l1_percent"), NULL), 96, 2);
+}
+
+static void the_summarys_means_leave_out_counted_launches(void **state)
+{
+    const char *screen = run_ok("$KTRACE view " FIXTURES "sampled.ktrace --dump 120x50").out;
+    assert_contains(screen, " 2 x 39");
+}
+
 /* docs/why.md says how far off these two gains are. */
 static void local_memory_and_divergence_are_named(void **state)
 {
@@ -151,6 +179,8 @@ int main(void)
 {
     return RUN_TESTS(
         TEST(unannotated_faults_are_named_and_sized_and_their_twins_are_not),
+        TEST(all_kinds_of_evidence_agree_on_one_cause),
+        TEST(the_summarys_means_leave_out_counted_launches),
         TEST(local_memory_and_divergence_are_named), TEST(an_epilogue_is_named_and_sized),
         TEST(a_kernel_at_a_limit_gets_no_advice), TEST(a_patched_gemm_has_only_its_store_to_mend),
         TEST(annotated_faults_are_named_and_sized), TEST(the_gemms_store_is_unoverlapped),

@@ -80,6 +80,55 @@ static void a_gain_ends_where_another_unit_becomes_the_limit(void **state)
     assert_near(first_diagnosis("bank-conflicts")->gain, 0.75, 0.001);
 }
 
+static void shared_memory_without_conflicts_can_be_the_limit(void **state)
+{
+    begin(true);
+    count(KT_ACCESS_SHARED_LOAD, 18000, 32, 1, 1);
+    assert_int_equal(first_diagnosis("memory-bandwidth")->advice.size, 0);
+}
+
+static struct kt_access_count *last_count(void)
+{
+    struct kt_launch *launch = &trace.launches.items[trace.launches.count - 1];
+    return &launch->accesses.items[launch->accesses.count - 1];
+}
+
+static void count_crowded_atomics(uint64_t loads)
+{
+    begin_with_times(SMS, SMS);
+    count(KT_ACCESS_GLOBAL_LOAD, loads, 32, 4, 4);
+    count(KT_ACCESS_SHARED_ATOMIC, 100, 32, 8, 1);
+    last_count()->addresses = last_count()->lanes / 8;
+    build_done("crowded");
+}
+
+/* A hundred requests of eight turns each take 12,800 cycles at worst. */
+static void atomics_in_shared_memory_get_the_time_that_loads_cannot_take(void **state)
+{
+    count_crowded_atomics(2);
+    assert_near(first_diagnosis("atomics")->gain, 0.64, 0.001);
+    count_crowded_atomics(20);
+    first_diagnosis("memory-latency");
+}
+
+static void count_scattered_atomics(uint64_t contending_warps)
+{
+    begin_with_times(SMS, SMS);
+    count(KT_ACCESS_GLOBAL_ATOMIC, 50, 32, 20, 4);
+    last_count()->addresses = last_count()->lanes;
+    last_count()->warps = 2048;
+    last_count()->contending_warps = contending_warps;
+    build_done("scattered");
+}
+
+static void atomics_on_a_small_table_are_told_from_chance(void **state)
+{
+    count_scattered_atomics(64);
+    assert_contains(kt_buffer_text(&first_diagnosis("atomics")->evidence), "a small table");
+    count_scattered_atomics(3);
+    first_diagnosis("uncoalesced");
+}
+
 static void a_fault_of_a_unit_that_is_not_the_limit_is_not_named(void **state)
 {
     begin(true);
@@ -177,6 +226,9 @@ int main(void)
 {
     int failures = RUN_TESTS(
         TEST(a_gain_ends_where_another_unit_becomes_the_limit),
+        TEST(shared_memory_without_conflicts_can_be_the_limit),
+        TEST(atomics_in_shared_memory_get_the_time_that_loads_cannot_take),
+        TEST(atomics_on_a_small_table_are_told_from_chance),
         TEST(a_fault_of_a_unit_that_is_not_the_limit_is_not_named),
         TEST(counts_that_explain_little_of_a_run_are_unknown), TEST(a_gain_without_a_run_says_so),
         TEST(times_and_counts_each_name_their_cause), TEST(counts_of_another_shape_are_not_used),

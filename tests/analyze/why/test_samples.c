@@ -47,6 +47,14 @@ static struct kt_diagnosis *only_diagnosis(const char *cause)
     return diagnosis;
 }
 
+static void busy_tensor_cores_are_the_limit_beside_their_operands(void **state)
+{
+    begin(KT_TRACED_VENDOR, 0);
+    use(KT_METRIC_TENSOR, 85);
+    use(KT_METRIC_L1, 88);
+    only_diagnosis("compute");
+}
+
 static void a_vendors_kernel_at_a_limit_is_told_so(void **state)
 {
     begin(KT_TRACED_VENDOR, 0);
@@ -117,7 +125,8 @@ static void multiplications_in_flight_yield_to_the_counters(void **state)
 
 int main(void)
 {
-    int failures = RUN_TESTS(TEST(a_vendors_kernel_at_a_limit_is_told_so),
+    int failures = RUN_TESTS(TEST(busy_tensor_cores_are_the_limit_beside_their_operands),
+                             TEST(a_vendors_kernel_at_a_limit_is_told_so),
                              TEST(stalls_on_loads_are_latency_only_while_dram_has_time),
                              TEST(stalls_alone_name_no_cause),
                              TEST(idle_sms_are_no_fault_where_dram_is_at_its_limit),

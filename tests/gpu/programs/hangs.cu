@@ -16,6 +16,11 @@ enum Fault {
 
 constexpr unsigned long long patience_ns = 20000000000ull;
 
+// The patcher gives edges only to a spin that begins with its try.
+#ifndef TRIES_FIRST
+#define TRIES_FIRST false
+#endif
+
 __device__ uint4 source;
 __device__ volatile int never_set;
 
@@ -65,7 +70,8 @@ __global__ void pipeline(Fault planned, int faulty_turn, int turns)
         }
         if (warp) {
             KTRACE_SCOPE("wait_full"); // the range of the wait
-            for (unsigned ready = 0; !ready && timer_ns() < deadline;)
+            for (unsigned ready = 0, is_sure = TRIES_FIRST;
+                 is_sure || (!ready && timer_ns() < deadline); is_sure = false)
                 TRY_WAIT(ready, barrier, parity); // the wait
         }
         while (warp == 2 && fault == ENDLESS_POLL && !never_set && timer_ns() < deadline) {
