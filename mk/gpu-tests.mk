@@ -1,7 +1,8 @@
 # The tests in tests/gpu, which need a GPU, and the CUDA programs of tests/gpu/programs that they run.
 
 GPU_TESTS := $(patsubst %.c,$(BUILD)/%,$(filter tests/gpu/%,$(TEST_SOURCES)))
-# These spend their time on the host, time nothing finely and use no sampler, so they share the GPU.
+# These spend their time on the host and time nothing finely, so they share the GPU. Only one of them
+# may use the samplers, and test_python does.
 SHARING_TESTS := $(patsubst %,$(BUILD)/tests/gpu/test_%,counts cupy extension frameworks hosts iket launches memory \
 	operators program python ranks resources triton)
 GPU_PROGRAMS := $(patsubst %.cu,$(BUILD)/%,$(wildcard tests/gpu/programs/*.cu))

@@ -72,9 +72,9 @@ struct kt_loads kt_loads_of(const struct kt_evidence *evidence)
     return loads;
 }
 
-bool kt_load_is_of_tensor_cores(const struct kt_load *load)
+bool kt_load_is_of(const struct kt_load *load, enum kt_metric metric)
 {
-    return strcmp(load->unit, kt_metric_name(KT_METRIC_TENSOR)) == 0;
+    return load->unit && strcmp(load->unit, kt_metric_name(metric)) == 0;
 }
 
 struct kt_load kt_busiest_measured(const struct kt_evidence *evidence)
@@ -84,10 +84,11 @@ struct kt_load kt_busiest_measured(const struct kt_evidence *evidence)
     for (const struct kt_load *load = loads.items; load < loads.items + loads.count; load++) {
         if (!load->is_measured)
             continue;
-        /* Their operands keep shared memory about as busy as they are. */
-        if (kt_load_is_of_tensor_cores(load) && 1 - load->share <= most_headroom_at_limit)
-            return *load;
         if (!busiest.unit)
+            busiest = *load;
+        /* Their operands keep shared memory about as busy as they are. */
+        if (kt_load_is_of(&busiest, KT_METRIC_L1) && kt_load_is_of(load, KT_METRIC_TENSOR) &&
+            1 - load->share <= most_headroom_at_limit)
             busiest = *load;
     }
     return busiest;

@@ -28,9 +28,9 @@ struct kt_loads {
 
 /* Where the counters measured a unit, there is no estimate of it. */
 struct kt_loads kt_loads_of(const struct kt_evidence *evidence);
-bool kt_load_is_of_tensor_cores(const struct kt_load *load);
-/* The busiest of the units that the counters measured, or the tensor cores if they are at their
- * limit. Its `unit` is NULL if the counters measured none. */
+bool kt_load_is_of(const struct kt_load *load, enum kt_metric metric);
+/* The busiest of the units that the counters measured; but tensor cores at their limit go before
+ * shared memory. Its `unit` is NULL if the counters measured none. */
 struct kt_load kt_busiest_measured(const struct kt_evidence *evidence);
 /* The share of the time that could go before that unit is at its limit; 1 if there is none. */
 double kt_measured_headroom(const struct kt_evidence *evidence);

@@ -239,8 +239,8 @@ static enum kt_part part_of_code(const struct walk *walk, uint64_t end)
     return KT_PART_RUNNING;
 }
 
-/* Whether the code is a turn's copy from global to shared memory by plain loads, between two
- * barriers. Its time is that of the loads, so it is a wait in all but name. */
+/* Whether the code is the half of a loop's turn that fills shared memory by plain loads, between
+ * two barriers. Its time is that of the loads, so it is a wait in all but name. */
 static bool only_fetches(const struct kt_trace *trace, const struct kt_gap *code)
 {
     static const enum kt_instruction_kind working[] = {
@@ -254,6 +254,10 @@ static bool only_fetches(const struct kt_trace *trace, const struct kt_gap *code
     for (size_t i = 0; i < KT_COUNT(working); i++)
         if (code->instructions[working[i]])
             return false;
+    const struct kt_gap *rest = kt_trace_find_gap(trace, code->kernel, code->to, code->from);
+    if (!rest || rest->instructions[KT_INSTRUCTION_LOAD] ||
+        !rest->instructions[KT_INSTRUCTION_SHARED])
+        return false;
     return kt_site_operation(&trace->sites.items[code->from]) == KT_OPERATION_BARRIER &&
            kt_site_operation(&trace->sites.items[code->to]) == KT_OPERATION_BARRIER;
 }

@@ -4,6 +4,7 @@
 #include "capture/agent/images.h"
 #include "capture/agent/patching.h"
 #include "capture/agent/sampling.h"
+#include "capture/agent/streams.h"
 #include "capture/agent/verdicts.h"
 #include "capture/agent/warps/recorder.h"
 #include "capture/ptx/portable.h"
@@ -14,7 +15,9 @@ enum {
     /* The first launch of a shape is timed, since it may be the only one. */
     COUNTED_LAUNCH = 1,
     MOST_KEPT_BYTES = 256 << 20,
-    MOST_COMPILING_SECONDS = 15 /* for all of a process's kernels */
+    /* For all of a process's copies. */
+    MOST_VARIABLE_BYTES = 64 << 20,
+    MOST_HELD_SECONDS = 15
 };
 
 struct kt_countable {
@@ -28,7 +31,9 @@ static struct {
     KT_ARRAY(struct kt_countable *) all;
     struct kt_map by_identity;
     atomic_size_t bytes;
-    double compiling_seconds; /* under the agent's lock */
+    /* Under the agent's lock. */
+    double held_seconds;
+    uint64_t variable_bytes;
 } kept = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static void discard(struct kt_countable *countable)
@@ -44,8 +49,13 @@ struct kt_countable *kt_counting_keep(const struct kt_instrument_job *job, struc
 {
     if (!kt_agent.settings.also_counts || job->capability_count != 1)
         return NULL;
-    if (kept.bytes + image.size > MOST_KEPT_BYTES)
+    if (kept.bytes + image.size > MOST_KEPT_BYTES) {
+        static atomic_bool has_told;
+        if (!atomic_exchange(&has_told, true))
+            kt_agent_note("the accesses of modules past the first %d MiB are not counted",
+                          MOST_KEPT_BYTES >> 20);
         return NULL;
+    }
     struct kt_countable *countable = calloc(1, sizeof *countable);
     if (!countable)
         return NULL;
@@ -98,7 +108,9 @@ static struct kt_countable *find_countable(uint64_t identity)
 static bool compile(struct kt_countable *countable, const char *symbol,
                     struct kt_instrumented *copy, struct kt_error *error)
 {
-    double start = kt_now();
+    /* One who names kernels has chosen to wait for them. */
+    double deadline =
+        *kt_agent.settings.kernel_regex ? 0 : kt_now() + MOST_HELD_SECONDS - kept.held_seconds;
     struct kt_instrument_job job = {
         .path = countable->path,
         .capabilities = &countable->capability,
@@ -106,37 +118,48 @@ static bool compile(struct kt_countable *countable, const char *symbol,
         .probes = {.level = KT_AUTO_MEMORY,
                    .only = symbol,
                    .skips_wgmma = true,
-                   .deadline = start + MOST_COMPILING_SECONDS - kept.compiling_seconds},
+                   .deadline = deadline},
         .way = KT_WAY_PTX,
         .jit_options = countable->jit_options,
     };
     const uint8_t *bytes = (const uint8_t *)kt_buffer_text(&countable->image);
     struct kt_image image = kt_image_of(bytes, countable->image.size);
-    bool compiled = start < job.probes.deadline && kt_instrument_from_ptx(&job, image, copy, error);
-    kept.compiling_seconds += kt_now() - start;
-    if (!compiled && kept.compiling_seconds >= MOST_COMPILING_SECONDS)
+    bool has_time = !deadline || kt_now() < deadline;
+    if (has_time && kt_instrument_from_ptx(&job, image, copy, error))
+        return true;
+    if (deadline && kt_now() >= deadline)
         return kt_fail(error,
-                       "compiling has held the program for %d s; choose it with --kernel, or use "
-                       "--auto=memory",
-                       MOST_COMPILING_SECONDS);
-    return compiled;
+                       "making probes that count has held the program for %d s; choose it with "
+                       "--kernel",
+                       MOST_HELD_SECONDS);
+    return false;
 }
 
 static bool check_portable(struct kt_instrumented *copy, const char *symbol, struct kt_error *error)
 {
     struct kt_buffer *ptx = &copy->pass.text;
     struct kt_map portable = {0};
-    bool is_portable = kt_ptx_find_portable(&portable, kt_buffer_text(ptx), ptx->size, error);
+    uint64_t bytes = 0;
+    bool is_portable =
+        kt_ptx_find_portable(&portable, &bytes, kt_buffer_text(ptx), ptx->size, error);
     if (is_portable && kt_map_get(&portable, kt_hash(symbol, strlen(symbol), 0)) == KT_NONE)
         is_portable = kt_fail(error, "it uses a variable of its module, or a function's address; "
                                      "--auto=memory can count it");
     kt_map_free(&portable);
-    return is_portable;
+    if (!is_portable)
+        return false;
+    if (kept.variable_bytes + bytes > MOST_VARIABLE_BYTES)
+        return kt_fail(
+            error, "copies of modules' variables would take over %d MiB; choose it with --kernel",
+            MOST_VARIABLE_BYTES >> 20);
+    kept.variable_bytes += bytes;
+    return true;
 }
 
 /* The copy stays loaded for as long as the context. Sets `reason` as tell_verdict takes it. */
 static struct kt_traced_kernel *load_counter(const struct kt_traced_kernel *kernel,
-                                             struct kt_instrumented *copy, struct kt_error *reason)
+                                             struct kt_instrumented *copy, CUstream stream,
+                                             struct kt_error *reason)
 {
     const struct kt_ptx_outcome *twin = NULL;
     kt_array_each (outcome, &copy->pass.kernels)
@@ -149,6 +172,11 @@ static struct kt_traced_kernel *load_counter(const struct kt_traced_kernel *kern
     kt_error_set(reason, "%s", twin->remark ? twin->remark : "");
     if (!twin->instrumented || !check_portable(copy, kernel->symbol, reason))
         return NULL;
+    if (!kt_streams_await_others(stream)) {
+        kt_error_set(reason,
+                     "a kernel in another stream was still running, so nothing could be loaded");
+        return NULL;
+    }
     if (!kt_patching_await_lull(reason))
         return NULL;
     CUmodule module;
@@ -167,7 +195,7 @@ static void tell_verdict(const struct kt_traced_kernel *kernel, const char *reas
 }
 
 /* Needs the agent's lock, and the kernel's context to be current. */
-static void give_counter(struct kt_traced_kernel *kernel)
+static void give_counter(struct kt_traced_kernel *kernel, CUstream stream)
 {
     kernel->counter_was_sought = true;
     struct kt_countable *countable = find_countable(kernel->facts.code);
@@ -178,8 +206,9 @@ static void give_counter(struct kt_traced_kernel *kernel)
     struct kt_error reason;
     struct kt_instrumented copy = {0};
     if (compile(countable, kernel->symbol, &copy, &reason))
-        kernel->counter = load_counter(kernel, &copy, &reason);
+        kernel->counter = load_counter(kernel, &copy, stream, &reason);
     kt_instrumented_free(&copy);
+    kept.held_seconds += (double)(kt_now_ns() - start_ns) / 1e9;
     if (!kernel->counter && *reason.message)
         kt_error_prefix(&reason, KT_REASON_NOT_COUNTED);
     tell_verdict(kernel, reason.message);
@@ -187,7 +216,7 @@ static void give_counter(struct kt_traced_kernel *kernel)
 }
 
 struct kt_traced_kernel *kt_counting_choose(struct kt_traced_kernel *kernel,
-                                            const struct kt_shape *shape)
+                                            const struct kt_shape *shape, CUstream stream)
 {
     /* A kernel without a twin was annotated by hand, and the pass leaves such ones alone. */
     if (!kt_agent.settings.also_counts || !kernel->twin)
@@ -201,7 +230,7 @@ struct kt_traced_kernel *kt_counting_choose(struct kt_traced_kernel *kernel,
     struct kt_visit visit = kt_visit_begin(kernel->recorder->context->handle);
     pthread_mutex_lock(&kt_agent.lock);
     if (kt_agent.active && !kernel->counter_was_sought)
-        give_counter(kernel);
+        give_counter(kernel, stream);
     struct kt_traced_kernel *counter = kernel->counter;
     pthread_mutex_unlock(&kt_agent.lock);
     kt_visit_end(&visit);

@@ -9,6 +9,7 @@
 #include "capture/agent/listing.h"
 #include "capture/agent/loading.h"
 #include "capture/agent/staged_launch.h"
+#include "capture/agent/streams.h"
 
 #include <dlfcn.h>
 #include <string.h>
@@ -180,6 +181,7 @@ static void before_setting_node(const CUgraphNodeParams *description)
     HOOK(cuLaunchCooperativeKernelMultiDevice, , 9000, (CUDA_LAUNCH_PARAMS *launches, unsigned count, unsigned flags), result = kt_launch_on_devices((void *)real, launches, count, flags);)
 
 #define ENDING_HOOKS(HOOK, suffix, since, destroy_since) \
+    HOOK(cuStreamDestroy, suffix, destroy_since, (CUstream stream), AROUND(kt_streams_forget(stream), (stream), NOTHING)) \
     HOOK(cuCtxDestroy, suffix, destroy_since, (CUcontext context), AROUND(kt_before_context_destroy(context), (context), NOTHING)) \
     HOOK(cuDevicePrimaryCtxReset, suffix, since, (CUdevice device), AROUND(kt_before_primary_reset(device), (device), NOTHING)) \
     HOOK(cuDevicePrimaryCtxRelease, suffix, since, (CUdevice device), AROUND(kt_count_primary_reference(device, -1), (device), NOTHING))

@@ -3,6 +3,7 @@
 #include "capture/agent/counting.h"
 #include "capture/agent/release1/binding.h"
 #include "capture/agent/sampling.h"
+#include "capture/agent/streams.h"
 #include "capture/agent/warps/own_ticket.h"
 #include "capture/agent/warps/recorder.h"
 
@@ -95,7 +96,7 @@ static CUresult run_traced(const struct kt_launch_call *call, const struct kt_bi
     kt_kernel_prepare(kernel, &shape);
     if (!kt_recorder_admits(kernel, &shape))
         return run_left_out(call, binding, &shape);
-    struct kt_traced_kernel *counter = kt_counting_choose(kernel, &shape);
+    struct kt_traced_kernel *counter = kt_counting_choose(kernel, &shape, call->stream);
     if (counter)
         return run_counted(call, binding, counter);
     if (!kt_recorder_is_within_quota(kernel, &shape))
@@ -131,6 +132,8 @@ CUresult kt_launch(const struct kt_launch_call *call)
         kt_sampling_before_launch(call->function, &call->shape, call->stream);
     CUresult result = run_bound(call, binding);
     kt_sampling_after_launch(&sampled, result == CUDA_SUCCESS);
+    if (result == CUDA_SUCCESS)
+        kt_streams_note(call->stream);
     return result;
 }
 

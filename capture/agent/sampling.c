@@ -19,7 +19,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <sys/file.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -81,9 +80,10 @@ static bool is_taken_by_another_process(CUdevice device)
                                 kt_hash(&uuid, sizeof uuid, 0));
     int file = path ? open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666) : -1;
     free(path);
-    if (file < 0 || flock(file, LOCK_EX | LOCK_NB) == 0)
+    /* Unlike that of flock, this lock is not passed on to a forked child. */
+    if (file < 0 || lockf(file, F_TLOCK, 0) == 0)
         return false;
-    bool is_taken = errno == EWOULDBLOCK;
+    bool is_taken = errno == EAGAIN || errno == EACCES;
     close(file);
     return is_taken;
 }

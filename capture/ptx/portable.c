@@ -140,13 +140,14 @@ static bool find(struct search *search, struct kt_map *kernels, struct kt_error 
     return true;
 }
 
-bool kt_ptx_find_portable(struct kt_map *kernels, const char *text, size_t size,
-                          struct kt_error *error)
+bool kt_ptx_find_portable(struct kt_map *kernels, uint64_t *variable_bytes, const char *text,
+                          size_t size, struct kt_error *error)
 {
     struct search search = {0};
     bool found = kt_ptx_parse(&search.module, text, size, error);
     if (found)
         found = find(&search, kernels, error);
+    *variable_bytes = search.elements;
     kt_ptx_module_free(&search.module);
     kt_map_free(&search.tied);
     return found;

@@ -30,6 +30,7 @@ struct job {
     struct kt_rebuild *rebuild;
     struct kt_assembler assembler;
     char *ptxas, *nvlink, *options; /* the assembler's */
+    const char *origin_options;
     struct kt_assembly assembly;
     kt_functions functions;
     struct kt_map register_limits;
@@ -181,6 +182,7 @@ static bool describe_costs(struct job *job, struct kt_ptx_outcome *kernel)
 static bool blame(struct job *job, const struct kt_buffer *ptx)
 {
     struct kt_error with_probes = *job->error;
+    job->assembler.options = job->origin_options;
     if (!compile(job, ptx))
         return kt_fail_in(job->error, "its PTX does not compile even without probes; set "
                                       "KTRACE_PTXAS to the ptxas that built it");
@@ -277,6 +279,7 @@ static bool rebuild_from(struct kt_rebuild *rebuild, const struct kt_origin *ori
     if (is_specific)
         arch = kt_text_label("%s", target);
     struct job job = {.rebuild = rebuild,
+                      .origin_options = origin->options,
                       .assembler = {.arch = arch.text,
                                     .options = origin->options,
                                     .cache = cache,

@@ -90,7 +90,25 @@ static void compiling_for_counts_has_a_limit(void **state)
     wrap_ptxas("case $* in *--entry*) exec sleep 60;; esac");
     capture(ALL "--env KTRACE_PTXAS=$SCRATCH/ptxas --env KTRACE_CACHE=", TWINNED "1-3");
     assert_string_equal(kinds(), "ttt");
-    assert_contains(trace.kernels.items[0].reason, "compiling has held the program for 15 s");
+    assert_contains(trace.kernels.items[0].reason, "has held the program for 15 s");
+}
+
+static void a_copy_that_does_not_compile_blames_the_probes(void **state)
+{
+    use_module("", "");
+    wrap_ptxas("case $* in *--entry*) exit 1;; esac");
+    capture(ALL "--env KTRACE_PTXAS=$SCRATCH/ptxas --env KTRACE_CACHE=", TWINNED "1-3");
+    assert_contains(trace.kernels.items[0].reason, "does not compile with probes");
+}
+
+/* The first launch, which is not recorded, ends only after the launch that would be counted. */
+static void no_copy_is_loaded_beside_a_kernel_that_may_await_the_launch(void **state)
+{
+    use_module("", "");
+    struct outcome outcome =
+        capture(ALL "--skip 1", TWINNED "stream awaits 1 stream 2 signals 3 runs");
+    assert_lacks(outcome.out, "loaded with counts");
+    assert_contains(outcome.err, "a kernel in another stream was still running");
 }
 
 static void reports_take_a_timed_launch_for_the_last(void **state)
@@ -110,5 +128,7 @@ int main(void)
                      TEST(a_kernel_that_needs_its_modules_variable_is_only_timed),
                      TEST(only_the_kernel_that_is_launched_is_compiled_for_counts),
                      TEST(compiling_for_counts_has_a_limit),
+                     TEST(a_copy_that_does_not_compile_blames_the_probes),
+                     TEST(no_copy_is_loaded_beside_a_kernel_that_may_await_the_launch),
                      TEST(reports_take_a_timed_launch_for_the_last));
 }

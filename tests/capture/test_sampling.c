@@ -137,9 +137,13 @@ static void a_refusal_is_told_once_and_the_capture_goes_on(void **state)
 static void one_process_samples_a_gpu_at_a_time(void **state)
 {
     use_mock_cupti("");
-    const char *holder = "sh -c 'flock $(ls $KTRACE_AGENT_DIRECTORY/*.sampled) \"$0\" 3 4' $MOCK";
-    write_file(scratch_path("two"), holder, strlen(holder));
-    struct outcome outcome = capture("--stalls", "sh -c \"$MOCK 1 2; sh $SCRATCH/two\"");
+    const char *holder = "import fcntl, glob, os, subprocess, sys\n"
+                         "subprocess.run([sys.argv[1], '1', '2'])\n"
+                         "path, = glob.glob(os.environ['KTRACE_AGENT_DIRECTORY'] + '/*.sampled')\n"
+                         "fcntl.lockf(file := open(path, 'w'), fcntl.LOCK_EX)\n"
+                         "subprocess.run([sys.argv[1], '3', '4'])\n";
+    write_file(scratch_path("two.py"), holder, strlen(holder));
+    struct outcome outcome = capture("--stalls", "python3 $SCRATCH/two.py $MOCK");
     assert_int_equal(count_in(outcome.err, "another process of this capture samples that GPU"), 1);
     assert_string_equal(stall_samples("numbered"), "200");
 }

@@ -31,7 +31,10 @@ static size_t module_count;
 static enum mock_progress run_kernel(void *work)
 {
     const struct mock_launch *launch = work;
-    mock_finish_job(&launch->parameters.job);
+    const struct mock_job *job = &launch->parameters.job;
+    if (job->awaits && !*job->awaits)
+        return MOCK_BLOCKED;
+    mock_finish_job(job);
     return MOCK_DONE;
 }
 

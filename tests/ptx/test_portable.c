@@ -35,7 +35,8 @@ static void only_kernels_that_need_nothing_of_their_module_are(void **state)
                              need_tool("nvcc"))
                           .out;
     struct kt_map portable = {0};
-    assert_ok(kt_ptx_find_portable(&portable, ptx, strlen(ptx), &error));
+    uint64_t bytes;
+    assert_ok(kt_ptx_find_portable(&portable, &bytes, ptx, strlen(ptx), &error));
     const char *found = "";
     for (size_t i = 0; i < KT_COUNT(kernels); i++)
         if (kt_map_get(&portable, kt_hash(kernels[i], strlen(kernels[i]), 0)) != KT_NONE)
@@ -49,7 +50,8 @@ static void a_module_with_large_variables_is_not_copied(void **state)
     static const char ptx[] = ".version 8.0\n.target sm_90\n.address_size 64\n"
                               ".global .align 4 .b8 pool[1073741824];\n.entry k() { ret; }\n";
     struct kt_map portable = {0};
-    assert_false(kt_ptx_find_portable(&portable, ptx, strlen(ptx), &error));
+    uint64_t bytes;
+    assert_false(kt_ptx_find_portable(&portable, &bytes, ptx, strlen(ptx), &error));
     assert_contains(error.message, "take over 16 MiB");
     assert_int_equal(portable.count, 0);
 }

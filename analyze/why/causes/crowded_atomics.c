@@ -84,6 +84,9 @@ static bool judge(const struct kt_evidence *evidence, struct kt_diagnosis *diagn
     }
     if (!worst || demand->run_cycles <= 0)
         return false;
+    struct kt_load busiest = kt_busiest_measured(evidence);
+    if (kt_measured_is_at_limit(evidence) && !kt_load_is_of(&busiest, KT_METRIC_L1))
+        return false;
     struct kt_warp_work work = kt_demand_of_warp(demand);
     if (evidence->account.running_ticks < 2 * (work.own_cycles + work.most_load_cycles))
         return false;

@@ -12,7 +12,7 @@ static bool judge(const struct kt_evidence *evidence, struct kt_diagnosis *diagn
     kt_buffer_printf(&diagnosis->evidence, "the counters have %s at %.0f%% of the peak",
                      busiest.unit, 100 * busiest.share);
     /* Scattered accesses, bank conflicts and idle lanes keep units busy too. */
-    if (!kt_load_is_of_tensor_cores(&busiest) && !evidence->counted)
+    if (!kt_load_is_of(&busiest, KT_METRIC_TENSOR) && !evidence->counted)
         kt_buffer_printf(&diagnosis->evidence,
                          "; how much of that work is needless was not counted");
     return true;

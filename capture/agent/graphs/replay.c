@@ -4,6 +4,7 @@
 #include "capture/agent/launch.h"
 #include "capture/agent/release1/binding.h"
 #include "capture/agent/sampling.h"
+#include "capture/agent/streams.h"
 
 #define OTHER_STREAM "its graph was launched into a stream of another context"
 #define NOT_WRITTEN "the driver refused the writes that hand a graph its rooms"
@@ -154,5 +155,7 @@ CUresult kt_replay(void *real, CUgraphExec handle, CUstream stream)
     struct kt_sampled_launch sampled = kt_sampling_before_launch(handle, NULL, stream);
     CUresult result = replay_graph(launch, handle, stream);
     kt_sampling_after_launch(&sampled, result == CUDA_SUCCESS);
+    if (result == CUDA_SUCCESS)
+        kt_streams_note(stream);
     return result;
 }

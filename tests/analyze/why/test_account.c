@@ -112,7 +112,7 @@ static void waiting_costs_only_where_other_warps_do_not_hide_it(void **state)
 
 /* The first half of each life lies between two barriers, in code of this kind beside a shared store
  * and a load. */
-static void build_fetching_blocks(enum kt_instruction_kind other)
+static void build_fetching_blocks(enum kt_instruction_kind other, bool is_loop)
 {
     begin(4, 1);
     uint32_t from = build_site("block_barrier k.cu:1", KT_SITE_RANGE, 1);
@@ -126,14 +126,21 @@ static void build_fetching_blocks(enum kt_instruction_kind other)
     gap.instructions[KT_INSTRUCTION_LOAD] = gap.instructions[KT_INSTRUCTION_SHARED] = 1;
     gap.instructions[other] = 1;
     assert_true(kt_trace_add_gap(&trace, gap));
+    struct kt_gap rest = {0, to, from, .file = "", .addresses = {0x110, 0x200}};
+    rest.instructions[KT_INSTRUCTION_SHARED] = 8;
+    if (is_loop)
+        assert_true(kt_trace_add_gap(&trace, rest));
     settle(0);
 }
 
 static void code_that_only_fills_shared_memory_is_a_bare_copy(void **state)
 {
-    build_fetching_blocks(KT_INSTRUCTION_OTHER);
+    build_fetching_blocks(KT_INSTRUCTION_OTHER, true);
     assert_percent(BARE_COPY, 50);
-    build_fetching_blocks(KT_INSTRUCTION_FLOAT);
+    build_fetching_blocks(KT_INSTRUCTION_FLOAT, true);
+    assert_percent(BARE_COPY, 0);
+    /* A histogram in shared memory looks the same, but passes its barriers once. */
+    build_fetching_blocks(KT_INSTRUCTION_OTHER, false);
     assert_percent(BARE_COPY, 0);
 }
 

@@ -126,7 +126,7 @@ static void atomics_on_a_small_table_are_told_from_chance(void **state)
     count_scattered_atomics(64);
     assert_contains(kt_buffer_text(&first_diagnosis("atomics")->evidence), "a small table");
     count_scattered_atomics(3);
-    first_diagnosis("uncoalesced");
+    first_diagnosis("unknown");
 }
 
 static void a_fault_of_a_unit_that_is_not_the_limit_is_not_named(void **state)

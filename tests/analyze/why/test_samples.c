@@ -53,6 +53,10 @@ static void busy_tensor_cores_are_the_limit_beside_their_operands(void **state)
     use(KT_METRIC_TENSOR, 85);
     use(KT_METRIC_L1, 88);
     only_diagnosis("compute");
+    begin(KT_TRACED_VENDOR, 0);
+    use(KT_METRIC_TENSOR, 76);
+    use(KT_METRIC_DRAM_READ, 90);
+    only_diagnosis("memory-bandwidth");
 }
 
 static void a_vendors_kernel_at_a_limit_is_told_so(void **state)

@@ -60,12 +60,15 @@ static void capturing()
     report("capturing", read(total) == 2 * ROUNDS);
 }
 
-// A kernel runs until a later one has, so samplers start, stop and change turns beside it.
+// A kernel runs until a later one has, so samplers change turns and a twin is due beside it.
 static void awaiting()
 {
     int *total = zero(), *gave_up = zero();
     cudaStream_t waiter = new_stream(), worker = new_stream();
     count<<<BLOCKS, 128, 0, worker>>>(total);
+    // After so many, its launches are no longer recorded.
+    for (int round = 0; round < ROUNDS; round++)
+        await<<<1, 1, 0, waiter>>>(total, 0, gave_up);
     REQUIRE(read(total) == 1);
     await<<<1, 1, 0, waiter>>>(total, ROUNDS, gave_up);
     for (int round = 1; round < ROUNDS; round++)
