@@ -269,7 +269,7 @@ static void a_cubin_that_cannot_be_patched_gets_the_cause(void **state)
     run_ok("$KTRACE instrument %s -o $SCRATCH/twice.cubin", zoo());
     assert_refused("$SCRATCH/cut.cubin", "cut.cubin: its ELF sections are cut short or damaged");
     assert_refused("$SCRATCH/twice.cubin", "has probes already");
-    assert_refused(text_of("--auto=loops %s", zoo()), "only --auto=lifetimes or --auto=waits");
+    assert_refused(text_of("--auto=loops %s", zoo()), "only --auto=lifetimes, waits or edges");
     assert_refused(build("old.cubin", "-arch=sm_80", KERNELS), "sm_80");
     assert_refused(build("rdc.cubin", "-arch=sm_90 -rdc=true", KERNELS), "relocatable");
     assert_refused(build("vendor.cubin", "-arch=sm_90 -Dbare=nvjet_hsh_64x8", KERNELS),
