@@ -47,11 +47,11 @@ $(PROGRAMS)/times-clock32: tests/gpu/programs/times.cu
 # The programs of the handover's tests are also built with markers, and bare for --auto.
 
 test-gpu-programs: $(addprefix $(PROGRAMS)/,handover-markers handover-plain counts-markers hangs-markers hangs-plain \
-	hangs-trying)
+	hangs-bare)
 
-$(PROGRAMS)/hangs-trying: tests/gpu/programs/hangs.cu
+$(PROGRAMS)/hangs-bare: tests/gpu/programs/hangs.cu
 	@mkdir -p $(@D)
-	$(CUDA_COMPILE) -DTRIES_FIRST=true -o $@ $<
+	$(CUDA_COMPILE) -DBARE_SPIN=true -o $@ $<
 
 $(addprefix $(PROGRAMS)/,handover handover-markers handover-plain): CUDA_LIBRARIES = -L$(CUDA_HOME)/lib64/stubs -lcuda
 $(PROGRAMS)/nested: CUDA_FLAGS = -rdc=true

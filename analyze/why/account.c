@@ -186,8 +186,10 @@ static void judge_tail(struct builder *builder)
     double extra_blocks =
         find_sm(schedule, last->sm)->block_count * sms / (double)schedule->blocks.count - 1;
     bool has_long_block = 2 * (schedule->end_ns - even_end_ns) > tail_ns;
+    /* The blocks of a single wave may each have a loop of tiles, which can divide unevenly too. */
+    bool has_whole_waves = account->waves >= 2 && account->waves == floor(account->waves);
     if (!has_long_block || 2 * extra_blocks >= extra_time)
-        builder->tail = KT_PART_LAST_WAVE;
+        builder->tail = has_whole_waves ? KT_PART_RAGGED_END : KT_PART_LAST_WAVE;
     else if (account->last_block_ns > KT_UNEVEN_RATIO * median_ns)
         builder->tail = KT_PART_STRAGGLER;
     else

@@ -14,10 +14,11 @@
 enum {
     /* The first launch of a shape is timed, since it may be the only one. */
     COUNTED_LAUNCH = 1,
+    SETTLING_SECONDS = 1,
     MOST_KEPT_BYTES = 256 << 20,
     /* For all of a process's copies. */
     MOST_VARIABLE_BYTES = 64 << 20,
-    MOST_HELD_SECONDS = 15
+    MOST_HELD_SECONDS = 30
 };
 
 struct kt_countable {
@@ -172,7 +173,7 @@ static struct kt_traced_kernel *load_counter(const struct kt_traced_kernel *kern
     kt_error_set(reason, "%s", twin->remark ? twin->remark : "");
     if (!twin->instrumented || !check_portable(copy, kernel->symbol, reason))
         return NULL;
-    if (!kt_streams_await_others(stream)) {
+    if (!kt_streams_await_others(stream, SETTLING_SECONDS)) {
         kt_error_set(reason,
                      "a kernel in another stream was still running, so nothing could be loaded");
         return NULL;

@@ -15,6 +15,7 @@
 #include "capture/agent/sampling/operator.h"
 #include "capture/agent/sampling/writer.h"
 #include "capture/agent/spool_writer.h"
+#include "capture/agent/streams.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -47,6 +48,7 @@ static struct {
     struct kt_plan plan;
     uint64_t ordinal;
     unsigned launches_ahead, unwanted_launches, vain_waits;
+    bool has_restless_stream;
     double last_wanted, held_seconds;
     int64_t hold_start_ns; /* 0 unless the launch in hand has been held */
 } sampling = {.kernels_lock = PTHREAD_MUTEX_INITIALIZER, .lock = PTHREAD_MUTEX_INITIALIZER};
@@ -203,6 +205,21 @@ static bool settle(CUstream stream)
     return true;
 }
 
+/* Before a sampler starts or stops, the launches that it did not sample must end too. If one does
+ * not, the samplers stay as they are until the process ends. */
+static bool settle_all(CUstream stream)
+{
+    if (sampling.has_restless_stream || !settle(stream))
+        return false;
+    begin_hold();
+    if (kt_streams_await_others(stream, SETTLING_SECONDS))
+        return true;
+    sampling.has_restless_stream = true;
+    kt_operator_give_up(
+        "a kernel in another stream ran on, and no sampler can start or stop beside it");
+    return false;
+}
+
 /* Takes the lock. The sampled launches get time to end first. */
 static void settle_and_end(const char *reason)
 {
@@ -233,9 +250,8 @@ static void renew_exit_handler(void)
 
 static void close_window(CUstream stream)
 {
-    if (!kt_operator_is_on() || !settle(stream))
+    if (!kt_operator_is_on() || !settle_all(stream))
         return;
-    begin_hold();
     kt_operator_close();
     renew_exit_handler();
 }
@@ -246,8 +262,7 @@ static uint32_t enter_window(enum kt_sampler_kind kind, CUstream stream)
     if (kt_operator_stops_itself() && ++sampling.launches_ahead >= LAUNCHES_AHEAD)
         settle(stream);
     uint32_t window = kt_operator_join(kind);
-    if (!window && settle(stream)) {
-        begin_hold();
+    if (!window && settle_all(stream)) {
         window = kt_operator_open(kind);
         renew_exit_handler();
     }

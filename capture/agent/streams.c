@@ -5,7 +5,6 @@
 #include "capture/agent/context.h"
 #include "capture/agent/launch.h"
 
-#define PATIENCE_SECONDS 1.0
 #define POLL_SECONDS 100e-6
 
 enum {
@@ -38,7 +37,8 @@ static size_t find(CUstream stream)
 
 void kt_streams_note(CUstream stream)
 {
-    if (!kt_agent.active || !kt_agent.settings.also_counts)
+    const struct kt_agent_settings *settings = &kt_agent.settings;
+    if (!kt_agent.active || !(settings->also_counts || settings->stalls || settings->counters))
         return;
     take_lock();
     if (find(stream) == used.count && used.count < MAX_STREAMS)
@@ -87,11 +87,11 @@ static bool await_event(CUevent event, double deadline)
     return true;
 }
 
-bool kt_streams_await_others(CUstream own)
+bool kt_streams_await_others(CUstream own, double seconds)
 {
     CUevent events[MAX_STREAMS];
     size_t count = mark_streams(own, events);
-    double deadline = kt_now() + PATIENCE_SECONDS;
+    double deadline = kt_now() + seconds;
     bool have_ended = true;
     for (size_t i = 0; i < count; i++) {
         have_ended &= await_event(events[i], deadline);

@@ -90,7 +90,7 @@ static void compiling_for_counts_has_a_limit(void **state)
     wrap_ptxas("case $* in *--entry*) exec sleep 60;; esac");
     capture(ALL "--env KTRACE_PTXAS=$SCRATCH/ptxas --env KTRACE_CACHE=", TWINNED "1-3");
     assert_string_equal(kinds(), "ttt");
-    assert_contains(trace.kernels.items[0].reason, "has held the program for 15 s");
+    assert_contains(trace.kernels.items[0].reason, "has held the program for 30 s");
 }
 
 static void a_copy_that_does_not_compile_blames_the_probes(void **state)

@@ -195,6 +195,19 @@ static void a_hold_for_a_sampler_is_bounded_and_shown(void **state)
     assert_contains(notices(), "to start or stop a sampler");
 }
 
+/* The first kernel is not sampled, and ends only after the second. */
+static void no_sampler_starts_beside_a_kernel_that_may_await_the_launch(void **state)
+{
+    use_mock_cupti("");
+    struct outcome outcome =
+        capture("--stalls --skip 1", "$MOCK " GEMM "stream awaits 1 stream signals 2 runs");
+    assert_string_equal(outcome.out, "2 ran\n");
+    assert_contains(
+        outcome.err,
+        "a kernel in another stream ran on, and no sampler can start or stop beside it");
+    assert_int_equal(trace.samples.stalls.count, 0);
+}
+
 static void threads_share_the_samplers_without_a_race(void **state)
 {
     use_mock_cupti("");
@@ -227,5 +240,6 @@ int main(void)
         TEST(stalls_are_handed_over_before_a_module_is_unloaded),
         TEST(a_sampler_that_gets_no_turn_is_told_of), TEST(the_programs_own_profiler_gets_cupti),
         TEST(a_hold_for_a_sampler_is_bounded_and_shown),
+        TEST(no_sampler_starts_beside_a_kernel_that_may_await_the_launch),
         TEST(threads_share_the_samplers_without_a_race), TEST(counters_need_the_timeline));
 }

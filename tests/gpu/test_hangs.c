@@ -1,5 +1,5 @@
 /* Each hang of hangs.cu, through each way of adding probes. The kernel gives up by itself after
- * 20 s, and every capture has a timeout. */
+ * 20 s, unless its spin is bare, and every capture has a timeout. */
 #include "analyze/sync/stuck.h"
 #include "tests/support/inspect.h"
 
@@ -92,15 +92,18 @@ static void a_missing_arrive_is_named(void **state)
 
 static void with_edges_the_warp_that_should_signal_is_named(void **state)
 {
-    static const struct way with_edges[] = {
-        {"--auto=edges --instrument ptx", "hangs-plain", "the wait", "the barrier", true},
-        {"--auto=edges --instrument sass", "hangs-trying", "the wait", "the barrier", true},
-    };
-    for (const struct way *way = with_edges; way < with_edges + KT_COUNT(with_edges); way++) {
-        assert_contains(interrupt(way, "", "missing_arrive").err,
-                        "; warp 0, which signalled there earlier, is at block_barrier");
-        assert_places(way, "bwww", 3);
-    }
+    struct way edges = {"--auto=edges", "hangs-plain", "the wait", "the barrier", true};
+    assert_contains(interrupt(&edges, "", "missing_arrive").err,
+                    "; warp 0, which signalled there earlier, is at block_barrier");
+    assert_places(&edges, "bwww", 3);
+}
+
+/* ptxas gives the first try of a bare spin the line of the branch before it. */
+static void the_patcher_names_that_warp_too(void **state)
+{
+    struct way edges = {.options = "--auto=edges --instrument sass", .program = "hangs-bare"};
+    assert_contains(interrupt(&edges, "", "missing_arrive").err,
+                    " in turn 3; warp 0, which signalled there earlier, is at block_barrier");
 }
 
 static void a_wrong_phase_is_named(void **state)
@@ -213,13 +216,14 @@ int main(int count, char **words)
     if (count > 1)
         cmocka_set_test_filter(words[1]);
     setenv("KTRACE_CACHE", scratch_path("cache"), true);
-    return RUN_TESTS(
-        TEST(a_missing_arrive_is_named), TEST(with_edges_the_warp_that_should_signal_is_named),
-        TEST(a_wrong_phase_is_named), TEST(a_wrong_byte_count_is_named),
-        TEST(a_skipped_barrier_is_named), TEST(a_warp_that_left_its_wait_is_not_said_to_be_there),
-        TEST(a_warp_that_is_full_shows_where_it_is), TEST(a_hang_is_saved_in_a_graph),
-        TEST(a_hang_is_saved_wherever_the_program_waits),
-        TEST(a_wait_that_cannot_be_told_from_others_is_named_with_them),
-        TEST(a_kernel_that_keeps_working_is_not_called_stuck),
-        TEST(a_timeout_and_a_signal_to_ktrace_save_the_launch));
+    return RUN_TESTS(TEST(a_missing_arrive_is_named),
+                     TEST(with_edges_the_warp_that_should_signal_is_named),
+                     TEST(the_patcher_names_that_warp_too), TEST(a_wrong_phase_is_named),
+                     TEST(a_wrong_byte_count_is_named), TEST(a_skipped_barrier_is_named),
+                     TEST(a_warp_that_left_its_wait_is_not_said_to_be_there),
+                     TEST(a_warp_that_is_full_shows_where_it_is), TEST(a_hang_is_saved_in_a_graph),
+                     TEST(a_hang_is_saved_wherever_the_program_waits),
+                     TEST(a_wait_that_cannot_be_told_from_others_is_named_with_them),
+                     TEST(a_kernel_that_keeps_working_is_not_called_stuck),
+                     TEST(a_timeout_and_a_signal_to_ktrace_save_the_launch));
 }

@@ -14,7 +14,8 @@ static void kernels_copies_and_ranges_share_the_axis_of_the_launches(void **stat
         SLACK_NS = 5000
     };
     capture("--timeline", "$PROGRAMS/host timeline");
-    print_message("measured: %s", notices());
+    if (*notices())
+        print_message("measured: %s", notices());
     for (size_t i = 0; i < 5; i++) {
         const struct kt_launch *launch = load_launch(i);
         const struct kt_activity *kernel = find_activity("numbered", i),

@@ -56,6 +56,19 @@ static void an_extra_block_makes_a_last_wave(void **state)
     assert_percent(STRAGGLER, 0);
 }
 
+/* Eight blocks make two whole waves, but one of them starts late. */
+static void whole_waves_have_no_last_wave_to_mend(void **state)
+{
+    begin(8, 1);
+    for (uint16_t block = 0; block < 8; block++) {
+        uint64_t start = block / 4 * 4000 + (block == 7 ? 2000 : 0);
+        build_warp(block, 0, block % 4, start, start + 4000, NULL);
+    }
+    settle(0);
+    assert_percent(LAST_WAVE, 0);
+    assert_percent(RAGGED_END, 15);
+}
+
 static void only_a_block_that_is_clearly_longer_straggles(void **state)
 {
     static const struct {
@@ -260,7 +273,8 @@ int main(void)
 {
     int failures = RUN_TESTS(
         TEST(sms_without_blocks_and_the_launch_itself_are_parts),
-        TEST(an_extra_block_makes_a_last_wave), TEST(only_a_block_that_is_clearly_longer_straggles),
+        TEST(an_extra_block_makes_a_last_wave), TEST(whole_waves_have_no_last_wave_to_mend),
+        TEST(only_a_block_that_is_clearly_longer_straggles),
         TEST(a_thin_last_wave_is_a_loss_unless_it_runs_faster),
         TEST(waiting_costs_only_where_other_warps_do_not_hide_it),
         TEST(code_that_only_fills_shared_memory_is_a_bare_copy),

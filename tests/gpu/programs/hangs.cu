@@ -16,9 +16,9 @@ enum Fault {
 
 constexpr unsigned long long patience_ns = 20000000000ull;
 
-// The patcher gives edges only to a spin that begins with its try.
-#ifndef TRIES_FIRST
-#define TRIES_FIRST false
+// The patcher gives edges only to a spin that does nothing else. That one ends with its process.
+#ifndef BARE_SPIN
+#define BARE_SPIN false
 #endif
 
 __device__ uint4 source;
@@ -70,8 +70,7 @@ __global__ void pipeline(Fault planned, int faulty_turn, int turns)
         }
         if (warp) {
             KTRACE_SCOPE("wait_full"); // the range of the wait
-            for (unsigned ready = 0, is_sure = TRIES_FIRST;
-                 is_sure || (!ready && timer_ns() < deadline); is_sure = false)
+            for (unsigned ready = 0; !ready && (BARE_SPIN || timer_ns() < deadline);)
                 TRY_WAIT(ready, barrier, parity); // the wait
         }
         while (warp == 2 && fault == ENDLESS_POLL && !never_set && timer_ns() < deadline) {
