@@ -134,3 +134,8 @@ $(AUTO_GEMM): tests/bench/auto_gemm.cu
 
 bench-tuning: all
 	tests/bench/tuning $(BUILD)
+
+# It needs PyTorch, Nsight Compute, and permission for the GPU's counters.
+.PHONY: bench-ncu
+bench-ncu: all
+	python3 -B tests/bench/against_ncu.py $(BUILD)/ktrace

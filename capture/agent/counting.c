@@ -204,7 +204,7 @@ static void give_counter(struct kt_traced_kernel *kernel, CUstream stream)
         return;
     kt_sampling_leave_out_launch();
     int64_t start_ns = kt_now_ns();
-    struct kt_error reason;
+    struct kt_error reason = {""};
     struct kt_instrumented copy = {0};
     if (compile(countable, kernel->symbol, &copy, &reason))
         kernel->counter = load_counter(kernel, &copy, stream, &reason);

@@ -29,7 +29,7 @@ static struct {
     struct kt_counter_reader reader;
     struct kt_sampled_window window;
     size_t samples; /* of all windows */
-} sampler = {.reader = {&api, &sampler.metrics, INTERVAL_NS}};
+} sampler = {.reader = {.api = &api, .metrics = &sampler.metrics, .interval_ns = INTERVAL_NS}};
 
 static bool read_availability(struct kt_sampler_failure *failure)
 {
