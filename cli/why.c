@@ -43,23 +43,40 @@ static bool print(const struct request *request, const struct kt_trace *trace,
     return printed;
 }
 
+/* The verdict has the probes' cost, and from the timeline where it can. One who has just run the
+ * program knows the method too. */
 static bool print_notices(const struct request *request, const struct kt_trace *trace,
                           struct kt_error *error)
 {
+    unsigned topics = KT_NOTICES_OF_FAULTS;
     if (!request->runs_program)
-        return kt_print_notices(trace, error);
+        topics |= KT_NOTICES_OF_METHOD;
     kt_strings notices = {0};
-    bool listed = kt_notices_of_faults(trace, &notices, error);
+    bool listed = kt_notices_on(trace, topics, &notices, error);
     kt_array_each (notice, &notices)
         kt_say("%s", *notice);
     kt_strings_free(&notices);
     return listed;
 }
 
+/* A program's capture may be gone by the time that an error is read, so none points to it. */
+static bool open_trace(const struct request *request, const char *path, struct kt_trace *trace,
+                       struct kt_error *error)
+{
+    if (!request->runs_program || !request->filter.kernel)
+        return kt_open_filtered(trace, path, &request->open, &request->filter, error);
+    if (!kt_trace_open_with(trace, path, &request->open, error))
+        return false;
+    if (!kt_filter_apply(&request->filter, trace, error))
+        return kt_fail(error, "the program ran no kernel that matches --kernel %s",
+                       request->filter.kernel);
+    return true;
+}
+
 static bool explain(const struct request *request, const char *path, struct kt_error *error)
 {
     struct kt_trace trace;
-    bool explained = kt_open_filtered(&trace, path, &request->open, &request->filter, error);
+    bool explained = open_trace(request, path, &trace, error);
     if (explained)
         explained = print_notices(request, &trace, error);
     if (explained)
@@ -168,8 +185,16 @@ static const struct kt_option options[] = {
 
 static bool check_form(const struct kt_arguments *arguments, struct kt_error *error)
 {
+    if (*arguments->rest && arguments->operands.count && kt_argument(arguments, "auto"))
+        return kt_fail(error, "'%s' is one argument too many; a level is given as --auto=LEVEL",
+                       arguments->operands.items[0]);
     if (*arguments->rest && arguments->operands.count)
         return kt_fail(error, "give a trace or a program after --, not both");
+    if (arguments->operands.count > 1)
+        return kt_fail(error,
+                       "'%s' is one argument too many; a program comes after --, as in: "
+                       "ktrace why -- python train.py",
+                       arguments->operands.items[1]);
     const struct kt_option *first_for_program = options;
     while (strcmp(first_for_program->name, "output") != 0)
         first_for_program++;
@@ -211,7 +236,7 @@ const struct kt_command kt_why_command = {
     .synopsis = "[OPTIONS] [TRACE | -- PROGRAM [ARGUMENTS]]",
     .summary = "Say why a program's kernels are slow, and what to try",
     .options = options,
-    .max_operands = 1,
+    .max_operands = SIZE_MAX, /* check_form tells how to name a program */
     .takes_rest = true,
     .run = run,
 };

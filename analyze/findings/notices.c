@@ -289,31 +289,30 @@ static bool add_sampling(const struct kt_trace *trace, kt_strings *notices)
  * what is missing lead. */
 static const struct {
     bool (*add)(const struct kt_trace *trace, kt_strings *notices);
-    bool is_of_method; /* it tells how the capture was made, and of no loss or fault */
+    enum kt_notice_topic topic;
 } kinds[] = {
-    {add_origin, false},          {add_repeats, false},        {add_passed_over, false},
-    {kt_notice_stuck, false},     {add_incomplete, false},     {kt_notice_drops, false},
-    {add_lost_events, false},     {add_missing_warps, false},  {add_uncounted, false},
-    {add_counted, true},          {add_problems, false},       {add_sampling, true},
-    {kt_notice_holds, true},      {kt_notice_verdicts, false}, {add_notes, false},
-    {add_separate_timers, false}, {add_cancelled, false},      {kt_notice_overhead, true},
+    {add_origin, KT_NOTICES_OF_FAULTS},      {add_repeats, KT_NOTICES_OF_FAULTS},
+    {add_passed_over, KT_NOTICES_OF_FAULTS}, {kt_notice_stuck, KT_NOTICES_OF_FAULTS},
+    {add_incomplete, KT_NOTICES_OF_FAULTS},  {kt_notice_drops, KT_NOTICES_OF_FAULTS},
+    {add_lost_events, KT_NOTICES_OF_FAULTS}, {add_missing_warps, KT_NOTICES_OF_FAULTS},
+    {add_uncounted, KT_NOTICES_OF_FAULTS},   {add_counted, KT_NOTICES_OF_METHOD},
+    {add_problems, KT_NOTICES_OF_FAULTS},    {add_sampling, KT_NOTICES_OF_METHOD},
+    {kt_notice_holds, KT_NOTICES_OF_METHOD}, {kt_notice_verdicts, KT_NOTICES_OF_FAULTS},
+    {add_notes, KT_NOTICES_OF_FAULTS},       {add_separate_timers, KT_NOTICES_OF_FAULTS},
+    {add_cancelled, KT_NOTICES_OF_FAULTS},   {kt_notice_overhead, KT_NOTICES_OF_OVERHEAD},
 };
 
-static bool list_notices(const struct kt_trace *trace, bool with_method, kt_strings *notices,
-                         struct kt_error *error)
+bool kt_notices_on(const struct kt_trace *trace, unsigned topics, kt_strings *notices,
+                   struct kt_error *error)
 {
     for (size_t i = 0; i < KT_COUNT(kinds); i++)
-        if ((with_method || !kinds[i].is_of_method) && !kinds[i].add(trace, notices))
+        if (kinds[i].topic & topics && !kinds[i].add(trace, notices))
             return kt_fail_memory(error);
     return true;
 }
 
 bool kt_notices(const struct kt_trace *trace, kt_strings *notices, struct kt_error *error)
 {
-    return list_notices(trace, true, notices, error);
-}
-
-bool kt_notices_of_faults(const struct kt_trace *trace, kt_strings *notices, struct kt_error *error)
-{
-    return list_notices(trace, false, notices, error);
+    unsigned all = KT_NOTICES_OF_FAULTS | KT_NOTICES_OF_METHOD | KT_NOTICES_OF_OVERHEAD;
+    return kt_notices_on(trace, all, notices, error);
 }

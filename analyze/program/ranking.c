@@ -84,7 +84,6 @@ static bool add_kernels(struct builder *builder)
     free(chosen);
     kt_array_each (launch, builder->launches) {
         ranking->rows.items[launch->kernel].recorded++;
-        ranking->rows.items[launch->kernel].counted += kt_launch_is_counted(launch);
         ranking->counted += kt_launch_is_counted(launch);
     }
     const struct kt_launch *launches = trace->launches.items;
@@ -267,6 +266,7 @@ static void add_time(struct kt_ranked_kernel *row, double ns, bool is_recorded)
     if (isnan(row->gpu_ns))
         row->gpu_ns = 0;
     row->gpu_ns += ns;
+    row->timed++;
     if (is_recorded)
         row->recorded_ns += ns;
 }

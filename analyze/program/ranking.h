@@ -13,8 +13,8 @@ struct kt_ranked_kernel {
     const char *reason; /* why it has no warps, or what they leave out; else "" */
     int64_t launches;   /* KT_UNKNOWN if some may not have been counted */
     uint64_t recorded, dropped;
-    uint64_t counted; /* of those recorded; they are in no time */
-    uint64_t runs;    /* on the timeline */
+    uint64_t runs;  /* on the timeline */
+    uint64_t timed; /* the runs or launches that make up `gpu_ns`; counted ones do not */
     /* That of its runs. If it has none: that of its recorded launches, or NaN. */
     double gpu_ns;
     double recorded_ns;      /* the part of that which has warps */

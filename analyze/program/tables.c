@@ -59,10 +59,9 @@ static bool add_kernel(struct kt_program_table *out, const struct kt_ranking *ra
                        uint32_t source, const struct kt_ranked_kernel *row, double unit_ns)
 {
     struct kt_table *table = &out->table;
-    uint64_t timed = row->runs ? row->runs : row->recorded;
     kt_table_add_real(table, kt_percent(row->gpu_ns, ranking->gpu_ns), 1);
     kt_table_add_real(table, row->gpu_ns / unit_ns, 2);
-    kt_table_add_real(table, timed ? row->gpu_ns / 1e3 / (double)timed : NAN, 1);
+    kt_table_add_real(table, row->timed ? row->gpu_ns / 1e3 / (double)row->timed : NAN, 1);
     kt_table_add_count(table, row->launches);
     kt_table_add_count(table, (int64_t)row->recorded);
     kt_table_add_count(table, (int64_t)row->dropped);
@@ -81,7 +80,7 @@ static bool add_kernels_of_group(struct kt_program_table *out, const struct kt_p
         const struct kt_nvtx_share *share = &shares.items[i];
         struct kt_ranked_kernel part = program->ranking.rows.items[share->row];
         part.gpu_ns = share->totals.gpu_ns;
-        part.runs = share->totals.launches;
+        part.timed = share->totals.launches;
         part.launches = (int64_t)share->totals.launches;
         part.recorded = share->totals.recorded;
         part.dropped = 0; /* which launches those were is unknown; the column is left out */

@@ -44,7 +44,7 @@ static void write_note(struct kt_buffer *note, const struct kt_samples *samples,
     kt_buffer_printf(note, "Shares are of each unit's peak; read and write are of DRAM. Shared "
                            "samples, in which other work ran too, do not count.");
     if (unaligned < samples->counters.count)
-        kt_buffer_printf(note, " Samples are aligned to about %s.",
+        kt_buffer_printf(note, " Samples are aligned to about %s at worst.",
                          kt_text_duration((double)error_ns).text);
     if (unaligned)
         kt_buffer_printf(note, " %s of %s samples could not be aligned, and count for no kernel.",

@@ -172,7 +172,7 @@ static void release(void *opaque)
 const struct kt_report kt_stalls_report = {
     .name = "stalls",
     .title = "Stall reasons",
-    .why_empty = "no stalls were sampled; `ktrace capture --stalls` does that",
+    .why_empty = "no stalls of these kernels were sampled; `ktrace capture --stalls` does that",
     .columns = columns,
     .column_count = KT_COUNT(columns),
     .takes = KT_REPORT_TAKES_BY,

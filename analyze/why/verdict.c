@@ -57,12 +57,10 @@ void kt_verdict_share(struct kt_buffer *text, const struct kt_why *why,
 {
     if (isnan(kernel->gpu_ns))
         return;
-    uint64_t launches = kernel->runs ? kernel->runs : kernel->recorded;
-    launches -= KT_MIN(kernel->counted, launches); /* they are in no time */
     kt_buffer_printf(text, "%s, %s in %s launch%s",
                      kt_share_show(kernel->gpu_ns, why->ranking.gpu_ns).text,
-                     kt_text_duration(kernel->gpu_ns).text, kt_text_count(launches).text,
-                     launches == 1 ? "" : "es");
+                     kt_text_duration(kernel->gpu_ns).text, kt_text_count(kernel->timed).text,
+                     kernel->timed == 1 ? "" : "es");
 }
 
 void kt_verdict_claim(struct kt_buffer *text, struct kt_diagnosis *diagnosis)

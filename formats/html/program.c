@@ -34,7 +34,7 @@ static void put_kernel(struct kt_html_page *page, const struct kt_ranking *ranki
         kt_json_put_string(json, "short", shorter);
     put_figure(json, "ns", row->gpu_ns);
     put_figure(json, "launches", row->launches < 0 ? NAN : (double)row->launches);
-    kt_json_put_unsigned(json, "timed", row->runs ? row->runs : row->recorded);
+    kt_json_put_unsigned(json, "timed", row->timed);
     kt_json_put_unsigned(json, "recorded", row->recorded);
     kt_json_put_unsigned(json, "dropped", row->dropped);
     put_figure(json, "overhead", row->overhead_percent);

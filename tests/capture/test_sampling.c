@@ -99,6 +99,14 @@ static void the_samplers_take_turns_and_explain_a_vendors_kernel(void **state)
     assert_string_equal(stall_samples("streaming"), "600");
 }
 
+static void why_says_when_the_program_ran_no_such_kernel(void **state)
+{
+    use_mock_cupti("");
+    struct outcome outcome = run("$KTRACE why --kernel absent -- " TRAINING);
+    assert_int_equal(outcome.status, 1);
+    assert_contains(outcome.err, "ktrace: the program ran no kernel that matches --kernel absent");
+}
+
 static void why_leaves_a_sampler_off_if_asked(void **state)
 {
     use_mock_cupti("");
@@ -234,7 +242,8 @@ int main(void)
         TEST(stalls_cover_a_kernel_without_probes), TEST(the_options_choose_the_launches),
         TEST(a_graphs_kernels_are_sampled), TEST(counters_are_aligned_with_their_kernels),
         TEST(the_samplers_take_turns_and_explain_a_vendors_kernel),
-        TEST(why_leaves_a_sampler_off_if_asked), TEST(warps_are_recorded_beside_samples),
+        TEST(why_says_when_the_program_ran_no_such_kernel), TEST(why_leaves_a_sampler_off_if_asked),
+        TEST(warps_are_recorded_beside_samples),
         TEST(a_refusal_is_told_once_and_the_capture_goes_on),
         TEST(one_process_samples_a_gpu_at_a_time), TEST(lost_samples_are_told),
         TEST(stalls_are_handed_over_before_a_module_is_unloaded),

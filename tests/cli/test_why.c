@@ -60,6 +60,8 @@ static void mistakes_are_named(void **state)
 {
     static const char *const cases[][2] = {
         {FAULTS " -- echo started", "not both"},
+        {"echo started", "a program comes after --"},
+        {"--auto waits -- echo started", "--auto=LEVEL"},
         {FAULTS " -o x", "--output needs a program"},
         {"--per-shape 0 -- echo started", "--per-shape"},
         {"--auto=every -- echo started", "'every'"},

@@ -30,9 +30,12 @@ static bool judge(const struct kt_evidence *evidence, struct kt_diagnosis *diagn
                      kt_evidence_percent(evidence, ns).text, "the consumers wait for their input");
     kt_diagnosis_place(diagnosis, evidence, kt_account_main_place(account, parts));
     kt_diagnosis_own_guess(diagnosis, evidence);
+    if (diagnosis->gain < ns / account->total_ns)
+        kt_buffer_printf(&diagnosis->evidence, "; by the counts, a unit's limit bounds the gain");
     kt_buffer_printf(&diagnosis->advice,
                      "feed them faster: more producer warps or stages, or larger tiles and "
-                     "multicast, which need fewer bytes. --auto=edges shows who releases the wait");
+                     "multicast, which need fewer bytes. %s shows who releases the wait",
+                     evidence->trace->has_syncs ? "The viewer" : "--auto=edges");
     return ns > 0 && diagnosis->gain > 0;
 }
 

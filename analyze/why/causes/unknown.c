@@ -29,7 +29,8 @@ static void explain_no_launch(const struct kt_ranked_kernel *kernel, struct kt_d
         kt_buffer_printf(&diagnosis->advice, "a capture with --auto tries to add probes to it");
     else
         kt_buffer_printf(&diagnosis->advice,
-                         "--counters and --stalls need none, but need permission");
+                         "with permission, --counters and --stalls judge kernels without probes; "
+                         "--kernel keeps them on this one");
 }
 
 static void describe_counts(const struct kt_demand *demand, struct kt_diagnosis *diagnosis)
@@ -116,7 +117,8 @@ static void explain_samples(const struct kt_evidence *evidence, struct kt_diagno
                 ? "too few samples of counters fell to it; try --counters with --kernel"
                 : "--counters would tell whether a unit is at its peak");
     else if (!(evidence->kinds & KT_READS_STALLS))
-        kt_buffer_printf(&diagnosis->advice, "--stalls would tell what its warps wait for");
+        kt_buffer_printf(&diagnosis->advice,
+                         "a run with --stalls alone would tell what its warps wait for");
 }
 
 static bool judge(const struct kt_evidence *evidence, struct kt_diagnosis *diagnosis)

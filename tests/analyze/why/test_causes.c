@@ -104,10 +104,24 @@ static void all_kinds_of_evidence_agree_on_one_cause(void **state)
     assert_near(strtod(tsv_field(counters, "kernel", "bank_conflicts", "l1_percent"), NULL), 96, 2);
 }
 
-static void the_summarys_means_leave_out_counted_launches(void **state)
+static void means_leave_out_counted_launches(void **state)
 {
+    assert_contains(run_ok("$KTRACE stats " FIXTURES "sampled.ktrace -r kernels").out,
+                    "1962.72    392.5 ");
+    const char *page = run_ok("$KTRACE export " FIXTURES "sampled.ktrace --html -o $SCRATCH/a.html"
+                              " >&2 && grep -o '\"timed\":[0-9]*' $SCRATCH/a.html | uniq")
+                           .out;
+    assert_string_equal(page, "\"timed\":5\n");
     const char *screen = run_ok("$KTRACE view " FIXTURES "sampled.ktrace --dump 120x50").out;
     assert_contains(screen, " 2 x 39");
+}
+
+/* Events put it at 44.8% for this short kernel. */
+static void the_cost_of_probes_is_told_once_and_by_the_timeline(void **state)
+{
+    struct outcome why = run_ok("$KTRACE why " FIXTURES "sampled.ktrace --kernel divergence");
+    assert_contains(why.out, "Probes cost it 5%");
+    assert_lacks(why.err, "probes slowed");
 }
 
 /* docs/why.md says how far off these two gains are. */
@@ -179,8 +193,8 @@ int main(void)
 {
     return RUN_TESTS(
         TEST(unannotated_faults_are_named_and_sized_and_their_twins_are_not),
-        TEST(all_kinds_of_evidence_agree_on_one_cause),
-        TEST(the_summarys_means_leave_out_counted_launches),
+        TEST(all_kinds_of_evidence_agree_on_one_cause), TEST(means_leave_out_counted_launches),
+        TEST(the_cost_of_probes_is_told_once_and_by_the_timeline),
         TEST(local_memory_and_divergence_are_named), TEST(an_epilogue_is_named_and_sized),
         TEST(a_kernel_at_a_limit_gets_no_advice), TEST(a_patched_gemm_has_only_its_store_to_mend),
         TEST(annotated_faults_are_named_and_sized), TEST(the_gemms_store_is_unoverlapped),
