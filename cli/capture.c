@@ -54,18 +54,24 @@ static bool read_selection(const struct kt_arguments *arguments, struct kt_selec
     return kt_argument_count(arguments, "events-per-warp", 1, &selection->events_per_warp, error);
 }
 
+bool kt_argument_check_stray_level(const struct kt_arguments *arguments, const char *word,
+                                   struct kt_error *error)
+{
+    uint32_t level;
+    struct kt_error ignored;
+    if (kt_argument(arguments, "auto") && kt_auto_parse(word, &level, &ignored))
+        return kt_fail(error, "a level follows an equals sign: --auto=%s", word);
+    return true;
+}
+
 /* In "--auto loops -- ./app", loops would be taken for the program. */
 static bool check_auto_spelling(const struct kt_arguments *arguments, struct kt_error *error)
 {
     char *const *rest = arguments->rest;
     bool has_option_after_program = rest[0] && rest[1] && rest[1][0] == '-';
-    if (!kt_argument(arguments, "auto") || !has_option_after_program)
+    if (!has_option_after_program)
         return true;
-    uint32_t level;
-    struct kt_error ignored;
-    if (kt_auto_parse(rest[0], &level, &ignored))
-        return kt_fail(error, "a level follows an equals sign: --auto=%s", rest[0]);
-    return true;
+    return kt_argument_check_stray_level(arguments, rest[0], error);
 }
 
 bool kt_argument_capture(const struct kt_arguments *arguments, const char **variables,

@@ -12,3 +12,6 @@ enum {
  * option given, and a NULL. A failure is a mistake of usage. */
 bool kt_argument_capture(const struct kt_arguments *arguments, const char **variables,
                          struct kt_capture_options *options, struct kt_error *error);
+/* Fails if `word`, which stands alone, is a level that was meant for --auto. */
+bool kt_argument_check_stray_level(const struct kt_arguments *arguments, const char *word,
+                                   struct kt_error *error);

@@ -43,8 +43,13 @@ void kt_say(const char *format, ...)
 
 bool kt_print_notices(const struct kt_trace *trace, struct kt_error *error)
 {
+    return kt_print_notices_on(trace, KT_ALL_NOTICES, error);
+}
+
+bool kt_print_notices_on(const struct kt_trace *trace, unsigned topics, struct kt_error *error)
+{
     kt_strings notices = {0};
-    bool listed = kt_notices(trace, &notices, error);
+    bool listed = kt_notices_on(trace, topics, &notices, error);
     kt_array_each (notice, &notices)
         kt_say("%s", *notice);
     kt_strings_free(&notices);

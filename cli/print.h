@@ -14,6 +14,8 @@ struct kt_print_style {
 void kt_say(const char *format, ...) KT_PRINTF(1);
 /* Says each of the trace's notices. */
 bool kt_print_notices(const struct kt_trace *trace, struct kt_error *error);
+/* The same for some kt_notice_topics only. */
+bool kt_print_notices_on(const struct kt_trace *trace, unsigned topics, struct kt_error *error);
 
 /* $COLUMNS, or else the width of the terminal at stdout; INT_MAX if there is neither. */
 int kt_output_width(void);

@@ -51,12 +51,7 @@ static bool print_notices(const struct request *request, const struct kt_trace *
     unsigned topics = KT_NOTICES_OF_FAULTS;
     if (!request->runs_program)
         topics |= KT_NOTICES_OF_METHOD;
-    kt_strings notices = {0};
-    bool listed = kt_notices_on(trace, topics, &notices, error);
-    kt_array_each (notice, &notices)
-        kt_say("%s", *notice);
-    kt_strings_free(&notices);
-    return listed;
+    return kt_print_notices_on(trace, topics, error);
 }
 
 /* A program's capture may be gone by the time that an error is read, so none points to it. */
@@ -185,11 +180,11 @@ static const struct kt_option options[] = {
 
 static bool check_form(const struct kt_arguments *arguments, struct kt_error *error)
 {
-    if (*arguments->rest && arguments->operands.count && kt_argument(arguments, "auto"))
-        return kt_fail(error, "'%s' is one argument too many; a level is given as --auto=LEVEL",
-                       arguments->operands.items[0]);
-    if (*arguments->rest && arguments->operands.count)
+    if (*arguments->rest && arguments->operands.count) {
+        if (!kt_argument_check_stray_level(arguments, arguments->operands.items[0], error))
+            return false;
         return kt_fail(error, "give a trace or a program after --, not both");
+    }
     if (arguments->operands.count > 1)
         return kt_fail(error,
                        "'%s' is one argument too many; a program comes after --, as in: "

@@ -313,6 +313,5 @@ bool kt_notices_on(const struct kt_trace *trace, unsigned topics, kt_strings *no
 
 bool kt_notices(const struct kt_trace *trace, kt_strings *notices, struct kt_error *error)
 {
-    unsigned all = KT_NOTICES_OF_FAULTS | KT_NOTICES_OF_METHOD | KT_NOTICES_OF_OVERHEAD;
-    return kt_notices_on(trace, all, notices, error);
+    return kt_notices_on(trace, KT_ALL_NOTICES, notices, error);
 }

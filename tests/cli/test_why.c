@@ -61,7 +61,7 @@ static void mistakes_are_named(void **state)
     static const char *const cases[][2] = {
         {FAULTS " -- echo started", "not both"},
         {"echo started", "a program comes after --"},
-        {"--auto waits -- echo started", "--auto=LEVEL"},
+        {"--auto waits -- echo started", "a level follows an equals sign: --auto=waits"},
         {FAULTS " -o x", "--output needs a program"},
         {"--per-shape 0 -- echo started", "--per-shape"},
         {"--auto=every -- echo started", "'every'"},

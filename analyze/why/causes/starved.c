@@ -3,21 +3,17 @@
 
 #include <math.h>
 
-/* A wait for a pipeline of copies is a fault only if memory could give more, which just the
- * counters tell. */
-static unsigned starving_parts(const struct kt_evidence *evidence)
-{
-    bool has_counters = evidence->kinds & KT_READS_COUNTERS;
-    return 1U << KT_PART_STARVED | (has_counters ? 1U << KT_PART_COPY_AHEAD : 0);
-}
-
 static bool judge(const struct kt_evidence *evidence, struct kt_diagnosis *diagnosis)
 {
     const struct kt_account *account = &evidence->account;
-    unsigned parts = starving_parts(evidence);
+    unsigned parts = 1U << KT_PART_STARVED;
     double ns = account->part_ns[KT_PART_STARVED];
-    if (parts >> KT_PART_COPY_AHEAD & 1)
+    /* A wait for a pipeline of copies is a fault only if memory could give more, which just the
+     * counters tell. */
+    if (evidence->kinds & KT_READS_COUNTERS) {
+        parts |= 1U << KT_PART_COPY_AHEAD;
         ns += account->part_ns[KT_PART_COPY_AHEAD];
+    }
     diagnosis->gain = ns / account->total_ns;
     /* Consumers also wait for producers that keep a unit at its limit. */
     if (!account->is_of_tensor_cores) {
