@@ -4,7 +4,6 @@
 #include "capture/agent/images.h"
 #include "capture/agent/patching.h"
 #include "capture/agent/sampling.h"
-#include "capture/agent/streams.h"
 #include "capture/agent/verdicts.h"
 #include "capture/agent/warps/recorder.h"
 #include "capture/ptx/portable.h"
@@ -14,7 +13,6 @@
 enum {
     /* The first launch of a shape is timed, since it may be the only one. */
     COUNTED_LAUNCH = 1,
-    SETTLING_SECONDS = 1,
     MOST_KEPT_BYTES = 256 << 20,
     /* For all of a process's copies. */
     MOST_VARIABLE_BYTES = 64 << 20,
@@ -159,8 +157,7 @@ static bool check_portable(struct kt_instrumented *copy, const char *symbol, str
 
 /* The copy stays loaded for as long as the context. Sets `reason` as tell_verdict takes it. */
 static struct kt_traced_kernel *load_counter(const struct kt_traced_kernel *kernel,
-                                             struct kt_instrumented *copy, CUstream stream,
-                                             struct kt_error *reason)
+                                             struct kt_instrumented *copy, struct kt_error *reason)
 {
     const struct kt_ptx_outcome *twin = NULL;
     kt_array_each (outcome, &copy->pass.kernels)
@@ -173,11 +170,6 @@ static struct kt_traced_kernel *load_counter(const struct kt_traced_kernel *kern
     kt_error_set(reason, "%s", twin->remark ? twin->remark : "");
     if (!twin->instrumented || !check_portable(copy, kernel->symbol, reason))
         return NULL;
-    if (!kt_streams_await_others(stream, SETTLING_SECONDS)) {
-        kt_error_set(reason,
-                     "a kernel in another stream was still running, so nothing could be loaded");
-        return NULL;
-    }
     if (!kt_patching_await_lull(reason))
         return NULL;
     CUmodule module;
@@ -196,7 +188,7 @@ static void tell_verdict(const struct kt_traced_kernel *kernel, const char *reas
 }
 
 /* Needs the agent's lock, and the kernel's context to be current. */
-static void give_counter(struct kt_traced_kernel *kernel, CUstream stream)
+static void give_counter(struct kt_traced_kernel *kernel)
 {
     kernel->counter_was_sought = true;
     struct kt_countable *countable = find_countable(kernel->facts.code);
@@ -207,7 +199,7 @@ static void give_counter(struct kt_traced_kernel *kernel, CUstream stream)
     struct kt_error reason = {""};
     struct kt_instrumented copy = {0};
     if (compile(countable, kernel->symbol, &copy, &reason))
-        kernel->counter = load_counter(kernel, &copy, stream, &reason);
+        kernel->counter = load_counter(kernel, &copy, &reason);
     kt_instrumented_free(&copy);
     kept.held_seconds += (double)(kt_now_ns() - start_ns) / 1e9;
     if (!kernel->counter && *reason.message)
@@ -217,7 +209,7 @@ static void give_counter(struct kt_traced_kernel *kernel, CUstream stream)
 }
 
 struct kt_traced_kernel *kt_counting_choose(struct kt_traced_kernel *kernel,
-                                            const struct kt_shape *shape, CUstream stream)
+                                            const struct kt_shape *shape)
 {
     /* A kernel without a twin was annotated by hand, and the pass leaves such ones alone. */
     if (!kt_agent.settings.also_counts || !kernel->twin)
@@ -231,7 +223,7 @@ struct kt_traced_kernel *kt_counting_choose(struct kt_traced_kernel *kernel,
     struct kt_visit visit = kt_visit_begin(kernel->recorder->context->handle);
     pthread_mutex_lock(&kt_agent.lock);
     if (kt_agent.active && !kernel->counter_was_sought)
-        give_counter(kernel, stream);
+        give_counter(kernel);
     struct kt_traced_kernel *counter = kernel->counter;
     pthread_mutex_unlock(&kt_agent.lock);
     kt_visit_end(&visit);

@@ -19,4 +19,4 @@ void kt_counting_attach(struct kt_countable *countable, const void *handle);
 /* Is told of each launch that the options admit. Returns the kernel as which this one is to be
  * counted, or NULL. Takes the agent's lock, and may hold the thread while ptxas runs. */
 struct kt_traced_kernel *kt_counting_choose(struct kt_traced_kernel *kernel,
-                                            const struct kt_shape *shape, CUstream stream);
+                                            const struct kt_shape *shape);

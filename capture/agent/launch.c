@@ -96,7 +96,7 @@ static CUresult run_traced(const struct kt_launch_call *call, const struct kt_bi
     kt_kernel_prepare(kernel, &shape);
     if (!kt_recorder_admits(kernel, &shape))
         return run_left_out(call, binding, &shape);
-    struct kt_traced_kernel *counter = kt_counting_choose(kernel, &shape, call->stream);
+    struct kt_traced_kernel *counter = kt_counting_choose(kernel, &shape);
     if (counter)
         return run_counted(call, binding, counter);
     if (!kt_recorder_is_within_quota(kernel, &shape))

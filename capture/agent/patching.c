@@ -4,12 +4,16 @@
 #include "base/text.h"
 #include "capture/agent/images.h"
 #include "capture/agent/load_reports.h"
+#include "capture/agent/streams.h"
 #include "capture/agent/verdicts.h"
 #include "capture/agent/warps/recorder.h"
 #include "capture/instrument/vendor.h"
 #include "capture/patch/patcher.h"
 
 #define ONLY_WAITS "its machine code was patched, which records no more than its waits and issues"
+#define PATIENCE_SECONDS (KT_HOLD_PATIENCE_NS / 1e9)
+/* After a wait in vain, or a kernel that never ends would cost each new kernel the full time. */
+#define LOST_PATIENCE_SECONDS 0.05
 
 enum {
     KEPT_CUBINS = 8
@@ -25,6 +29,7 @@ static struct {
     } recent[KEPT_CUBINS];
     unsigned next;
     struct kt_map refused; /* by the hash of a kernel's code and symbol */
+    bool has_waited_in_vain;
 } known;
 
 bool kt_patching_is_on(uint32_t capability)
@@ -70,6 +75,14 @@ static bool find_function(struct kt_patched_twin *twin, struct kt_error *error)
     return found;
 }
 
+/* For the launches that are not recorded. Nothing shows their progress. */
+static bool await_streams(void)
+{
+    double seconds = known.has_waited_in_vain ? LOST_PATIENCE_SECONDS : PATIENCE_SECONDS;
+    known.has_waited_in_vain = !kt_streams_await(seconds);
+    return !known.has_waited_in_vain;
+}
+
 /* The driver loads nothing while a kernel runs, and meanwhile launches nothing either. A kernel
  * that waited for a later launch would then wait for ever. */
 bool kt_patching_await_lull(struct kt_error *error)
@@ -79,7 +92,7 @@ bool kt_patching_await_lull(struct kt_error *error)
     struct kt_recorder *recorder = kt_context_collect(context, &kt_warps_collector);
     if (!recorder)
         return kt_fail(error, "there is no buffer on the GPU to record it in");
-    if (!kt_recorder_await_launches(recorder))
+    if (!kt_recorder_await_launches(recorder) || !await_streams())
         return kt_fail(error, "another kernel was still running, so its twin could not be loaded");
     return true;
 }

@@ -212,7 +212,7 @@ static bool settle_all(CUstream stream)
     if (sampling.has_restless_stream || !settle(stream))
         return false;
     begin_hold();
-    if (kt_streams_await_others(stream, SETTLING_SECONDS))
+    if (kt_streams_await(SETTLING_SECONDS))
         return true;
     sampling.has_restless_stream = true;
     kt_operator_give_up(
@@ -335,14 +335,13 @@ struct kt_sampled_launch kt_sampling_before_launch(const void *what, const struc
     struct kt_visit visit = kt_visit_begin(context->handle);
     pthread_mutex_lock(&sampling.lock);
     if (!sampling.has_ended && is_wanted)
-        launch.window = prepare(what, &launch);
+        joined_window = prepare(what, &launch);
     else if (!sampling.has_ended)
         pass_over(stream);
     end_hold();
     pthread_mutex_unlock(&sampling.lock);
     kt_visit_end(&visit);
     has_run_twin = false;
-    joined_window = launch.window;
     return launch;
 }
 
@@ -360,11 +359,11 @@ void kt_sampling_leave_out_launch(void)
 
 void kt_sampling_after_launch(const struct kt_sampled_launch *launch, bool was_launched)
 {
-    if (!launch->window || !joined_window)
+    if (!joined_window)
         return;
-    joined_window = 0;
     struct kt_visit visit = kt_visit_begin(sampling.context->handle);
-    bool was_open = kt_operator_leave(launch->window, was_launched ? launch->stream : NULL);
+    bool was_open = kt_operator_leave(joined_window, was_launched ? launch->stream : NULL);
+    joined_window = 0;
     pthread_mutex_lock(&sampling.lock);
     if (was_open && was_launched)
         kt_plan_count(&sampling.plan, launch->key, has_run_twin);

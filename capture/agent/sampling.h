@@ -12,7 +12,6 @@ void kt_sampling_follow(const struct kt_target *target, CUcontext context);
 /* What kt_sampling_before_launch leaves for kt_sampling_after_launch. */
 struct kt_sampled_launch {
     uint64_t key;
-    uint32_t window; /* 0 if it is not sampled */
     CUstream stream;
 };
 

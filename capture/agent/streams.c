@@ -37,9 +37,11 @@ static size_t find(CUstream stream)
 
 void kt_streams_note(CUstream stream)
 {
-    const struct kt_agent_settings *settings = &kt_agent.settings;
-    if (!kt_agent.active || !(settings->also_counts || settings->stalls || settings->counters))
+    if (!kt_agent.active)
         return;
+    /* That handle names another stream in each thread. The legacy stream waits for them all. */
+    if (stream == CU_STREAM_PER_THREAD)
+        stream = CU_STREAM_LEGACY;
     take_lock();
     if (find(stream) == used.count && used.count < MAX_STREAMS)
         used.streams[used.count++] = stream;
@@ -58,44 +60,55 @@ bool kt_streams_forget(CUstream stream)
     return true;
 }
 
-/* Records an event behind the work of each other stream, and returns how many. To ask the streams
- * themselves again and again could spoil a capture that another thread begins meanwhile. */
-static size_t mark_streams(CUstream own, CUevent *events)
+/* Where the streams' work ended when the wait began. */
+struct marks {
+    CUevent events[MAX_STREAMS];
+    size_t count;
+    bool has_legacy;
+};
+
+/* To ask the streams themselves again and again could spoil a capture that another thread begins
+ * meanwhile, so each gets an event. One in the legacy stream would make all later work wait for all
+ * earlier work, which is the very deadlock that is to be avoided. */
+static void mark_streams(struct marks *marks)
 {
     CUcontext context = NULL;
     kt_driver.cuCtxGetCurrent(&context);
-    size_t count = 0;
     take_lock();
     for (size_t i = 0; i < used.count; i++) {
         CUstream stream = used.streams[i];
-        if (stream == own || kt_stream_is_captured(stream) || kt_context_of(stream) != context)
+        CUevent *event = &marks->events[marks->count];
+        if (kt_stream_is_captured(stream) || kt_context_of(stream) != context)
             continue;
-        if (kt_driver.cuEventCreate(&events[count], CU_EVENT_DISABLE_TIMING) == CUDA_SUCCESS)
-            kt_driver.cuEventRecord(events[count++], stream);
+        if (stream == CU_STREAM_LEGACY) {
+            marks->has_legacy = true;
+        } else if (kt_driver.cuEventCreate(event, CU_EVENT_DISABLE_TIMING) == CUDA_SUCCESS) {
+            kt_driver.cuEventRecord(*event, stream);
+            marks->count++;
+        }
     }
     pthread_mutex_unlock(&used.lock);
-    return count;
 }
 
-static bool await_event(CUevent event, double deadline)
+static bool have_passed(const struct marks *marks)
 {
-    while (kt_driver.cuEventQuery(event) == CUDA_ERROR_NOT_READY) {
-        if (kt_now() > deadline)
+    for (size_t i = 0; i < marks->count; i++)
+        if (kt_driver.cuEventQuery(marks->events[i]) == CUDA_ERROR_NOT_READY)
             return false;
-        kt_sleep(POLL_SECONDS);
-    }
-    return true;
+    if (!marks->has_legacy || kt_stream_is_captured(CU_STREAM_LEGACY))
+        return true;
+    return kt_driver.cuStreamQuery(CU_STREAM_LEGACY) != CUDA_ERROR_NOT_READY;
 }
 
-bool kt_streams_await_others(CUstream own, double seconds)
+bool kt_streams_await(double seconds)
 {
-    CUevent events[MAX_STREAMS];
-    size_t count = mark_streams(own, events);
+    struct marks marks = {0};
+    mark_streams(&marks);
     double deadline = kt_now() + seconds;
-    bool have_ended = true;
-    for (size_t i = 0; i < count; i++) {
-        have_ended &= await_event(events[i], deadline);
-        kt_driver.cuEventDestroy(events[i]);
-    }
+    bool have_ended;
+    while (!(have_ended = have_passed(&marks)) && kt_now() < deadline)
+        kt_sleep(POLL_SECONDS);
+    for (size_t i = 0; i < marks.count; i++)
+        kt_driver.cuEventDestroy(marks.events[i]);
     return have_ended;
 }

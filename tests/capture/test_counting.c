@@ -108,7 +108,7 @@ static void no_copy_is_loaded_beside_a_kernel_that_may_await_the_launch(void **s
     struct outcome outcome =
         capture(ALL "--skip 1", TWINNED "stream awaits 1 stream 2 signals 3 runs");
     assert_lacks(outcome.out, "loaded with counts");
-    assert_contains(outcome.err, "a kernel in another stream was still running");
+    assert_contains(outcome.err, "another kernel was still running");
 }
 
 static void reports_take_a_timed_launch_for_the_last(void **state)

@@ -99,6 +99,17 @@ static void kernels_that_wait_for_each_other_both_run(void **state)
     assert_contains(kernel_named("releasing")->reason, "another kernel was still running");
 }
 
+static void no_twin_is_loaded_beside_an_unrecorded_kernel(void **state)
+{
+    for (int is_far = 0; is_far <= 1; is_far++) {
+        capture_patched("--auto --kernel 'winding|empty|releasing'",
+                        text_of("$PROGRAMS/patched-apart trio %d", is_far));
+        assert_int_equal(trace.launches.count, 1);
+        assert_contains(kernel_named("empty")->reason, "another kernel was still running");
+        assert_contains(kernel_named("releasing")->reason, "another kernel was still running");
+    }
+}
+
 /* Returns warp 1's wait at the barrier that warp 0 is late for. */
 static const struct kt_span *capture_wait(const char *scenario, uint64_t cycles)
 {
@@ -230,6 +241,7 @@ int main(int count, char **words)
         TEST(instructions_under_way_do_not_meet_the_epilogue),
         TEST(lanes_that_reach_a_barrier_apart_lose_nothing),
         TEST(kernels_that_wait_for_each_other_both_run),
+        TEST(no_twin_is_loaded_beside_an_unrecorded_kernel),
         TEST(a_wait_that_outlasts_the_records_is_flagged), TEST(every_event_is_counted),
         TEST(a_full_slot_counts_what_it_loses), TEST(chosen_warps_alone_record),
         TEST(graphs_record_each_replay), TEST(a_loop_of_a_graph_records_each_pass),

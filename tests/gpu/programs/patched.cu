@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <future>
 #include <vector>
 
 #define CHECK(call)                                                                                \
@@ -262,6 +263,29 @@ static void run_pair(unsigned *out)
     releasing<<<1, 1, 0, second>>>(out);
 }
 
+// The same, with three more traps: the legacy stream has been used, a third kernel is launched
+// before the wait is released, and `is_far` has another thread wait in its own default stream.
+static void run_trio(unsigned *out, bool is_far)
+{
+    cudaStream_t first, second;
+    cudaFuncAttributes attributes;
+    CHECK(cudaStreamCreate(&first));
+    CHECK(cudaStreamCreate(&second));
+    CHECK(cudaFuncGetAttributes(&attributes, empty));
+    CHECK(cudaFuncGetAttributes(&attributes, releasing));
+    winding<<<64, 128>>>(out + WORDS / 2, 5);
+    std::promise<void> has_launched;
+    std::future<void> waiter = std::async(std::launch::async, [&] {
+        cudaStream_t stream = is_far ? cudaStreamPerThread : first;
+        waiting<<<1, 1, 0, stream>>>(out);
+        has_launched.set_value();
+        CHECK(cudaStreamSynchronize(stream));
+    });
+    has_launched.get_future().wait();
+    empty<<<1, 1, 0, first>>>();
+    releasing<<<1, 1, 0, second>>>(out);
+}
+
 static void run_graph(unsigned *out, unsigned number)
 {
     cudaStream_t stream;
@@ -321,6 +345,8 @@ int main(int count, char **words)
     }
     if (strcmp(scenario, "pair") == 0)
         run_pair(out);
+    if (strcmp(scenario, "trio") == 0)
+        run_trio(out, number);
     if (strcmp(scenario, "graph") == 0)
         run_graph(out, number);
     CHECK(cudaDeviceSynchronize());
