@@ -2,6 +2,10 @@
 
 #include "analyze/figures.h"
 
+enum {
+    LEAST_TELLING_GAPS = 1000 /* fewer may be those of a program's start */
+};
+
 /* Holds sort before the work of their process, whichever GPU they were for. */
 struct item {
     uint32_t process;
@@ -162,8 +166,22 @@ struct kt_gpu_usage kt_idle_sum(const kt_gpu_usages *usages)
         add_ns(&sum.idle_ns, usage->idle_ns);
         add_ns(&sum.held_ns, usage->held_ns);
         add_ns(&sum.pause_ns, usage->pause_ns);
+        sum.gaps += usage->gaps;
     }
     return sum;
+}
+
+/* The span without pauses and holds. */
+static double own_ns(const struct kt_gpu_usage *usage)
+{
+    return (double)usage->span_ns - (double)usage->pause_ns - (double)usage->held_ns;
+}
+
+bool kt_idle_waits_for_host(const kt_gpu_usages *usages)
+{
+    struct kt_gpu_usage sum = kt_idle_sum(usages);
+    return sum.gaps >= LEAST_TELLING_GAPS &&
+           2 * (double)(sum.idle_ns - sum.pause_ns) > own_ns(&sum);
 }
 
 void kt_idle_describe(const kt_gpu_usages *usages, struct kt_buffer *text)
@@ -171,16 +189,17 @@ void kt_idle_describe(const kt_gpu_usages *usages, struct kt_buffer *text)
     struct kt_gpu_usage sum = kt_idle_sum(usages);
     if (!sum.span_ns)
         return;
-    bool is_one = usages->count == 1;
     double gpus = (double)usages->count;
-    double span_ns = (double)(sum.span_ns - sum.pause_ns);
     if (sum.pause_ns)
-        kt_buffer_printf(text, "apart from %s in pauses of %d ms or more, ",
-                         kt_text_duration((double)sum.pause_ns / gpus).text, KT_PAUSE_NS / 1000000);
-    kt_buffer_printf(text, "%s idle for %s of %s", is_one ? "the GPU was" : "the GPUs were",
-                     kt_share_show((double)(sum.idle_ns - sum.pause_ns), span_ns).text,
-                     kt_text_duration(span_ns / gpus).text);
+        kt_buffer_printf(text, "apart from %s in pauses of %d ms or more%s",
+                         kt_text_duration((double)sum.pause_ns / gpus).text, KT_PAUSE_NS / 1000000,
+                         sum.held_ns ? " " : ", ");
     if (sum.held_ns)
-        kt_buffer_printf(text, ", and for %s more while ktrace held the program",
-                         kt_share_show((double)sum.held_ns, span_ns).text);
+        kt_buffer_printf(text, "%s %s in which ktrace held the program, ",
+                         sum.pause_ns ? "and" : "apart from",
+                         kt_text_duration((double)sum.held_ns / gpus).text);
+    kt_buffer_printf(text, "%s idle for %s of %s",
+                     usages->count == 1 ? "the GPU was" : "the GPUs were",
+                     kt_share_show((double)(sum.idle_ns - sum.pause_ns), own_ns(&sum)).text,
+                     kt_text_duration(own_ns(&sum) / gpus).text);
 }

@@ -28,5 +28,7 @@ typedef KT_ARRAY(struct kt_gpu_usage) kt_gpu_usages;
 bool kt_idle_measure(kt_gpu_usages *usages, const struct kt_trace *trace);
 /* The parts of all together. */
 struct kt_gpu_usage kt_idle_sum(const kt_gpu_usages *usages);
+/* Whether the GPUs stood idle in many short gaps for most of the time, holds and pauses aside. */
+bool kt_idle_waits_for_host(const kt_gpu_usages *usages);
 /* Appends a sentence on all together, or nothing if there is none. */
 void kt_idle_describe(const kt_gpu_usages *usages, struct kt_buffer *text);

@@ -244,15 +244,3 @@ bool kt_counter_use_of_all(struct kt_counter_use *uses, const struct kt_trace *t
     free(plain);
     return found;
 }
-
-bool kt_counter_use_of_kernel(struct kt_counter_use *use, const struct kt_trace *trace,
-                              const struct kt_ranking *ranking, uint32_t row)
-{
-    struct kt_counter_use *uses = calloc(ranking->rows.count + 1, sizeof *uses);
-    if (!uses)
-        return false;
-    bool found = kt_counter_use_of_all(uses, trace, ranking);
-    *use = uses[row];
-    free(uses);
-    return found;
-}

@@ -15,14 +15,10 @@ struct kt_counter_use {
     int64_t alignment_ns;       /* the largest error of their times */
 };
 
-/* These two fail only without memory. */
-
-/* For one row of the ranking. Probes slow a kernel, so runs that have them count only if the others
- * have too few samples. The GPU is taken to be idle in the part of a sample in which nothing ran.
- * Windows that are not aligned count for no kernel. */
-bool kt_counter_use_of_kernel(struct kt_counter_use *use, const struct kt_trace *trace,
-                              const struct kt_ranking *ranking, uint32_t row);
-/* The same for every row, at the cost of one. `uses` has room for them. */
+/* Fills one of `uses` for each row of the ranking. Probes slow a kernel, so runs that have them
+ * count only if the others have too few samples. The GPU is taken to be idle in the part of a
+ * sample in which nothing ran. Windows that are not aligned count for no kernel. Fails only without
+ * memory. */
 bool kt_counter_use_of_all(struct kt_counter_use *uses, const struct kt_trace *trace,
                            const struct kt_ranking *ranking);
 

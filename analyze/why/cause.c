@@ -1,5 +1,7 @@
 #include "analyze/why/cause.h"
 
+#include <math.h>
+
 struct kt_label kt_evidence_percent(const struct kt_evidence *evidence, double ns)
 {
     return kt_share_show(ns, evidence->account.total_ns);
@@ -50,7 +52,9 @@ void kt_diagnosis_weigh(struct kt_diagnosis *diagnosis, const struct kt_evidence
                         enum kt_unit unit, uint32_t site)
 {
     const struct kt_demand *demand = &evidence->demand;
-    diagnosis->gain = kt_demand_gain(demand, unit);
+    /* The counters include what the fault wastes, and the counts what the caches serve. */
+    double dram_share = fmin(kt_measured_dram_share(evidence), kt_demand_of_dram(demand));
+    diagnosis->gain = fmin(kt_demand_gain(demand, unit), 1 - dram_share);
     kt_diagnosis_blame_counts(diagnosis, evidence, site);
     if (demand->run_cycles <= 0)
         kt_buffer_printf(

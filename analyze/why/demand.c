@@ -16,11 +16,25 @@ enum {
     DRAM_CYCLES = 800
 };
 
+/* Shares of each unit's peak rate. */
+static const struct {
+    double limiting; /* see kt_limiting_load */
+    double reached;  /* by a good kernel */
+} rates[KT_UNITS] = {
+    /* The pipes of most instructions take only every other one. */
+    [KT_UNIT_ISSUE] = {0.5, 0.75},
+    /* HBM gives an SM from a third to two thirds of a sector a cycle. */
+    [KT_UNIT_GLOBAL] = {0.3, 0.4},
+    [KT_UNIT_BANKS] = {0.5, 0.75},
+    /* What misses the cache goes there too, at a tenth of the cache's rate. */
+    [KT_UNIT_LOCAL] = {0.2, 0.4},
+    /* An update takes from one to four cycles, by its kind. */
+    [KT_UNIT_ATOMIC] = {0.25, 0.75},
+};
+
 double kt_limiting_load(enum kt_unit unit)
 {
-    /* HBM gives an SM from a third to two thirds of a sector a cycle, and local memory that misses
-     * the cache goes there too. The pipes of most instructions take only every other one. */
-    return unit == KT_UNIT_GLOBAL || unit == KT_UNIT_LOCAL ? 0.3 : 0.5;
+    return rates[unit].limiting;
 }
 
 static void add_demand(struct kt_demand *demand, enum kt_unit unit, double cycles, double ideal)
@@ -116,18 +130,51 @@ double kt_demand_headroom(const struct kt_demand *demand)
     return 1 - most;
 }
 
+/* The share of a run that the other units will still need. Each is taken to do as well as a good
+ * kernel's does, or as this unit did if that is better. */
+static double share_of_others(const struct kt_demand *demand, enum kt_unit unit)
+{
+    double most = 0;
+    for (enum kt_unit other = 0; other < KT_UNITS; other++) {
+        double reached = fmax(rates[other].reached, kt_demand_load(demand, unit));
+        if (other != unit)
+            most = fmax(most, kt_demand_load(demand, other) / reached);
+    }
+    return most;
+}
+
+/* How much of a run the unit can be held to account for. */
+static double share_of_unit(const struct kt_demand *demand, enum kt_unit unit)
+{
+    double cycles = demand->cycles[unit];
+    /* DRAM moves sectors in pairs, so scattered ones cost twice. */
+    if (unit == KT_UNIT_GLOBAL)
+        cycles += cycles - demand->ideal_cycles[unit];
+    return fmin(cycles / demand->run_cycles / kt_limiting_load(unit), 1);
+}
+
 double kt_demand_gain(const struct kt_demand *demand, enum kt_unit unit)
 {
+    double cycles = demand->cycles[unit];
     double after = fmax(demand->ideal_cycles[unit], EMPTY_LAUNCH_CYCLES);
     for (enum kt_unit other = 0; other < KT_UNITS; other++)
         if (other != unit)
             after = fmax(after, demand->cycles[other]);
-    if (after >= demand->cycles[unit])
+    if (after >= cycles)
         return 0;
-    double gain = 1 - after / demand->cycles[unit];
     if (demand->run_cycles <= 0)
-        return gain;
-    return gain * fmin(kt_demand_load(demand, unit) / kt_limiting_load(unit), 1);
+        return 1 - after / cycles;
+    double left = fmax(demand->ideal_cycles[unit] / cycles, share_of_others(demand, unit));
+    double working = fmax(1 - EMPTY_LAUNCH_CYCLES / demand->run_cycles, 0);
+    return working * fmax(1 - left, 0) * share_of_unit(demand, unit);
+}
+
+double kt_demand_of_dram(const struct kt_demand *demand)
+{
+    if (demand->run_cycles <= 0)
+        return 0;
+    double load = demand->ideal_cycles[KT_UNIT_GLOBAL] / demand->run_cycles;
+    return load / rates[KT_UNIT_GLOBAL].reached;
 }
 
 const struct kt_access_count *kt_demand_worst(const struct kt_demand *demand, unsigned kinds,

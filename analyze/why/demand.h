@@ -36,6 +36,9 @@ enum kt_unit kt_demand_busiest(const struct kt_demand *demand);
 double kt_demand_load(const struct kt_demand *demand, enum kt_unit unit);
 /* The share of the time that would go if the unit were asked only for its ideal. */
 double kt_demand_gain(const struct kt_demand *demand, enum kt_unit unit);
+/* The share of a run that ideal global accesses would take if no cache served any; 0 without a run.
+ */
+double kt_demand_of_dram(const struct kt_demand *demand);
 /* Among a set of kinds with a bit for each, the site with most excess or, if `by_lanes`, with most
  * lanes. NULL if there is none. */
 const struct kt_access_count *kt_demand_worst(const struct kt_demand *demand, unsigned kinds,

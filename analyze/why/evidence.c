@@ -8,18 +8,6 @@ enum {
     LEAST_STALL_SAMPLES = 100 /* fewer say little of a kernel */
 };
 
-static bool gather_counters(struct kt_evidence *evidence, const struct kt_ranking *ranking,
-                            uint32_t row)
-{
-    if (!evidence->trace->samples.windows.count)
-        return true;
-    if (!kt_counter_use_of_kernel(&evidence->counters, evidence->trace, ranking, row))
-        return false;
-    if (evidence->counters.samples >= KT_LEAST_COUNTER_SAMPLES)
-        evidence->kinds |= KT_READS_COUNTERS;
-    return true;
-}
-
 /* The stalls of a twin may be those of its probes. */
 static bool gather_stalls(struct kt_evidence *evidence, uint32_t row)
 {
@@ -71,11 +59,16 @@ static double length_for_counts(const struct kt_choice *choice)
 }
 
 bool kt_evidence_gather(struct kt_evidence *evidence, const struct kt_trace *trace,
-                        const struct kt_ranking *ranking, uint32_t row, struct kt_error *error)
+                        const struct kt_ranking *ranking, uint32_t row,
+                        const struct kt_counter_use *counters, struct kt_error *error)
 {
-    *evidence = (struct kt_evidence){
-        .trace = trace, .kernel = &ranking->rows.items[row], .overhead_percent = NAN};
-    if (!gather_counters(evidence, ranking, row) || !gather_stalls(evidence, row))
+    *evidence = (struct kt_evidence){.trace = trace,
+                                     .kernel = &ranking->rows.items[row],
+                                     .overhead_percent = NAN,
+                                     .counters = *counters};
+    if (counters->samples >= KT_LEAST_COUNTER_SAMPLES)
+        evidence->kinds |= KT_READS_COUNTERS;
+    if (!gather_stalls(evidence, row))
         return kt_fail_memory(error);
     struct kt_choice choice;
     if (!kt_choose_launch(&choice, trace, ranking, row))

@@ -36,10 +36,11 @@ struct kt_evidence {
     struct kt_stall_group main_stall_place;
 };
 
-/* `row` is the kernel's in the ranking. It loads one launch. Free the evidence whatever the result.
- */
+/* `row` is the kernel's in the ranking, and `counters` are that row's. It loads one launch. Free
+ * the evidence whatever the result. */
 bool kt_evidence_gather(struct kt_evidence *evidence, const struct kt_trace *trace,
-                        const struct kt_ranking *ranking, uint32_t row, struct kt_error *error);
+                        const struct kt_ranking *ranking, uint32_t row,
+                        const struct kt_counter_use *counters, struct kt_error *error);
 void kt_evidence_free(struct kt_evidence *evidence);
 
 static inline bool kt_evidence_has_account(const struct kt_evidence *evidence)

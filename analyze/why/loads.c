@@ -101,6 +101,15 @@ double kt_measured_headroom(const struct kt_evidence *evidence)
     return fmax(1 - busiest.share / attainable, 0);
 }
 
+double kt_measured_dram_share(const struct kt_evidence *evidence)
+{
+    struct kt_loads loads = kt_loads_of(evidence);
+    for (const struct kt_load *load = loads.items; load < loads.items + loads.count; load++)
+        if (load->is_measured && load->side == KT_SIDE_MEMORY)
+            return load->share / attainable_of_dram;
+    return 0;
+}
+
 bool kt_measured_is_at_limit(const struct kt_evidence *evidence)
 {
     return kt_measured_headroom(evidence) <= most_headroom_at_limit;

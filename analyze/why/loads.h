@@ -34,6 +34,8 @@ bool kt_load_is_of(const struct kt_load *load, enum kt_metric metric);
 struct kt_load kt_busiest_measured(const struct kt_evidence *evidence);
 /* The share of the time that could go before that unit is at its limit; 1 if there is none. */
 double kt_measured_headroom(const struct kt_evidence *evidence);
+/* The share of the time that its traffic with DRAM needs at least; 0 without counters. */
+double kt_measured_dram_share(const struct kt_evidence *evidence);
 bool kt_measured_is_at_limit(const struct kt_evidence *evidence);
 
 /* A roofline whose axes are relative to the hardware, so that the ridge is at 1 and the roof is

@@ -122,11 +122,23 @@ static bool diagnose(struct kt_explanation *explanation)
     return consider(explanation, &kt_unknown_cause, 0);
 }
 
+bool kt_why_begin(struct kt_why *why, const struct kt_trace *trace, struct kt_error *error)
+{
+    *why = (struct kt_why){0};
+    if (!kt_ranking_build(&why->ranking, trace))
+        return kt_fail_memory(error);
+    why->counters = calloc(why->ranking.rows.count + 1, sizeof *why->counters);
+    if (!why->counters || !kt_counter_use_of_all(why->counters, trace, &why->ranking))
+        return kt_fail_memory(error);
+    return true;
+}
+
 bool kt_explanation_build(struct kt_explanation *explanation, const struct kt_trace *trace,
-                          const struct kt_ranking *ranking, uint32_t row, struct kt_error *error)
+                          const struct kt_why *why, uint32_t row, struct kt_error *error)
 {
     *explanation = (struct kt_explanation){0};
-    if (!kt_evidence_gather(&explanation->evidence, trace, ranking, row, error))
+    if (!kt_evidence_gather(&explanation->evidence, trace, &why->ranking, row, &why->counters[row],
+                            error))
         return false;
     if (!diagnose(explanation))
         return kt_fail_memory(error);
@@ -146,8 +158,8 @@ static bool explain(struct kt_why *why, const struct kt_trace *trace, uint32_t r
 {
     if (!kt_array_push(&why->kernels, (struct kt_explanation){0}))
         return kt_fail_memory(error);
-    return kt_explanation_build(&why->kernels.items[why->kernels.count - 1], trace, &why->ranking,
-                                row, error);
+    return kt_explanation_build(&why->kernels.items[why->kernels.count - 1], trace, why, row,
+                                error);
 }
 
 static bool lacks_evidence(const struct kt_explanation *explanation)
@@ -158,9 +170,8 @@ static bool lacks_evidence(const struct kt_explanation *explanation)
 bool kt_why_build(struct kt_why *why, const struct kt_trace *trace, size_t most,
                   size_t most_without_evidence, struct kt_error *error)
 {
-    *why = (struct kt_why){0};
-    if (!kt_ranking_build(&why->ranking, trace))
-        return kt_fail_memory(error);
+    if (!kt_why_begin(why, trace, error))
+        return false;
     bool has_samples = trace->samples.windows.count || trace->samples.stalls.count;
     size_t without_evidence = 0;
     bool built = true;
@@ -221,5 +232,7 @@ void kt_why_free(struct kt_why *why)
     kt_array_each (explanation, &why->kernels)
         kt_explanation_free(explanation);
     kt_array_free(&why->kernels);
+    free(why->counters);
+    why->counters = NULL;
     kt_ranking_free(&why->ranking);
 }

@@ -11,6 +11,7 @@ struct kt_explanation {
 /* All zeroes is empty. It points into the trace. */
 struct kt_why {
     struct kt_ranking ranking;
+    struct kt_counter_use *counters;         /* for each of its rows */
     KT_ARRAY(struct kt_explanation) kernels; /* in the order of the ranking */
 };
 
@@ -23,10 +24,12 @@ bool kt_why_build(struct kt_why *why, const struct kt_trace *trace, size_t most,
 bool kt_why_table(struct kt_why *why, struct kt_table *table, struct kt_error *error);
 void kt_why_free(struct kt_why *why);
 
-/* Explains one row of a ranking, which must outlive the explanation. Free that whatever the result.
- */
+/* Ranks the kernels and explains none. Free `why` whatever the result. */
+bool kt_why_begin(struct kt_why *why, const struct kt_trace *trace, struct kt_error *error);
+/* Explains one row of the ranking. `why` must outlive the explanation. Free that whatever the
+ * result. */
 bool kt_explanation_build(struct kt_explanation *explanation, const struct kt_trace *trace,
-                          const struct kt_ranking *ranking, uint32_t row, struct kt_error *error);
+                          const struct kt_why *why, uint32_t row, struct kt_error *error);
 void kt_explanation_free(struct kt_explanation *explanation);
 
 /* Whether the probes cost the kernel so much that its account may be theirs. */

@@ -13,8 +13,8 @@ bool kt_why_list_kernels(struct kt_why_state *state, struct kt_error *error)
 {
     const struct kt_trace *trace = state->viewer->trace;
     struct kt_ranking *ranking = &state->why.ranking;
-    if (!kt_ranking_build(ranking, trace))
-        return kt_fail_memory(error);
+    if (!kt_why_begin(&state->why, trace, error))
+        return false;
     if (!kt_array_resize(&state->kernels, ranking->rows.count))
         return kt_fail_memory(error);
     kt_array_each (launch, &trace->launches) {
@@ -68,7 +68,7 @@ static bool build_explanation(struct kt_why_state *state, size_t place, struct k
     kernel->explanation = calloc(1, sizeof *kernel->explanation);
     if (!kernel->explanation)
         return kt_fail_memory(error);
-    return kt_explanation_build(kernel->explanation, state->viewer->trace, ranking,
+    return kt_explanation_build(kernel->explanation, state->viewer->trace, &state->why,
                                 ranking->order.items[place], error);
 }
 

@@ -6,6 +6,15 @@
 /* A host takes about this long to make a launch. */
 static const double launching_ns = 3000;
 
+/* Launches that are joined hide each other's starts and loads, and spread over all SMs, until a
+ * unit is full. */
+static double headroom_when_joined(const struct kt_evidence *evidence)
+{
+    const struct kt_device *device = &evidence->trace->devices.items[evidence->launch->device];
+    double used_share = fmin(evidence->demand.sms / fmax((double)device->sm_count, 1), 1);
+    return 1 - used_share * (1 - kt_demand_headroom(&evidence->demand));
+}
+
 static bool judge(const struct kt_evidence *evidence, struct kt_diagnosis *diagnosis)
 {
     const struct kt_account *account = &evidence->account;
@@ -15,9 +24,8 @@ static bool judge(const struct kt_evidence *evidence, struct kt_diagnosis *diagn
     double least_fixed = account->total_ns < launching_ns ? 1.0 / 3 : 0.5;
     if (launches < 2 || !(fixed >= least_fixed))
         return false;
-    /* Launches that are joined also hide each other's starts and loads, until a unit is full. */
     if (evidence->demand.run_cycles > 0)
-        fixed = fmax(fixed, kt_demand_headroom(&evidence->demand));
+        fixed = fmax(fixed, headroom_when_joined(evidence));
     /* One launch would remain. */
     diagnosis->gain = fixed * (launches - 1) / launches;
     diagnosis->proof = (struct kt_proof){.kind = KT_PROOF_REPORT, .report = "kernels"};

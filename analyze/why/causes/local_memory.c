@@ -2,10 +2,15 @@
  * those instructions run, so their part of its time is judged by how much of the code they are. */
 #include "analyze/why/cause.h"
 
+#include <math.h>
+
 enum {
     /* The maths library keeps this much for the sine of a huge angle, and almost never uses it. */
     MATHS_FRAME_BYTES = 40
 };
+
+/* Local accesses that weigh so much are taken to set the time. */
+static const double dominant_share = 1.0 / 3;
 
 static double local_share(const struct kt_gap *code)
 {
@@ -38,6 +43,9 @@ static bool judge(const struct kt_evidence *evidence, struct kt_diagnosis *diagn
     if (!worst)
         return false;
     diagnosis->gain = local_ns / account->total_ns;
+    /* The counts lack spills, so they tell what would remain without those. */
+    if (diagnosis->gain > dominant_share && evidence->demand.run_cycles > 0)
+        diagnosis->gain = fmax(diagnosis->gain, kt_demand_headroom(&evidence->demand));
     kt_buffer_printf(&diagnosis->evidence, "each thread has %s bytes of local memory",
                      kt_text_count((uint64_t)KT_MAX(pressure.local, 0)).text);
     kt_diagnosis_place(diagnosis, evidence, worst);

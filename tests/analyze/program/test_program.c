@@ -19,8 +19,9 @@ static void people_are_told_what_share_has_warps(void **state)
     assert_contains(out, "3 kernels took 70.0 us of GPU time: 28.6% has warps (50.0% of the time "
                          "outside vendor libraries), 42.9% is in vendor libraries, 14.3% ran "
                          "untouched, 14.3% is in launches that were not recorded.");
-    assert_contains(out, "idle for 15.0% of 100 us");
-    assert_contains(out, "5.0% more while ktrace held the program");
+    assert_contains(out,
+                    "Apart from 5.00 us in which ktrace held the program, the GPU was idle for "
+                    "15.8% of 95.0 us");
 }
 
 static void a_choice_of_kernels_keeps_their_shares_of_the_whole(void **state)
@@ -83,6 +84,21 @@ static void a_long_pause_does_not_hide_the_short_gaps(void **state)
                     "5.00 us.");
 }
 
+static const char *explain_runs(int64_t count, int64_t length_ns)
+{
+    build_trace();
+    for (int64_t run = 1; run <= count; run++)
+        add_named_run("step", run * 10000, run * 10000 + length_ns);
+    return run_ok("$KTRACE why %s | tr -s ' \\n' ' '", build_done("paced")).out;
+}
+
+static void a_gpu_that_mostly_waits_for_launches_is_told_so(void **state)
+{
+    assert_contains(explain_runs(2000, 3000), "So faster kernels may gain little");
+    assert_lacks(explain_runs(2000, 7000), "faster kernels");
+    assert_lacks(explain_runs(20, 3000), "faster kernels");
+}
+
 /* As in the bundles of release 1. */
 static void runs_that_have_only_a_name_find_their_launches(void **state)
 {
@@ -143,7 +159,9 @@ int main(void)
         TEST(a_choice_of_kernels_keeps_their_shares_of_the_whole),
         TEST(a_kernel_counts_for_the_range_that_launched_it),
         TEST(idle_time_is_told_apart_from_holds), TEST(overlapping_kernels_each_count_in_full),
-        TEST(a_long_pause_does_not_hide_the_short_gaps), TEST(specialisations_get_a_table_each),
-        TEST(a_real_training_run_adds_up), TEST(runs_that_have_only_a_name_find_their_launches),
+        TEST(a_long_pause_does_not_hide_the_short_gaps),
+        TEST(a_gpu_that_mostly_waits_for_launches_is_told_so),
+        TEST(specialisations_get_a_table_each), TEST(a_real_training_run_adds_up),
+        TEST(runs_that_have_only_a_name_find_their_launches),
         TEST(without_a_timeline_the_times_are_said_to_be_a_part));
 }

@@ -14,9 +14,12 @@ enum {
 static struct kt_counter_use use_of(uint32_t row)
 {
     struct kt_ranking ranking;
-    struct kt_counter_use use;
     assert_true(kt_ranking_build(&ranking, &trace));
-    assert_true(kt_counter_use_of_kernel(&use, &trace, &ranking, row));
+    struct kt_counter_use *uses = calloc(ranking.rows.count, sizeof *uses);
+    assert_non_null(uses);
+    assert_true(kt_counter_use_of_all(uses, &trace, &ranking));
+    struct kt_counter_use use = uses[row];
+    free(uses);
     kt_ranking_free(&ranking);
     return use;
 }

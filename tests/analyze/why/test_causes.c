@@ -73,6 +73,7 @@ static void unannotated_faults_are_named_and_sized_and_their_twins_are_not(void 
         {"memory_causes", "uncoalesced", "uncoalesced"},
         {"memory_causes", "bank_conflicts", "bank-conflicts"},
         {"memory_causes", "atomics", "atomics"},
+        {"memory_causes", "divergence", "divergence"},
     };
     for (size_t i = 0; i < KT_COUNT(cases); i++) {
         const char *kernel = cases[i][1], *cause = cases[i][2];
@@ -124,13 +125,11 @@ static void the_cost_of_probes_is_told_once_and_by_the_timeline(void **state)
     assert_lacks(why.err, "probes slowed");
 }
 
-/* docs/why.md says how far off these two gains are. */
-static void local_memory_and_divergence_are_named(void **state)
+/* This capture has no counts, so the gain is only a guess. */
+static void local_memory_is_named_from_times_alone(void **state)
 {
     check_pair("causes", "local_memory<1>", "local_memory<32>", "local-memory");
     assert_lacks(explain(FIXTURES "causes-mended.ktrace", "local_memory"), "\tlocal-memory\t");
-    check_pair("memory_causes", "divergence", "divergence", "divergence");
-    assert_lacks(explain(FIXTURES "memory_causes-mended.ktrace", "divergence"), "\tdivergence\t");
 }
 
 /* The twin's last tile has nothing to hide behind, and that is all that is left of the fault. */
@@ -195,7 +194,7 @@ int main(void)
         TEST(unannotated_faults_are_named_and_sized_and_their_twins_are_not),
         TEST(all_kinds_of_evidence_agree_on_one_cause), TEST(means_leave_out_counted_launches),
         TEST(the_cost_of_probes_is_told_once_and_by_the_timeline),
-        TEST(local_memory_and_divergence_are_named), TEST(an_epilogue_is_named_and_sized),
+        TEST(local_memory_is_named_from_times_alone), TEST(an_epilogue_is_named_and_sized),
         TEST(a_kernel_at_a_limit_gets_no_advice), TEST(a_patched_gemm_has_only_its_store_to_mend),
         TEST(annotated_faults_are_named_and_sized), TEST(the_gemms_store_is_unoverlapped),
         TEST(a_range_named_mma_stands_for_the_multiplications),

@@ -9,6 +9,9 @@ enum {
     RUN_NS = 10000
 };
 
+/* No mending shortens the 1,500 cycles of an empty launch. */
+static const double working = 1 - 1500.0 / 20000;
+
 static struct kt_why why;
 
 static void add_counted_launch(uint32_t blocks)
@@ -77,7 +80,24 @@ static void a_gain_ends_where_another_unit_becomes_the_limit(void **state)
     begin(true);
     count(KT_ACCESS_SHARED_LOAD, 500, 32, 32, 1);
     count(KT_ACCESS_GLOBAL_LOAD, 1000, 32, 4, 4);
-    assert_near(first_diagnosis("bank-conflicts")->gain, 0.75, 0.001);
+    assert_near(first_diagnosis("bank-conflicts")->gain, working * 0.75, 0.001);
+}
+
+/* Local memory is at 30% of its peak, and the instructions, at 15%, can go on to 75%. */
+static void the_next_unit_need_not_be_as_slow_as_the_one_that_is_relieved(void **state)
+{
+    begin(true);
+    count(KT_ACCESS_LOCAL_STORE, 1500, 32, 4, 4);
+    count(KT_ACCESS_INSTRUCTIONS, 12000, 32, 0, 0);
+    assert_near(first_diagnosis("local-memory")->gain, working * 0.8, 0.001);
+}
+
+/* 3,200 sectors are 16% of the peak, and count as 30%. */
+static void scattered_sectors_cost_twice(void **state)
+{
+    begin(true);
+    count(KT_ACCESS_GLOBAL_LOAD, 100, 32, 32, 4);
+    assert_near(first_diagnosis("uncoalesced")->gain, working * 0.875, 0.001);
 }
 
 static void shared_memory_without_conflicts_can_be_the_limit(void **state)
@@ -158,7 +178,7 @@ static void idle_lanes_are_divergence_only_with_a_branch_that_parts_them(void **
     count(KT_ACCESS_INSTRUCTIONS, 60000, 8, 0, 0);
     first_diagnosis("compute");
     count(KT_ACCESS_BRANCH, 10, 32, 1, 0);
-    assert_near(first_diagnosis("divergence")->gain, 0.75, 0.001);
+    assert_near(first_diagnosis("divergence")->gain, working * 0.75, 0.001);
 }
 
 static const char *all_causes(void)
@@ -226,7 +246,8 @@ int main(void)
 {
     int failures = RUN_TESTS(
         TEST(a_gain_ends_where_another_unit_becomes_the_limit),
-        TEST(shared_memory_without_conflicts_can_be_the_limit),
+        TEST(the_next_unit_need_not_be_as_slow_as_the_one_that_is_relieved),
+        TEST(scattered_sectors_cost_twice), TEST(shared_memory_without_conflicts_can_be_the_limit),
         TEST(atomics_in_shared_memory_get_the_time_that_loads_cannot_take),
         TEST(atomics_on_a_small_table_are_told_from_chance),
         TEST(a_fault_of_a_unit_that_is_not_the_limit_is_not_named),
