@@ -3,7 +3,8 @@
  *
  * A report never loads or prints anything. Whoever runs it hands it one launch at a time. So the
  * command line can give it every launch, the viewer only the one in sight, and the HTML export can
- * feed all reports in one pass over the trace. */
+ * feed all reports in one pass over the trace. It does so on several threads, so a report writes to
+ * nothing but its own run. */
 #pragma once
 
 #include "analyze/sync/waits.h"

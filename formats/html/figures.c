@@ -4,6 +4,7 @@
 #include "analyze/findings/findings.h"
 #include "analyze/reports/list.h"
 #include "analyze/reports/ranges.h"
+#include "base/pool.h"
 #include "base/progress.h"
 #include "formats/html/page.h"
 
@@ -12,7 +13,10 @@
 enum {
     MAX_ROWS = 2000,
     MAX_HISTOGRAMS = 300,
-    HISTOGRAM_BINS = 40
+    HISTOGRAM_BINS = 40,
+    /* A launch's size is its warps and spans. Smaller ones are done sooner than threads start. */
+    LEAST_SHARED_SIZE = 20000,
+    SCRATCH_BYTES = 64 /* that a report may need for each of those */
 };
 
 /* An entry of the page's list of tables. */
@@ -77,19 +81,35 @@ static bool begin_reports(choice_list *choices, const struct kt_html_page *page,
     return true;
 }
 
+/* One launch on its way to the reports. They only read it, so they run side by side. */
+struct feeding {
+    choice_list *choices;
+    size_t index;
+    struct kt_loaded_launch loaded;
+};
+
+static bool feed_report(void *self, size_t thread, size_t job, struct kt_error *error)
+{
+    (void)thread;
+    struct feeding *feeding = self;
+    struct kt_report_run *run = &feeding->choices->items[job].run;
+    if (!kt_report_wants(run, feeding->index))
+        return true;
+    return kt_report_add(run, &feeding->loaded, error);
+}
+
 static bool add_launch(choice_list *choices, const struct kt_trace *trace, size_t index,
                        struct kt_events *events, struct kt_error *error)
 {
-    struct kt_loaded_launch loaded = {trace, &trace->launches.items[index], events};
     if (!kt_trace_load(trace, index, events, error))
         return false;
-    kt_array_each (choice, choices) {
-        if (!kt_report_wants(&choice->run, index))
-            continue;
-        if (!kt_report_add(&choice->run, &loaded, error))
-            return false;
-    }
-    return true;
+    struct feeding feeding = {choices, index, {trace, &trace->launches.items[index], events}};
+    struct kt_pool_plan plan = {
+        .jobs = choices->count, .threads = 1, .work = feed_report, .self = &feeding};
+    uint64_t size = events->warps.count + events->spans.count;
+    if (size >= LEAST_SHARED_SIZE)
+        plan.threads = kt_pool_threads(plan.jobs, size * SCRATCH_BYTES);
+    return kt_pool_run(&plan, error);
 }
 
 static bool add_launches(choice_list *choices, const struct kt_trace *trace, struct kt_error *error)
