@@ -3,7 +3,9 @@
 #include "analyze/figures.h"
 
 enum {
-    LEAST_TELLING_GAPS = 1000 /* fewer may be those of a program's start */
+    /* Work that is queued, or in a graph, starts sooner than this after the work before it. */
+    QUEUED_GAP_NS = 4000,
+    LEAST_TELLING_WORKS = 1000 /* fewer may be those of a program's start */
 };
 
 /* Holds sort before the work of their process, whichever GPU they were for. */
@@ -81,6 +83,7 @@ static void add_gap(struct kt_gpu_usage *usage, struct walk *walk, const struct 
     if (idle_ns >= KT_PAUSE_NS)
         usage->pause_ns += idle_ns;
     usage->gaps++;
+    usage->late_works += idle_ns > QUEUED_GAP_NS;
     if (idle_ns > usage->longest_gap_ns) {
         usage->longest_gap_ns = idle_ns;
         usage->after_gap = next;
@@ -89,6 +92,7 @@ static void add_gap(struct kt_gpu_usage *usage, struct walk *walk, const struct 
 
 static void add_work(struct kt_gpu_usage *usage, struct walk *walk, const struct kt_activity *work)
 {
+    usage->works++;
     if (work->start_ns > walk->busy_until)
         add_gap(usage, walk, work);
     if (work->end_ns > walk->busy_until) {
@@ -166,7 +170,8 @@ struct kt_gpu_usage kt_idle_sum(const kt_gpu_usages *usages)
         add_ns(&sum.idle_ns, usage->idle_ns);
         add_ns(&sum.held_ns, usage->held_ns);
         add_ns(&sum.pause_ns, usage->pause_ns);
-        sum.gaps += usage->gaps;
+        sum.works += usage->works;
+        sum.late_works += usage->late_works;
     }
     return sum;
 }
@@ -180,8 +185,9 @@ static double own_ns(const struct kt_gpu_usage *usage)
 bool kt_idle_waits_for_host(const kt_gpu_usages *usages)
 {
     struct kt_gpu_usage sum = kt_idle_sum(usages);
-    return sum.gaps >= LEAST_TELLING_GAPS &&
-           2 * (double)(sum.idle_ns - sum.pause_ns) > own_ns(&sum);
+    if (sum.works < LEAST_TELLING_WORKS || 2 * sum.late_works <= sum.works)
+        return false;
+    return 2 * (double)(sum.idle_ns - sum.pause_ns) > own_ns(&sum);
 }
 
 void kt_idle_describe(const kt_gpu_usages *usages, struct kt_buffer *text)

@@ -17,6 +17,8 @@ struct kt_gpu_usage {
     int64_t held_ns; /* nothing ran, while ktrace held a thread of the process in a launch call */
 
     int64_t pause_ns; /* the part of the idle time in gaps that are pauses */
+    uint64_t works,
+        late_works; /* kernels, copies and memsets; those that the GPU stood waiting for */
     uint64_t gaps;
     int64_t longest_gap_ns;              /* without the holds in it */
     const struct kt_activity *after_gap; /* the work that ended that gap, or NULL */
@@ -28,7 +30,8 @@ typedef KT_ARRAY(struct kt_gpu_usage) kt_gpu_usages;
 bool kt_idle_measure(kt_gpu_usages *usages, const struct kt_trace *trace);
 /* The parts of all together. */
 struct kt_gpu_usage kt_idle_sum(const kt_gpu_usages *usages);
-/* Whether the GPUs stood idle in many short gaps for most of the time, holds and pauses aside. */
+/* Whether the GPUs stood waiting for most of their work and, holds and pauses aside, for most of
+ * the time. */
 bool kt_idle_waits_for_host(const kt_gpu_usages *usages);
 /* Appends a sentence on all together, or nothing if there is none. */
 void kt_idle_describe(const kt_gpu_usages *usages, struct kt_buffer *text);

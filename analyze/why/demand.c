@@ -130,6 +130,16 @@ double kt_demand_headroom(const struct kt_demand *demand)
     return 1 - most;
 }
 
+double kt_demand_most_gain(const struct kt_demand *demand)
+{
+    if (kt_demand_headroom(demand) <= 0)
+        return 0;
+    double most = 0;
+    for (enum kt_unit unit = 0; unit < KT_UNITS; unit++)
+        most = fmax(most, kt_demand_load(demand, unit) / rates[unit].reached);
+    return 1 - most;
+}
+
 /* The share of a run that the other units will still need. Each is taken to do as well as a good
  * kernel's does, or as this unit did if that is better. */
 static double share_of_others(const struct kt_demand *demand, enum kt_unit unit)

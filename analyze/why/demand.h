@@ -43,8 +43,12 @@ double kt_demand_of_dram(const struct kt_demand *demand);
  * lanes. NULL if there is none. */
 const struct kt_access_count *kt_demand_worst(const struct kt_demand *demand, unsigned kinds,
                                               bool by_lanes);
-/* The share of a run that can go before some unit is at its limit; 1 if no run was timed. */
+/* The share of a run that can go before some unit is at its limit; 1 if no run was timed. It bounds
+ * causes that are only inferred. */
 double kt_demand_headroom(const struct kt_demand *demand);
+/* For causes that are seen: the share that can go before some unit is as busy as a good kernel's.
+ * It is 0 without headroom. */
+double kt_demand_most_gain(const struct kt_demand *demand);
 
 /* What the mean warp does, and how long that takes if each instruction waits for the one before. */
 struct kt_warp_work {

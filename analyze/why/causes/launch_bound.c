@@ -12,7 +12,7 @@ static double headroom_when_joined(const struct kt_evidence *evidence)
 {
     const struct kt_device *device = &evidence->trace->devices.items[evidence->launch->device];
     double used_share = fmin(evidence->demand.sms / fmax((double)device->sm_count, 1), 1);
-    return 1 - used_share * (1 - kt_demand_headroom(&evidence->demand));
+    return 1 - used_share * (1 - kt_demand_most_gain(&evidence->demand));
 }
 
 static bool judge(const struct kt_evidence *evidence, struct kt_diagnosis *diagnosis)

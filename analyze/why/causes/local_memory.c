@@ -45,7 +45,7 @@ static bool judge(const struct kt_evidence *evidence, struct kt_diagnosis *diagn
     diagnosis->gain = local_ns / account->total_ns;
     /* The counts lack spills, so they tell what would remain without those. */
     if (diagnosis->gain > dominant_share && evidence->demand.run_cycles > 0)
-        diagnosis->gain = fmax(diagnosis->gain, kt_demand_headroom(&evidence->demand));
+        diagnosis->gain = fmax(diagnosis->gain, kt_demand_most_gain(&evidence->demand));
     kt_buffer_printf(&diagnosis->evidence, "each thread has %s bytes of local memory",
                      kt_text_count((uint64_t)KT_MAX(pressure.local, 0)).text);
     kt_diagnosis_place(diagnosis, evidence, worst);

@@ -19,7 +19,7 @@ static bool judge(const struct kt_evidence *evidence, struct kt_diagnosis *diagn
     if (!account->is_of_tensor_cores) {
         if (kt_measured_is_at_limit(evidence))
             return false;
-        diagnosis->gain = fmin(diagnosis->gain, kt_demand_headroom(&evidence->demand));
+        diagnosis->gain = fmin(diagnosis->gain, kt_demand_most_gain(&evidence->demand));
     }
     kt_buffer_printf(&diagnosis->evidence, "%s for %s of the time, while %s",
                      account->is_of_tensor_cores ? "the tensor cores idle" : "the SMs lack work",

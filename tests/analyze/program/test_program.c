@@ -84,19 +84,23 @@ static void a_long_pause_does_not_hide_the_short_gaps(void **state)
                     "5.00 us.");
 }
 
-static const char *explain_runs(int64_t count, int64_t length_ns)
+/* The runs come in bursts without gaps, one burst to a period. */
+static const char *explain_runs(int64_t count, int64_t burst, int64_t length_ns, int64_t period_ns)
 {
     build_trace();
-    for (int64_t run = 1; run <= count; run++)
-        add_named_run("step", run * 10000, run * 10000 + length_ns);
+    for (int64_t run = 0; run < count; run++) {
+        int64_t start_ns = (1 + run / burst) * period_ns + run % burst * length_ns;
+        add_named_run("step", start_ns, start_ns + length_ns);
+    }
     return run_ok("$KTRACE why %s | tr -s ' \\n' ' '", build_done("paced")).out;
 }
 
 static void a_gpu_that_mostly_waits_for_launches_is_told_so(void **state)
 {
-    assert_contains(explain_runs(2000, 3000), "So faster kernels may gain little");
-    assert_lacks(explain_runs(2000, 7000), "faster kernels");
-    assert_lacks(explain_runs(20, 3000), "faster kernels");
+    assert_contains(explain_runs(2000, 1, 3000, 20000), "So faster kernels may gain little");
+    assert_lacks(explain_runs(2000, 1, 12000, 20000), "faster kernels");
+    assert_lacks(explain_runs(20, 1, 3000, 20000), "faster kernels");
+    assert_lacks(explain_runs(2000, 100, 3000, 2000000), "faster kernels");
 }
 
 /* As in the bundles of release 1. */

@@ -157,6 +157,16 @@ static void a_fault_of_a_unit_that_is_not_the_limit_is_not_named(void **state)
     assert_int_equal(first_diagnosis("compute")->advice.size, 0);
 }
 
+/* As in double precision: 49% of the schedulers' rate. */
+static void a_pipe_of_half_rate_can_be_the_limit(void **state)
+{
+    begin(true);
+    count(KT_ACCESS_INSTRUCTIONS, 39200, 32, 0, 0);
+    first_diagnosis("compute");
+    count(KT_ACCESS_GLOBAL_LOAD, 1000, 32, 4, 4);
+    first_diagnosis("unknown");
+}
+
 static void counts_that_explain_little_of_a_run_are_unknown(void **state)
 {
     begin(true);
@@ -247,7 +257,8 @@ int main(void)
     int failures = RUN_TESTS(
         TEST(a_gain_ends_where_another_unit_becomes_the_limit),
         TEST(the_next_unit_need_not_be_as_slow_as_the_one_that_is_relieved),
-        TEST(scattered_sectors_cost_twice), TEST(shared_memory_without_conflicts_can_be_the_limit),
+        TEST(scattered_sectors_cost_twice), TEST(a_pipe_of_half_rate_can_be_the_limit),
+        TEST(shared_memory_without_conflicts_can_be_the_limit),
         TEST(atomics_in_shared_memory_get_the_time_that_loads_cannot_take),
         TEST(atomics_on_a_small_table_are_told_from_chance),
         TEST(a_fault_of_a_unit_that_is_not_the_limit_is_not_named),
