@@ -46,11 +46,12 @@ void kt_verdict_program(struct kt_buffer *text, const struct kt_why *why,
     text->failed |= !kt_idle_measure(&usages, trace);
     kt_idle_describe(&usages, &idle);
     add_sentence(text, kt_buffer_text(&idle));
-    if (kt_idle_waits_for_host(&usages))
+    bool waits_for_host = kt_idle_waits_for_host(&usages);
+    if (waits_for_host)
         add_sentence(
             text,
             "so faster kernels may gain little: launch fewer and larger ones, or use CUDA graphs");
-    if (idle.size && trace->launches.count)
+    if (waits_for_host || (idle.size && trace->launches.count))
         add_sentence(text, "some idle time may be ktrace's doing");
     kt_buffer_free(&idle);
     kt_array_free(&usages);
@@ -73,7 +74,7 @@ void kt_verdict_claim(struct kt_buffer *text, struct kt_diagnosis *diagnosis)
     if (diagnosis->where.size)
         kt_buffer_printf(text, " at %s", kt_buffer_text(&diagnosis->where));
     if (diagnosis->gain > 0)
-        kt_buffer_printf(text, ", up to %.0f%% to gain", fmin(100 * diagnosis->gain, 99));
+        kt_buffer_printf(text, ", up to %.0f%% to gain", 100 * diagnosis->gain);
 }
 
 void kt_verdict_grounds(struct kt_buffer *text, struct kt_diagnosis *diagnosis)

@@ -11,6 +11,7 @@ static const struct kt_cause *const limits[] = {KT_LIMITS_OF_HARDWARE(ADDRESS)};
  * estimates. */
 static const double least_tensor_gain = 0.05, least_gain = 0.1;
 static const double dominant_gain = 0.5;
+static const double most_gain = 0.99; /* more would be shown as 100% */
 static const double doubtful_overhead_percent = 25;
 
 static void free_diagnosis(struct kt_diagnosis *diagnosis)
@@ -22,6 +23,8 @@ static void free_diagnosis(struct kt_diagnosis *diagnosis)
 
 static void bound_gain(struct kt_diagnosis *diagnosis, const struct kt_evidence *evidence)
 {
+    if (diagnosis->gain > most_gain)
+        diagnosis->gain = most_gain;
     double headroom = kt_measured_headroom(evidence);
     if (!diagnosis->cause->fills_idle_time || diagnosis->gain <= headroom)
         return;

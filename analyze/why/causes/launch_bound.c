@@ -12,7 +12,9 @@ static double headroom_when_joined(const struct kt_evidence *evidence)
 {
     const struct kt_device *device = &evidence->trace->devices.items[evidence->launch->device];
     double used_share = fmin(evidence->demand.sms / fmax((double)device->sm_count, 1), 1);
-    return 1 - used_share * (1 - kt_demand_most_gain(&evidence->demand));
+    double left = used_share * (1 - kt_demand_most_gain(&evidence->demand));
+    /* More SMs would only queue for the same address. */
+    return 1 - fmax(left, kt_demand_load(&evidence->demand, KT_UNIT_ATOMIC));
 }
 
 static bool judge(const struct kt_evidence *evidence, struct kt_diagnosis *diagnosis)

@@ -31,10 +31,11 @@ static bool judge(const struct kt_evidence *evidence, struct kt_diagnosis *diagn
         return false;
 
     const struct kt_account_entry *worst = NULL;
-    double worst_ns = 0, local_ns = 0;
+    double worst_ns = 0, local_ns = 0, touched_ns = 0;
     kt_array_each (entry, &account->entries) {
         double ns = entry->code ? entry->ns * local_share(entry->code) : 0;
         local_ns += ns;
+        touched_ns += ns > 0 ? entry->ns : 0;
         if (ns > worst_ns) {
             worst = entry;
             worst_ns = ns;
@@ -43,13 +44,20 @@ static bool judge(const struct kt_evidence *evidence, struct kt_diagnosis *diagn
     if (!worst)
         return false;
     diagnosis->gain = local_ns / account->total_ns;
-    /* The counts lack spills, so they tell what would remain without those. */
-    if (diagnosis->gain > dominant_share && evidence->demand.run_cycles > 0)
-        diagnosis->gain = fmax(diagnosis->gain, kt_demand_most_gain(&evidence->demand));
     kt_buffer_printf(&diagnosis->evidence, "each thread has %s bytes of local memory",
                      kt_text_count((uint64_t)KT_MAX(pressure.local, 0)).text);
     kt_diagnosis_place(diagnosis, evidence, worst);
-    kt_buffer_printf(&diagnosis->evidence, "; the gain is a guess from those, not a measurement");
+    /* The counts lack spills, so they tell what would remain without those. */
+    double counted_gain = kt_demand_most_gain(&evidence->demand) * touched_ns / account->total_ns;
+    bool is_dominant = diagnosis->gain > dominant_share && evidence->demand.run_cycles > 0;
+    if (is_dominant && counted_gain > diagnosis->gain) {
+        diagnosis->gain = counted_gain;
+        kt_buffer_printf(&diagnosis->evidence,
+                         "; the gain is the time that its counted work leaves over");
+    } else {
+        kt_buffer_printf(&diagnosis->evidence,
+                         "; the gain is a guess from those, not a measurement");
+    }
     kt_buffer_printf(&diagnosis->advice,
                      "index arrays only by constants, as in unrolled loops, or move them to shared "
                      "memory; if registers spill, allow more or keep fewer values");
