@@ -1,5 +1,6 @@
 /* The agent stands in for libcuda.so.1. It exports the calls below; all others resolve to the real
  * driver, on which it depends under another name. */
+#include "base/text.h"
 #include "capture/agent/context.h"
 #include "capture/agent/graphs/executable.h"
 #include "capture/agent/graphs/replay.h"
@@ -114,6 +115,10 @@ static void before_setting_node(const CUgraphNodeParams *description)
     struct kt_load load = {.caller = __builtin_return_address(0), __VA_ARGS__}; \
     result = kt_loading_begin(&load) ? CUDA_SUCCESS : real arguments; \
     kt_loading_end(&load, result);
+#define BEGINNING_CAPTURE(arguments) \
+    bool is_locked = kt_streams_before_capture(); \
+    result = real arguments; \
+    kt_streams_after_capture(is_locked);
 #define UPDATING(graph, ...) \
     result = kt_update_from_graph(&(struct kt_update_call){.handle = executable, .real = (void *)real, __VA_ARGS__}, graph);
 
@@ -123,6 +128,8 @@ static void before_setting_node(const CUgraphNodeParams *description)
     HOOK(cuLaunchCooperativeKernel, suffix, 9000, (SHAPE_PARAMETERS), result = kt_launch_cooperative((void *)real, f, SHAPE, stream_or(s, default_stream), p);) \
     HOOK(cuLaunchKernelEx, suffix, 11060, (const CUlaunchConfig *config, CUfunction f, void **p, void **extra), result = kt_launch_configured((void *)real, config, default_stream, f, ARGUMENTS);) \
     HOOK(cuGraphLaunch, suffix, 10000, (CUgraphExec executable, CUstream s), result = kt_replay((void *)real, executable, stream_or(s, default_stream));) \
+    HOOK(cuStreamBeginCapture, _v2##suffix, 10010, (CUstream s, CUstreamCaptureMode mode), BEGINNING_CAPTURE((s, mode))) \
+    HOOK(cuStreamBeginCaptureToGraph, suffix, 12030, (CUstream s, CUgraph graph, const CUgraphNode *after, const void *edges, size_t count, CUstreamCaptureMode mode), BEGINNING_CAPTURE((s, graph, after, edges, count, mode))) \
     HOOK(cuGraphInstantiateWithParams, suffix, 12000, (CUgraphExec *out, CUgraph graph, CUDA_GRAPH_INSTANTIATE_PARAMS *p), AROUND(true, (out, graph, p), kt_executables_made(*out, graph, p->flags)))
 
 #define STAGED_LAUNCH_HOOKS(HOOK) \
@@ -263,7 +270,7 @@ static void *choose_hook(const char *name, void *real)
         if (strcmp(hook->name, name) != 0)
             continue;
         cuuint64_t flags = CU_GET_PROC_ADDRESS_LEGACY_STREAM;
-        if (strcmp(hook->suffix, "_ptsz") == 0)
+        if (kt_text_ends_with(hook->suffix, "_ptsz"))
             flags = CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM;
         void *wrapped = NULL;
         if (resolve(name, &wrapped, hook->since, flags, NULL) == CUDA_SUCCESS && wrapped == real)

@@ -83,13 +83,18 @@ static bool await_streams(void)
     return !known.has_waited_in_vain;
 }
 
+static struct kt_recorder *current_recorder(void)
+{
+    CUcontext context = NULL;
+    kt_driver.cuCtxGetCurrent(&context);
+    return kt_context_collect(context, &kt_warps_collector);
+}
+
 /* The driver loads nothing while a kernel runs, and meanwhile launches nothing either. A kernel
  * that waited for a later launch would then wait for ever. */
 bool kt_patching_await_lull(struct kt_error *error)
 {
-    CUcontext context = NULL;
-    kt_driver.cuCtxGetCurrent(&context);
-    struct kt_recorder *recorder = kt_context_collect(context, &kt_warps_collector);
+    struct kt_recorder *recorder = current_recorder();
     if (!recorder)
         return kt_fail(error, "there is no buffer on the GPU to record it in");
     if (!kt_recorder_await_launches(recorder) || !await_streams())
@@ -97,12 +102,24 @@ bool kt_patching_await_lull(struct kt_error *error)
     return true;
 }
 
+/* A kernel that gets its twin has its whole hold noted later. */
+static bool await_lull_or_note_hold(struct kt_error *error)
+{
+    int64_t start_ns = kt_now_ns();
+    if (kt_patching_await_lull(error))
+        return true;
+    struct kt_recorder *recorder = current_recorder();
+    if (recorder)
+        kt_recorder_note_hold(recorder, start_ns, KT_HOLD_TO_PATCH);
+    return false;
+}
+
 /* The module and its facts stay for as long as the context, as the kernel that is bound does. */
 static bool load_twin(struct kt_patched_twin *twin, struct kt_patched *patched,
                       struct kt_error *error)
 {
     const char *code = kt_buffer_text(&patched->cubin);
-    if (!kt_patching_await_lull(error))
+    if (!await_lull_or_note_hold(error))
         return false;
     if (!KT_CUDA(error, cuModuleLoadData, &twin->module, code))
         return kt_fail_in(error, "the driver refused its patched code");

@@ -60,16 +60,30 @@ bool kt_streams_forget(CUstream stream)
     return true;
 }
 
+bool kt_streams_before_capture(void)
+{
+    if (!kt_agent.active)
+        return false;
+    take_lock();
+    return true;
+}
+
+void kt_streams_after_capture(bool is_locked)
+{
+    if (is_locked)
+        pthread_mutex_unlock(&used.lock);
+}
+
 /* Where the streams' work ended when the wait began. */
 struct marks {
     CUevent events[MAX_STREAMS];
     size_t count;
-    bool has_legacy;
+    bool is_legacy_busy; /* as far as is known */
 };
 
-/* To ask the streams themselves again and again could spoil a capture that another thread begins
- * meanwhile, so each gets an event. One in the legacy stream would make all later work wait for all
- * earlier work, which is the very deadlock that is to be avoided. */
+/* Each stream gets an event, so that later work is not waited for. One in the legacy stream would
+ * make all later work wait for all earlier work, which is the very deadlock that is to be avoided.
+ */
 static void mark_streams(struct marks *marks)
 {
     CUcontext context = NULL;
@@ -81,7 +95,7 @@ static void mark_streams(struct marks *marks)
         if (kt_stream_is_captured(stream) || kt_context_of(stream) != context)
             continue;
         if (stream == CU_STREAM_LEGACY) {
-            marks->has_legacy = true;
+            marks->is_legacy_busy = true;
         } else if (kt_driver.cuEventCreate(event, CU_EVENT_DISABLE_TIMING) == CUDA_SUCCESS) {
             kt_driver.cuEventRecord(*event, stream);
             marks->count++;
@@ -90,14 +104,16 @@ static void mark_streams(struct marks *marks)
     pthread_mutex_unlock(&used.lock);
 }
 
-static bool have_passed(const struct marks *marks)
+static bool have_passed(struct marks *marks)
 {
     for (size_t i = 0; i < marks->count; i++)
         if (kt_driver.cuEventQuery(marks->events[i]) == CUDA_ERROR_NOT_READY)
             return false;
-    if (!marks->has_legacy || kt_stream_is_captured(CU_STREAM_LEGACY))
-        return true;
-    return kt_driver.cuStreamQuery(CU_STREAM_LEGACY) != CUDA_ERROR_NOT_READY;
+    take_lock();
+    if (marks->is_legacy_busy && !kt_stream_is_captured(CU_STREAM_LEGACY))
+        marks->is_legacy_busy = kt_driver.cuStreamQuery(CU_STREAM_LEGACY) == CUDA_ERROR_NOT_READY;
+    pthread_mutex_unlock(&used.lock);
+    return !marks->is_legacy_busy;
 }
 
 bool kt_streams_await(double seconds)

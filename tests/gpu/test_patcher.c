@@ -99,12 +99,22 @@ static void kernels_that_wait_for_each_other_both_run(void **state)
     assert_contains(kernel_named("releasing")->reason, "another kernel was still running");
 }
 
+static double held_ns(void)
+{
+    double ns = 0;
+    kt_array_each (activity, &trace.activities)
+        if (activity->kind == KT_ACTIVITY_HOLD)
+            ns += (double)(activity->end_ns - activity->start_ns);
+    return ns;
+}
+
 static void no_twin_is_loaded_beside_an_unrecorded_kernel(void **state)
 {
     for (int is_far = 0; is_far <= 1; is_far++) {
         capture_patched("--auto --kernel 'winding|empty|releasing'",
                         text_of("$PROGRAMS/patched-apart trio %d", is_far));
         assert_int_equal(trace.launches.count, 1);
+        assert_true(held_ns() >= 5e9);
         assert_contains(kernel_named("empty")->reason, "another kernel was still running");
         assert_contains(kernel_named("releasing")->reason, "another kernel was still running");
     }

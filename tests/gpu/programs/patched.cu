@@ -1,11 +1,13 @@
 // Kernels for the patcher of machine code, with no annotations. Each scenario prints a digest of
 // what its kernels computed.   patched SCENARIO [NUMBER [CUBIN]]
 #include <cassert>
+#include <chrono>
 #include <cooperative_groups.h>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <future>
+#include <thread>
 #include <vector>
 
 #define CHECK(call)                                                                                \
@@ -263,14 +265,29 @@ static void run_pair(unsigned *out)
     releasing<<<1, 1, 0, second>>>(out);
 }
 
-// The same, with three more traps: the legacy stream has been used, a third kernel is launched
-// before the wait is released, and `is_far` has another thread wait in its own default stream.
+// After a second, captures empty graphs for a second. To use the legacy stream would spoil one.
+static void capture_for_a_while(cudaStream_t stream)
+{
+    std::this_thread::sleep_for(std::chrono::seconds(1));
+    auto end = std::chrono::steady_clock::now() + std::chrono::seconds(1);
+    while (std::chrono::steady_clock::now() < end) {
+        cudaGraph_t graph;
+        CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal));
+        CHECK(cudaStreamEndCapture(stream, &graph));
+        CHECK(cudaGraphDestroy(graph));
+    }
+}
+
+// The pair again, with traps: the legacy stream has been used, another thread captures graphs, and
+// a third kernel is launched before the wait is released. If `is_far`, the wait is in another
+// thread's default stream.
 static void run_trio(unsigned *out, bool is_far)
 {
-    cudaStream_t first, second;
+    cudaStream_t first, second, captured;
     cudaFuncAttributes attributes;
     CHECK(cudaStreamCreate(&first));
     CHECK(cudaStreamCreate(&second));
+    CHECK(cudaStreamCreate(&captured));
     CHECK(cudaFuncGetAttributes(&attributes, empty));
     CHECK(cudaFuncGetAttributes(&attributes, releasing));
     winding<<<64, 128>>>(out + WORDS / 2, 5);
@@ -282,6 +299,7 @@ static void run_trio(unsigned *out, bool is_far)
         CHECK(cudaStreamSynchronize(stream));
     });
     has_launched.get_future().wait();
+    std::future<void> capturer = std::async(std::launch::async, capture_for_a_while, captured);
     empty<<<1, 1, 0, first>>>();
     releasing<<<1, 1, 0, second>>>(out);
 }
