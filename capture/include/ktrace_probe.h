@@ -139,8 +139,17 @@
     "{ .reg .b32 timer; mov.u32 timer, %%globaltimer_lo;\n" \
     KTRACE_PTX_READ_CLOCK("ktrace_pop_clock", "ktrace_pop_word", "timer", 0xe2) "}\n")
 
-#define KTRACE_PTX_POP \
-    KTRACE_PTX_POP_HOPPER "and.b32 ktrace_pop_word, ktrace_pop_word, ~" KTRACE_N(WORD_SITE) ";\n"
+/* Follows that pop on any other GPU, whose timer may set the bit that tells a site from a pop. */
+#define KTRACE_PTX_MARK_AS_POP "and.b32 ktrace_pop_word, ktrace_pop_word, ~" KTRACE_N(WORD_SITE) ";\n"
+
+#define KTRACE_PTX_POP KTRACE_PTX_POP_HOPPER KTRACE_PTX_MARK_AS_POP
+
+/* KTRACE_PTX_POP_HOPPER for a wait that the PTX pass found. Reading the timer takes some 14 cycles,
+ * which are no waiting, so the clock comes first. */
+#define KTRACE_PTX_WAIT_POP_HOPPER KTRACE_PTX_POP_WITH( \
+    "{ .reg .b64 now; .reg .b32 high, timer;\n" \
+    "mov.u64 now, %%clock64; mov.b64 {ktrace_pop_clock, high}, now; mov.u32 timer, %%globaltimer_lo;\n" \
+    "lop3.b32 ktrace_pop_word, high, " KTRACE_N(WORD_CLOCK_MASK) ", timer, 0xe2; }\n")
 
 /* The pop of a site with KTRACE_SITE_UNTIMED. */
 #define KTRACE_PTX_UNTIMED_POP KTRACE_PTX_POP_WITH( \

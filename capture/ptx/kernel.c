@@ -149,7 +149,7 @@ static void close_guard(struct writer *writer, const struct kt_ptx_statement *st
 
 /* What happens to the open ranges along an edge. */
 struct crossing {
-    unsigned pops;
+    bool ends_spin, ends_turn;
     uint32_t to;
     bool owes_payload;   /* it leaves a spin that defers its payload */
     uint32_t loop, spin; /* those to push, or KT_NONE */
@@ -174,13 +174,11 @@ static struct crossing crossing_of(const struct writer *writer, uint32_t from, u
     struct crossing crossing = {.to = to, .loop = KT_NONE, .spin = KT_NONE};
     if (new_spin) {
         crossing.owes_payload = defers(writer, a->spin);
-        if (a->spin != KT_NONE)
-            crossing.pops++;
+        crossing.ends_spin = a->spin != KT_NONE;
         crossing.spin = b->spin;
     }
     if (new_turn) {
-        if (a->loop != KT_NONE)
-            crossing.pops++;
+        crossing.ends_turn = a->loop != KT_NONE;
         crossing.loop = b->loop;
     }
     if (to != KT_NONE && b->silent_loop == to && a->silent_loop != to)
@@ -193,7 +191,9 @@ static void write_crossing(struct writer *writer, struct crossing crossing)
     if (crossing.owes_payload)
         kt_ptx_write_deferred_payload(writer->probes, writer->out, &(struct kt_ptx_sync){0},
                                       &writer->bare_registers);
-    for (unsigned i = 0; i < crossing.pops; i++)
+    if (crossing.ends_spin)
+        kt_ptx_write_spin_end(writer->probes, writer->out);
+    if (crossing.ends_turn)
         kt_ptx_write_pop(writer->probes, writer->out);
     if (crossing.flushes)
         kt_ptx_write_flush(writer->probes, writer->out);
@@ -260,8 +260,8 @@ static void write_departure(struct writer *writer, uint32_t block,
     if (only_exits(&writer->flow, target))
         target = KT_NONE;
     struct crossing crossing = crossing_of(writer, block, target);
-    bool has_probes = crossing.pops || crossing.loop != KT_NONE || crossing.spin != KT_NONE;
-    has_probes |= crossing.flushes;
+    bool has_probes = crossing.ends_spin || crossing.ends_turn || crossing.flushes;
+    has_probes |= crossing.loop != KT_NONE || crossing.spin != KT_NONE;
     if (target != KT_NONE && (!has_probes || has_shared_crossing(writer, target)))
         return;
     bool had_lane_0 = open_guard(writer, statement);

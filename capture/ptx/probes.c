@@ -266,19 +266,31 @@ void kt_ptx_write_event(struct kt_ptx_probes *probes, struct kt_buffer *out,
     kt_buffer_printf(out, "}\n");
 }
 
+static void write_timed_pop(const struct kt_ptx_probes *probes, struct kt_buffer *out,
+                            const char *hopper_template)
+{
+    kt_ptx_write_template(out, hopper_template);
+    if (probes->architecture != HOPPER)
+        kt_ptx_write_template(out, KTRACE_PTX_MARK_AS_POP);
+}
+
 void kt_ptx_write_wait_end(const struct kt_ptx_probes *probes, struct kt_buffer *out, uint32_t type)
 {
     if (type & KTRACE_SITE_UNTIMED)
         kt_ptx_write_template(out, "\n" KTRACE_PTX_UNTIMED_POP);
-    else if (probes->architecture == HOPPER)
-        kt_ptx_write_template(out, "\n" KTRACE_PTX_POP_HOPPER);
     else
-        kt_ptx_write_template(out, "\n" KTRACE_PTX_POP);
+        write_timed_pop(probes, out, "\n" KTRACE_PTX_WAIT_POP_HOPPER);
+}
+
+void kt_ptx_write_spin_end(struct kt_ptx_probes *probes, struct kt_buffer *out)
+{
+    write_timed_pop(probes, out, "\n" KTRACE_PTX_WAIT_POP_HOPPER);
+    count_cells(probes, 1);
 }
 
 void kt_ptx_write_pop(struct kt_ptx_probes *probes, struct kt_buffer *out)
 {
-    kt_ptx_write_wait_end(probes, out, KTRACE_SITE_PUSH);
+    write_timed_pop(probes, out, "\n" KTRACE_PTX_POP_HOPPER);
     count_cells(probes, 1);
 }
 

@@ -74,7 +74,9 @@ uint32_t kt_ptx_add_site(struct kt_ptx_probes *probes, struct kt_buffer *out,
                          const struct kt_ptx_event *event);
 /* Ends the innermost open range. */
 void kt_ptx_write_pop(struct kt_ptx_probes *probes, struct kt_buffer *out);
-/* The pop of a push of this type, with no probe between the two. */
+/* The same for a spin. Its range ends before the timer is read. */
+void kt_ptx_write_spin_end(struct kt_ptx_probes *probes, struct kt_buffer *out);
+/* The same for a wait of this type, with no probe between its push and this. */
 void kt_ptx_write_wait_end(const struct kt_ptx_probes *probes, struct kt_buffer *out,
                            uint32_t type);
 /* Stores a pop that is still in registers. It stands before code that may hang without an event. */

@@ -99,6 +99,18 @@ static void only_the_last_wait_of_a_block_reads_the_timer(void **state)
     assert_int_equal(facts_in(ptx, "k").most_cells, 2);
 }
 
+static void a_wait_ends_before_the_timer_is_read(void **state)
+{
+    static const char *const waits[] = {
+        "bar.sync 0;", "cp.async.wait_all;",
+        "L: mbarrier.try_wait.parity.shared.b64 p, [a], 0; @!p bra L;"};
+    for (size_t i = 0; i < KT_COUNT(waits); i++) {
+        const char *ptx = pass(text_of(HEAD ".entry k() { %s ret; }", waits[i]), KT_AUTO_WAITS);
+        assert_int_equal(count_of(ptx, "%globaltimer_lo"), 1);
+        assert_contains(strstr(ptx, "mov.b64 {ktrace_pop_clock,"), "%globaltimer_lo");
+    }
+}
+
 static size_t fences_in(const char *body, uint32_t level)
 {
     return count_of(pass(text_of(HEAD ".entry k() { %s ret; }", body), level), "@ktrace_never st");
@@ -294,18 +306,18 @@ static void a_kernel_beside_one_of_release_1_gets_its_twin(void **state)
 
 int main(void)
 {
-    return RUN_TESTS(TEST(the_original_text_is_untouched),
-                     TEST(a_twin_has_its_kernels_directives_and_one_more_parameter),
-                     TEST(a_twin_with_no_room_for_a_parameter_has_a_word_of_its_own),
-                     TEST(only_the_last_wait_of_a_block_reads_the_timer),
-                     TEST(a_fence_stands_only_after_a_barrier),
-                     TEST(a_pop_is_stored_before_code_that_may_hang_without_an_event),
-                     TEST(a_kernel_compiles_as_it_did_and_shares_its_callees_and_debug_sections),
-                     TEST(a_debugger_is_still_pointed_at_the_kernel),
-                     TEST(a_kernel_keeps_its_shared_memory_to_itself),
-                     TEST(a_triton_kernel_compiles_as_it_did),
-                     TEST(a_kernel_that_calls_a_prologue_gets_no_twin),
-                     TEST(the_command_tells_of_each_kernel_and_site_once),
-                     TEST(what_release_1_instrumented_is_known_and_left_alone),
-                     TEST(a_kernel_beside_one_of_release_1_gets_its_twin));
+    return RUN_TESTS(
+        TEST(the_original_text_is_untouched),
+        TEST(a_twin_has_its_kernels_directives_and_one_more_parameter),
+        TEST(a_twin_with_no_room_for_a_parameter_has_a_word_of_its_own),
+        TEST(only_the_last_wait_of_a_block_reads_the_timer),
+        TEST(a_wait_ends_before_the_timer_is_read), TEST(a_fence_stands_only_after_a_barrier),
+        TEST(a_pop_is_stored_before_code_that_may_hang_without_an_event),
+        TEST(a_kernel_compiles_as_it_did_and_shares_its_callees_and_debug_sections),
+        TEST(a_debugger_is_still_pointed_at_the_kernel),
+        TEST(a_kernel_keeps_its_shared_memory_to_itself), TEST(a_triton_kernel_compiles_as_it_did),
+        TEST(a_kernel_that_calls_a_prologue_gets_no_twin),
+        TEST(the_command_tells_of_each_kernel_and_site_once),
+        TEST(what_release_1_instrumented_is_known_and_left_alone),
+        TEST(a_kernel_beside_one_of_release_1_gets_its_twin));
 }
