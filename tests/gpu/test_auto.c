@@ -129,8 +129,8 @@ static const char *first_wait_of(size_t warp)
 
 /* Waits vary from launch to launch by more than the test allows, and now and then most launches of
  * a run wait longer. So the two forms take turns, and their medians are compared. The PTX
- * pass has the probes of the header. Those of the patcher are lighter, and shift the pipeline less.
- */
+ * pass has the probes of the header, except that its waits end before the timer is read. Those of
+ * the patcher are lighter, and shift the pipeline less. */
 static void automatic_waits_agree_with_annotated_ones(void **state)
 {
     static const char *const waits[] = {"wait_empty", "wait_full"};
