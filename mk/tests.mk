@@ -47,7 +47,7 @@ perfetto-for-tests:
 # A mock driver, under which the real agent runs without a GPU; and all three under ThreadSanitizer,
 # which cannot share a program with another sanitizer.
 MOCK := $(BUILD)/mock
-MOCK_DRIVER := $(patsubst %,tests/mock/%.c,driver graphs kernel memory modules release1_kernel runs streams twins unsupported) \
+MOCK_DRIVER := $(patsubst %,tests/mock/%.c,compiler driver graphs kernel memory modules release1_kernel runs streams twins unsupported) \
 	formats/cubin/image.c
 RACING := $(BUILD)/mock-tsan
 racing = $(patsubst %.c,$(RACING)/objects/%.o,$(1))

@@ -2,6 +2,8 @@
 
 #include "capture/ptx/probes.h"
 
+#include <string.h>
+
 #define KERNEL "ktrace_probe_cost"
 
 enum {
@@ -35,14 +37,41 @@ static void write_kernel(struct kt_buffer *ptx, const struct kt_probe_text *prob
                      ROUNDS);
 }
 
+static void link_ptx(CUlinkState link, struct kt_buffer *ptx, struct kt_buffer *cubin)
+{
+    struct kt_error error;
+    char *text = (char *)kt_buffer_text(ptx);
+    if (!KT_CUDA(&error, cuLinkAddData, link, CU_JIT_INPUT_PTX, text, strlen(text) + 1, KERNEL, 0,
+                 NULL, NULL))
+        return;
+    void *bytes;
+    size_t size;
+    if (KT_CUDA(&error, cuLinkComplete, link, &bytes, &size))
+        kt_buffer_append(cubin, bytes, size);
+}
+
+void kt_probe_cost_compile(struct kt_buffer *cubin, const struct kt_context *context,
+                           const struct kt_probe_text *probes)
+{
+    struct kt_error error;
+    CUlinkState link;
+    if (!KT_CUDA(&error, cuLinkCreate, 0, NULL, NULL, &link))
+        return;
+    struct kt_buffer ptx = {0};
+    write_kernel(&ptx, probes, kt_driver_capability(context->device) / 10 == HOPPER);
+    link_ptx(link, &ptx, cubin);
+    kt_buffer_free(&ptx);
+    kt_driver.cuLinkDestroy(link);
+}
+
 /* The module goes with its context, which is about to end. */
-static bool run_kernel(const char *ptx, CUdeviceptr memory, CUstream stream, uint32_t *cycles)
+static bool run_kernel(const void *cubin, CUdeviceptr memory, CUstream stream, uint32_t *cycles)
 {
     struct kt_error error;
     CUmodule module;
     CUfunction kernel;
     void *arguments[] = {&memory};
-    if (!KT_CUDA(&error, cuModuleLoadData, &module, ptx))
+    if (!KT_CUDA(&error, cuModuleLoadData, &module, cubin))
         return false;
     if (!KT_CUDA(&error, cuModuleGetFunction, &kernel, module, KERNEL))
         return false;
@@ -51,17 +80,11 @@ static bool run_kernel(const char *ptx, CUdeviceptr memory, CUstream stream, uin
     return kt_device_read(cycles, memory, sizeof *cycles, stream, &error);
 }
 
-void kt_probe_cost_spool(struct kt_spool_writer *spool, const struct kt_context *context,
-                         const struct kt_probe_text *probes, CUdeviceptr memory, CUstream stream)
+void kt_probe_cost_spool(struct kt_spool_writer *spool, const struct kt_buffer *cubin,
+                         CUdeviceptr memory, CUstream stream)
 {
-    struct kt_buffer ptx = {0};
     uint32_t cycles = 0, cost = 0;
-    int major = 0;
-    kt_driver.cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
-                                   context->device);
-    write_kernel(&ptx, probes, major == HOPPER);
-    if (run_kernel(kt_buffer_text(&ptx), memory, stream, &cycles))
+    if (cubin->size && run_kernel(cubin->bytes, memory, stream, &cycles))
         cost = (cycles + RANGES) / (2 * RANGES);
-    kt_buffer_free(&ptx);
     kt_spool_add(spool, KT_FRAME_PROBE_COST, &cost, sizeof cost, NULL);
 }

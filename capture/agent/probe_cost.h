@@ -9,7 +9,12 @@ struct kt_probe_text {
     const char *start, *push, *pop, *hopper_pop;
 };
 
+/* Compiles that kernel for the current context, and leaves `cubin` empty if that fails. It loads
+ * nothing, so it waits for no kernel. It must not be put off until the process exits: the driver's
+ * compiler has exit handlers of its own, and a call after those can hang. */
+void kt_probe_cost_compile(struct kt_buffer *cubin, const struct kt_context *context,
+                           const struct kt_probe_text *probes);
 /* Spools the cycles from one event to the next in a lone warp, or 0 if they could not be measured.
  * It writes over the first 8 KiB of `memory`, so the context must be idle and drained. */
-void kt_probe_cost_spool(struct kt_spool_writer *spool, const struct kt_context *context,
-                         const struct kt_probe_text *probes, CUdeviceptr memory, CUstream stream);
+void kt_probe_cost_spool(struct kt_spool_writer *spool, const struct kt_buffer *cubin,
+                         CUdeviceptr memory, CUstream stream);

@@ -31,6 +31,7 @@ CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end);
     CALL(cuIpcGetMemHandle) CALL(cuIpcOpenMemHandle) CALL(cuMemGetAddressRange) \
     CALL(cuKernelGetFunction) CALL(cuKernelGetName) CALL(cuKernelGetParamInfo) \
     CALL(cuLaunchKernel) CALL(cuLaunchKernelEx) CALL(cuLibraryGetModule) CALL(cuLibraryLoadData) \
+    CALL(cuLinkAddData) CALL(cuLinkComplete) CALL(cuLinkCreate) CALL(cuLinkDestroy) \
     CALL(cuMemAlloc) CALL(cuMemFree) CALL(cuMemGetInfo) CALL(cuMemHostAlloc) \
     CALL(cuMemHostGetDevicePointer) CALL(cuMemcpy2DAsync) CALL(cuMemcpyDtoDAsync) \
     CALL(cuMemcpyDtoH) CALL(cuMemcpyDtoHAsync) CALL(cuMemcpyHtoD) CALL(cuMemcpyHtoDAsync) \

@@ -118,6 +118,18 @@ static void each_process_has_a_bundle(void **state)
     assert_int_equal(trace.processes.items[3].rank, 1);
 }
 
+/* The compiler starts after the agent, so its exit handler runs before the agent's. */
+static void the_exit_does_not_need_the_compiler_of_the_driver(void **state)
+{
+    static const char *const kernels[] = {"numbered", "old"};
+    for (size_t i = 0; i < KT_COUNT(kernels); i++) {
+        use_mock_driver();
+        capture("", text_of("$MOCK kernel=%s 1 compile", kernels[i]));
+        assert_string_equal(launch_numbers(), "1");
+        assert_string_equal(fault_notices(), "");
+    }
+}
+
 static void a_profiler_of_the_program_reaches_its_own_cupti(void **state)
 {
     use_mock_driver();
@@ -189,6 +201,7 @@ int main(void)
         TEST(jit_caches_are_fresh_and_go_with_the_run), TEST(a_timeout_ends_the_whole_group),
         TEST(an_interrupt_ends_the_whole_group), TEST(an_empty_capture_says_why),
         TEST(notes_reach_the_trace_or_else_the_terminal), TEST(each_process_has_a_bundle),
+        TEST(the_exit_does_not_need_the_compiler_of_the_driver),
         TEST(a_profiler_of_the_program_reaches_its_own_cupti),
         TEST(auto_brings_a_timeline_unless_told_not_to),
         TEST(a_missing_watch_of_cupti_is_told_and_stops_nothing),

@@ -28,6 +28,9 @@ CUresult mock_enqueue(CUstream stream, mock_step *step, const void *work, size_t
 /* Ends the program, for what a GPU would not survive or would get wrong. */
 _Noreturn void mock_fault(const char *reason);
 
+/* Stands for the compiling of some PTX, which is a fault late in the process's exit. */
+void mock_use_compiler(void);
+
 /* NOLINTBEGIN(bugprone-reserved-identifier): cuda.h names these, and leaves them to the driver */
 struct CUmod_st {
     const char *control_symbol; /* NULL if it is not annotated */

@@ -65,6 +65,8 @@ CUresult cuModuleLoadData(CUmodule *module, const void *bytes)
     if (strncmp(bytes, MOCK_MODULE_TITLE, strlen(MOCK_MODULE_TITLE)) == 0)
         return load_own(module, bytes);
     struct kt_image image = kt_image_at(bytes);
+    if (strncmp(bytes, ".version", strlen(".version")) == 0)
+        mock_use_compiler();
     if (mock_load_twinned(module, image))
         return CUDA_SUCCESS;
     if (memmem(image.bytes, image.size, KT_TWINS_SECTION, sizeof KT_TWINS_SECTION))

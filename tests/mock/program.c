@@ -272,6 +272,13 @@ static void unload_module(void)
     check(cuModuleUnload(module));
 }
 
+/* The module is refused, but only after it has been compiled. */
+static void compile_ptx(void)
+{
+    CUmodule other;
+    cuModuleLoadData(&other, ".version 8.0\n.target sm_90\n");
+}
+
 static void load_profiler(void)
 {
     dlopen("libprofiler.so", RTLD_NOW | RTLD_LOCAL);
@@ -407,6 +414,7 @@ static int follow_arguments(int count, char **words)
                  {"session", begin_session},
                  {"end", end_session},
                  {"unload", unload_module},
+                 {"compile", compile_ptx},
                  {"profiler", load_profiler}};
     for (int word = 1; word < count; word++) {
         if (*words[word] >= '0' && *words[word] <= '9')

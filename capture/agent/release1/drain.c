@@ -58,6 +58,7 @@ struct kt_release1_drain {
     _Atomic(const char *) ending; /* set to stop: why the spool is incomplete, or "" */
     struct kt_spool_writer spool;
     struct kt_slot_copier copier;
+    struct kt_buffer cost_kernel;
     struct kt_warp_header *headers; /* pinned */
     struct kt_ring_marks tails;
     uint32_t last_slot_end; /* in units, of the launch that was freed last */
@@ -396,7 +397,7 @@ static bool drain_context(struct kt_release1_drain *drain, struct kt_error *erro
     if (!drain_rest(drain, error))
         return false;
     if (drain->logged && !*drain->ending)
-        kt_probe_cost_spool(&drain->spool, state->context, &probes, state->arena.control.slots,
+        kt_probe_cost_spool(&drain->spool, &drain->cost_kernel, state->arena.control.slots,
                             drain->copier.stream);
     return true;
 }
@@ -415,6 +416,7 @@ static void *run(void *self)
 static bool set_up(struct kt_release1_drain *drain, struct kt_error *error)
 {
     size_t headers_size = BATCH_WARPS * sizeof *drain->headers;
+    kt_probe_cost_compile(&drain->cost_kernel, drain->state->context, &probes);
     if (!kt_device_new_stream(&drain->copier.stream, error))
         return false;
     if (!kt_slot_copier_prepare(&drain->copier, error))
@@ -440,6 +442,7 @@ struct kt_release1_drain *kt_release1_drain_start(struct kt_release1 *state, str
     drain->copier = (struct kt_slot_copier){.arena = &state->arena, .spool = &drain->spool};
     if (set_up(drain, error))
         return drain;
+    kt_buffer_free(&drain->cost_kernel);
     free(drain);
     return NULL;
 }
@@ -449,5 +452,6 @@ void kt_release1_drain_finish(struct kt_release1_drain *drain, const char *incom
     drain->ending = incomplete;
     pthread_join(drain->thread, NULL);
     kt_slot_copier_free(&drain->copier);
+    kt_buffer_free(&drain->cost_kernel);
     free(drain);
 }

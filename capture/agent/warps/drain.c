@@ -52,6 +52,7 @@ struct kt_drain {
     bool can_cancel;
     struct kt_spool_writer spool;
     struct kt_copier copier;
+    struct kt_buffer cost_kernel;
 
     struct kt_room *rooms, **rooms_end; /* those that are open, as they were submitted */
     KT_ARRAY(struct kt_fence) fences;
@@ -485,7 +486,7 @@ static bool drain_the_rest(struct kt_drain *drain, struct kt_error *error)
             kt_overhead_spool(*kernel, &drain->spool);
     pthread_mutex_unlock(&recorder->lock);
     if (drain->has_launches && !*drain->ending)
-        kt_probe_cost_spool(&drain->spool, recorder->context, &probes, recorder->buffer.address,
+        kt_probe_cost_spool(&drain->spool, &drain->cost_kernel, recorder->buffer.address,
                             drain->copier.stream);
     return true;
 }
@@ -522,6 +523,7 @@ static bool set_up(struct kt_drain *drain, struct kt_error *error)
     kt_driver.cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
                                    context->device);
     drain->can_cancel = major >= FIRST_WITH_CANCELLING;
+    kt_probe_cost_compile(&drain->cost_kernel, context, &probes);
     if (!kt_copier_start(&drain->copier, &drain->spool, error))
         return false;
     if (!KT_CUDA(error, cuMemHostAlloc, (void **)&drain->heads, heads_size, 0))
@@ -553,6 +555,7 @@ struct kt_drain *kt_drain_start(struct kt_recorder *recorder, struct kt_error *e
                                          .timer = &drain->timer};
     if (set_up(drain, error))
         return drain;
+    kt_buffer_free(&drain->cost_kernel);
     free(drain);
     return NULL;
 }
@@ -569,6 +572,7 @@ void kt_drain_finish(struct kt_drain *drain, const char *incomplete)
     }
     pthread_mutex_unlock(&drain->recorder->lock);
     kt_copier_free(&drain->copier);
+    kt_buffer_free(&drain->cost_kernel);
     kt_array_free(&drain->fences);
     kt_array_free(&drain->timings);
     kt_array_free(&drain->windows);

@@ -88,6 +88,16 @@ static void two_contexts()
     }
 }
 
+// The driver's compiler starts after the first launch, and the context lasts until the exit.
+static void compiles_late()
+{
+    CUmodule module;
+    new_context();
+    launch_from_module("numbered", 0);
+    DRIVER(cuModuleLoadData(&module, ".version 8.0\n.target sm_75\n.address_size 64\n"
+                                     ".visible .entry late() { ret; }\n"));
+}
+
 // Loads the PTX in a file, and launches its kernel `bare` three times, with 1 to 3 blocks.
 static void launch_ptx(const char *path)
 {
@@ -116,6 +126,8 @@ int main(int count, char **words)
         reloads();
     else if (strcmp(words[1], "two_contexts") == 0)
         two_contexts();
+    else if (strcmp(words[1], "compiles_late") == 0)
+        compiles_late();
     else
         launch_ptx(words[1]);
 }
